@@ -1,0 +1,49 @@
+"""The errors and warnings that users meet."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class CircletoolError(Exception):
+    """The base of every error that a model, a file or an argument can cause."""
+
+    def locate(self, place: str) -> None:
+        """Put `place` in front of the message."""
+        self.args = (f"{place}: {self}",)
+
+
+class InvalidModelError(CircletoolError):
+    """The model is malformed or contradicts itself."""
+
+
+class UnsupportedError(CircletoolError):
+    """The model is valid, but beyond circletool or past a stated limit."""
+
+
+class InputError(CircletoolError):
+    """The data or the arguments are wrong."""
+
+
+class CircletoolWarning(UserWarning):
+    """The job was done, with a change or a risk that the user should know of."""
+
+
+class DanglingReferencesError(InvalidModelError):
+    """A readable file whose indices point at nothing; `faults` has each place and reason."""
+
+    faults: list[tuple[str, str]]
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Say where any error raised in the block happened."""
+    try:
+        yield
+    except CircletoolError as error:
+        error.locate(str(place))
+        raise
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, CircletoolWarning, stacklevel=3)

@@ -1,0 +1,75 @@
+"""How stored integers map to real numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.ir.dtypes import Array
+
+
+@dataclass(frozen=True)
+class QuantizationDetails:
+    """A scheme beyond scale and zero point, by its table and fields in the schema.
+
+    The fields `scales` and `zero_points` hold a `Tensor` or None where the file has an index.
+    """
+
+    kind: str
+    fields: dict[str, Any]
+
+
+class Quantization:
+    """real = scale * (stored - zero_point), for the whole tensor or for each index along `axis`."""
+
+    __slots__ = ("axis", "details", "scales", "zero_points")
+
+    def __init__(
+        self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int = 0, details: QuantizationDetails | None = None
+    ) -> None:
+        self.scales: Array = np.array(scale, np.float32).reshape(-1)
+        zero_points = np.array(zero_point, np.int64)
+        self.zero_points: Array = zero_points.reshape(-1) if zero_points.ndim else zero_points.repeat(self.scales.size)
+        self.axis = axis
+        self.details = details
+
+    @property
+    def per_channel(self) -> bool:
+        return self.scales.size > 1
+
+    @property
+    def scale(self) -> float:
+        """The first scale, which is the only one unless `per_channel`."""
+        return float(self.scales[0])
+
+    @property
+    def zero_point(self) -> int:
+        """The first zero point, which is the only one unless `per_channel`."""
+        return int(self.zero_points[0]) if self.zero_points.size else 0
+
+    def along(self, rank: int) -> tuple[Array, Array]:
+        """Scales and zero points, shaped to broadcast against a tensor of this rank."""
+        channel_axis = self.axis if rank > 1 else 0
+        shape = [-1 if axis == channel_axis else 1 for axis in range(rank)]
+        zero_points = self.zero_points if self.zero_points.size else np.zeros(1, np.int64)
+        return self.scales.reshape(shape), zero_points.reshape(shape)
+
+    def dequantize(self, stored: Array) -> Array:
+        scales, zero_points = self.along(stored.ndim)
+        return np.asarray((stored.astype(np.int64) - zero_points) * scales.astype(np.float64), np.float32)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Quantization) and self._key() == other._key() and self.details == other.details
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[bytes, bytes, int]:
+        return self.scales.tobytes(), self.zero_points.tobytes(), self.axis if self.per_channel else 0
+
+    def __repr__(self) -> str:
+        if self.scales.size == self.zero_points.size == 1 and not self.details:
+            return f"Quantization({self.scales[0]!s}, {self.zero_point})"
+        details = f", details={self.details.kind}" if self.details else ""
+        return f"Quantization({self.scales}, {self.zero_points}, axis={self.axis}{details})"

@@ -1,0 +1,34 @@
+"""Bounds on what a file may demand of the machine."""
+
+from dataclasses import dataclass
+
+from circletool.errors import UnsupportedError
+
+
+@dataclass(slots=True)
+class Limits:
+    """Assign to a field of `circletool.limits` to change it for the process."""
+
+    tensor_bytes: int = 2**31
+    """One tensor or work buffer that a run computes."""
+    subgraph_depth: int = 32
+    """Subgraphs that call subgraphs."""
+    loop_iterations: int = 100_000
+    """Turns of all loops in one run."""
+    text_nesting: int = 64
+    """Brackets within brackets in a text file."""
+    sharing_factor: int = 16
+    """How many times its own size a FlatBuffer may grow through tables and vectors that it uses twice."""
+    archive_bytes: int = 2**32
+    """What an archive expands to."""
+
+    def check(self, name: str, needed: int, what: str) -> None:
+        """Refuse `what` if it needs more than the limit `name` allows."""
+        if needed > (allowed := getattr(self, name)):
+            raise UnsupportedError(
+                f"{what}: {needed:,} is past the limit of {allowed:,}; "
+                f"raise it with --limit {name}=N or circletool.limits.{name}"
+            )
+
+
+limits = Limits()
