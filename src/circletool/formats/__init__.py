@@ -1,0 +1,1 @@
+"""Bytes and text to the IR and back."""

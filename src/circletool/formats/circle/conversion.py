@@ -1,0 +1,59 @@
+"""What a circle model can hold and a tflite model cannot, and the reverse."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from circletool.formats.flatbuffer import Schema, Tree, load_schema
+from circletool.ir import DType, Network, Operator, Tensor
+
+
+def inexpressible(network: Network, target: Schema) -> list[str]:
+    """Each thing that `target` lacks, with the first place that uses it."""
+    comparison = _Comparison(load_schema(network.format), target)
+    places = defaultdict(list)
+    for what in comparison.fields(network.extras, "Model"):
+        places[what].append("the model")
+    for number, graph in enumerate(network.graphs):
+        implied = {"deprecated_data_format": "CHANNELS_LAST"}
+        for what in comparison.fields({k: v for k, v in graph.extras.items() if implied.get(k) != v}, "SubGraph"):
+            places[what].append(f"subgraph {number}")
+        for index, tensor in enumerate(graph.tensors):
+            for what in comparison.tensor(tensor):
+                places[what].append(network.place(graph, f"tensor {index}"))
+        for index, operator in enumerate(graph.operators):
+            for what in comparison.operator(operator):
+                places[what].append(network.place(graph, f"operator {index}"))
+    return [f"{what} ({first}{f' and {len(rest)} more' if rest else ''})" for what, (first, *rest) in places.items()]
+
+
+class _Comparison:
+    def __init__(self, source: Schema, target: Schema) -> None:
+        self.source, self.target = source, target
+
+    def fields(self, extras: Tree, table: str) -> Iterator[str]:
+        if self.source is not self.target:
+            for name in extras:
+                if name.startswith("#") or (
+                    name in self.source.fields(table) and name not in self.target.fields(table)
+                ):
+                    yield f"the field {table}.{name}"
+
+    def tensor(self, tensor: Tensor) -> Iterator[str]:
+        keeps_its_code = tensor.dtype is DType.UNKNOWN and self.source is self.target
+        if tensor.dtype.name not in self.target.enums["TensorType"] and not keeps_its_code:
+            yield f"the type {tensor.dtype}"
+        details = tensor.quantization and tensor.quantization.details
+        if details and self.source is not self.target and details.kind not in self.target.enums["QuantizationDetails"]:
+            yield details.kind
+        yield from self.fields(tensor.extras, "Tensor")
+
+    def operator(self, operator: Operator) -> Iterator[str]:
+        name = operator.kind.partition(":")[0]
+        if name != "UNKNOWN" and name not in self.target.enums["BuiltinOperator"]:
+            yield operator.kind
+            return
+        fields = self.target.fields(self.target.option_tables.get(name, ""))
+        for option, value in operator.options.items():
+            enum = option in fields and fields[option].target
+            if enum and isinstance(value, str) and value not in self.target.enums[enum]:
+                yield f"{option} {value}"

@@ -1,0 +1,53 @@
+"""Reading and writing files so that a failure is one clear line and loses nothing."""
+
+import mmap
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from circletool.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Bytes: TypeAlias = bytes | mmap.mmap
+
+# A copy cannot change under us when another program rewrites the file, so only large files are mapped.
+_MAP_FROM = 2**24
+
+
+def read_bytes(path: PathLike) -> Bytes:
+    try:
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size < _MAP_FROM:
+                return file.read()
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror}") from error
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` only once the block has ended well."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            with Path(path).open("wb") as device:
+                yield device
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".{os.urandom(8).hex()}.part")
+        try:
+            with draft.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from error
