@@ -1,0 +1,54 @@
+"""Read, write, inspect, build and run circle, tflite and TOSA models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from circletool.errors import CircletoolError, CircletoolWarning, InputError, InvalidModelError, UnsupportedError
+from circletool.ir import DType, Graph, Operator, Quantization, Tensor
+from circletool.limits import limits
+from circletool.model import Model, load
+
+if TYPE_CHECKING:
+    from circletool.analysis.verify import verify
+    from circletool.builder.builder import Builder
+    from circletool.runtime.findings import Finding
+    from circletool.runtime.interpreter import Interpreter
+
+# These are imported on first use, so that a command that only reads a model starts quickly.
+_HOMES = {
+    "Builder": "builder.builder",
+    "Finding": "runtime.findings",
+    "Interpreter": "runtime.interpreter",
+    "verify": "analysis.verify",
+}
+
+__all__ = [
+    "Builder",
+    "CircletoolError",
+    "CircletoolWarning",
+    "DType",
+    "Finding",
+    "Graph",
+    "InputError",
+    "Interpreter",
+    "InvalidModelError",
+    "Model",
+    "Operator",
+    "Quantization",
+    "Tensor",
+    "UnsupportedError",
+    "limits",
+    "load",
+    "verify",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

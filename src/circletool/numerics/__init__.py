@@ -1,0 +1,1 @@
+"""Fixed-point arithmetic, and the table of how the runtimes differ."""

@@ -1,0 +1,106 @@
+"""Multiplying integers by a real ratio, in each of the ways that the runtimes round.
+
+These are the plain formulas, evaluated in int64. Every argument may be a number or an array.
+"""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.errors import InvalidModelError
+from circletool.ir import Array
+
+
+class Rounding(StrEnum):
+    DOUBLE = "double"
+    """A 31-bit multiplier; the product is rounded (ties up), then the shift is (ties away from zero)."""
+    SINGLE = "single"
+    """A 31-bit multiplier and one rounding, ties up."""
+    WIDE = "wide"
+    """For 64-bit sums: a 15-bit multiplier and one rounding, ties up."""
+    FLOAT = "float"
+    """The ratio itself in float64 and one rounding, ties away from zero."""
+
+
+def wide(values: ArrayLike) -> Array:
+    return np.asarray(values, np.int64)
+
+
+def round_away(values: ArrayLike) -> Array:
+    """Round to nearest with ties away from zero, as C's `round` does, keeping the float type."""
+    values = np.asarray(values)
+    whole = np.trunc(values)
+    return np.asarray(whole + np.trunc(2 * (values - whole))) if np.isfinite(values).all() else _round_finite(values)
+
+
+def _round_finite(values: Array) -> Array:
+    finite = np.isfinite(values)
+    return np.where(finite, round_away(np.where(finite, values, 0)), values)
+
+
+def saturate(values: ArrayLike, bits: int) -> Array:
+    return np.asarray(np.clip(wide(values), -(2 ** (bits - 1)), 2 ** (bits - 1) - 1))
+
+
+def wrap(values: ArrayLike, bits: int) -> Array:
+    """The low `bits` as a signed number."""
+    return np.asarray((wide(values) << (64 - bits)) >> (64 - bits))
+
+
+def high_multiply(a: ArrayLike, b: ArrayLike, bits: int = 32) -> Array:
+    """The product of two fractions of this width, rounded (ties up) and saturated."""
+    return np.asarray(np.minimum((wide(a) * wide(b) + 2 ** (bits - 2)) >> (bits - 1), 2 ** (bits - 1) - 1))
+
+
+def rounding_shift(values: ArrayLike, count: ArrayLike) -> Array:
+    """Divide by 2**count, with ties away from zero."""
+    values, count = wide(values), wide(count)
+    return np.asarray((values + ((1 << count) >> 1) - ((values < 0) & (count > 0))) >> count)
+
+
+def quantize_multiplier(ratio: ArrayLike) -> tuple[Array, Array]:
+    """(m, e) with ratio ≈ m * 2**(e - 31) and 2**30 <= m < 2**31, or (0, 0) for a ratio too small to matter."""
+    fraction, exponent = np.frexp(np.asarray(ratio, np.float64))
+    multiplier = wide(round_away(fraction * 2**31))
+    carried = multiplier == 2**31
+    multiplier, exponent = multiplier >> carried, wide(exponent) + carried
+    return np.where(exponent < -31, 0, multiplier), np.where(exponent < -31, 0, exponent)
+
+
+def narrow_multiplier(multiplier: ArrayLike) -> Array:
+    """A 31-bit multiplier cut to 15 bits."""
+    return np.asarray(np.minimum((wide(multiplier) + 2**15) >> 16, 2**15 - 1))
+
+
+def multiply(
+    values: ArrayLike, multiplier: ArrayLike, exponent: ArrayLike, rounding: Rounding = Rounding.DOUBLE
+) -> Array:
+    """values * multiplier * 2**(exponent - 31), in any of the integer roundings."""
+    values, exponent = wide(values), wide(exponent)
+    if rounding is Rounding.DOUBLE:
+        product = high_multiply(wrap(values << np.maximum(exponent, 0), 32), multiplier)
+        return rounding_shift(product, np.maximum(-exponent, 0))
+    multiplier, shift = (
+        (narrow_multiplier(multiplier), 15 - exponent) if rounding is Rounding.WIDE else (multiplier, 31 - exponent)
+    )
+    return np.asarray((values * wide(multiplier) + ((1 << shift) >> 1)) >> shift)
+
+
+class Rescale:
+    """Multiplies integers by a ratio, or by one ratio per index of the last axis."""
+
+    def __init__(self, ratio: ArrayLike, rounding: Rounding = Rounding.DOUBLE) -> None:
+        self.ratio: Array = np.asarray(ratio, np.float64)
+        self.rounding = rounding
+        most = 2.0**14 if rounding is Rounding.WIDE else 2.0**30
+        if not (np.abs(self.ratio) < most).all():
+            raise InvalidModelError(
+                f"its scales give the ratio {np.abs(self.ratio).max():g}, which no multiplier holds"
+            )
+        self.multiplier, self.exponent = quantize_multiplier(self.ratio)
+
+    def __call__(self, values: ArrayLike) -> Array:
+        if self.rounding is Rounding.FLOAT:
+            return wide(np.clip(round_away(wide(values) * self.ratio), -(2.0**62), 2.0**62))
+        return multiply(values, self.multiplier, self.exponent, self.rounding)

@@ -1,0 +1,1 @@
+"""The operators of circle and tflite, one family to a module."""

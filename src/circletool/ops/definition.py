@@ -1,0 +1,146 @@
+"""A definition is a function; its signature states the operator's inputs and options."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from circletool.errors import UnsupportedError
+from circletool.ir import DType, Format
+from circletool.ops.context import Op, TypeMismatchError
+from circletool.ops.operands import Const, Ints, Operand, Weights
+from circletool.ops.prepared import Prepared
+
+F = TypeVar("F", bound=Callable[..., Prepared])
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+    role: type[Operand]
+    optional: bool
+    variadic: bool
+
+    @property
+    def reaches_kernel(self) -> bool:
+        return not issubclass(self.role, Const | Weights)
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: str
+    function: Callable[..., Prepared]
+    types: tuple[DType, ...]
+    """Those that the main input may have; if there is none, those of the result."""
+    main: str | None
+    keeps_type: bool
+
+    @cached_property
+    def inputs(self) -> tuple[Input, ...]:
+        """The positional parameters after `op`, in the order that a file lists them."""
+        found = []
+        for parameter in list(inspect.signature(self.function).parameters.values())[1:]:
+            if parameter.kind is not parameter.KEYWORD_ONLY:
+                role, *none = get_args(parameter.annotation) or [parameter.annotation]
+                found.append(Input(parameter.name, role, bool(none), parameter.kind is parameter.VAR_POSITIONAL))
+        return tuple(found)
+
+    @cached_property
+    def options(self) -> dict[str, inspect.Parameter]:
+        """The keyword parameters, named as in the schema. Their defaults are the builder's."""
+        parameters = inspect.signature(self.function).parameters
+        return {name: parameter for name, parameter in parameters.items() if parameter.kind is parameter.KEYWORD_ONLY}
+
+    def inputs_for(self, count: int) -> list[Input]:
+        """A parameter for each of `count` inputs, and then those that the file leaves out at the end."""
+        fixed = [entry for entry in self.inputs if not entry.variadic]
+        if count > len(fixed) == len(self.inputs):
+            raise TypeMismatchError(f"it has {count} inputs, but takes {', '.join(e.name for e in fixed) or 'none'}")
+        return [*fixed, *self.inputs[len(fixed) :] * (count - len(fixed))]
+
+    def prepare(self, op: Op, operands: Sequence[Operand | None], options: Mapping[str, Any]) -> Prepared:
+        """Raises ValueNeededError if the output types depend on a value that `operands` lack."""
+        bound = [self._bind(op, entry, operands, i) for i, entry in enumerate(self.inputs_for(len(operands)))]
+        if main := self.main_input(bound):
+            declared = op.output().dtype
+            op.require_type(
+                not self.keeps_type or declared in (None, main.dtype),
+                f"the result is {declared}, but {main.name} is {main}",
+            )
+            if main.dtype not in self.types:
+                raise UnsupportedError(f"{main.name} is {main}; it runs on {', '.join(self.types)}")
+        prepared = self.function(op, *bound, **self._keywords(op, options))
+        if not op.building:
+            count = len(prepared.types)
+            op.require_type(count == len(op.declared), f"it has {len(op.declared)} outputs, but gives {count}")
+        for declared_output, result in zip(op.declared, prepared.types, strict=False):
+            op.require_type(
+                declared_output.dtype in (None, result.dtype),
+                f"a result is declared {declared_output.dtype}, but is {result}",
+            )
+        return prepared
+
+    def main_input(self, bound: Iterable[Operand | None]) -> Operand | None:
+        """The input whose type `types` describes: the one named `main`, or else the first that is data."""
+        present = (x for x in bound if x is not None)
+        return next((x for x in present if (x.name == self.main if self.main else not isinstance(x, Const))), None)
+
+    def _bind(self, op: Op, entry: Input, operands: Sequence[Operand | None], index: int) -> Operand | None:
+        x = operands[index] if index < len(operands) else None
+        if x is None:
+            op.require_type(entry.optional, f"input {index} ({entry.name}) is missing")
+            return None
+        x = entry.role(x.dtype, x.shape, x.quantization, entry.name, x.read)
+        if isinstance(x, Ints):
+            op.require_dtype(x, DType.INT32, DType.INT64)
+        return x
+
+    def _keywords(self, op: Op, options: Mapping[str, Any]) -> dict[str, Any]:
+        op.support(not any(name.startswith("#") for name in options), "an option newer than our schema")
+        keywords = {}
+        for name, parameter in self.options.items():
+            if (value := options.get(name)) is None:
+                op.require_type(parameter.default is not parameter.empty, f"the option {name} is missing")
+                continue
+            if get_origin(parameter.annotation) is Literal:
+                choices = get_args(parameter.annotation)
+                op.require_type(value in choices, f"{name} must be {' or '.join(map(str, choices))}, got {value!r}")
+            keywords[name] = value
+        return keywords
+
+
+class OperatorSet:
+    """The definitions in one package, whose modules are imported on first use."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+        self._definitions: dict[str, Definition] = {}
+
+    def operator(
+        self, kind: str, types: Iterable[DType], *, main: str | None = None, keeps_type: bool = True
+    ) -> Callable[[F], F]:
+        """Register a definition. `keeps_type` says that the first result has the main input's element type."""
+
+        def register(function: F) -> F:
+            self._definitions[kind] = Definition(kind, function, tuple(dict.fromkeys(types)), main, keeps_type)
+            return function
+
+        return register
+
+    @cached_property
+    def definitions(self) -> Mapping[str, Definition]:
+        for module in pkgutil.iter_modules(import_module(self._package).__path__):
+            import_module(f"{self._package}.{module.name}")
+        return dict(sorted(self._definitions.items()))
+
+
+CIRCLE = OperatorSet("circletool.ops.circle")
+"""circle's operators, which include tflite's."""
+TOSA = OperatorSet("circletool.ops.tosa")
+
+
+def operator_set(format: Format) -> OperatorSet:
+    return TOSA if format == "tosa" else CIRCLE

@@ -1,0 +1,43 @@
+"""What a definition returns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from circletool.ir import TensorType
+
+Kernel: TypeAlias = Callable[..., Any]
+"""From the arrays of the `Operand` and `State` parameters to one array, or to a sequence unless there is one output.
+
+A kernel never changes an `Operand`. It may return a view of one, but never memory that it will use again.
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Lazy:
+    """A kernel that costs time or memory to make, which `verify` and the builder need not spend."""
+
+    make: Callable[[], Kernel]
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    result: TensorType | Sequence[TensorType]
+    run: Kernel | Lazy
+    dynamic: bool = False
+    """The shapes in `result` are a guess, because they depend on the data."""
+    pure: bool = True
+    """Equal inputs give equal outputs and nothing else happens, so constant inputs can be folded."""
+    samplewise: bool = False
+    """Nothing is mixed or moved along axis 0, so independent samples can be stacked there."""
+    reshapes: bool = False
+    """The one result is the one operand's elements in their order."""
+    needs_data: bool = True
+    """False if the result follows from types alone, as SHAPE's does; the kernel must then accept None."""
+
+    @property
+    def types(self) -> tuple[TensorType, ...]:
+        return (self.result,) if isinstance(self.result, TensorType) else tuple(self.result)
+
+    def kernel(self) -> Kernel:
+        return self.run.make() if isinstance(self.run, Lazy) else self.run

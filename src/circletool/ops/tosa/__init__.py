@@ -1,0 +1,1 @@
+"""The operators of TOSA 1.0, one family to a module."""

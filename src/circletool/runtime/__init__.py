@@ -1,0 +1,1 @@
+"""Prepares a graph once, then runs it."""

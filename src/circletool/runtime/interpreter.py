@@ -1,0 +1,137 @@
+"""The public face of the runtime."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.errors import InputError, InvalidModelError, UnsupportedError
+from circletool.ir import Array, Graph, Network, Signature, Tensor
+from circletool.numerics.runtimes import Numerics, numerics_named
+from circletool.runtime.inputs import as_input, in_order
+from circletool.runtime.machine import GraphRunner, Machine, declared_shapes
+from circletool.runtime.program import Program
+from circletool.runtime.steps import Values
+from circletool.runtime.trace import Trace
+from circletool.runtime.user_kernels import UserKernel, user_definitions
+
+
+class Interpreter:
+    """Runs a model with the arithmetic of the runtime that `numerics` names: "micro" or "litert".
+
+    It runs the main graph, or the `subgraph` with that index or name, or the `signature` with that name, whose names
+    and order the inputs and outputs then take. `kernels` maps an operator's kind, or a custom operator's name, to a
+    function `kernel(operator, *arrays)` that computes it for this interpreter.
+    """
+
+    def __init__(
+        self,
+        model: Network,
+        numerics: str | Numerics = "micro",
+        *,
+        signature: str | None = None,
+        subgraph: int | str | None = None,
+        kernels: Mapping[str, UserKernel] | None = None,
+    ) -> None:
+        if not isinstance(model, Network):
+            raise InputError(f"an Interpreter takes a model from circletool.load, not a {type(model).__name__}")
+        self.model = model
+        self._arguments = {"numerics": numerics, "signature": signature, "subgraph": subgraph, "kernels": kernels}
+        self._machine = Machine(model, numerics_named(numerics), user_definitions(model, kernels or {}))
+        self._lock = threading.RLock()
+        self._enter(signature, subgraph)
+
+    def with_signature(self, name: str) -> "Interpreter":
+        """An interpreter for another signature that shares this one's state, as a prefill and a decode step must."""
+        sibling = object.__new__(Interpreter)
+        sibling.model, sibling._machine, sibling._lock = self.model, self._machine, self._lock
+        sibling._arguments = self._arguments | {"signature": name, "subgraph": None}
+        sibling._enter(name, None)
+        return sibling
+
+    def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike], **named: ArrayLike) -> list[Array]:
+        """The outputs, in new arrays. Give the inputs in order, by keyword, or as one mapping from their names."""
+        _, values = self._execute(self._arrays(inputs, named), keep=False)
+        return [np.array(values[slot], order="C") for slot in self._output_slots]
+
+    def trace(self, *inputs: ArrayLike | Mapping[str, ArrayLike], **named: ArrayLike) -> Mapping[int | str, Array]:
+        """Run once, and give every tensor of the graph by its index or name."""
+        return Trace(*self._execute(self._arrays(inputs, named), keep=True))
+
+    def reset(self) -> None:
+        """Put variables and all other state back to their start."""
+        with self._lock:
+            self._machine.state.clear()
+            self._machine.resources.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        machine = self._machine
+        return {
+            "model": self.model,
+            "arguments": self._arguments,
+            "state": machine.state,
+            "resources": machine.resources,
+        }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        Interpreter.__init__(self, saved["model"], **saved["arguments"])
+        self._machine.state.update(saved["state"])
+        self._machine.resources.update(saved["resources"])
+
+    def _enter(self, signature: str | None, subgraph: int | str | None) -> None:
+        graph, chosen = _entry_point(self.model, signature, subgraph)
+        _require_definitions(self._machine, graph)
+        self.graph: Graph = graph
+        self.inputs: list[Tensor] = list(chosen.inputs.values() if chosen else graph.inputs)
+        self.outputs: list[Tensor] = list(chosen.outputs.values() if chosen else graph.outputs)
+        self.input_names: list[str] = list(chosen.inputs) if chosen else [tensor.name for tensor in graph.inputs]
+        self.output_names: list[str] = list(chosen.outputs) if chosen else [tensor.name for tensor in graph.outputs]
+        if chosen and (set(self.inputs) != set(graph.inputs) or not set(self.outputs) <= set(graph.outputs)):
+            raise InvalidModelError(f"signature {chosen.name!r} does not name the inputs and outputs of its subgraph")
+        self._runner = GraphRunner(self._machine, graph)
+        self._runner.check(declared_shapes(graph))
+        indices = graph.indices()
+        self._output_slots = [indices[tensor] for tensor in self.outputs]
+        self._graph_order = [self.inputs.index(tensor) for tensor in graph.inputs] if chosen else None
+
+    def _arrays(self, given: Sequence[Any], named: Mapping[str, ArrayLike], batched: bool = False) -> list[Array]:
+        """The inputs, checked and in the graph's order."""
+        if named or len(given) != len(self.inputs) or (given and type(given[0]) is not np.ndarray):
+            given = in_order(self.input_names, given, named)
+        arrays = [as_input(given[position], position, tensor, batched) for position, tensor in enumerate(self.inputs)]
+        return [arrays[position] for position in self._graph_order] if self._graph_order else arrays
+
+    def _execute(self, arrays: list[Array], keep: bool) -> tuple[Program, Values]:
+        with self._lock, np.errstate(all="ignore"):
+            self._machine.iterations = 0
+            shapes = tuple([array.shape for array in arrays])
+            try:
+                program = self._runner.program(shapes)
+            except InvalidModelError as error:
+                if shapes == tuple(tensor.shape for tensor in self.graph.inputs):
+                    raise
+                raise InputError(f"inputs of shapes {[list(shape) for shape in shapes]} do not fit: {error}") from error
+            return program, program.run(arrays, self._machine.state, keep)
+
+
+def _entry_point(network: Network, signature: str | None, subgraph: int | str | None) -> tuple[Graph, Signature | None]:
+    chosen = None
+    if signature is not None:
+        if subgraph is not None:
+            raise InputError("choose a signature or a subgraph, not both")
+        chosen = next((entry for entry in network.signatures if entry.name == signature), None)
+        if chosen is None:
+            names = ", ".join(repr(entry.name) for entry in network.signatures) or "none"
+            raise InputError(f"there is no signature {signature!r}; the model has {names}")
+        subgraph = chosen.graph
+    if graph := network.graph(0 if subgraph is None else subgraph):
+        return graph, chosen
+    raise InputError(f"there is no subgraph {subgraph!r}; the model has {len(network.graphs)}")
+
+
+def _require_definitions(machine: Machine, entry: Graph) -> None:
+    kinds = {operator.kind for graph in machine.network.reachable(entry) for operator in graph.operators}
+    if missing := sorted(kinds - machine.definitions.keys()):
+        raise UnsupportedError(f"no kernel for {', '.join(missing)}; from Python, Interpreter(kernels=...) takes yours")

@@ -1,0 +1,100 @@
+"""What the graphs of one interpreter share: definitions, state, scratch memory and the limits of a run."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from circletool.errors import InvalidModelError
+from circletool.ir import Array, Graph, Network, Shape, Tensor
+from circletool.limits import limits
+from circletool.numerics.runtimes import Numerics
+from circletool.ops import Definition, operator_set
+from circletool.ops.context import TypeMismatchError
+from circletool.ops.workspace import Workspace
+from circletool.runtime.findings import Places
+from circletool.runtime.inference import Inference
+from circletool.runtime.program import Program, checked_operators
+from circletool.runtime.structure import structural_findings
+
+_SHAPES_KEPT = 8
+
+
+def declared_shapes(graph: Graph) -> list[Shape | None]:
+    """The shapes of the graph's inputs, with None for one that has a free axis."""
+    return [None if tensor.free_axes or min(tensor.shape, default=0) < 0 else tensor.shape for tensor in graph.inputs]
+
+
+class Machine:
+    def __init__(
+        self, network: Network, numerics: Numerics, replacements: Mapping[str, Definition] | None = None
+    ) -> None:
+        self.network, self.numerics = network, numerics
+        self.definitions = {**operator_set(network.format).definitions, **(replacements or {})}
+        self.workspace = Workspace()
+        self.resources: dict[Any, Any] = {}
+        self.state: dict[Tensor, Array] = {}
+        self.iterations = 0
+        self.depth = 0
+        self._subgraphs: dict[Graph, GraphRunner] = {}
+
+    def infer(self, graph: Graph, shapes: Sequence[Shape | None]) -> Inference:
+        return Inference(graph, shapes, self.definitions, self)
+
+    def subgraph(self, key: int | str) -> "GraphRunner":
+        graph = self.network.graph(key)
+        if graph is None:
+            raise TypeMismatchError(f"there is no subgraph {key!r}")
+        if graph not in self._subgraphs:
+            # It is entered first, so that a graph that calls itself is checked once.
+            self._subgraphs[graph] = runner = GraphRunner(self, graph)
+            self.depth += 1
+            try:
+                limits.check("subgraph_depth", self.depth, "depth of subgraph calls")
+                runner.check([None] * len(graph.inputs))
+            except InvalidModelError as error:
+                del self._subgraphs[graph]
+                raise TypeMismatchError(str(error)) from error
+            finally:
+                self.depth -= 1
+        return self._subgraphs[graph]
+
+    def count_iteration(self) -> None:
+        self.iterations += 1
+        limits.check("loop_iterations", self.iterations, "loop iterations in one run")
+
+
+class GraphRunner:
+    """Runs one graph, preparing it for each set of input shapes that it meets."""
+
+    def __init__(self, machine: Machine, graph: Graph) -> None:
+        self.machine, self.graph = machine, graph
+        self.places = Places(machine.network, graph)
+        self.inputs = [tensor.type for tensor in graph.inputs]
+        self.outputs = [tensor.type for tensor in graph.outputs]
+        self.program = lru_cache(_SHAPES_KEPT)(self._program)
+
+    def check(self, shapes: Sequence[Shape | None]) -> None:
+        """Raise the first fault that shows before a run; if no shape is left open, prepare the graph too."""
+        for finding in structural_findings(self.machine.network, self.graph):
+            if finding.severity == "error":
+                raise InvalidModelError(str(finding))
+        if None in shapes or self.machine.depth:
+            checked_operators(self.machine.infer(self.graph, shapes), self.places)
+        else:
+            self.program(tuple(shapes))
+
+    def __call__(self, *arrays: Array) -> list[Array]:
+        machine = self.machine
+        machine.depth += 1
+        try:
+            limits.check("subgraph_depth", machine.depth, "depth of subgraph calls")
+            program = self.program(tuple(array.shape for array in arrays))
+            values = program.run(arrays, machine.state)
+        finally:
+            machine.depth -= 1
+        return [values[slot] for slot in program.outputs]
+
+    def _program(self, shapes: tuple[Shape, ...]) -> Program:
+        for declared, shape in zip(self.inputs, shapes, strict=True):
+            declared.with_shape(shape).check_size()
+        return Program(self.machine.infer(self.graph, shapes), self.places)

@@ -1,0 +1,96 @@
+"""One graph, ready to run on inputs of one set of shapes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from circletool.errors import CircletoolError, located
+from circletool.ir import Array, Tensor
+from circletool.runtime.findings import Places
+from circletool.runtime.inference import Bound, Inference
+from circletool.runtime.steps import Step, Values, make_step
+
+
+def checked_operators(inference: Inference, places: Places) -> list[Bound]:
+    """Finish the inference, or raise its first fault."""
+    operators = []
+    for index, bound in enumerate(inference):
+        if bound.error:
+            bound.error.locate(places.of_operator(index))
+            raise bound.error
+        operators.append(bound)
+    return operators
+
+
+def initial_state(tensor: Tensor) -> Array:
+    if tensor.data is not None:
+        return tensor.values()
+    tensor.type.check_size()
+    zero_point = tensor.quantization.zero_point if tensor.quantization and tensor.dtype.is_integer else 0
+    return np.full(tensor.shape, np.int64(zero_point)).astype(tensor.dtype.numpy)
+
+
+class Program:
+    def __init__(self, inference: Inference, places: Places) -> None:
+        graph = inference.graph
+        self.inference, self.places = inference, places
+        self.operators = checked_operators(inference, places)
+        self.indices = graph.indices()
+        self.inputs = [self.indices[tensor] for tensor in graph.inputs]
+        self.outputs = [self.indices[tensor] for tensor in graph.outputs]
+        self.variables = [(self.indices[tensor], tensor, initial_state(tensor)) for tensor in inference.variables]
+        self.constants: Values = [None] * (len(graph.tensors) + 1)
+        self._load_constants(graph.outputs)
+
+        live = [(index, bound) for index, bound in enumerate(self.operators) if not bound.folded]
+        last_use = {
+            t: index for index, bound in live for t in (*bound.operator.present_inputs, *bound.operator.outputs)
+        }
+        expired: dict[int, list[int]] = {index: [] for index, _ in live}
+        for tensor in last_use.keys() - {*graph.outputs, *inference.variables}:
+            if not inference.operand(tensor).is_constant:
+                expired[last_use[tensor]].append(self.indices[tensor])
+        self.steps = [(index, self._step(index, bound), expired[index]) for index, bound in live]
+        """Each with its operator's index, and the tensors that nothing needs after it."""
+
+    def run(self, arrays: Sequence[Array], state: dict[Tensor, Array], keep: bool = False) -> Values:
+        """Every tensor's array if `keep`, and otherwise at least the outputs'. `state` changes only on success."""
+        values = self.constants.copy()
+        for slot, array in zip(self.inputs, arrays, strict=True):
+            values[slot] = array
+        for slot, tensor, initial in self.variables:
+            values[slot] = state.get(tensor, initial)
+        index = 0
+        try:
+            for index, step, expired in self.steps:  # noqa: B007 - the handler names the operator
+                step(values)
+                if not keep:
+                    for slot in expired:
+                        values[slot] = None
+        except CircletoolError as error:
+            error.locate(self.places.of_operator(index))
+            raise
+        for slot, tensor, _ in self.variables:
+            state[tensor] = np.array(values[slot])
+        return values
+
+    def _load_constants(self, tensors: Sequence[Tensor | None]) -> None:
+        for tensor in tensors:
+            if tensor and (operand := self.inference.operand(tensor)).is_constant:
+                self.constants[self.indices[tensor]] = operand.value
+
+    def _step(self, index: int, bound: Bound) -> Step:
+        operator, inference = bound.operator, self.inference
+        assert bound.definition
+        entries = bound.definition.inputs_for(len(operator.inputs))
+        with located(self.places.of_operator(index)), np.errstate(all="ignore"):
+            self._load_constants(
+                [t for t, entry in zip(operator.inputs, entries, strict=False) if entry.reaches_kernel]
+            )
+            return make_step(
+                bound,
+                inference.operands_of(operator),
+                [self.indices[tensor] if tensor else -1 for tensor in operator.inputs],
+                [self.indices[tensor] for tensor in operator.outputs],
+                inference.host,
+            )

@@ -1,0 +1,96 @@
+"""One operator as a program runs it."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from circletool.ir import Array
+from circletool.ops import Const, Kernel, Operand, Prepared, State
+from circletool.ops.context import Host
+from circletool.ops.definition import Input
+from circletool.runtime.inference import Bound, known, prepare, results_of
+
+Values: TypeAlias = list[Any]
+"""An array for each tensor, by index, and last a None that stands for absent inputs."""
+Step: TypeAlias = Callable[[Values], None]
+
+
+def make_step(bound: Bound, operands: list[Operand | None], inputs: list[int], outputs: list[int], host: Host) -> Step:
+    """`inputs` and `outputs` index the values."""
+    assert bound.definition
+    entries = bound.definition.inputs_for(len(inputs))
+    inputs = inputs + [-1] * (len(entries) - len(inputs))
+    packed = (x for x, entry in zip(operands, entries, strict=False) if x and not entry.reaches_kernel)
+    if bound.prepared and all(x.is_constant for x in packed):
+        return _fixed_step(bound.prepared, entries, inputs, outputs)
+    return _AdaptiveStep(bound, operands, entries, inputs, outputs, host)
+
+
+def _fixed_step(prepared: Prepared, entries: list[Input], inputs: list[int], outputs: list[int]) -> Step:
+    kernel: Kernel = prepared.kernel()
+    data = [index for index, entry in zip(inputs, entries, strict=True) if entry.reaches_kernel]
+    states = [index for index, entry in zip(inputs, entries, strict=True) if entry.role is State and index >= 0]
+
+    def checked(values: Values) -> None:
+        for index in states:
+            # Views of the old state, and the state that a failed run must leave behind, stay whole.
+            values[index] = values[index].copy()
+        for index, array in zip(outputs, results_of(prepared, kernel(*[values[i] for i in data])), strict=True):
+            values[index] = array
+
+    if states or len(data) != 1 or len(outputs) != 1 or not prepared.types[0].rank:
+        return checked
+    (source,), (target,), dtype = data, outputs, prepared.types[0].dtype.numpy
+
+    def one_to_one(values: Values) -> None:
+        values[target] = result = kernel(values[source])
+        if result.dtype != dtype:
+            results_of(prepared, result)
+
+    return one_to_one
+
+
+class _AdaptiveStep:
+    """Prepares its operator again whenever the shapes change, or the values that preparing reads."""
+
+    def __init__(
+        self,
+        bound: Bound,
+        operands: list[Operand | None],
+        entries: list[Input],
+        inputs: list[int],
+        outputs: list[int],
+        host: Host,
+    ) -> None:
+        self.bound, self.operands, self.host = bound, operands, host
+        self.entries, self.inputs, self.outputs = entries, inputs, outputs
+        self.varying = [position for position, x in enumerate(operands) if x and not x.is_constant]
+        roles = [entries[position] for position in self.varying]
+        self.repacks = any(not entry.reaches_kernel and not issubclass(entry.role, Const) for entry in roles)
+        self.key: object = None
+        self.step: Step | None = None
+
+    def __call__(self, values: Values) -> None:
+        arrays = {position: values[self.inputs[position]] for position in self.varying}
+        key = [
+            (array.shape, issubclass(self.entries[position].role, Const) and array.tobytes())
+            for position, array in arrays.items()
+        ]
+        if self.step is None or self.repacks or key != self.key:
+            self.step, self.key = self._prepared_for(arrays), key
+        self.step(values)
+
+    def _prepared_for(self, arrays: dict[int, Array]) -> Step:
+        operands = list(self.operands)
+        for position, array in arrays.items():
+            tensor = self.bound.operator.inputs[position]
+            assert tensor
+            if self.entries[position].reaches_kernel:
+                operands[position] = Operand(tensor.dtype, array.shape, tensor.quantization)
+            else:
+                operands[position] = known(tensor, np.array(array))
+        prepared = prepare(Bound(self.bound.operator, self.bound.definition), operands, self.host)
+        for result in prepared.types:
+            result.check_size()
+        return _fixed_step(prepared, self.entries, self.inputs, self.outputs)
