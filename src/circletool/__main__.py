@@ -1,0 +1,3 @@
+from circletool.cli import main
+
+main()
