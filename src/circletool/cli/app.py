@@ -1,13 +1,17 @@
 """The command line's entry point: which commands exist, and how any of them fails."""
 
+import io
 import os
 import sys
 import warnings
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import fields
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any, TextIO, cast
 
 import typer
+from typer.core import TyperGroup
 
 from circletool.cli.output import report
 from circletool.errors import CircletoolError, CircletoolWarning, InputError
@@ -31,6 +35,7 @@ COMMANDS = (
 """Each is the function `command` of the module of that name in `commands`."""
 
 _CANNOT_DO_THE_JOB = 2
+_INTERRUPTED = 130
 
 
 def _print_version(wanted: bool) -> None:
@@ -62,30 +67,74 @@ def _options(
         setattr(limits, name, int(number))
 
 
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        # An output file can be a pipe too, and Typer would turn its closing into status 1.
+        with suppress(BrokenPipeError):
+            return super().invoke(ctx)
+
+
+class _Unbreakable:
+    """A standard stream that drops what its reader no longer wants, so that a command reaches its own exit status."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        self._attempt(self._stream.write, text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._attempt(self._stream.flush)
+
+    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
+        try:
+            action(*arguments)
+        except OSError as error:
+            # What is still buffered has to go somewhere, or Python complains as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+            if not isinstance(error, BrokenPipeError):
+                raise InputError(f"cannot write the output: {error.strerror}") from error
+
+
 def make_app(arguments: list[str]) -> typer.Typer:
     """Only the command that `arguments` name is imported, which keeps start-up short."""
     app = typer.Typer(
-        no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+        cls=_Commands, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
     app.callback()(_options)
-    for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
+    named = [word for word in arguments if word in COMMANDS][:1]
+    asks_for_list = named and {"-h", "--help"} & set(arguments[: arguments.index(named[0])])
+    for name in named if named and not asks_for_list else COMMANDS:
         app.command(name)(import_module(f"circletool.cli.commands.{name}").command)
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    with warnings.catch_warnings():
+    out, err = cast(TextIO, _Unbreakable(sys.stdout)), cast(TextIO, _Unbreakable(sys.stderr))
+    with warnings.catch_warnings(), redirect_stdout(out), redirect_stderr(err):
         warnings.simplefilter("always", CircletoolWarning)
         warnings.showwarning = lambda message, *_, **__: report("warning", str(message))
-        try:
-            try:
-                make_app(arguments)(arguments, prog_name="circletool")
-            finally:
-                sys.stdout.flush()
-        except BrokenPipeError:
-            # Python flushes once more as it exits, and would complain then.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (CircletoolError, OSError, MemoryError) as error:
-            report("error", str(error) or "out of memory")
-            sys.exit(_CANNOT_DO_THE_JOB)
+        sys.exit(_status(arguments or ["--help"]))
+
+
+def _status(arguments: list[str]) -> int:
+    try:
+        status = make_app(arguments)(arguments, prog_name="circletool", standalone_mode=False)
+        sys.stdout.flush()
+        return status or 0
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        fault = " ".join(error.format_message().split()).rstrip(".")
+        report("error", f"{fault}; see `{context.command_path if context else 'circletool'} --help`")
+    except (CircletoolError, OSError, MemoryError) as error:
+        report("error", str(error) or "out of memory")
+    return _CANNOT_DO_THE_JOB

@@ -1,8 +1,25 @@
-"""Printing. Users' text passes through here, so that it stays text."""
+"""Printing. Users' text passes through here, so that it stays text.
+
+Output fits the terminal, or $COLUMNS. Through a pipe nothing is cut, so that `grep` finds whole names.
+"""
 
 import json
+import math
+import os
+import shutil
 import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from typing import Any
+
+import numpy as np
+import typer
+
+_GAP = "  "
+_USUAL_WIDTH = 80
+_LEAST_CUT = 16
+_MOST_PADDING = 40
 
 
 def printable(text: str) -> str:
@@ -11,8 +28,133 @@ def printable(text: str) -> str:
 
 
 def report(level: str, message: str) -> None:
+    """One line on standard error, such as `warning: ...`."""
     print(f"{level}: {printable(message)}", file=sys.stderr)
 
 
+def print_line(text: str = "") -> None:
+    print(printable(text))
+
+
+def print_heading(text: str) -> None:
+    print(_bold(printable(text)))
+
+
 def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=2))
+    """Strict JSON. Dataclasses and NumPy values are converted; "NaN", "Infinity" and "-Infinity" are strings."""
+    print(json.dumps(_plain(document), indent=2, allow_nan=False))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A header that starts with ">" aligns its column right. Only the last column is ever cut, so put names there."""
+    print("\n".join(table_lines(headers, rows)))
+
+
+def table_lines(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:
+    """The header's line, then one for each row."""
+    right = [header.startswith(">") for header in headers]
+    cells = [[header.removeprefix(">") for header in headers], *([printable(str(c)) for c in row] for row in rows)]
+    widths = [min(max(map(_cells, column)), _MOST_PADDING) for column in zip(*cells, strict=True)]
+    limit = _columns()
+    lines = []
+    for row in cells:
+        *front, last = (_pad(*cell) for cell in zip(row, widths, right, strict=True))
+        start = indent + "".join(cell + _GAP for cell in front)
+        last = last.rstrip()
+        if limit and not right[-1]:
+            last = _cut(last, max(limit - _cells(start), _LEAST_CUT))
+        lines.append((start + last).rstrip())
+    lines[0] = _bold(lines[0])
+    return lines
+
+
+def wrapped(items: Iterable[str], first: str = "", rest: str | None = None, separator: str = ", ") -> list[str]:
+    """`items` on as few lines as they fit, none of them split; `first` and `rest` go before the lines."""
+    width = _columns() or _USUAL_WIDTH
+    rest = " " * len(first) if rest is None else rest
+    mark = separator.rstrip()
+    lines: list[str] = []
+    for item in map(printable, items):
+        if not lines:
+            lines.append(first + item)
+        elif _cells(lines[-1] + separator + item + mark) <= width:
+            lines[-1] += separator + item
+        else:
+            lines[-1] += mark
+            lines.append(rest + item)
+    return lines
+
+
+def fitted(text: str) -> str:
+    """One line, cut in the middle if the terminal is too narrow for it."""
+    limit = _columns()
+    return _cut(printable(text), max(limit, _LEAST_CUT)) if limit else printable(text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@contextmanager
+def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], None]]:
+    """A function to call with how many more are done. The bar is on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(unit, total=total)
+        yield lambda done: bar.advance(task, done)
+
+
+def _columns() -> int:
+    """The width to keep within, or 0 for none."""
+    return shutil.get_terminal_size((0, 0)).columns
+
+
+def _bold(text: str) -> str:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" or not sys.stdout.isatty()
+    return text if plain else typer.style(text, bold=True)
+
+
+def _cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _pad(text: str, width: int, right: bool) -> str:
+    padding = " " * (width - _cells(text))
+    return padding + text if right else text + padding
+
+
+def _cut(text: str, width: int) -> str:
+    """Generated names differ at both ends, so the middle goes."""
+    cut, kept = text, width - len("...")
+    while _cells(cut) > width:
+        cut = f"{text[: kept // 2]}...{text[kept // 2 - kept :]}"
+        kept -= 1
+    return cut
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else json.dumps(value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, complex):
+        return _plain([value.real, value.imag])
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else os.fspath(value)
