@@ -1,0 +1,55 @@
+"""Weights packed for BLAS, with what a finish needs to know of the sums that they give."""
+
+from functools import partial
+
+import numpy as np
+
+from circletool.ir import Array
+from circletool.ops.kernels.calls import Call
+from circletool.ops.kernels.exactness import Integers, exact_type, float32_parts, reach
+from circletool.ops.workspace import Workspace
+
+_MOST_COPIED = 2**20
+"""BLAS is quicker on small weights that are not transposed; large ones stay where they are, often in the file."""
+
+
+class Filter:
+    """`weights` [channels, ...] have their zero points subtracted already. `inputs` is None for a sum of floats.
+
+    Integer inputs are summed as they are stored, and padded with their zero point. `bias` makes up for that.
+    """
+
+    def __init__(self, weights: Array, bias: Array | None, inputs: Integers | None, splittable: bool = True) -> None:
+        self.shape, self.channels = weights.shape, len(weights)
+        self.padding = inputs.zero_point if inputs else 0
+        # Stored integers have at most 17 bits once centred, so float32 holds them.
+        matrix = weights.reshape(self.channels, weights[:1].size).astype(np.float32, copy=False)
+        self.dtype: type = np.float32
+        self.parts = [slice(None)]
+        self.bias = np.zeros(self.channels, np.int64 if inputs else np.float32)
+        if bias is not None:
+            self.bias += bias.reshape(-1)
+        self.reach: Array | None = None
+        """For integers, a bound on each channel's sum before the bias."""
+        if inputs:
+            self.reach = reach(matrix, inputs.magnitude)
+            self.bias -= inputs.zero_point * matrix.sum(axis=1, dtype=np.float64).astype(np.int64)
+            parts = float32_parts(matrix, inputs.magnitude) if splittable else None
+            self.dtype = np.float32 if parts else exact_type(self.reach.max(initial=0))
+            self.parts = parts or self.parts
+        matrix = matrix.astype(self.dtype, copy=False).T
+        self.matrix: Array = np.ascontiguousarray(matrix) if matrix.size <= _MOST_COPIED else matrix
+        """[terms, channels]"""
+
+    def product(self, rows: Array, workspace: Workspace) -> tuple[list[Call], Array]:
+        """Calls that multiply the work buffer `rows` [count, terms], and the buffer in which they leave the sums."""
+        shape = (len(rows), self.channels)
+        sums = workspace.array("sums", shape, self.dtype)
+        if len(self.parts) == 1:
+            return [partial(np.dot, rows, self.matrix, sums)], sums
+        total = workspace.array("total", shape, np.float64)
+        calls: list[Call] = []
+        for part in self.parts:
+            gather = partial(np.add, total, sums, total) if calls else partial(np.copyto, total, sums)
+            calls += [partial(np.matmul, rows[:, part], self.matrix[part], sums), gather]
+        return calls, total

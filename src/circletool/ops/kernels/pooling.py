@@ -1,0 +1,46 @@
+"""Sums and maxima over the cells of each window that lie inside the input, one axis at a time."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from circletool.ir import Array
+from circletool.ops.kernels.windows import Axis, Window
+
+
+def cell_counts(window: Window) -> Array:
+    """[*output, 1]: how many cells of each window are inside the input."""
+    counts = [np.maximum(ends - starts, 0) for starts, ends in map(_spans, window)]
+    return np.asarray(reduce(np.multiply.outer, counts))[..., None]
+
+
+def pooling(window: Window, combine: np.ufunc, neutral: float, dtype: DTypeLike) -> Callable[[Array], Array]:
+    """Combines the cells of each window, which has no dilation, into a new array of `dtype`."""
+    if all(axis.output == 1 and axis.before == 0 and axis.kernel >= axis.size for axis in window):
+        axes = tuple(range(1, 1 + len(window)))
+        return lambda x: combine.reduce(x.astype(dtype, copy=False), axes, dtype, None, True, neutral)
+    stages = [partial(_along, axis, position, combine, neutral, dtype) for position, axis in enumerate(window, start=1)]
+    return lambda x: reduce(lambda values, stage: stage(values), stages, x)
+
+
+def _spans(axis: Axis) -> tuple[Array, Array]:
+    starts = np.arange(axis.output) * axis.stride - axis.before
+    return np.maximum(starts, 0), np.minimum(starts + axis.kernel, axis.size)
+
+
+def _along(axis: Axis, position: int, combine: np.ufunc, neutral: float, dtype: DTypeLike, x: Array) -> Array:
+    result = np.full((*x.shape[:position], axis.output, *x.shape[position + 1 :]), neutral, dtype)
+    source, target = x.swapaxes(0, position), result.swapaxes(0, position)
+    # Whichever is shorter: a pass for each window, or a pass for each tap.
+    if axis.output < axis.kernel:
+        for index, (start, end) in enumerate(zip(*_spans(axis), strict=True)):
+            combine.reduce(source[start : max(start, end)], 0, dtype, target[index], False, neutral)
+        return result
+    for offset in range(-axis.before, axis.kernel - axis.before):
+        first, end = max(0, -(offset // axis.stride)), min(axis.output, (axis.size - 1 - offset) // axis.stride + 1)
+        if first < end:
+            cells = source[first * axis.stride + offset :: axis.stride][: end - first]
+            combine(target[first:end], cells, out=target[first:end])
+    return result

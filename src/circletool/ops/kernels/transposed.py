@@ -1,0 +1,57 @@
+"""Transposed convolution: each input cell adds its products with the kernel to a window of the output."""
+
+from math import prod
+
+import numpy as np
+
+from circletool.ir import Array, Shape
+from circletool.ops.kernels.calls import Finish
+from circletool.ops.kernels.filters import Filter
+from circletool.ops.kernels.windows import Axis, Window, output_shape
+from circletool.ops.prepared import Kernel
+from circletool.ops.workspace import Workspace
+
+
+def transposed_convolution(
+    shape: Shape, window: Window, weights: Filter, zero_point: int, finish: Finish, workspace: Workspace
+) -> Kernel:
+    """Input cell i and tap k add to output cell i * stride + k * dilation - before, if there is one.
+
+    `weights` are [channels out, *kernel, channels in], not `splittable`, and made for inputs that are `centred`.
+    """
+    result_shape = output_shape(shape[0], window, weights.channels)
+    if not prod(result_shape):
+        return lambda x: np.empty(result_shape, finish.dtype)
+    sums = workspace.array("sums", result_shape, weights.dtype)
+    products = workspace.array("rows", (*shape[:-1], weights.channels), weights.dtype)
+    matrices = weights.matrix.reshape(*weights.shape[1:], weights.channels)
+    taps = []
+    for tap in np.ndindex(*weights.shape[1:-1]):
+        sources, targets = zip(*map(_overlap, window, tap), strict=True)
+        if (target := sums[:, *targets]).size:
+            taps.append((matrices[tap], products[:, *sources], target))
+    flat_products = products.reshape(-1, weights.channels)
+    calls, store = finish.bind(sums.reshape(-1, weights.channels))
+
+    def run(x: Array) -> Array:
+        rows = np.subtract(x, zero_point, dtype=weights.dtype).reshape(len(flat_products), shape[-1])
+        sums.fill(0)
+        for matrix, source, target in taps:
+            np.matmul(rows, matrix, flat_products)
+            np.add(target, source, target)
+        for call in calls:
+            call()
+        result = np.empty(result_shape, finish.dtype)
+        store(result.reshape(-1, weights.channels))
+        return result
+
+    return run
+
+
+def _overlap(axis: Axis, tap: int) -> tuple[slice, slice]:
+    """The input cells whose product with this tap lands inside the output, and where."""
+    offset = tap * axis.dilation - axis.before
+    first, end = max(0, -(offset // axis.stride)), min(axis.size, (axis.output - 1 - offset) // axis.stride + 1)
+    if first >= end:
+        return slice(0), slice(0)
+    return slice(first, end), slice(first * axis.stride + offset, (end - 1) * axis.stride + offset + 1, axis.stride)
