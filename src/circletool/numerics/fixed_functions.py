@@ -4,11 +4,15 @@ A word has `bits` bits. With `integer_bits` = k, a word a stands for a / 2**(bit
 (k = 0) in int64 unless stated.
 """
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.ir import Array
 from circletool.numerics.fixed_point import high_multiply, rounding_shift, saturate, wide
+
+Words = TypeVar("Words", int, Array)
 
 # Constants are 32-bit words, which `_constant` rounds to a narrower one.
 _THIRD = 715827883
@@ -41,12 +45,18 @@ def exp_negative(values: ArrayLike, integer_bits: int, bits: int = 32) -> Array:
 
 def one_over_one_plus(values: ArrayLike, bits: int = 32) -> Array:
     """1 / (1 + a) for a fraction a >= 0."""
-    return saturate(2 * _two_over_one_plus(values, bits), bits)
+    return saturate(2 * _two_over_one_plus(wide(values), bits), bits)
 
 
 def reciprocal(values: ArrayLike) -> Array:
-    """2**(bit_length(v) - 1) / v for integers 0 < v < 2**32."""
-    return one_over_one_plus((wide(values) << (32 - bit_length(values))) - 2**31)
+    """2**(bit_length(v) - 1) / v for integers v > 0, from their leading 32 bits."""
+    spare = 32 - bit_length(values)
+    return one_over_one_plus((wide(values) << np.maximum(spare, 0) >> np.maximum(-spare, 0)) - 2**31)
+
+
+def reciprocal_of_one(value: int) -> int:
+    """`reciprocal` without NumPy's cost per call."""
+    return min(2 * _two_over_one_plus((value << 32 >> value.bit_length()) - 2**31, 32), 2**31 - 1)
 
 
 def sigmoid(values: ArrayLike, integer_bits: int, bits: int = 32) -> Array:
@@ -103,11 +113,12 @@ def _exp_of_last_quarter(fraction: Array, bits: int) -> Array:
     return saturate(centre + high_multiply(centre, u + tail, bits), bits)
 
 
-def _two_over_one_plus(values: ArrayLike, bits: int) -> Array:
-    """With two integer bits, by three Newton steps."""
-    half = (wide(values) + 2 ** (bits - 1)) >> 1
-    guess: Array = _constant(_NEWTON_START, bits) + high_multiply(half, _constant(_NEWTON_SLOPE, bits), bits)
+def _two_over_one_plus(fraction: Words, bits: int) -> Words:
+    """With two integer bits, by three Newton steps. No product here can saturate."""
+    tie, point = 2 ** (bits - 2), bits - 1
+    half = (fraction + 2**point) >> 1
+    guess = _constant(_NEWTON_START, bits) + ((half * _constant(_NEWTON_SLOPE, bits) + tie) >> point)
     for _ in range(3):
-        error = 2 ** (bits - 3) - high_multiply(half, guess, bits)
-        guess = guess + saturate(4 * high_multiply(guess, error, bits), bits)
+        error = 2 ** (bits - 3) - ((half * guess + tie) >> point)
+        guess = guess + 4 * ((guess * error + tie) >> point)
     return guess

@@ -1,0 +1,99 @@
+"""What operators that work element by element share: each states a plain formula, and these make its kernel."""
+
+from collections.abc import Callable
+from math import isclose
+
+import numpy as np
+
+from circletool.ir import Array, DType, Quantization, TensorType
+from circletool.numerics.fixed_point import Rescale, wide
+from circletool.numerics.tables import RealFunction, in_float64, interpolate, table8, table16
+from circletool.ops import Kernel, Lazy, Op, Operand, Prepared
+from circletool.ops.circle.fused import Activation, activation_range
+
+_LEAST_FOR_PAIR_TABLE = 32
+"""Elements. Graphs with thousands of smaller operators should not pay 64 KiB and a millisecond for each."""
+
+
+def in_float32(x: TensorType, function: Kernel) -> Kernel:
+    """Compute float16 and bfloat16 in float32, and round once."""
+    if not x.dtype.is_float or x.dtype.bits >= 32:
+        return function
+    return lambda *arrays: np.asarray(function(*(array.astype(np.float32) for array in arrays))).astype(x.dtype.numpy)
+
+
+def plain(x: Operand, function: Kernel) -> Prepared:
+    """A function of unquantized values that keeps their type and shape."""
+    return Prepared(x.type, in_float32(x, function), samplewise=True)
+
+
+def to_stored(result: TensorType, activation: Activation = "NONE") -> Callable[[Array], Array]:
+    """From steps of the result's scale to its stored values."""
+    low, high = activation_range(result, activation)
+    zero_point = result.quantization.zero_point if result.quantization else 0
+    return lambda steps: np.asarray(np.minimum(np.maximum(steps + zero_point, low), high), result.dtype.numpy)
+
+
+def tabulated(op: Op, x: Operand, result: TensorType, steps: Callable[[Array], Array]) -> Prepared:
+    """`steps` takes 8- or 16-bit values less their zero point, and gives the result less its own."""
+    zero_point = op.quantization(x).zero_point
+
+    def make() -> Kernel:
+        table, unsigned = to_stored(result)(steps(_every_value(x.dtype) - zero_point)), _unsigned(x.dtype)
+        return lambda data: table.take(data.view(unsigned))
+
+    return Prepared(result, Lazy(make), samplewise=True)
+
+
+def sampled(op: Op, x: Operand, result: TensorType, function: RealFunction) -> Prepared:
+    """A real function of a quantized tensor, from the float32 table that the runtimes sample."""
+    source, target = op.quantization(x), op.quantization(result)
+
+    def steps(centred: Array) -> Array:
+        if x.dtype is not DType.INT16:
+            return table8(in_float64(function), centred, source.scale, target.scale)
+        table = table16(in_float64(function), source.scale, source.zero_point, target.scale, np.float32)
+        return interpolate(table, centred + source.zero_point)
+
+    return tabulated(op, x, result, steps)
+
+
+def rescaled(op: Op, x: Operand, result: TensorType, factor: float = 1.0) -> Rescale:
+    """From steps of `x`, times `factor`, to steps of the result."""
+    return Rescale(op.quantization(x).scale * factor / op.quantization(result).scale, op.numerics.rounding)
+
+
+def paired(a: Operand, b: Operand, result: TensorType, run: Kernel | Lazy) -> Prepared:
+    """An operator on two operands that broadcast."""
+    samplewise = result.rank > 0 and all(
+        (x.rank < result.rank or x.shape[0] == 1) if x.is_constant else x.rank == result.rank for x in (a, b)
+    )
+    in_step = len({x.shape[:1] for x in (a, b) if not x.is_constant}) == 1
+    return Prepared(result, run, samplewise=samplewise and in_step)
+
+
+def pair_kernel(a: Operand, b: Operand, result: TensorType, formula: Callable[[Array, Array], Array]) -> Kernel:
+    """`formula` takes both operands less their zero points, and gives stored values."""
+    zero_a, zero_b = (x.quantization.zero_point if x.quantization else 0 for x in (a, b))
+
+    def compute(first: Array, second: Array) -> Array:
+        return formula(wide(first) - zero_a, wide(second) - zero_b)
+
+    if a.dtype.bits != 8 or b.dtype.bits != 8 or result.size < _LEAST_FOR_PAIR_TABLE:
+        return compute
+    table, row = compute(_every_value(a.dtype)[:, None], _every_value(b.dtype)).reshape(-1), np.uint16(256)
+    return lambda first, second: table.take(first.view(np.uint8).astype(np.uint16) * row + second.view(np.uint8))
+
+
+def is_near(quantization: Quantization, wanted: Quantization) -> bool:
+    """Loose enough that ONE's 1/255 and 1/32767 count as 1/256 and 1/32768."""
+    return quantization.zero_point == wanted.zero_point and isclose(quantization.scale, wanted.scale, rel_tol=0.01)
+
+
+def _unsigned(dtype: DType) -> np.dtype[np.generic]:
+    return np.dtype(f"u{dtype.numpy.itemsize}")
+
+
+def _every_value(dtype: DType) -> Array:
+    """In the order of their bit patterns."""
+    return wide(np.arange(256**dtype.numpy.itemsize, dtype=_unsigned(dtype)).view(dtype.numpy))

@@ -1,0 +1,104 @@
+"""Operators between real numbers and quantized ones."""
+
+
+import numpy as np
+
+from circletool.ir import Array, DType, QuantizationDetails, Tensor, TensorType
+from circletool.numerics.fixed_point import round_away, wide
+from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
+from circletool.ops.circle.elementwise import plain, rescaled, tabulated, to_stored
+from circletool.ops.circle.types import QUANTIZED
+
+_NARROW = (*QUANTIZED, DType.INT4, DType.UINT4)
+_JUST_UNDER_HALF = np.nextafter(np.float32(0.5), np.float32(0))
+"""Adding this and truncating rounds every float32 as C's `round` does; adding 0.5 does not."""
+
+
+@CIRCLE.operator("QUANTIZE", (DType.FLOAT32, *QUANTIZED, DType.INT32), keeps_type=False)
+def quantize(op: Op, x: Operand) -> Prepared:
+    """Real or quantized values in the given `dtype` and `quantization`."""
+    dtype = op.output_dtype(DType.INT8)
+    op.support(not dtype.startswith("mx"), f"quantizing to {dtype}")
+    op.require_type(dtype.is_integer, f"the result must be an integer, got {dtype}")
+    op.support(dtype in _NARROW or (dtype is DType.INT32 and x.dtype in QUANTIZED), f"quantizing {x.dtype} to {dtype}")
+    if x.dtype is DType.FLOAT32:
+        return _quantize_reals(op, Operand(dtype, x.shape, op.output().quantization, "the result"))
+    result = op.quantized_output(dtype, x.shape)
+    rescale = rescaled(op, x, result)
+    if x.dtype in QUANTIZED:
+        return tabulated(op, x, result, rescale)
+    store, zero_point = to_stored(result), op.quantization(x).zero_point
+    return Prepared(result, lambda data: store(rescale(wide(data) - zero_point)), samplewise=True)
+
+
+@CIRCLE.operator("DEQUANTIZE", (*_NARROW, DType.INT2, DType.FLOAT16, DType.BFLOAT16), keeps_type=False)
+def dequantize(op: Op, x: Operand) -> Prepared:
+    """The real values, as float32."""
+    result = TensorType(DType.FLOAT32, x.shape)
+    if x.dtype.is_float:
+        return Prepared(result, lambda data: data.astype(np.float32), samplewise=True)
+    if x.quantization and (details := x.quantization.details) and details.kind == "BlockwiseQuantization":
+        return Prepared(result, _dequantize_blocks(op, x, details))
+    scales, zero_points = _scales_and_zero_points(op, x)
+    return Prepared(result, lambda data: (data - zero_points) * scales, samplewise=scales.shape[:1] in ((), (1,)))
+
+
+@CIRCLE.operator("FAKE_QUANT", [DType.FLOAT32])
+def fake_quant(
+    op: Op, x: Operand, *, min: float, max: float, num_bits: int = 8, narrow_range: bool = False
+) -> Prepared:
+    """Round to the 2**num_bits levels from min to max, which are first moved so that one level is zero."""
+    op.require_type(2 <= num_bits <= 16, f"num_bits must be from 2 to 16, got {num_bits}")
+    op.require_type(-np.inf < min < max < np.inf, f"min must be below max, got {min} and {max}")
+    first, last = np.float32(narrow_range), np.float32(2**num_bits - 1)
+    scale = (np.float32(max) - np.float32(min)) / (last - first)
+    zero_point = round_away(np.clip(first - np.float32(min) / scale, first, last))
+    low, high = (first - zero_point) * scale, (last - zero_point) * scale
+    return plain(x, lambda data: round_away((data.clip(low, high) - low) * (1 / scale)) * scale + low)
+
+
+def _scales_and_zero_points(op: Op, x: Operand) -> tuple[Array, Array]:
+    """In float32, shaped to broadcast against `x`."""
+    if x.quantization is None or not x.quantization.per_channel:
+        quantization = op.quantization(x)
+        return np.array(quantization.scale, np.float32), np.array(quantization.zero_point, np.float32)
+    op.channel_quantization(x, op.axis(x.quantization.axis if x.rank > 1 else 0, x.rank))
+    scales, zero_points = x.quantization.along(x.rank)
+    return scales, zero_points.astype(np.float32)
+
+
+def _quantize_reals(op: Op, result: Operand) -> Prepared:
+    scales, zero_points = _scales_and_zero_points(op, result)
+    op.require_type(scales.all(), f"the result {result} has the scale 0")
+    low, high = (bound - zero_points for bound in result.dtype.bounds)
+    dtype = result.dtype.numpy
+
+    def run(data: Array) -> Array:
+        steps = np.asarray(data / scales)
+        np.fmin(np.fmax(steps, low, out=steps), high, out=steps)
+        steps += np.copysign(_JUST_UNDER_HALF, steps)
+        np.trunc(steps, out=steps)
+        steps += zero_points
+        return steps.astype(dtype)
+
+    return Prepared(result.type, run, samplewise=scales.shape[:1] in ((), (1,)))
+
+
+def _dequantize_blocks(op: Op, x: Operand, details: QuantizationDetails) -> Lazy:
+    size, scales, zero_points = (details.fields.get(name) for name in ("block_size", "scales", "zero_points"))
+    op.require(x.rank and size and size > 0 and x.shape[-1] % size == 0, f"blocks of {size} do not divide {x}")
+    op.require_type(scales and scales.dtype.is_float, f"{x} has no float scales for its blocks")
+    op.require_type(not zero_points or zero_points.dtype.is_integer, f"the zero points of {x} are not integers")
+    for tensor in filter(None, (scales, zero_points)):
+        fits = tensor.is_constant and tensor.type.size * size == x.size
+        op.require(fits, f"{x} needs a constant for each block of {size}, got {tensor.type}")
+
+    def make() -> Kernel:
+        factors, offsets = _per_block(scales), _per_block(zero_points)
+        return lambda data: ((data.reshape(-1, size) - offsets) * factors).reshape(data.shape)
+
+    return Lazy(make)
+
+
+def _per_block(tensor: Tensor | None) -> Array:
+    return tensor.values().astype(np.float32).reshape(-1, 1) if tensor else np.zeros((), np.float32)
