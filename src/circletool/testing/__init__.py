@@ -1,0 +1,1 @@
+"""Kernel tests: load them, run them, generate them, and assert on tensors."""

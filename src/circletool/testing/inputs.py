@@ -1,0 +1,153 @@
+"""Random inputs that a model accepts, and that exercise its kernels without saturating them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import ceil, floor, inf, isfinite, prod
+
+import numpy as np
+
+from circletool.errors import CircletoolError, InputError, UnsupportedError, located
+from circletool.ir import Array, DType, Graph, Shape, Tensor
+from circletool.runtime.inputs import describe
+from circletool.runtime.interpreter import Interpreter
+from circletool.testing.domains import Domain, domain_of
+
+_TOLERATED_SATURATION = 0.03
+_LARGEST_TRIED = 2**26
+_PLAIN_INTEGERS = 100
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    spread: float
+    """The share of each input's range that is used."""
+    positive: bool = False
+
+
+_ATTEMPTS = (
+    *(_Attempt(spread) for spread in (1, 1 / 2, 1 / 4, 1 / 8, 1 / 16)),
+    *(_Attempt(spread, positive=True) for spread in (1, 1 / 8, 1 / 128)),
+)
+
+
+def seeded_inputs(interpreter: Interpreter, seed: int = 0) -> list[Array]:
+    """One array for each input. They depend on the model and the seed alone, and leave the interpreter's state alone.
+
+    Indices are in range, a logarithm or a divisor gets positive values, and a shape operand gives the declared shape.
+    The range is narrowed until a trial run ends with finite values, of which few are clipped.
+    """
+    if seed < 0:
+        raise InputError(f"the seed must not be negative, got {seed}")
+    graph = interpreter.graph
+    domains = [domain_of(tensor, graph, interpreter.model.format == "tosa") for tensor in graph.inputs]
+
+    def draw(attempt: _Attempt) -> list[Array]:
+        rng, arrays = np.random.default_rng(seed), []
+        for position, (tensor, domain) in enumerate(zip(graph.inputs, domains, strict=True)):
+            with located(describe(position, tensor)):
+                arrays.append(
+                    _draw(rng, tensor, replace(domain, positive=domain.positive or attempt.positive), attempt)
+                )
+        return arrays
+
+    chosen, least = draw(_ATTEMPTS[0]), inf
+    if trial := _trial_interpreter(interpreter):
+        for attempt in _ATTEMPTS:
+            arrays = draw(attempt)
+            # A narrower range must earn its place: some tensors, such as probabilities, sit at a bound by nature.
+            if (saturation := _saturation(trial, arrays)) < least - _TOLERATED_SATURATION:
+                chosen, least = arrays, saturation
+            if least <= _TOLERATED_SATURATION or (least < 1 and attempt.positive):
+                break
+    return [chosen[graph.inputs.index(tensor)] for tensor in interpreter.inputs]
+
+
+def _trial_interpreter(interpreter: Interpreter) -> Interpreter | None:
+    """None for a model that is too large to run twice, or that needs the user's kernels."""
+    model, graph = interpreter.model, interpreter.graph
+    if sum(abs(tensor.type.size) for tensor in graph.tensors) > _LARGEST_TRIED:
+        return None
+    try:
+        return Interpreter(model, subgraph=model.graphs.index(graph))
+    except UnsupportedError:
+        return None
+
+
+def _saturation(trial: Interpreter, arrays: list[Array]) -> float:
+    """The mean share of clipped values in a layer; 1 if a value is not finite, and infinity if the run fails."""
+    trial.reset()
+    try:
+        layers = trial.trace(*arrays)
+    except CircletoolError:
+        return inf
+    shares = [_clipped_share(tensor, values) for tensor, values in _results(trial.graph, layers) if values.size]
+    return 1.0 if inf in shares else sum(shares) / max(len(shares), 1)
+
+
+def _results(graph: Graph, layers: Mapping[int | str, Array]) -> list[tuple[Tensor, Array]]:
+    indices = graph.indices()
+    return [(tensor, layers[indices[tensor]]) for operator in graph.operators for tensor in operator.outputs]
+
+
+def _clipped_share(tensor: Tensor, values: Array) -> float:
+    if tensor.dtype.is_float:
+        return 0.0 if np.isfinite(values).all() else inf
+    if not tensor.dtype.is_integer or not tensor.quantization:
+        return 0.0
+    bounds = [bound for bound in tensor.dtype.bounds if bound != tensor.quantization.zero_point]
+    return sum(int(np.count_nonzero(values == bound)) for bound in bounds) / values.size
+
+
+def _draw(rng: np.random.Generator, tensor: Tensor, domain: Domain, attempt: _Attempt) -> Array:
+    dtype, shape = tensor.dtype, tuple(1 if size < 0 else size for size in tensor.shape)
+    tensor.type.with_shape(shape).check_size()
+    if dtype is DType.BOOL:
+        values = rng.integers(0, 2, shape)
+    elif dtype is DType.STRING:
+        values = np.array([b"word%d" % number for number in rng.integers(0, 100, prod(shape))], object).reshape(shape)
+    elif domain.exact is not None and domain.exact.size == prod(shape):
+        values = domain.exact.reshape(shape)
+    elif domain.count is not None:
+        values = _indices(rng, dtype, shape, domain.count, domain.distinct)
+    elif dtype.is_integer:
+        values = _integers(rng, tensor, shape, domain, attempt.spread)
+    elif dtype.is_float:
+        values = _reals(rng, shape, domain, attempt.spread)
+    elif dtype.numpy.kind == "c":
+        values = _reals(rng, shape, domain, attempt.spread) + 1j * _reals(rng, shape, domain, attempt.spread)
+    else:
+        raise UnsupportedError(f"there are no random values of type {dtype}")
+    with np.errstate(all="ignore"):
+        return np.asarray(values).astype(dtype.numpy)
+
+
+def _indices(rng: np.random.Generator, dtype: DType, shape: Shape, count: Array, distinct: bool) -> Array:
+    if count.size and shape[-1:] != count.shape and count.ndim:
+        count = count.min()
+    count = np.clip(count, 1, min(dtype.bounds[1] + 1, 2**31) if dtype.is_integer else None)
+    if distinct and shape and not count.ndim and 0 < shape[-1] <= count:
+        rows = [np.sort(rng.choice(int(count), shape[-1], replace=False)) for _ in range(prod(shape[:-1]))]
+        return np.array(rows).reshape(shape)
+    return rng.integers(0, count if count.size else 1, shape)
+
+
+def _integers(rng: np.random.Generator, tensor: Tensor, shape: Shape, domain: Domain, spread: float) -> Array:
+    least, greatest = tensor.dtype.bounds
+    if not tensor.quantization and tensor.dtype.bits > 8:
+        least, greatest = max(least, -_PLAIN_INTEGERS), _PLAIN_INTEGERS
+    least, greatest = max(least, -(2**31)), min(greatest, 2**31 - 1)
+    zero = min(max(tensor.quantization.zero_point if tensor.quantization else 0, least), greatest)
+    low, high = zero + floor((least - zero) * spread), zero + ceil((greatest - zero) * spread)
+    if domain.coarse and not tensor.quantization:
+        low, high = max(low, -2), min(high, 2)
+    return rng.integers(min(zero + 1, high) if domain.positive else low, high, shape, endpoint=True)
+
+
+def _reals(rng: np.random.Generator, shape: Shape, domain: Domain, spread: float) -> Array:
+    low, high = domain.reach or (-1.0, 1.0)
+    if not (low < high and isfinite(high - low)):
+        low, high = -1.0, 1.0
+    if domain.positive and high > 0:
+        low = high / 16
+    fractions = rng.integers(0, 5, shape) / 4 if domain.coarse else rng.random(shape)
+    return np.asarray(spread * (low + (high - low) * fractions))
