@@ -1,0 +1,142 @@
+"""Arm's test folders: a desc.json that names a graph, its inputs, and its results or why it must be refused."""
+
+import io
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+
+from circletool.errors import InputError, UnsupportedError, located
+from circletool.formats.files import read_bytes
+from circletool.formats.text import parse_json
+from circletool.ir import Array, DType, Tensor
+
+DESCRIPTION = "desc.json"
+_UNPREDICTABLE = 1
+"""The reference model's exit status where the specification allows any result."""
+
+
+@dataclass(frozen=True, slots=True)
+class ConformanceCase:
+    graph: Path
+    inputs: dict[str, Array]
+    """By tensor name and as the files hold them; `as_declared` gives them their tensors' types."""
+    expected: dict[str, Array] | None
+    """Likewise; None if the folder holds no results."""
+    expected_failure: str | None = None
+    """Why the graph must be refused. Such a case has only those inputs whose files exist."""
+    unpredictable: bool = False
+    """The inputs break a rule that only a run can check, and any outcome passes."""
+
+
+def read_case(description: Path, root: Path) -> ConformanceCase:
+    """`description` is a desc.json. The files that it names must lie within the folder `root`."""
+    data = read_bytes(description)
+    with located(description):
+        fields = parse_json(data)
+        if not isinstance(fields, dict) or not isinstance(fields.get("tosa_file"), str):
+            raise InputError("it does not name a graph in tosa_file")
+        folder = _Folder(fields, description.parent, root)
+        graph, status = folder.path(fields["tosa_file"]), fields.get("expected_return_code")
+        inputs = folder.tensor_files("ifm_name", "ifm_file")
+        if status != _UNPREDICTABLE and (fields.get("expected_failure") is True or status):
+            present = {name: path for name, path in inputs.items() if _exists(path)}
+            reason = str(fields.get("expected_failure_desc") or "the test expects a failure")
+            return ConformanceCase(graph, _read_all(present), None, reason)
+        generated = isinstance(fields.get("meta"), dict) and "data_gen" in fields["meta"]
+        if generated and not all(map(_exists, inputs.values())):
+            raise UnsupportedError("its inputs are a recipe for Arm's data generator, not files")
+        return ConformanceCase(graph, _read_all(inputs), folder.expected(), unpredictable=status == _UNPREDICTABLE)
+
+
+def as_declared(arrays: Mapping[str, Array], tensors: Sequence[Tensor]) -> list[Array]:
+    """An array for each tensor, of its type: 0.80's files hold narrow integers as int32."""
+    typed = []
+    for tensor in tensors:
+        if tensor.name not in arrays:
+            raise InputError(f"{DESCRIPTION} names no file for the tensor {tensor.name!r}")
+        array, dtype = arrays[tensor.name], tensor.dtype.numpy
+        if array.dtype.kind == "V" or (array.dtype == np.uint8 and tensor.dtype.is_float):
+            # NumPy saves the float types that it lacks as bare bytes.
+            array = array.view(dtype) if array.itemsize == dtype.itemsize else array
+        elif array.dtype != dtype:
+            with np.errstate(all="ignore"):
+                converted = array.astype(dtype)
+            if not (tensor.dtype.is_float and array.dtype.kind == "f") and not np.array_equal(converted, array):
+                raise InputError(f"the {array.dtype} values for {tensor.name!r} do not fit {tensor.dtype}")
+            array = converted
+        # Arm's tools save a scalar with the shape [1].
+        typed.append(array.reshape(()) if array.size == 1 and not tensor.shape else array)
+    return typed
+
+
+@dataclass(frozen=True)
+class _Folder:
+    fields: dict[str, Any]
+    folder: Path
+    root: Path
+
+    def path(self, name: str) -> Path:
+        try:
+            path = Path(os.path.realpath(self.folder / name))
+        except ValueError:
+            raise InputError(f"{name!r} is not a file name") from None
+        if not path.is_relative_to(os.path.realpath(self.root)):
+            raise InputError(f"{name!r} lies outside {self.root}; name a folder that holds both")
+        return path
+
+    def texts(self, key: str) -> list[str]:
+        values = self.fields.get(key, [])
+        if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+            raise InputError(f"{key} must be a list of strings")
+        return values
+
+    def tensor_files(self, names_key: str, files_key: str) -> dict[str, Path]:
+        names, files = self.texts(names_key), self.texts(files_key)
+        if len(names) != len(files):
+            raise InputError(f"{names_key} has {len(names)} entries, but {files_key} has {len(files)}")
+        return {name: self.tensor_file(file) for name, file in zip(names, files, strict=True)}
+
+    def tensor_file(self, name: str) -> Path:
+        """Conformance folders keep a tensor as JSON while desc.json still names the .npy file."""
+        path = self.path(name)
+        if not _exists(path) and name.endswith(".npy"):
+            as_json = self.path(f"{name.removesuffix('.npy')}.json")
+            return as_json if _exists(as_json) else path
+        return path
+
+    def expected(self) -> dict[str, Array] | None:
+        """The golden files, or else those that a run of the reference model left."""
+        if self.fields.get("expected_result_file"):
+            return _read_all(self.tensor_files("ofm_name", "expected_result_file"))
+        written = self.tensor_files("ofm_name", "ofm_file") if "ofm_file" in self.fields else {}
+        return _read_all(written) if any(map(_exists, written.values())) else None
+
+
+def _exists(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises if the name is too long
+
+
+def _read_all(paths: Mapping[str, Path]) -> dict[str, Array]:
+    return {name: _read_tensor(path) for name, path in paths.items()}
+
+
+def _read_tensor(path: Path) -> Array:
+    data = read_bytes(path)
+    with located(path.name):
+        try:
+            if path.suffix != ".json":
+                array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
+            else:
+                document = parse_json(data)
+                with np.errstate(all="ignore"):
+                    array = np.array(document["data"], DType.of(document["type"]).numpy)
+        except (KeyError, MemoryError, OverflowError, SyntaxError, TokenError, TypeError, ValueError):
+            raise InputError('not a tensor: neither a whole .npy file, nor JSON with "type" and "data"') from None
+        if array.dtype.kind not in "biufV" or array.dtype.names:
+            raise InputError(f"a TOSA tensor cannot hold {array.dtype}")
+        return array
