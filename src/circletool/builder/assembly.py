@@ -1,0 +1,135 @@
+"""Makes one operator from what a user passes: the work that the builder and the editor share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from operator import index
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from circletool.builder.constants import Value, readings
+from circletool.builder.options import complete_options, suggestion
+from circletool.builder.results import Result, Results, ShapeNeededError, Wanted
+from circletool.errors import CircletoolError, InputError, UnsupportedError
+from circletool.formats.flatbuffer import load_schema
+from circletool.ir import DType, Format, Operator, Quantization, Shape, Tensor
+from circletool.ops import Definition
+from circletool.ops.context import TypeMismatchError
+from circletool.ops.custom_options import encode_custom_options
+
+Sizes: TypeAlias = Sequence[int | None]
+"""A shape, with None or -1 for a free axis."""
+DTypes: TypeAlias = DTypeLike | list[DTypeLike | None] | None
+Quantizations: TypeAlias = Quantization | Sequence[Quantization | None] | None
+Shapes: TypeAlias = Sizes | Sequence[Sizes] | None
+
+
+def shape_of(sizes: Sizes) -> Shape:
+    """With -1 for each free axis."""
+    try:
+        shape = tuple(-1 if size is None else index(size) for size in sizes)
+    except TypeError:
+        raise InputError(f"a shape is a sequence of whole numbers, not {sizes!r:.60}") from None
+    if not all(-1 <= size < 2**31 for size in shape):
+        raise InputError(f"the sizes in {list(shape)} must be from 0 to 2**31 - 1, or None or -1 for a free axis")
+    return shape
+
+
+def wanted_results(dtype: DTypes, quantization: Quantizations, shape: Shapes) -> list[Wanted]:
+    """Each argument describes the first result or, as a list, each result in turn."""
+    dtypes = dtype if isinstance(dtype, list) else [dtype]
+    quantizations = quantization if isinstance(quantization, Sequence) else [quantization]
+    several = isinstance(shape, Sequence) and any(isinstance(item, Sequence) for item in shape)
+    shapes = cast(Sequence[Sizes | None], shape if several else [shape])
+    return [
+        Wanted(None if d is None else DType.of(d), None if s is None else shape_of(s), quantization_of(q))
+        for d, s, q in zip_longest(dtypes, shapes, quantizations)
+    ]
+
+
+def quantization_of(given: object) -> Quantization | None:
+    if given is None or isinstance(given, Quantization):
+        return given
+    raise InputError(f"quantization must be a Quantization(scale, zero_point), not {given!r:.60}")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """An operator as the user asks for it."""
+
+    kind: str
+    inputs: Sequence[Value | None]
+    options: Mapping[str, Any]
+    wanted: Sequence[Wanted]
+    intermediates: Sequence[Tensor] = field(default=())
+
+
+def assemble(request: Request, format: Format, results: Results, checked: bool = True) -> tuple[Operator, list[Result]]:
+    """The operator, still without outputs, and what they must be. Its new constants have no names yet."""
+    definition = results.definitions.get(request.kind)
+    if definition is None:
+        _require_kind(request, format, list(results.definitions), checked)
+    failures: list[tuple[int, CircletoolError]] = []
+    fallback = None
+    for reading in readings(request.inputs, request.wanted[0].dtype if request.wanted else None, format):
+        if misfit := next((x for x in reading if isinstance(x, InputError)), None):
+            failures.append((1, misfit))
+            continue
+        operator = _operator(request, format, definition, cast(list[Tensor | None], reading))
+        fallback = fallback or operator
+        if definition is None:
+            break
+        try:
+            inferred = results.infer(operator, request.wanted if checked else ())
+            return operator, inferred if checked else _overridden(inferred, request.wanted)
+        except (TypeMismatchError, UnsupportedError) as error:
+            failures.append((2 if len(failures) == 1 else 3, error))
+        except CircletoolError as error:
+            failures.append((-1 if isinstance(error, ShapeNeededError) else 0, error))
+    if fallback and not (checked and definition):
+        return fallback, results.assume(fallback, request.wanted)
+    # The reading that got furthest tells what the user has to change.
+    raise min(failures, key=lambda failure: failure[0])[1]
+
+
+def _require_kind(request: Request, format: Format, defined: Sequence[str], checked: bool) -> None:
+    kinds = load_schema(format).enums["Op" if format == "tosa" else "BuiltinOperator"]
+    if request.kind not in kinds and not request.kind.startswith(("CUSTOM:", "UNKNOWN:")):
+        raise InputError(f"{format} has no such operator{suggestion(request.kind.upper(), defined)}")
+    if checked and any(wanted.shape is None for wanted in request.wanted):
+        raise UnsupportedError("circletool has no definition of it, so give the result's shape and dtype")
+
+
+def _operator(request: Request, format: Format, definition: Definition | None, inputs: list[Tensor | None]) -> Operator:
+    dtype = request.wanted[0].dtype if request.wanted else None
+    options = complete_options(request.kind, format, definition, request.options, inputs, dtype)
+    operator = Operator(request.kind, inputs, [], options, intermediates=list(request.intermediates))
+    if request.kind.startswith("CUSTOM:"):
+        present = {name: value for name, value in options.items() if value is not None}
+        operator.options, operator.custom_options = {}, encode_custom_options(present) if present else b""
+    if definition and format != "tosa":
+        _scale_bias(operator, definition, request.inputs)
+    return operator
+
+
+def _scale_bias(operator: Operator, definition: Definition, given: Sequence[Value | None]) -> None:
+    """The runtimes want an integer bias to state its scale, though that follows from the other two operands."""
+    named = dict(zip((entry.name for entry in definition.inputs), enumerate(operator.inputs), strict=False))
+    position, bias = named.get("bias", (0, None))
+    if bias and bias.dtype.is_integer and not isinstance(given[position], Tensor):
+        factors = [x.quantization.scales for x in operator.inputs[:position] if x and x.quantization]
+        if len(factors) == 2 and min(map(len, factors)) == 1:
+            operator.inputs[position] = replace(bias, quantization=Quantization(np.multiply(*factors)))
+
+
+def _overridden(inferred: Sequence[Result], wanted: Sequence[Wanted]) -> list[Result]:
+    results = list(inferred)
+    for position, stated in enumerate(wanted):
+        if stated != Wanted() and inferred:
+            result = inferred[min(position, len(inferred) - 1)]
+            shape = result.signature if stated.shape is None else stated.shape
+            quantization = stated.quantization or result.type.quantization
+            results[position : position + 1] = [Result.stated(stated.dtype or result.type.dtype, shape, quantization)]
+    return results

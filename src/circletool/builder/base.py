@@ -1,0 +1,222 @@
+"""Builds a model one operator at a time, inferring each result. The operators' own methods are generated on top."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar, cast, get_args
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from circletool.builder.assembly import (
+    DTypes,
+    Quantizations,
+    Request,
+    Shapes,
+    Sizes,
+    assemble,
+    quantization_of,
+    shape_of,
+    wanted_results,
+)
+from circletool.builder.constants import Value, constant
+from circletool.builder.results import Result, Results
+from circletool.builder.versions import operator_version
+from circletool.errors import InputError, located
+from circletool.ir import DType, Format, Graph, Quantization, Signature, Tensor
+from circletool.model import Model
+
+Key = TypeVar("Key", int, str)
+"""How options refer to a subgraph: by index in circle and tflite, by name in TOSA."""
+
+
+@dataclass(slots=True)
+class _Scope:
+    graph: Graph
+    members: set[Tensor] = field(default_factory=set)
+
+
+class BaseBuilder(Generic[Key]):
+    def __init__(self, format: Format) -> None:
+        if format not in get_args(Format):
+            raise InputError(f"the format must be one of {', '.join(get_args(Format))}, not {format!r}")
+        self._scope = _Scope(Graph("main"))
+        self._model = Model(format, [self._scope.graph])
+        self._results = Results(self._model)
+        self._signatures: dict[str, tuple[int, Sequence[str] | None, Sequence[str] | None]] = {}
+        self._names: set[str] = set()
+        self._checked = True
+
+    def input(
+        self, name: str, shape: Sizes, dtype: DTypeLike = "float32", quantization: Quantization | None = None
+    ) -> Tensor:
+        """Add an input to the graph. None or -1 in `shape` is a free axis."""
+        with located(f"input {name!r}"):
+            if self._checked and any(tensor.name == name for tensor in self._scope.graph.inputs):
+                raise InputError("the graph already has an input of this name")
+            tensor = self._declare(name, shape, dtype, quantization)
+        self._scope.graph.inputs.append(tensor)
+        return tensor
+
+    def variable(
+        self, name: str, shape: Sequence[int], dtype: DTypeLike = "float32", quantization: Quantization | None = None
+    ) -> Tensor:
+        """Add a tensor that starts at zero and lasts from run to run, such as a recurrent operator's state."""
+        with located(f"variable {name!r}"):
+            if -1 in shape_of(shape):
+                raise InputError("it cannot have a free axis")
+            tensor = self._declare(name, shape, dtype, quantization)
+        tensor.is_variable = True
+        return tensor
+
+    def constant(
+        self,
+        values: ArrayLike,
+        dtype: DTypeLike | None = None,
+        quantization: Quantization | None = None,
+        *,
+        name: str = "",
+    ) -> Tensor:
+        """Add a copy of the stored `values`. An array keeps its type; Python numbers become int32 or float32."""
+        with located(f"constant {name!r}" if name else "constant"):
+            element = None if dtype is None else DType.of(dtype)
+            return self._add(constant(name, values, element, quantization_of(quantization)))
+
+    def operator(
+        self,
+        kind: str,
+        /,
+        *inputs: Value | None,
+        dtype: DTypes = None,
+        quantization: Quantizations = None,
+        shape: Shapes = None,
+        intermediates: Sequence[Tensor] = (),
+        **options: Any,
+    ) -> list[Tensor]:
+        """Add an operator by its kind, such as "CONV_2D" or "CUSTOM:name", and give its outputs.
+
+        `dtype`, `quantization` and `shape` describe the first output or, as lists, each in turn. `shape` is needed
+        only where it depends on values that a run brings, or where circletool has no definition of the operator.
+        """
+        with located(kind):
+            self._require_reachable(inputs)
+            request = Request(kind, inputs, options, wanted_results(dtype, quantization, shape), intermediates)
+            operator, results = assemble(request, self._model.format, self._results, self._checked)
+        for tensor in (*operator.present_inputs, *operator.intermediates):
+            self._add(tensor)
+        stem = kind.rpartition(":")[2].lower()
+        for result in results:
+            operator.outputs.append(self._add(self._results.assign(Tensor("", DType.UNKNOWN, ()), result), stem))
+        if self._model.format != "tosa":
+            operator.version = operator_version(operator)
+        self._scope.graph.operators.append(operator)
+        return list(operator.outputs)
+
+    def subgraph(self, body: Callable[..., Tensor | Sequence[Tensor] | None], *like: Tensor, name: str = "") -> Key:
+        """Add a graph for IF, WHILE and their like to call, and give what their options refer to it by.
+
+        `body` is called once, with an input of the type of each of `like`. What it adds to this builder goes into the
+        new graph, and what it returns are that graph's outputs. It may use constants from outside, but no other tensor.
+        """
+        graphs, outer = self._model.graphs, self._scope
+        index = len(graphs)
+        graph = Graph(name or f"subgraph_{index}")
+        with located(f"subgraph {graph.name!r}"):
+            if self._model.graph(graph.name):
+                raise InputError("there is already a graph of this name")
+            _require_tensors(like, "each input's example")
+            graphs.append(graph)
+            self._scope = _Scope(graph)
+            try:
+                for tensor in like:
+                    shape = tensor.shape_signature or tensor.shape
+                    self.input(self._fresh_name(graph.name), shape, tensor.dtype, tensor.quantization)
+                returned = body(*graph.inputs)
+                graph.outputs = self._outputs(returned if isinstance(returned, Sequence) else filter(None, [returned]))
+            except BaseException:
+                del graphs[index:]
+                raise
+            finally:
+                self._scope = outer
+        return cast(Key, graph.name if self._model.format == "tosa" else index)
+
+    @contextmanager
+    def unchecked(self) -> Iterator[None]:
+        """In this block, operators that break their definition are added all the same, as negative tests need.
+
+        A result is what `dtype`, `shape` and `quantization` say; otherwise what can be inferred; otherwise like the
+        operator's main input.
+        """
+        before, self._checked = self._checked, False
+        try:
+            yield
+        finally:
+            self._checked = before
+
+    def build(self, *outputs: Tensor) -> Model:
+        """The model so far, with these outputs. Later calls to the builder do not change it."""
+        if self._scope.graph is not self._model.main:
+            raise InputError("build was called inside a subgraph; return the subgraph's outputs instead")
+        with located("build"):
+            self._model.main.outputs = self._outputs(outputs)
+        model = Model(self._model.format, [_snapshot(graph) for graph in self._model.graphs])
+        for name, (index, input_names, output_names) in self._signatures.items():
+            with located(f"signature {name!r}"):
+                graph = model.graphs[index]
+                sides = _named(graph.inputs, input_names, "inputs"), _named(graph.outputs, output_names, "outputs")
+            model.signatures.append(Signature(name, index, *sides))
+        return model
+
+    def _declare(self, name: str, shape: Sizes, dtype: DTypeLike, quantization: Quantization | None) -> Tensor:
+        if not isinstance(name, str):
+            raise InputError("the name comes first, and must be a string")
+        result = Result.stated(DType.of(dtype), shape_of(shape), quantization_of(quantization))
+        return self._add(self._results.assign(Tensor(name, DType.UNKNOWN, ()), result), "tensor")
+
+    def _add(self, tensor: Tensor, stem: str = "constant") -> Tensor:
+        if tensor not in self._scope.members:
+            tensor.name = tensor.name or self._fresh_name(stem)
+            self._names.add(tensor.name)
+            self._scope.members.add(tensor)
+            self._scope.graph.tensors.append(tensor)
+        return tensor
+
+    def _fresh_name(self, stem: str) -> str:
+        number = len(self._scope.graph.tensors)
+        while f"{stem}_{number}" in self._names:
+            number += 1
+        return f"{stem}_{number}"
+
+    def _require_reachable(self, values: Sequence[object]) -> None:
+        for tensor in values:
+            if isinstance(tensor, Tensor) and not tensor.is_constant and tensor not in self._scope.members:
+                inside = self._scope.graph is not self._model.main
+                advice = "; pass it to the subgraph as an input" if inside else " or builder"
+                raise InputError(f"tensor {tensor.name!r} belongs to another graph{advice}")
+
+    def _outputs(self, tensors: Any) -> list[Tensor]:
+        outputs = list(tensors)
+        _require_tensors(outputs, "each output")
+        self._require_reachable(outputs)
+        return [self._add(tensor) for tensor in outputs]
+
+
+def _require_tensors(values: Sequence[object], what: str) -> None:
+    for value in values:
+        if not isinstance(value, Tensor):
+            advice = "unpack it with *" if isinstance(value, list | tuple) else "make it one with constant()"
+            raise InputError(f"{what} must be a tensor, not {type(value).__name__}; {advice}")
+
+
+def _snapshot(graph: Graph) -> Graph:
+    """The tensors are shared, so that those that the builder gave out are the model's; no builder call changes one."""
+    operators = [
+        replace(op, inputs=[*op.inputs], outputs=[*op.outputs], options={**op.options}) for op in graph.operators
+    ]
+    return Graph(graph.name, [*graph.tensors], operators, [*graph.inputs], [*graph.outputs])
+
+
+def _named(tensors: Sequence[Tensor], names: Sequence[str] | None, side: str) -> dict[str, Tensor]:
+    names = [tensor.name for tensor in tensors] if names is None else names
+    if isinstance(names, str) or not len(set(names)) == len(names) == len(tensors):
+        raise InputError(f"it needs a different name for each of {len(tensors)} {side}, got {names!r}")
+    return dict(zip(names, tensors, strict=True))

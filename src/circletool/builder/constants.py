@@ -1,0 +1,99 @@
+"""Python values and arrays as constants. A value that its type cannot hold is refused, never wrapped."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, product
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.errors import InputError
+from circletool.ir import Array, DType, Format, Quantization, Tensor
+
+Value: TypeAlias = Tensor | ArrayLike
+"""An operator's input: a tensor, or the values of a constant."""
+
+_MOST_READINGS = 256
+
+
+def constant(name: str, values: ArrayLike, dtype: DType | None, quantization: Quantization | None = None) -> Tensor:
+    """Without `dtype` an array keeps its type, and Python numbers become int32 or float32."""
+    array = _array(values)
+    if dtype is None:
+        dtype = DType.of(array.dtype) if isinstance(values, np.ndarray | np.generic) else _plain_type(array)
+    if fault := _misfit(array, dtype):
+        raise InputError(fault)
+    return Tensor.constant(name, array, dtype, quantization)
+
+
+def readings(
+    values: Sequence[Value | None], result: DType | None, format: Format
+) -> Iterator[list[Tensor | InputError | None]]:
+    """The ways to give each value a type, likeliest first. An error stands where a value does not fit."""
+    fixed = [_fixed(value) for value in values]
+    peers = [*(tensor.dtype for tensor in fixed if tensor), *([result] if result else [])]
+    last = (DType.SHAPE, DType.INT8, DType.INT48) if format == "tosa" else (DType.INT64,)
+    choices: list[Sequence[Tensor | InputError | None]] = [
+        [tensor] if tensor or value is None or isinstance(value, Tensor) else _candidates(value, peers, last)
+        for value, tensor in zip(values, fixed, strict=True)
+    ]
+    yield [options[0] for options in choices]
+    if any(options[1:] for options in choices):
+        yield [options[:2][-1] for options in choices]
+        yield from map(list, islice(product(*choices), 1, _MOST_READINGS))
+
+
+def _fixed(value: Value | None) -> Tensor | None:
+    """NumPy's default types say nothing of what the user wants; any other type of array was chosen."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype not in (np.int64, np.float64):
+        return constant("", value, None)
+    return value if isinstance(value, Tensor) else None
+
+
+def _candidates(values: ArrayLike, peers: Sequence[DType], last: Sequence[DType]) -> list[Tensor | InputError]:
+    array = _array(values)
+    numbers = [dtype for dtype in peers if dtype.is_integer or dtype.numpy.kind in "fcV"]
+    others = {"i": [*numbers, *last, DType.FLOAT32], "u": numbers, "f": numbers, "c": numbers}.get(array.dtype.kind, [])
+    found: list[Tensor | InputError] = []
+    for dtype in dict.fromkeys([_plain_type(array), *others, *([] if array.size else [DType.INT32, *last])]):
+        if not (fault := _misfit(array, dtype)):
+            found.append(Tensor.constant("", array, dtype))
+        elif dtype in peers or not found:
+            found.append(InputError(fault))
+    return found
+
+
+def _array(values: ArrayLike) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("a constant's rows must have equal lengths") from None
+    if array.dtype.kind == "O" and not all(isinstance(item, str | bytes) for item in array.flat):
+        if any(isinstance(item, Tensor) for item in array.flat):
+            raise InputError("a list cannot hold tensors; pass them one by one, or join them with pack")
+        raise InputError(f"a constant holds numbers of up to 64 bits, flags or strings, not {values!r:.60}")
+    # NumPy's own string types drop trailing zero bytes.
+    return np.array(values, object) if array.dtype.kind in "SU" else array
+
+
+def _plain_type(array: Array) -> DType:
+    narrow = {"i": DType.INT32, "f": DType.FLOAT32, "c": DType.COMPLEX64}
+    return narrow.get(array.dtype.kind) or DType.of(array.dtype)
+
+
+def _misfit(array: Array, dtype: DType) -> str | None:
+    if not array.size or (array.dtype == dtype.numpy and dtype.bits == 8 * array.itemsize):
+        return None
+    if dtype is DType.STRING or array.dtype.kind == "O" or (array.dtype.kind == "c" and dtype.numpy.kind != "c"):
+        return f"{DType.of(array.dtype)} values cannot be {dtype}"
+    if dtype.numpy.kind in "iub":
+        low, high = (0, 1) if dtype is DType.BOOL else dtype.bounds
+        if array.dtype.kind not in "iub" and (broken := array[~np.isfinite(array) | (array != np.floor(array))]).size:
+            return f"{broken[0]} is not a whole number, as {dtype} needs"
+        beyond = [value for value in (int(array.min()), int(array.max())) if not low <= value <= high]
+        return f"{beyond[0]} does not fit {dtype}, which holds {low} to {high}" if beyond else None
+    with np.errstate(all="ignore"), suppress(TypeError):
+        if (lost := array[np.isfinite(array) & ~np.isfinite(array.astype(dtype.numpy))]).size:
+            return f"{lost[0]} is too large for {dtype}"
+    return None

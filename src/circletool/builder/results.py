@@ -1,0 +1,196 @@
+"""Works out an operator's results from its definition: their types, their free axes, and values known in advance.
+
+A free axis is followed by preparing each operator in several trials, which give the free axes different sizes. An axis
+of a result is free if the trials disagree on it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError
+from circletool.ir import Array, DType, Network, Operator, Quantization, Shape, Tensor, TensorType
+from circletool.numerics.runtimes import MICRO
+from circletool.ops import Definition, Op, Operand, Prepared
+from circletool.ops.context import Declared, TypeMismatchError
+from circletool.ops.operands import ValueNeededError
+from circletool.runtime.inference import options_of, results_of
+from circletool.runtime.machine import Machine
+
+# The first trial takes the stored sizes. The others suit the usual strides, blocks and splits.
+_TRIAL_SIZES = (None, 192, 960)
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    """What the user says of a result. -1 in `shape` is a free axis."""
+
+    dtype: DType | None = None
+    shape: Shape | None = None
+    quantization: Quantization | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    type: TensorType
+    free_axes: frozenset[int] = frozenset()
+    trials: tuple[Operand, ...] = ()
+    """Its shape, and its value if that is known, in each trial; empty if `type` and `free_axes` say it all."""
+
+    @classmethod
+    def stated(cls, dtype: DType, shape: Shape, quantization: Quantization | None) -> "Result":
+        stored = tuple(1 if size < 0 else size for size in shape)
+        return cls(TensorType(dtype, stored, quantization), frozenset(i for i, size in enumerate(shape) if size < 0))
+
+    @property
+    def signature(self) -> Shape:
+        return tuple(-1 if axis in self.free_axes else size for axis, size in enumerate(self.type.shape))
+
+
+class ShapeNeededError(InputError):
+    """The types are right, but only a run brings the values that decide the shape."""
+
+
+class Results:
+    """Infers the operators of one network, and remembers what it learnt of their outputs."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._machine = Machine(network, MICRO)
+        self.definitions = self._machine.definitions
+        self._trials: dict[Tensor, tuple[Operand, ...]] = {}
+
+    def infer(self, operator: Operator, wanted: Sequence[Wanted]) -> list[Result]:
+        """The results of `operator`, whose own outputs are ignored."""
+        definition = self.definitions[operator.kind]
+        inputs = [[self._operand(x, trial) if x else None for x in operator.inputs] for trial in range(3)]
+        varies = any(x and (x.free_axes or len(set(self._trials.get(x, ()))) > 1) for x in operator.inputs)
+        outcomes: list[tuple[Prepared, list[Operand]] | None] = []
+        errors: list[CircletoolError] = []
+        try:
+            for operands in inputs if varies else inputs[:1]:
+                try:
+                    outcomes.append(self._prepare(operator, definition, operands, wanted))
+                except (InvalidModelError, UnsupportedError) as error:
+                    if not varies or isinstance(error, TypeMismatchError):
+                        raise
+                    outcomes.append(None)
+                    errors.append(error)
+        except ValueNeededError as needed:
+            if not _has_shapes(wanted):
+                raise ShapeNeededError(f"{needed} is known only in a run, so give the result's shape") from None
+            return self.assume(operator, wanted)
+        if not any(outcomes):
+            if not _has_shapes(wanted):
+                raise errors[0]
+            return self.assume(operator, wanted)
+        return self._merged(operator, outcomes, wanted)
+
+    def assume(self, operator: Operator, wanted: Sequence[Wanted]) -> list[Result]:
+        """Results that cannot be inferred: as the user says, and otherwise like the main input."""
+        like = self._main_input(operator)
+        results = []
+        for stated in wanted:
+            dtype = stated.dtype or (like.dtype if like else DType.FLOAT32)
+            inherited = like.quantization if like and like.dtype is dtype else None
+            shape = stated.shape if stated.shape is not None else (like.shape_signature or like.shape) if like else ()
+            results.append(Result.stated(dtype, shape, stated.quantization or inherited))
+        return results
+
+    def assign(self, tensor: Tensor, result: Result) -> Tensor:
+        tensor.dtype, tensor.shape, tensor.quantization = result.type.dtype, result.type.shape, result.type.quantization
+        tensor.shape_signature = result.signature if result.free_axes else None
+        self._trials[tensor] = result.trials
+        return tensor
+
+    def _operand(self, tensor: Tensor, trial: int) -> Operand:
+        if trials := self._trials.get(tensor):
+            return Operand(tensor.dtype, trials[trial].shape, tensor.quantization, read=trials[trial].read)
+        free, size = tensor.free_axes, _TRIAL_SIZES[trial]
+        shape = tuple(size if size and axis in free else stored for axis, stored in enumerate(tensor.shape))
+        return Operand(
+            tensor.dtype, shape, tensor.quantization, read=cache(tensor.values) if tensor.is_constant else None
+        )
+
+    def _main_input(self, operator: Operator) -> Tensor | None:
+        if definition := self.definitions.get(operator.kind):
+            named = {entry.name: (entry, x) for entry, x in zip(definition.inputs, operator.inputs, strict=False) if x}
+            bound = (entry.role(x.dtype, x.shape, name=name) for name, (entry, x) in named.items())
+            if main := definition.main_input(bound):
+                return named[main.name][1]
+        return next(iter(operator.present_inputs), None)
+
+    def _prepare(
+        self, operator: Operator, definition: Definition, operands: list[Operand | None], wanted: Sequence[Wanted]
+    ) -> tuple[Prepared, list[Operand]]:
+        declared = [
+            Declared(w.dtype, None if w.shape is None or -1 in w.shape else w.shape, w.quantization) for w in wanted
+        ]
+        intermediates = [tensor.type for tensor in operator.intermediates]
+        op = Op(self._machine, declared, building=True, intermediates=intermediates, operator=operator)
+        with np.errstate(all="ignore"):
+            prepared = definition.prepare(op, operands, options_of(operator, definition))
+        constant = all(x is None or x.is_constant for x in operands) or not prepared.needs_data
+        read = _folder(definition, prepared, operands) if constant and prepared.pure and not prepared.dynamic else None
+        return prepared, [
+            Operand(result.dtype, result.shape, result.quantization, read=partial(read, index) if read else None)
+            for index, result in enumerate(prepared.types)
+        ]
+
+    def _merged(
+        self, operator: Operator, outcomes: Sequence[tuple[Prepared, list[Operand]] | None], wanted: Sequence[Wanted]
+    ) -> list[Result]:
+        prepared, firsts = next(outcome for outcome in outcomes if outcome)
+        results = []
+        for index, first in enumerate(firsts):
+            # SQUEEZE can even change its rank with the sizes; such a trial says nothing of these axes.
+            seen = [outcome[1][index] if outcome and len(outcome[1]) == len(firsts) else None for outcome in outcomes]
+            trials = tuple(x if x and x.rank == first.rank else first for x in seen)
+            free = frozenset(i for i in range(first.rank) if len({x.shape[i] for x in trials}) > 1)
+            shape = [1 if i in free and not outcomes[0] else size for i, size in enumerate(first.shape)]
+            result = Result(first.with_shape(shape), free, trials * (len(_TRIAL_SIZES) // len(trials)))
+            if prepared.dynamic:
+                result = Result(result.type, free | self._data_dependent_axes(operator, index, first))
+            results.append(_as_wanted(result, wanted[index] if index < len(wanted) else Wanted(), prepared.dynamic))
+        return results
+
+    def _data_dependent_axes(self, operator: Operator, index: int, result: TensorType) -> set[int]:
+        """A selection grows along its first axis, and a call's result varies as those of its graphs do."""
+        graphs = [graph for key in operator.callees if (graph := self._network.graph(key))]
+        if not graphs:
+            return {0} if result.rank else set()
+        outputs = [tensor for graph in graphs for tensor in graph.outputs[index : index + 1]]
+        alike = [tensor for tensor in outputs if (tensor.dtype, len(tensor.shape)) == (result.dtype, result.rank)]
+        return {i for x in alike for i in range(result.rank) if i in x.free_axes or x.shape[i] != result.shape[i]}
+
+
+def _has_shapes(wanted: Sequence[Wanted]) -> bool:
+    return bool(wanted) and all(stated.shape is not None for stated in wanted)
+
+
+def _as_wanted(result: Result, wanted: Wanted, dynamic: bool) -> Result:
+    quantization = wanted.quantization or result.type.quantization
+    if wanted.shape is not None and dynamic:
+        return Result.stated(result.type.dtype, wanted.shape, quantization)
+    if wanted.shape is not None:
+        pairs = zip(wanted.shape, result.signature, strict=False)
+        if len(wanted.shape) != result.type.rank or any(min(pair) >= 0 and pair[0] != pair[1] for pair in pairs):
+            raise InvalidModelError(f"the result has shape {list(result.signature)}, not {list(wanted.shape)}")
+    return replace(result, type=replace(result.type, quantization=quantization))
+
+
+def _folder(definition: Definition, prepared: Prepared, operands: Sequence[Operand | None]) -> Callable[[int], Array]:
+    """Gives an output's value by its index. The kernel runs only if a later operator asks."""
+
+    @cache
+    def outputs() -> list[Array]:
+        for result in prepared.types:
+            result.check_size()
+        entries = definition.inputs_for(len(operands))
+        padded = [*operands, *[None] * (len(entries) - len(operands))]
+        data = (x for x, entry in zip(padded, entries, strict=True) if entry.reaches_kernel)
+        return results_of(prepared, prepared.kernel()(*(x.value if x and x.is_constant else None for x in data)))
+
+    return lambda index: outputs()[index]
