@@ -1,0 +1,112 @@
+"""Which tensors take room in the head of TFLite Micro's arena, and during which steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from circletool.errors import InvalidModelError, UnsupportedError
+from circletool.ir import DType, Network, Operator, Tensor
+from circletool.limits import limits
+
+ALIGNMENT = 16
+NEVER = -1
+"""The step of tensors that nothing uses. They get room all the same, and share it with none of their like."""
+
+_CALLS = {
+    "IF": ("then_subgraph_index", "else_subgraph_index"),
+    "WHILE": ("cond_subgraph_index", "body_subgraph_index"),
+    "CALL_ONCE": ("init_subgraph_index",),
+}
+_NO_FIXED_SIZE = (DType.STRING, DType.VARIANT, DType.UNKNOWN)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Room that is needed from step `first` to step `last`, both included."""
+
+    size: int
+    first: int
+    last: int
+    slot: int = -1
+    """The tensor's position among those of all subgraphs, or -1 for a kernel's scratch."""
+
+
+def aligned(size: int) -> int:
+    return size + -size % ALIGNMENT
+
+
+def tensor_bytes(tensor: Tensor) -> int:
+    if tensor.dtype in _NO_FIXED_SIZE:
+        raise UnsupportedError(f"tensor {tensor.name!r}: TFLite Micro cannot allocate {tensor.type}")
+    if min(tensor.shape, default=0) < 0:
+        raise InvalidModelError(f"tensor {tensor.name!r}: {tensor.type} has a negative size")
+    if (size := tensor.type.size * tensor.dtype.numpy.itemsize) >= 2**31:
+        raise UnsupportedError(f"tensor {tensor.name!r}: {tensor.type} is past the 2 GiB that an arena can hold")
+    return size
+
+
+class Schedule:
+    """The main graph's inputs arrive at step 0. Each operator takes a step, and the graphs that it calls follow it."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.tensors = [tensor for graph in network.graphs for tensor in graph.tensors]
+        self.steps: list[tuple[int, int | None]] = []
+        """A subgraph's index and an operator's, or None for the step at which that subgraph's inputs arrive."""
+        self._starts = list(accumulate((len(graph.tensors) for graph in network.graphs), initial=0))
+        self._first: dict[Tensor, int] = {}
+        self._last: dict[Tensor, int] = {}
+        self._most_steps = sum(len(graph.operators) + 1 for graph in network.graphs)
+        self._walk(0, 0)
+
+    def blocks(self) -> list[Block]:
+        """In the order of the tensors. Constants stay in the file, and variables in the tail."""
+        return [
+            Block(aligned(size), self._first.get(tensor, NEVER), self._last.get(tensor, NEVER), slot)
+            for slot, tensor in enumerate(self.tensors)
+            if not (tensor.is_variable or (tensor.data is not None and tensor.data.size))
+            and (size := tensor_bytes(tensor))
+        ]
+
+    def operators(self) -> Iterator[tuple[int, Operator]]:
+        """Each with its step."""
+        for step, (graph, index) in enumerate(self.steps):
+            if index is not None:
+                yield step, self.network.graphs[graph].operators[index]
+
+    def locate(self, slot: int) -> tuple[int, int]:
+        """A subgraph's index and a tensor's."""
+        graph = int(np.searchsorted(self._starts, slot, "right")) - 1
+        return graph, slot - self._starts[graph]
+
+    def describe(self, step: int) -> str:
+        number, index = self.steps[step]
+        graph = self.network.graphs[number]
+        return self.network.place(
+            graph, "the inputs" if index is None else f"operator {index} ({graph.operators[index]})"
+        )
+
+    def _walk(self, number: int, depth: int) -> None:
+        limits.check("subgraph_depth", depth, "depth of subgraph calls")
+        limits.check("loop_iterations", len(self.steps) - self._most_steps, "steps in subgraphs that are called again")
+        graph = self.network.graph(number)
+        if graph is None:
+            raise InvalidModelError(f"there is no subgraph {number}")
+        self._start((number, None), graph.inputs)
+        for index, operator in enumerate(graph.operators):
+            self._start((number, index), operator.outputs)
+            for option in _CALLS.get(operator.kind, ()):
+                self._walk(operator.options.get(option, 0), depth + 1)
+            self._use([*operator.present_inputs, *operator.outputs])
+        self._use(graph.outputs)
+
+    def _start(self, step: tuple[int, int | None], born: Sequence[Tensor]) -> None:
+        for tensor in born:
+            self._first.setdefault(tensor, len(self.steps))
+        self.steps.append(step)
+        self._use(born)
+
+    def _use(self, tensors: Sequence[Tensor]) -> None:
+        self._last.update(dict.fromkeys(tensors, len(self.steps) - 1))

@@ -1,0 +1,145 @@
+"""TFLite Micro's offline arena plan: a metadata entry with an offset for each tensor.
+
+TFLite Micro follows a plan whose tensors overlap, and computes wrong results. So a plan is written only if it is
+proved, or if it came from a file together with the very graphs that are being written.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from circletool.errors import CircletoolError, InvalidModelError, warn
+from circletool.formats.circle.arena import NEVER, Block, Schedule, tensor_bytes
+from circletool.ir import Array, Metadata, Network
+
+METADATA_NAME = "OfflineMemoryAllocation"
+ONLINE = -1
+"""The offset that leaves a tensor to TFLite Micro's own planner."""
+_HEADER_WORDS = 3
+
+
+class Fault(NamedTuple):
+    code: str
+    slot: int
+    message: str
+
+
+@dataclass(eq=False, slots=True)
+class _LoadedPlan(Metadata):
+    made_for: object
+
+
+def entry_for(network: Network, offsets: Sequence[int]) -> Metadata:
+    return Metadata(METADATA_NAME, np.array([1, len(network.graphs), len(offsets), *offsets], "<i4").view(np.uint8))
+
+
+def embedded(network: Network) -> Metadata | None:
+    """The entry that TFLite Micro follows, which is the last."""
+    return next((entry for entry in reversed(network.metadata) if entry.name == METADATA_NAME), None)
+
+
+def read_offsets(entry: Metadata, network: Network) -> list[int]:
+    words: list[int] = np.frombuffer(entry.data.tobytes(), "<i4", entry.data.size // 4).tolist()
+    count = sum(len(graph.tensors) for graph in network.graphs)
+    if len(words) >= _HEADER_WORDS and words[2] != count:
+        raise InvalidModelError(f"it is for {words[2]} tensors, but the model has {count}")
+    if len(words) < _HEADER_WORDS + count:
+        raise InvalidModelError(f"its {entry.data.size} bytes cannot hold the offsets of {count} tensors")
+    return words[_HEADER_WORDS : _HEADER_WORDS + count]
+
+
+def planned_blocks(schedule: Schedule, offsets: Sequence[int]) -> list[Block]:
+    """The schedule's blocks, and the variables that the plan moves from the tail to the head."""
+    return schedule.blocks() + [
+        Block(tensor_bytes(tensor), 0, len(schedule.steps) - 1, slot)
+        for slot, tensor in enumerate(schedule.tensors)
+        if tensor.is_variable and offsets[slot] != ONLINE
+    ]
+
+
+def faults(schedule: Schedule, offsets: Sequence[int]) -> Iterator[Fault]:
+    """A plan without faults never lets one tensor overwrite another that is still needed."""
+    slots = {tensor: slot for slot, tensor in enumerate(schedule.tensors)}
+    blocks = [b for b in planned_blocks(schedule, offsets) if offsets[b.slot] != ONLINE and b.last != NEVER]
+    for block in blocks:
+        offset, width = offsets[block.slot], schedule.tensors[block.slot].dtype.numpy.itemsize
+        if offset < 0:
+            yield Fault("plan-offset", block.slot, f"the arena plan puts it at {offset}, before the arena")
+        elif offset % width:
+            yield Fault("plan-offset", block.slot, f"the arena plan puts its {width}-byte elements at offset {offset}")
+    reshapes = (op for _, op in schedule.operators() if op.kind == "RESHAPE" and op.present_inputs and op.outputs)
+    same_bytes = {slots.get(op.outputs[0]): slots.get(op.present_inputs[0]) for op in reshapes}
+    for later, earlier in _overlaps(schedule, blocks, offsets):
+        sharing = (b for b in earlier if same_bytes.get(later.slot) != b.slot or offsets[b.slot] != offsets[later.slot])
+        if other := next(sharing, None):
+            graph, index = schedule.locate(other.slot)
+            name = f"tensor {index} ({schedule.tensors[other.slot].name!r})"
+            message = (
+                f"the arena plan puts it at {offsets[later.slot]}, over "
+                f"{schedule.network.place(schedule.network.graphs[graph], name)} at {offsets[other.slot]}, "
+                f"though both are needed at {schedule.describe(max(later.first, 0))}"
+            )
+            yield Fault("plan-overlap", later.slot, message)
+
+
+def _overlaps(
+    schedule: Schedule, blocks: list[Block], offsets: Sequence[int]
+) -> Iterator[tuple[Block, Iterator[Block]]]:
+    """Each block that lands on live ones, with those."""
+    blocks = sorted(blocks, key=lambda block: block.first)
+    starts: Array = np.array([offsets[block.slot] for block in blocks], np.int64)
+    ends = starts + [tensor_bytes(schedule.tensors[block.slot]) for block in blocks]
+    lasts = np.array([block.last for block in blocks], np.int64)
+    oldest = 0
+    for i, block in enumerate(blocks):
+        while oldest < i and blocks[oldest].last < block.first:
+            oldest += 1
+        before = slice(oldest, i)
+        hits = (lasts[before] >= block.first) & (starts[before] < ends[i]) & (ends[before] > starts[i])
+        if hits.any():
+            yield block, map(blocks.__getitem__, oldest + np.flatnonzero(hits))
+
+
+def note_loaded(network: Network) -> None:
+    """Remember the graphs that a file's plan came with."""
+    if embedded(network):
+        outline = _outline(network)
+        network.metadata = [
+            _LoadedPlan(entry.name, entry.data, outline) if entry.name == METADATA_NAME else entry
+            for entry in network.metadata
+        ]
+
+
+def metadata_to_write(network: Network) -> list[Metadata]:
+    """All of it, except a plan that edits have made wrong."""
+    entry = embedded(network)
+    if entry is None or (isinstance(entry, _LoadedPlan) and entry.made_for == _outline(network)):
+        return network.metadata
+    try:
+        schedule = Schedule(network)
+        fault = next(faults(schedule, read_offsets(entry, network)), None)
+        reason = fault and f"tensor {schedule.tensors[fault.slot].name!r}: {fault.message}"
+    except CircletoolError as error:
+        reason = str(error)
+    if not reason:
+        return network.metadata
+    warn(f"the arena plan no longer fits the model and is dropped ({reason}); `circletool plan -o` makes a new one")
+    return [entry for entry in network.metadata if entry.name != METADATA_NAME]
+
+
+def _outline(network: Network) -> object:
+    """All that a plan depends on."""
+    outline = []
+    for graph in network.graphs:
+        indices = graph.indices()
+        lists = [graph.inputs, graph.outputs, *(s for op in graph.operators for s in (op.present_inputs, op.outputs))]
+        outline.append(
+            (
+                [(t.dtype, t.shape, t.data is None, t.is_variable) for t in graph.tensors],
+                [(operator.kind, operator.callees) for operator in graph.operators],
+                [[indices.get(tensor) for tensor in tensors] for tensors in lists],
+            )
+        )
+    return outline
