@@ -9,7 +9,7 @@ _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 _CELL_STATE = 19
 
 # Fitted to the tails that the tflite-micro wheel reports.
-_TAIL_BASE, _TAIL_PER_TENSOR, _TAIL_PER_OPERATOR = 800, 24, 170
+_TAIL_BASE, _PER_TENSOR, _PER_OPERATOR, _PER_INPUT_OR_OUTPUT, _PER_WEIGHTED_OPERATOR = 504, 52, 54, 66, 42
 
 
 def scratch_sizes(operator: Operator) -> list[int]:
@@ -45,9 +45,13 @@ def estimated_tail(network: Network) -> int:
     operators = [operator for graph in network.graphs for operator in graph.operators]
     variables = sum(aligned(tensor_bytes(tensor)) for tensor in tensors if tensor.is_variable)
     multipliers = sum(2 * aligned(_WORD * _channels(operator)) for operator in operators)
-    return aligned(
-        _TAIL_BASE + _TAIL_PER_TENSOR * len(tensors) + _TAIL_PER_OPERATOR * len(operators) + variables + multipliers
+    records = (
+        _PER_TENSOR * len(tensors)
+        + _PER_OPERATOR * len(operators)
+        + _PER_INPUT_OR_OUTPUT * len(network.main.inputs + network.main.outputs)
+        + _PER_WEIGHTED_OPERATOR * sum(operator.kind in (*_CONVOLUTIONS, "FULLY_CONNECTED") for operator in operators)
     )
+    return aligned(_TAIL_BASE + records + variables + multipliers)
 
 
 def _rows(tensor: Tensor) -> int:

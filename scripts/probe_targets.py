@@ -1,0 +1,158 @@
+"""Find which operators and types the TFLite Micro and LiteRT wheels run, and write the tables of `verify --target`."""
+
+import argparse
+import csv
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+import circletool
+from circletool import CircletoolError, DType, Graph, Model, Operator, Quantization, Tensor
+from circletool.analysis.targets.support import COLUMNS, Support, support_of, table_path, type_signature
+from circletool.formats.flatbuffer import load_schema
+from tests.differential.compare import all_cases, draw_case
+from tests.support.oracles import OracleRefusedError, run_oracle
+
+SIGNAL = """Delay Energy FftAutoScale FilterBank FilterBankLog FilterBankSpectralSubtraction FilterBankSquareRoot Framer
+    Irfft OverlapAdd PCAN Rfft Stacker Window"""
+CUSTOM = [
+    *(f"Signal{name}" for name in SIGNAL.split()),
+    *("AudioSpectrogram", "BasicClassifier", "CIRCULAR_BUFFER", "Mfcc", "NumericVerify"),
+    *("TFLM_DECODE", "TFLite_Detection_PostProcess"),
+]
+NO_KERNEL = ("Didn't find op for", "unresolved custom op", "Failed to get registration", "Missing registration")
+MOST_VERSION = 20
+TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 complex64"
+SEEDS, ENOUGH_ANSWERS, ENOUGH_REFUSALS = 40, 3, 8
+"""Per case, and then per signature. One answer can be right by chance, and one refusal can be about a shape."""
+
+
+def has_kernel(target, kind, version):
+    x, y = (Tensor(name, DType.FLOAT32, (1,)) for name in "xy")
+    model = Model("tflite", [Graph("", [x, y], [Operator(kind, [x], [y], version=version)], [x], [y])])
+    try:
+        run_oracle(target, model)
+    except OracleRefusedError as refusal:
+        return not any(text in str(refusal) for text in NO_KERNEL)
+    return True
+
+
+def find_kernel(target, kind):
+    if target == "micro" or kind.startswith("CUSTOM:"):
+        return Support() if has_kernel(target, kind, 1) else None
+    versions = []
+    for version in range(1, MOST_VERSION):
+        if has_kernel(target, kind, version):
+            versions.append(version)
+        elif version > 2:
+            break
+    return Support(range(versions[0], versions[-1] + 1)) if versions else None
+
+
+def retyped(model, steps, chosen, dtype):
+    """A copy in which the tensors at the `chosen` indices have another type."""
+    model = circletool.load(model.to_bytes())
+    graph = model.main
+    with np.errstate(all="ignore"):
+        for tensor in map(graph.tensor, chosen):
+            if tensor.data is not None:
+                tensor.data = Tensor.constant("", tensor.values().real.astype(dtype.numpy), dtype).data
+            tensor.dtype = dtype
+            tensor.quantization = Quantization(0.5) if dtype in ("int8", "uint8", "int16") else None
+        return model, [[a.real.astype(t.dtype.numpy) if a.dtype != t.dtype.numpy else a
+                        for a, t in zip(arrays, graph.inputs, strict=True)] for arrays in steps]  # fmt: skip
+
+
+def variations(model, steps):
+    """The case as drawn, with each group of equally typed tensors in every other type, and with other index types."""
+    yield model, steps
+    graph = model.main
+    if len(graph.operators) > 1 or len(model.graphs) > 1:
+        return
+    groups = defaultdict(list)
+    for index, tensor in enumerate(graph.tensors):
+        groups[tensor.dtype].append(index)
+    for dtype, indices in groups.items():
+        if dtype is DType.FLOAT32 or (len(groups) == 1 and dtype in (DType.BOOL, DType.INT32)):
+            yield from (retyped(model, steps, indices, DType(name)) for name in TYPES.split())
+        elif dtype in (DType.INT32, DType.INT64):
+            other = DType.INT64 if dtype is DType.INT32 else DType.INT32
+            yield retyped(model, steps, indices, other)
+            yield from (retyped(model, steps, [index], other) for index in indices)
+
+
+def outcome(target, model, steps):
+    """ "runs", "garbles" or "refuses"; None if the model is invalid, which says nothing about types."""
+    try:
+        interpreter = circletool.Interpreter(model, target)
+        wanted = [interpreter.run(*arrays) for arrays in steps]
+    except circletool.UnsupportedError:
+        wanted = None
+    except CircletoolError:
+        return None
+    try:
+        answers = run_oracle(target, model, *steps)
+    except OracleRefusedError as refusal:
+        # The wheels' Python bindings lack some types that their kernels may have.
+        return None if "Cannot set tensor" in str(refusal) else "refuses"
+    pairs = [pair for both in zip(answers, wanted or (), strict=False) for pair in zip(*both, strict=True)]
+    return "runs" if all(is_near(*pair) for pair in pairs) else "garbles"
+
+
+def is_near(got, want):
+    if got.size != want.size or want.dtype.hasobject:
+        return got.size == want.size
+    got, steps = got.reshape(want.shape).astype(complex), want.dtype.kind in "iu"
+    return np.allclose(got, want.astype(complex), rtol=0 if steps else 0.02, atol=steps or 0.02, equal_nan=True)
+
+
+def probe_types(target, kind, support):
+    tallies = defaultdict(Counter)
+    for seed in range(SEEDS):
+        for variant in (variant for name, variant in all_cases() if name == kind):
+            draw, drawn, drawn_steps = draw_case(kind, variant, seed)
+            if len(drawn.graphs) > 1 or len(drawn.main.operators) > 1:
+                return
+            for model, steps in variations(drawn, drawn_steps) if seed < ENOUGH_REFUSALS else [(drawn, drawn_steps)]:
+                tally = tallies[type_signature(model.main.operators[0])]
+                wanted = ENOUGH_ANSWERS * (3 if tally["garbles"] else 1)
+                patience = ENOUGH_REFUSALS * (3 if model is drawn and target in draw.oracles else 1)
+                if tally["runs"] + tally["garbles"] < wanted and tally["refuses"] < patience:
+                    tally[outcome(target, model, steps)] += 1
+    for signature, tally in tallies.items():
+        if tally["runs"] or tally["garbles"]:
+            (support.garbles if tally["garbles"] > tally["runs"] else support.runs).add(signature)
+    refused = {signature for signature, tally in tallies.items() if tally["refuses"]} - support.runs - support.garbles
+    support.refuses = {signature for signature in refused if not support.lacks_first_type(signature)}
+
+
+def write_table(target, table):
+    with table_path(target).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(COLUMNS)
+        for kind, entry in sorted(table.items()):
+            versions = f"{entry.versions[0]}-{entry.versions[-1]}" if entry.versions else ""
+            writer.writerow([kind, versions, *(" ".join(sorted(getattr(entry, name))) for name in COLUMNS[2:])])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("target", choices=["micro", "litert"])
+    parser.add_argument("kinds", nargs="*", help="the rows to renew; all by default")
+    arguments = parser.parse_args()
+    builtins = set(load_schema("tflite").enums["BuiltinOperator"]) - {"CUSTOM"}
+    table = dict(support_of(arguments.target)) if arguments.kinds else {}
+    for kind in arguments.kinds or [*sorted(builtins), *(f"CUSTOM:{name}" for name in CUSTOM)]:
+        table.pop(kind, None)
+        if support := find_kernel(arguments.target, kind):
+            probe_types(arguments.target, kind, support)
+            table[kind] = support
+    write_table(arguments.target, table)
+
+
+if __name__ == "__main__":
+    main()

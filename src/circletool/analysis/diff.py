@@ -1,0 +1,233 @@
+"""What differs between two models, whatever their formats and the order of their tensors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from circletool.analysis.pairing import canonical, options_in_effect, pair_operators, pair_tensors
+from circletool.errors import CircletoolError
+from circletool.ir import DType, Graph, Network, Operator, Quantization, Tensor
+from circletool.runtime.findings import Places
+
+Aspect: TypeAlias = Literal["structure", "options", "quantization", "weights", "names", "metadata", "order"]
+INCIDENTAL: tuple[Aspect, ...] = ("names", "metadata", "order")
+"""These change no result."""
+
+_Change: TypeAlias = tuple[Aspect, str]
+_LONGEST_VALUE = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    aspect: Aspect
+    place: str
+    """In the first model, unless the thing is only in the second."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+def diff(first: Network, second: Network, *, strict: bool = False) -> list[Difference]:
+    """Differences in structure, options, quantization and weights; if `strict`, also those that change no result."""
+    found = [Difference(aspect, "the model", message) for aspect, message in _model_changes(first, second)]
+    for one, other in zip(first.graphs, second.graphs, strict=False):
+        found += _GraphDiff(Places(first, one), Places(second, other))
+    return [difference for difference in found if strict or difference.aspect not in INCIDENTAL]
+
+
+def _change(aspect: Aspect, what: str, one: Any, other: Any) -> Iterator[_Change]:
+    if one != other:
+        shown = ["none" if value is None else str(value) for value in (one, other)]
+        yield aspect, f"{what} {shown[0]} -> {shown[1]}" if max(map(len, shown)) <= _LONGEST_VALUE else f"other {what}"
+
+
+def _model_changes(first: Network, second: Network) -> Iterator[_Change]:
+    yield from _change("structure", "subgraphs", len(first.graphs), len(second.graphs))
+    yield from _change("metadata", "description", repr(first.description), repr(second.description))
+    yield from _change("names", "signatures", _signatures(first), _signatures(second))
+    one, other = ({entry.name: entry.data.tobytes() for entry in model.metadata} for model in (first, second))
+    for name in one | other:
+        if one.get(name) != other.get(name):
+            state = "added" if name not in one else "removed" if name not in other else "changed"
+            yield "metadata", f"metadata {name!r} {state}"
+    if first.archive != second.archive:
+        yield "metadata", "other appended files"
+
+
+def _signatures(model: Network) -> dict[str, Any]:
+    return {
+        entry.name: (entry.graph, *({key: t.name for key, t in side.items()} for side in (entry.inputs, entry.outputs)))
+        for entry in model.signatures
+    }
+
+
+class _GraphDiff:
+    def __init__(self, first: Places, second: Places) -> None:
+        self.first, self.second = first, second
+        self.operators = pair_operators(first.graph, second.graph)
+        self.tensors = pair_tensors(first.graph, second.graph, self.operators)
+        self.seconds = set(self.tensors.values())
+        self.origins = _origins(first.graph) | _origins(second.graph)
+
+    def __iter__(self) -> Iterator[Difference]:
+        one, other = self.first.graph, self.second.graph
+        place = self.first.network.place(one, "the graph")
+        yield from (Difference(aspect, place, message) for aspect, message in self._graph_changes(one, other))
+        for index, operator in enumerate(one.operators):
+            for aspect, message in self._operator_changes(operator, self.operators.get(operator)):
+                yield Difference(aspect, self.first.of_operator(index), message)
+        paired = set(self.operators.values())
+        for index, operator in enumerate(other.operators):
+            if operator not in paired:
+                yield Difference("structure", self.second.of_operator(index), "only in the second model")
+
+    def _graph_changes(self, one: Graph, other: Graph) -> Iterator[_Change]:
+        yield from _change("names", "name", repr(one.name), repr(other.name))
+        yield from _change("structure", "data format", *(_data_format(graph) for graph in (one, other)))
+        yield from self._results("input", one.inputs, other.inputs)
+        yield from self._operands("output", one.outputs, other.outputs)
+        unused = (len(set(graph.tensors) - set(graph.used_tensors())) for graph in (one, other))
+        yield from _change("metadata", "unused tensors", *unused)
+        positions = {operator: index for index, operator in enumerate(other.operators)}
+        moved = [(positions[self.operators[op]], _has_effects(op)) for op in one.operators if op in self.operators]
+        if (with_effects := [position for position, effects in moved if effects]) != sorted(with_effects):
+            yield "structure", "the operators that use state run in another order"
+        elif moved != sorted(moved):
+            yield "order", "the operators run in another order"
+
+    def _operator_changes(self, one: Operator, other: Operator | None) -> Iterator[_Change]:
+        if other is None:
+            yield "structure", "only in the first model"
+            return
+        yield from _change("structure", "kind", one.kind, other.kind)
+        if one.kind == other.kind:
+            ours, theirs = options_in_effect(one), options_in_effect(other)
+            for name in ours | theirs:
+                yield from _change("options", name, ours.get(name), theirs.get(name))
+            if one.custom_options != other.custom_options:
+                yield "options", "other custom options"
+            if canonical(one.extras) != canonical(other.extras):
+                yield "metadata" if ours or not one.kind.startswith("UNKNOWN") else "options", "other stored fields"
+            yield from _change("metadata", "version", one.version, other.version)
+        yield from self._operands("input", one.inputs, other.inputs)
+        yield from self._results("intermediate", one.intermediates, other.intermediates)
+        yield from self._results("output", one.outputs, other.outputs)
+
+    def _results(self, role: str, ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Iterator[_Change]:
+        yield from _change("structure", f"{role}s", len(ours), len(theirs))
+        for position, (one, other) in enumerate(zip(ours, theirs, strict=False)):
+            yield from _tensor_changes(f"{role} {position} {one.name!r}", one, other)
+
+    def _operands(self, role: str, ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> Iterator[_Change]:
+        for position, (one, other) in enumerate(zip_longest(ours, theirs)):
+            if one and other and one not in self.origins and other not in self.origins and self._joins(one, other):
+                yield from _tensor_changes(f"{role} {position} {one.name!r}", one, other)
+            elif (one or other) and (not one or not other or self.tensors.get(one) is not other):
+                yield "structure", f"{role} {position} is {self._origin(one)} -> {self._origin(other)}"
+
+    def _joins(self, one: Tensor, other: Tensor) -> bool:
+        """Equal constants may be stored once or twice, but state that is shared differs from state that is not."""
+        if one.is_variable and other.is_variable:
+            if one not in self.tensors and other not in self.seconds:
+                self.tensors[one] = other
+                self.seconds.add(other)
+            return self.tensors.get(one) is other
+        return True
+
+    def _origin(self, tensor: Tensor | None) -> str:
+        if tensor is None:
+            return "absent"
+        return self.origins.get(tensor) or f"the {'variable' if tensor.is_variable else 'constant'} {tensor.name!r}"
+
+
+def _origins(graph: Graph) -> dict[Tensor, str]:
+    origins = {tensor: f"the graph's input {position}" for position, tensor in enumerate(graph.inputs)}
+    for index, operator in enumerate(graph.operators):
+        origins |= {tensor: f"{tensor.name!r} of operator {index}" for tensor in operator.outputs}
+    return origins
+
+
+def _data_format(graph: Graph) -> Any:
+    return graph.extras.get("deprecated_data_format", "CHANNELS_LAST")
+
+
+def _has_effects(operator: Operator) -> bool:
+    stateful = any(tensor.is_variable or tensor.dtype is DType.RESOURCE for tensor in operator.present_inputs)
+    return stateful or bool(operator.callees)
+
+
+def _tensor_changes(what: str, one: Tensor, other: Tensor) -> Iterator[_Change]:
+    changes = [
+        *_change("names", "name", repr(one.name), repr(other.name)),
+        *_change("structure", "type", str(one.type), str(other.type)),
+        *_change("structure", "free axes", list(one.free_axes), list(other.free_axes)),
+        *_change("structure", "variable", one.is_variable, other.is_variable),
+        *_change("structure", "sparse", one.sparsity is not None, other.sparsity is not None),
+        *_quantization_changes(one.quantization, other.quantization),
+        *_weight_changes(one, other),
+    ]
+    for name in one.extras | other.extras:
+        aspect: Aspect = "metadata" if name in ("quantization", "has_rank") else "structure"
+        changes += _change(aspect, f"stored {name}", canonical(one.extras.get(name)), canonical(other.extras.get(name)))
+    return ((aspect, f"{what}: {message}") for aspect, message in changes)
+
+
+def _quantization_changes(one: Quantization | None, other: Quantization | None) -> Iterator[_Change]:
+    if one is None or other is None:
+        yield from _change("quantization", "quantized", one is not None, other is not None)
+        return
+    for name, ours, theirs in (("scale", one.scales, other.scales), ("zero point", one.zero_points, other.zero_points)):
+        if ours.size != theirs.size:
+            yield "quantization", f"{name}s {ours.size} -> {theirs.size}"
+        elif (changed := np.flatnonzero(_unequal_bits(ours, theirs))).size:
+            which = f"{changed.size} of {ours.size} {name}s differ; {name} {changed[0]}:" if ours.size > 1 else name
+            yield "quantization", f"{which} {ours[changed[0]]!s} -> {theirs[changed[0]]!s}"
+    if one.per_channel and other.per_channel:
+        yield from _change("quantization", "quantized axis", one.axis, other.axis)
+    yield from _change("quantization", "quantization details", _details(one), _details(other))
+
+
+def _details(quantization: Quantization) -> Any:
+    if (details := quantization.details) is None:
+        return None
+    return details.kind, {
+        name: (str(value.type), value.data is not None and value.data.tobytes()) if isinstance(value, Tensor) else value
+        for name, value in details.fields.items()
+    }
+
+
+def _weight_changes(one: Tensor, other: Tensor) -> Iterator[_Change]:
+    ours, theirs = (np.zeros(0, np.uint8) if tensor.data is None else tensor.data for tensor in (one, other))
+    if np.array_equal(ours, theirs) and canonical(one.sparsity) == canonical(other.sparsity):
+        return
+    if (one.dtype, one.shape) != (other.dtype, other.shape):
+        yield "weights", "other values"
+        return
+    try:
+        values = one.values(), other.values()
+    except CircletoolError:
+        yield "weights", f"other bytes ({ours.size} -> {theirs.size})"
+        return
+    if (changed := np.flatnonzero(_unequal_bits(*values))).size:
+        before, after = (array.reshape(-1)[changed] for array in values)
+        at = list(map(int, np.unravel_index(changed[0], one.shape)))
+        by = ""
+        if changed.size > 1 and (one.dtype.is_integer or one.dtype.is_float):
+            with np.errstate(all="ignore"):
+                by = f", by at most {np.abs(before.astype(float) - after.astype(float)).max():g}"
+        yield (
+            "weights",
+            f"{changed.size:,} of {one.type.size:,} values differ{by}; at {at} {before[0]!s} -> {after[0]!s}",
+        )
+
+
+def _unequal_bits(one: Any, other: Any) -> Any:
+    """Unlike `!=`, this finds a NaN equal to itself and tells the zeros apart."""
+    if one.dtype.hasobject:
+        return one != other
+    bits = f"V{one.itemsize}"
+    return one.view(bits) != other.view(bits)

@@ -1,0 +1,1 @@
+"""What each runtime lacks, refuses or gets wrong."""

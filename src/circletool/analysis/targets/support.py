@@ -1,0 +1,48 @@
+"""The operators and types that TFLite Micro and LiteRT run, as scripts/probe_targets.py found them."""
+
+import csv
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+from circletool.ir import Operator
+
+COLUMNS = ("kind", "versions", "runs", "garbles", "refuses")
+
+
+@dataclass
+class Support:
+    """One kernel. The sets hold the results of `type_signature`; if they are empty, its types were not probed."""
+
+    versions: range | None = None
+    """None if the runtime ignores an operator's version."""
+    runs: set[str] = field(default_factory=set)
+    garbles: set[str] = field(default_factory=set)
+    refuses: set[str] = field(default_factory=set)
+    """Leaves out those that `lacks_first_type` covers."""
+
+    def lacks_first_type(self, signature: str) -> bool:
+        accepted = {known.partition(",")[0] for known in self.runs | self.garbles}
+        return bool(accepted) and signature.partition(",")[0] not in accepted
+
+
+def type_signature(operator: Operator) -> str:
+    """The types of the inputs and then the outputs, a run of equal ones named once."""
+    return ",".join(dtype for dtype, _ in groupby(t.dtype for t in (*operator.present_inputs, *operator.outputs)))
+
+
+def table_path(target: str) -> Path:
+    return Path(__file__).with_name(f"{target}.tsv")
+
+
+@cache
+def support_of(target: str) -> dict[str, Support]:
+    with table_path(target).open(encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file, delimiter="\t")
+    return {kind: Support(_versions(text), *(set(cell.split()) for cell in sets)) for kind, text, *sets in rows}
+
+
+def _versions(text: str) -> range | None:
+    first, _, last = text.partition("-")
+    return range(int(first), int(last) + 1) if text else None

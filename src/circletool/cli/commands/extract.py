@@ -1,0 +1,76 @@
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from circletool.builder.extract import extract
+from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
+from circletool.cli.output import counted, print_json, print_line, print_table
+from circletool.errors import InputError, located
+from circletool.ir import Graph
+from circletool.model import load
+
+_MOST_DIGITS = 10
+
+
+def command(
+    model: ModelArgument,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", show_default=False, help="The model to write.")
+    ],
+    ops: Annotated[
+        str | None, typer.Option(metavar="1-3,5", help="Operators by index; a range includes both ends.")
+    ] = None,
+    starts: Annotated[
+        list[str] | None,
+        typer.Option("--from", metavar="TENSOR", help="A name or index that becomes an input; once for each."),
+    ] = None,
+    ends: Annotated[
+        list[str] | None,
+        typer.Option("--to", metavar="TENSOR", help="A name or index that becomes an output; once for each."),
+    ] = None,
+    array: ArrayOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Cut out operators, by index or between tensors, as a model that runs alone.
+
+    Example: circletool extract model.tflite --ops 1-3,5 -o part.tflite
+    """
+    if (ops is None) == (not starts and not ends):
+        raise InputError("give either --ops, or --from and --to")
+    ranges = None if ops is None else [_range(part) for part in ops.split(",")]
+    refuse_overwriting([output], [model])
+    whole = load(model, array=array)
+    with located(model):
+        inputs, outputs = ([_key(text, whole.main) for text in texts] if texts else None for texts in (starts, ends))
+        piece = extract(whole, ranges and chain(*ranges), inputs=inputs, outputs=outputs)
+    piece.save(output)
+    graph = piece.main
+    sides = {"inputs": graph.inputs, "outputs": graph.outputs}
+    if as_json:
+        listed = {
+            side: [{"name": t.name, "dtype": t.dtype, "shape": t.shape} for t in tensors]
+            for side, tensors in sides.items()
+        }
+        print_json({"operators": [operator.kind for operator in graph.operators], **listed})
+    else:
+        print_line(f"{output}: {counted(len(graph.operators), 'operator')}")
+        rows = [(f"{side[:-1]} {i}", t.type, t.name) for side, tensors in sides.items() for i, t in enumerate(tensors)]
+        print_table(["", "type", "name"], rows)
+
+
+def _is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) <= _MOST_DIGITS
+
+
+def _range(part: str) -> range:
+    ends = [end.strip() for end in part.replace("\N{EN DASH}", "-").split("-")]
+    if len(ends) > 2 or not all(map(_is_index, ends)) or int(ends[0]) > int(ends[-1]):
+        raise InputError(f"--ops takes indices and rising ranges, as in 1-3,5; {part.strip()!r} is neither")
+    return range(int(ends[0]), int(ends[-1]) + 1)
+
+
+def _key(text: str, graph: Graph) -> int | str:
+    """A name wins over an index, since some converters name tensors by numbers."""
+    return int(text) if _is_index(text) and all(tensor.name != text for tensor in graph.tensors) else text

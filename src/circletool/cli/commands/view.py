@@ -1,0 +1,33 @@
+import sys
+import webbrowser
+from typing import Annotated
+
+import typer
+
+from circletool.analysis.view import served
+from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument
+from circletool.cli.output import print_json, print_line
+from circletool.extras import require
+from circletool.model import load
+
+
+def command(
+    model: ModelArgument,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+    array: ArrayOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the graph in Netron, to this machine only, until Ctrl+C.
+
+    Example: circletool view model.circle
+    """
+    with served(load(model, array=array), model.stem, port) as url:
+        if as_json:
+            print_json({"url": url})
+        else:
+            print_line(f"Netron is at {url}; stop it with Ctrl+C")
+        sys.stdout.flush()
+        if browser:
+            webbrowser.open(url)
+        require("netron", "view").wait()
