@@ -2,8 +2,10 @@
 
 from math import prod
 
-from circletool.ir import Array
+from circletool.ir import Array, Shape, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
+from circletool.ops.circle.moving import moved, rearranged
+from circletool.ops.circle.padding import margins_of, padded, real_zero
 from circletool.ops.circle.types import ANY
 
 
@@ -29,4 +31,62 @@ def batch_to_space_nd(op: Op, x: Operand, block_shape: Ints, crops: Ints) -> Pre
     def run(data: Array) -> Array:
         return data.reshape(*block, images, *space, depth).transpose(order).reshape(images, *grown, depth)[window]
 
-    return Prepared(x.with_shape((images, *kept, depth)), run)
+    return rearranged(moved(op, x, (images, *kept, depth)), run)
+
+
+@CIRCLE.operator("SPACE_TO_BATCH_ND", ANY)
+def space_to_batch_nd(op: Op, x: Operand, block_shape: Ints, paddings: Ints) -> Prepared:
+    """Pad the spatial axes with zeros, then make an image of each position within a block."""
+    op.require_rank(x, 3, 4)
+    batch, *space, depth = x.shape
+    n = len(space)
+    op.require_shape(block_shape, (n,))
+    value, block, margins = real_zero(op, x), block_shape.tolist(), margins_of(op, paddings, n)
+    grown = [size + sum(margin) for size, margin in zip(space, margins, strict=True)]
+    divides = all(factor > 0 and size % factor == 0 for size, factor in zip(grown, block, strict=True))
+    op.require(divides, f"block_shape {block} does not divide the padded sizes {grown}")
+
+    kept = [size // factor for size, factor in zip(grown, block, strict=True)]
+    tiled = (batch, *(size for pair in zip(kept, block, strict=True) for size in pair), depth)
+    order = (*range(2, 2 * n + 1, 2), 0, *range(1, 2 * n, 2), 2 * n + 1)
+    shape = (batch * prod(block), *kept, depth)
+
+    def run(data: Array) -> Array:
+        return padded(data, [(0, 0), *margins, (0, 0)], value).reshape(tiled).transpose(order).reshape(shape)
+
+    return rearranged(moved(op, x, shape), run)
+
+
+@CIRCLE.operator("SPACE_TO_DEPTH", ANY)
+def space_to_depth(op: Op, x: Operand, *, block_size: int) -> Prepared:
+    """Move each block of pixels into the channels."""
+    _check_block_size(op, x, block_size)
+    batch, height, width, depth = x.shape
+    op.require(height % block_size == width % block_size == 0, f"block_size {block_size} does not divide the image {x}")
+    rows, columns = height // block_size, width // block_size
+    shape = (batch, rows, columns, depth * block_size**2)
+    return _exchanged(moved(op, x, shape), (rows, block_size, columns, block_size * depth))
+
+
+@CIRCLE.operator("DEPTH_TO_SPACE", ANY)
+def depth_to_space(op: Op, x: Operand, *, block_size: int) -> Prepared:
+    """Spread each pixel's channels over a block of pixels."""
+    _check_block_size(op, x, block_size)
+    batch, height, width, depth = x.shape
+    op.require(depth % block_size**2 == 0, f"the square of block_size {block_size} does not divide the channels of {x}")
+    shape = (batch, height * block_size, width * block_size, depth // block_size**2)
+    return _exchanged(moved(op, x, shape), (height, width, block_size, depth // block_size))
+
+
+def _check_block_size(op: Op, x: Operand, block_size: int) -> None:
+    op.require_type(block_size > 0, f"block_size must be positive, got {block_size}")
+    op.require_rank(x, 4)
+
+
+def _exchanged(result: TensorType, image: Shape) -> Prepared:
+    """See each image in four axes, and exchange the middle two."""
+
+    def run(data: Array) -> Array:
+        return data.reshape(-1, *image).swapaxes(2, 3).reshape(-1, *result.shape[1:])
+
+    return rearranged(result, run, samplewise=True)

@@ -1,12 +1,13 @@
-"""Operators that read elements at given indices."""
+"""Operators that read elements at given indices, or backwards."""
 
 from math import prod
 
 import numpy as np
 
-from circletool.ir import Array, DType, Shape, TensorType
-from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.moving import all_vary, check_indices, flat_positions
+from circletool.errors import InputError
+from circletool.ir import Array, DType, TensorType
+from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
+from circletool.ops.circle.moving import all_vary, check_indices, flat_positions, moved
 from circletool.ops.circle.types import ANY, GGML, INDICES
 
 
@@ -34,15 +35,10 @@ def gather(op: Op, x: Operand, indices: Operand, *, axis: int = 0, batch_dims: i
         picks = picks.reshape(prod(batch), 1, prod(indices.shape[batch_rank:]), 1)
         return np.take_along_axis(data, picks, 2).reshape(shape)
 
-    if axis:
-        samplewise = not batch and all_vary(x) and indices.is_constant
-    else:
-        samplewise = x.is_constant and indices.rank > 0
-    return Prepared(_picked(x, shape), run, samplewise=samplewise)
-
-
-def _picked(x: Operand, shape: Shape) -> TensorType:
-    return TensorType(DType.FLOAT32, shape) if x.dtype in GGML else x.with_shape(shape)
+    result = TensorType(DType.FLOAT32, shape) if x.dtype in GGML else moved(op, x, shape)
+    stacks_x = axis > 0 and not batch and indices.is_constant
+    stacks_indices = axis == 0 and indices.rank > 0 and x.is_constant
+    return Prepared(result, run, samplewise=stacks_x or stacks_indices)
 
 
 @CIRCLE.operator("GATHER_ND", ANY)
@@ -60,4 +56,37 @@ def gather_nd(op: Op, x: Operand, indices: Operand) -> Prepared:
         positions = flat_positions("indices", coordinates, indexed)
         return np.asarray(data.reshape(prod(indexed), *rest).take(positions, 0), data.dtype)
 
-    return Prepared(x.with_shape((*indices.shape[:-1], *rest)), run, samplewise=x.is_constant and indices.rank > 1)
+    return Prepared(moved(op, x, (*indices.shape[:-1], *rest)), run, samplewise=x.is_constant and indices.rank > 1)
+
+
+@CIRCLE.operator("REVERSE_V2", ANY)
+def reverse(op: Op, x: Operand, axes: Ints) -> Prepared:
+    """Reverse the order along the given axes."""
+    op.require(axes.rank <= 1 and axes.size <= x.rank, f"axes must list at most {x.rank} axes, got {axes}")
+    flipped = tuple(op.axis(axis, x.rank) for axis in axes.tolist())
+    op.require(len(set(flipped)) == len(flipped), f"axes {axes.tolist()} repeats an axis")
+    return Prepared(
+        moved(op, x, x.shape),
+        lambda data: np.flip(data, flipped) if flipped else data,
+        samplewise=x.rank > 0 and 0 not in flipped,
+    )
+
+
+@CIRCLE.operator("REVERSE_SEQUENCE", ANY)
+def reverse_sequence(op: Op, x: Operand, lengths: Operand, *, seq_dim: int, batch_dim: int = 0) -> Prepared:
+    """For each index i of `batch_dim`, reverse the first lengths[i] steps along `seq_dim`."""
+    op.require_dtype(lengths, *INDICES)
+    axes = op.axis(batch_dim, x.rank), op.axis(seq_dim, x.rank)
+    op.require(axes[0] != axes[1], f"seq_dim and batch_dim are both axis {axes[0]}")
+    op.require_shape(lengths, (x.shape[axes[0]],))
+
+    def run(data: Array, counts: Array) -> Array:
+        sequences = np.moveaxis(data, axes, (0, 1))
+        batch, size = sequences.shape[:2]
+        if (wrong := np.flatnonzero((counts < 0) | (counts > size))).size:
+            raise InputError(f"lengths[{wrong[0]}] is {counts[wrong[0]]}, but the sequences have {size} steps")
+        steps, ends = np.arange(size), counts[:, None]
+        sources = np.where(steps < ends, ends - 1 - steps, steps)
+        return np.moveaxis(sequences[np.arange(batch)[:, None], sources], (0, 1), axes)
+
+    return Prepared(moved(op, x, x.shape), run, samplewise=axes[0] == 0 and all_vary(x, lengths))

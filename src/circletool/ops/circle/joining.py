@@ -1,14 +1,15 @@
 """Operators that join tensors along an axis, or cut one into several."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_point import round_away
-from circletool.ops import CIRCLE, Op, Operand, Prepared
+from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.fused import Activation
-from circletool.ops.circle.moving import all_vary
+from circletool.ops.circle.moving import all_vary, moved, note_copied, scalar
 from circletool.ops.circle.types import ANY
 
 
@@ -38,9 +39,15 @@ def concatenation(op: Op, *parts: Operand, axis: int = 0, fused_activation_funct
 
 
 def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[Array], Array]:
-    """The runtimes rescale only uint8."""
-    if part.dtype is not DType.UINT8 or part.quantization is None or target in (None, part.quantization):
-        _check_copied(op, part, target)
+    """The runtimes rescale uint8, refuse to rescale int8, and copy the other types."""
+    if part.quantization is None or target in (None, part.quantization):
+        return np.atleast_1d
+    op.require_type(
+        part.dtype is not DType.INT8,
+        f"{part} has {part.quantization} and the result {target}, but int8 is not rescaled",
+    )
+    if part.dtype is not DType.UINT8:
+        note_copied(op, part, target)
         return np.atleast_1d
     source, target = op.quantization(part), op.quantization(Operand(part.dtype, (), target, "the result"))
     ratio = source.scales[0] * (1 / target.scales[0])
@@ -50,8 +57,73 @@ def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[
     return lambda data: table[np.atleast_1d(data)]
 
 
-def _check_copied(op: Op, part: Operand, target: Quantization | None) -> None:
-    if part.dtype.is_integer and part.quantization and target and part.quantization != target:
-        difference = f"{part} has {part.quantization}, but the result has {target}"
-        op.require_type(part.dtype is not DType.INT8, f"{difference}; int8 is not rescaled")
-        op.notes.append(f"{difference}; its stored values are copied unchanged")
+@CIRCLE.operator("PACK", ANY)
+def pack(op: Op, *parts: Operand, axis: int = 0, values_count: int | None = None) -> Prepared:
+    """Stack tensors of one shape along a new axis."""
+    op.require_type(parts, "it has no inputs")
+    op.require_type(
+        values_count in (None, len(parts)), f"values_count is {values_count}, but it has {len(parts)} inputs"
+    )
+    first = parts[0]
+    axis = op.axis(axis, first.rank + 1)
+    result = moved(op, first, (*first.shape[:axis], len(parts), *first.shape[axis:]), *parts[1:])
+    for part in parts:
+        op.require(part.shape == first.shape, f"{first} and {part} differ in shape")
+    return Prepared(result, lambda *arrays: np.stack(arrays, axis), samplewise=axis > 0 and all_vary(*parts))
+
+
+@CIRCLE.operator("UNPACK", ANY)
+def unpack(op: Op, x: Operand, *, axis: int = 0, num: int | None = None) -> Prepared:
+    """Give each slice along an axis as a result of its own, without that axis."""
+    axis = op.axis(axis, x.rank)
+    count = x.shape[axis]
+    op.require(num in (None, count), f"num is {num}, but axis {axis} of {x} has size {count}")
+    _require_outputs(op, count)
+    return _pieces(op, x, axis, range(count))
+
+
+@CIRCLE.operator("SPLIT", ANY)
+def split(op: Op, axis: Ints, x: Operand, *, num_splits: int) -> Prepared:
+    """Cut x along an axis into pieces of equal size."""
+    op.require_type(num_splits > 0, f"num_splits must be positive, got {num_splits}")
+    _require_outputs(op, num_splits)
+    along = op.axis(scalar(op, axis), x.rank)
+    size, rest = divmod(x.shape[along], num_splits)
+    op.require(not rest, f"axis {along} of {x} does not divide into {num_splits} equal pieces")
+    return _pieces(op, x, along, _windows([size] * num_splits))
+
+
+@CIRCLE.operator("SPLIT_V", ANY)
+def split_v(op: Op, x: Operand, sizes: Ints, axis: Ints, *, num_splits: int | None = None) -> Prepared:
+    """Cut x along an axis into pieces of the given sizes, of which one may be -1."""
+    op.require_rank(sizes, 1)
+    op.require(num_splits in (None, sizes.size), f"num_splits is {num_splits}, but sizes is {sizes}")
+    _require_outputs(op, sizes.size)
+    along, given = op.axis(scalar(op, axis), x.rank), sizes.tolist()
+    rest = x.shape[along] - sum(size for size in given if size != -1)
+    lengths = [rest if size == -1 else size for size in given]
+    fits = given.count(-1) <= 1 and min(lengths) >= 0 and sum(lengths) == x.shape[along]
+    op.require(fits, f"sizes {given} do not make up axis {along} of {x}")
+    return _pieces(op, x, along, _windows(lengths))
+
+
+def _require_outputs(op: Op, count: int) -> None:
+    """Checked early, so that an absurd count costs nothing."""
+    op.require(count > 0, "it would have no outputs")
+    op.require(op.building or count == len(op.declared), f"it has {len(op.declared)} outputs, but gives {count}")
+
+
+def _windows(lengths: list[int]) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(accumulate(lengths, initial=0))]
+
+
+def _pieces(op: Op, x: Operand, axis: int, picks: Sequence[int | slice]) -> Prepared:
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    kept = ([pick.stop - pick.start] if isinstance(pick, slice) else [] for pick in picks)
+    results = [moved(op, x, (*before, *size, *after), index=index) for index, size in enumerate(kept)]
+    keys = [(*[slice(None)] * axis, pick, ...) for pick in picks]
+
+    def run(data: Array) -> Array | list[Array]:
+        return data[keys[0]] if len(keys) == 1 else [data[key] for key in keys]
+
+    return Prepared(results, run, samplewise=axis > 0)

@@ -6,13 +6,37 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.errors import InputError
-from circletool.ir import Array, DType, Shape
-from circletool.ops import Const, Op, Operand
+from circletool.ir import Array, DType, Quantization, Shape, TensorType
+from circletool.ops import Const, Kernel, Op, Operand, Prepared
 
 
-def check_indices(name: str, indices: Array, sizes: ArrayLike) -> None:
+def moved(op: Op, x: Operand, shape: Sequence[int], *others: Operand, index: int = 0) -> TensorType:
+    """The type of a result that holds the stored values of `x` and `others`, in new places."""
+    op.require_same_dtype(x, *others)
+    declared = op.output(index).quantization
+    if x.quantization and (x.quantization.per_channel or x.quantization.details):
+        op.require_type(
+            declared or not op.building, f"{x.name} has several scales, so the result's quantization must be given"
+        )
+        return TensorType(x.dtype, tuple(shape), declared)
+    for source in (x, *others):
+        note_copied(op, source, declared or x.quantization)
+    return x.with_shape(tuple(shape))
+
+
+def note_copied(op: Op, x: Operand, target: Quantization | None) -> None:
+    """Copying changes what the values mean if the result is quantized otherwise."""
+    if x.dtype.is_integer and x.quantization and target and x.quantization != target:
+        note = f"{x} has {x.quantization}, but is copied unchanged to a result with {target}"
+        if note not in op.notes:
+            op.notes.append(note)
+
+
+def check_indices(name: str, indices: Array, sizes: ArrayLike, negative_allowed: bool = False) -> None:
     """Each index must be in range for its size: one for all, or one for each position of the last axis."""
-    outside = (indices < 0) | (indices >= np.asarray(sizes, np.int64))
+    outside = indices >= np.asarray(sizes, np.int64)
+    if not negative_allowed:
+        outside |= indices < 0
     if outside.any():
         at = np.unravel_index(outside.argmax(), indices.shape)
         size = np.broadcast_to(sizes, indices.shape)[at]
@@ -32,8 +56,13 @@ def flat_positions(name: str, coordinates: Array, shape: Shape) -> Array:
 
 def scalar(op: Op, x: Const) -> int:
     """The one integer that `x` holds."""
-    op.require(x.size == 1, f"{x.name} must have one element, got {x}")
+    require_one_element(op, x)
     return int(x.tolist()[0])
+
+
+def require_one_element(op: Op, *operands: Operand) -> None:
+    for x in operands:
+        op.require(x.size == 1, f"{x.name} must have one element, got {x}")
 
 
 def sizes(op: Op, x: Const) -> Shape:
@@ -53,3 +82,10 @@ def zero(dtype: DType) -> Array:
 def all_vary(*operands: Operand) -> bool:
     """Samples can be stacked only in operands that are not constants."""
     return not any(x.is_constant for x in operands)
+
+
+def rearranged(result: TensorType, run: Kernel, samplewise: bool = False) -> Prepared:
+    """Skips `run` if the result is empty, when nothing bounds the shapes that it would pass through."""
+    if result.size:
+        return Prepared(result, run, samplewise=samplewise)
+    return Prepared(result, lambda *_: np.empty(result.shape, result.dtype.numpy))

@@ -1,27 +1,77 @@
 """Operators that put elements around or between those of a tensor."""
 
+from typing import Literal, TypeAlias
+
 import numpy as np
 
 from circletool.ir import Array, Shape
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import zero
+from circletool.ops.circle.moving import moved, require_one_element, zero
 from circletool.ops.circle.types import ANY
+
+Margins: TypeAlias = list[tuple[int, int]]
+"""For each axis, how many elements go before and after."""
 
 
 @CIRCLE.operator("PAD", ANY)
 def pad(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Prepared:
     """Surround x with zeros, or with `value`; `paddings` has a row (before, after) for each axis."""
-    if value is not None:
-        op.require_same_dtype(x, value)
-        op.require(value.size == 1, f"value must have one element, got {value}")
-    margins = _margins(op, x, paddings)
-    default = real_zero(op, x)
+    values = [] if value is None else [value]
+    op.require_same_dtype(x, *values)
+    require_one_element(op, *values)
+    default = None if values else real_zero(op, x)
+    margins = margins_of(op, paddings, x.rank)
 
-    def run(data: Array, given: Array | None) -> Array:
-        return padded(data, margins, default if given is None else given.reshape(()))
+    def run(data: Array, given: Array) -> Array:
+        return padded(data, margins, given.reshape(()) if default is None else default)
 
     samplewise = margins[:1] == [(0, 0)] and (value is None or value.is_constant)
-    return Prepared(x.with_shape(_grown(x.shape, margins)), run, samplewise=samplewise)
+    return Prepared(moved(op, x, _grown(x.shape, margins), *values), run, samplewise=samplewise)
+
+
+@CIRCLE.operator("PADV2", ANY)
+def pad_v2(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Prepared:
+    """Surround x with `value`; `paddings` has a row (before, after) for each axis."""
+    return pad(op, x, paddings, value)
+
+
+@CIRCLE.operator("MIRROR_PAD", ANY)
+def mirror_pad(op: Op, x: Operand, paddings: Ints, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT") -> Prepared:
+    """Surround x with its mirror image, which repeats the edge if the mode is SYMMETRIC."""
+    margins = margins_of(op, paddings, x.rank)
+    for axis, (size, margin) in enumerate(zip(x.shape, margins, strict=True)):
+        most = max(size - (mode == "REFLECT"), 0)
+        op.require(max(margin) <= most, f"{mode} can pad axis {axis} of {x} by at most {most}, not by {max(margin)}")
+
+    def run(data: Array) -> Array:
+        return np.pad(data, margins, "reflect" if mode == "REFLECT" else "symmetric") if margins else data
+
+    return Prepared(moved(op, x, _grown(x.shape, margins)), run, samplewise=margins[:1] == [(0, 0)])
+
+
+@CIRCLE.operator("DILATE", ANY)
+def dilate(op: Op, x: Operand, dilations: Ints, value: Operand) -> Prepared:
+    """Spread the elements `dilations` apart, with `value` between them."""
+    op.require_same_dtype(x, value)
+    require_one_element(op, value)
+    op.require_shape(dilations, (x.rank,))
+    steps = dilations.tolist()
+    op.require(min(steps, default=1) > 0, f"dilations {steps} must be positive")
+    shape = [max((size - 1) * step + 1, 0) for size, step in zip(x.shape, steps, strict=True)]
+
+    def run(data: Array, given: Array) -> Array:
+        result = np.full(shape, given.reshape(()), data.dtype)
+        result[*(slice(None, None, step) for step in steps), ...] = data
+        return result
+
+    return Prepared(moved(op, x, shape, value), run)
+
+
+def margins_of(op: Op, paddings: Ints, axes: int) -> Margins:
+    op.require_shape(paddings, (axes, 2))
+    rows = paddings.value.tolist()
+    op.require(min(paddings.tolist(), default=0) >= 0, f"paddings {rows} must not be negative")
+    return [(before, after) for before, after in rows]
 
 
 def real_zero(op: Op, x: Operand) -> Array:
@@ -35,19 +85,12 @@ def real_zero(op: Op, x: Operand) -> Array:
     return np.array(quantization.zero_point, x.dtype.numpy)
 
 
-def padded(data: Array, margins: list[tuple[int, int]], value: Array) -> Array:
+def padded(data: Array, margins: Margins, value: Array) -> Array:
     result = np.full(_grown(data.shape, margins), value, data.dtype)
     inside = (slice(before, before + size) for size, (before, _) in zip(data.shape, margins, strict=True))
     result[*inside, ...] = data
     return result
 
 
-def _margins(op: Op, x: Operand, paddings: Ints) -> list[tuple[int, int]]:
-    op.require_shape(paddings, (x.rank, 2))
-    rows = paddings.value.tolist()
-    op.require(min(paddings.tolist(), default=0) >= 0, f"paddings {rows} must not be negative")
-    return [(before, after) for before, after in rows]
-
-
-def _grown(shape: Shape, margins: list[tuple[int, int]]) -> Shape:
+def _grown(shape: Shape, margins: Margins) -> Shape:
     return tuple(before + size + after for size, (before, after) in zip(shape, margins, strict=True))

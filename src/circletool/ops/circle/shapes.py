@@ -8,7 +8,7 @@ import numpy as np
 
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Const, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import scalar, sizes
+from circletool.ops.circle.moving import moved, scalar, sizes
 from circletool.ops.circle.types import ANY, INDICES
 
 
@@ -24,7 +24,7 @@ def reshape(op: Op, x: Operand, shape: Const | None = None, *, new_shape: Sequen
         wanted = [] if list(new_shape) == [0] and x.size == 1 else list(new_shape)
     else:
         wanted = list(op.output().shape or ())
-    return _reshaped(x, _fitted(op, x, wanted))
+    return _reshaped(op, x, _fitted(op, x, wanted))
 
 
 def _fitted(op: Op, x: Operand, wanted: list[int]) -> Shape:
@@ -38,8 +38,8 @@ def _fitted(op: Op, x: Operand, wanted: list[int]) -> Shape:
     return shape
 
 
-def _reshaped(x: Operand, shape: Sequence[int]) -> Prepared:
-    return Prepared(x.with_shape(tuple(shape)), lambda data: data.reshape(shape), reshapes=True)
+def _reshaped(op: Op, x: Operand, shape: Sequence[int]) -> Prepared:
+    return Prepared(moved(op, x, shape), lambda data: data.reshape(shape), reshapes=True)
 
 
 @CIRCLE.operator("SQUEEZE", ANY)
@@ -48,14 +48,14 @@ def squeeze(op: Op, x: Operand, *, squeeze_dims: Sequence[int] = ()) -> Prepared
     axes = {op.axis(axis, x.rank) for axis in squeeze_dims} or {i for i, size in enumerate(x.shape) if size == 1}
     for axis in axes:
         op.require(x.shape[axis] == 1, f"axis {axis} of {x} cannot be dropped, as its size is not 1")
-    return _reshaped(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+    return _reshaped(op, x, [size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
 @CIRCLE.operator("EXPAND_DIMS", ANY)
 def expand_dims(op: Op, x: Operand, axis: Ints) -> Prepared:
     """Insert an axis of size 1."""
     at = op.axis(scalar(op, axis), x.rank + 1)
-    return _reshaped(x, (*x.shape[:at], 1, *x.shape[at:]))
+    return _reshaped(op, x, (*x.shape[:at], 1, *x.shape[at:]))
 
 
 @CIRCLE.operator("TRANSPOSE", ANY)
@@ -64,7 +64,7 @@ def transpose(op: Op, x: Operand, perm: Ints) -> Prepared:
     op.require_shape(perm, (x.rank,))
     order = [op.axis(axis, x.rank) for axis in perm.tolist()]
     op.require(len(set(order)) == x.rank, f"perm {perm.tolist()} repeats an axis")
-    result = x.with_shape([x.shape[axis] for axis in order])
+    result = moved(op, x, [x.shape[axis] for axis in order])
     return Prepared(result, lambda data: data.transpose(order), samplewise=order[:1] == [0])
 
 
