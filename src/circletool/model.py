@@ -1,16 +1,20 @@
 """Loading and saving, whatever the format."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import get_args
 
-from circletool.errors import InputError, InvalidModelError, located
-from circletool.formats import circle
-from circletool.formats.files import Bytes, PathLike, read_bytes, replacing
+from circletool.errors import InputError, UnsupportedError, located
+from circletool.formats.circle.binary import write_binary
+from circletool.formats.files import PathLike, read_bytes, replacing
 from circletool.formats.flatbuffer import load_schema
+from circletool.formats.recognize import read_network
 from circletool.ir import Format, Network
 
-_SUFFIXES: dict[str, Format] = {".circle": "circle", ".tflite": "tflite"}
-_IDENTIFIERS = {b"CIR0": "circle", b"TFL3": "tflite"}
+_BINARY_SUFFIXES: dict[str, Format] = {f".{format}": format for format in get_args(Format)}
+_C_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
 
 
 @dataclass(eq=False)
@@ -23,34 +27,63 @@ class Model(Network):
 
     def to_bytes(self, format: Format | None = None) -> bytes:
         """The binary file, in the model's own format unless another is named."""
-        return b"".join(self._pieces(format or self.format))
+        if format not in (None, *get_args(Format)):
+            raise InputError(f"the format must be one of {', '.join(get_args(Format))}, not {format!r}")
+        return b"".join(self._binary(format or self.format))
 
     def save(self, path: PathLike) -> None:
-        """Write the format that the suffix names. If that fails, a file already at `path` stays as it was."""
+        """Write the format that the suffix names; JSON and C arrays hold the model's own format.
+
+        If that fails, a file already at `path` stays as it was.
+        """
         with located(path):
-            suffix = Path(path).suffix.lower()
-            if suffix not in _SUFFIXES:
-                raise InputError(f"the suffix must name a format: {', '.join(_SUFFIXES)}")
-            pieces = self._pieces(_SUFFIXES[suffix])
+            pieces = self._file(Path(path))
         with replacing(path) as file:
             file.writelines(pieces)
 
-    def _pieces(self, format: Format) -> list[bytes | memoryview]:
-        if format not in _SUFFIXES.values():
-            raise InputError(f"the format must be one of {', '.join(_SUFFIXES.values())}, not {format!r}")
-        return circle.write_binary(self, load_schema(format))
+    def _file(self, path: Path) -> Sequence[bytes | memoryview]:
+        suffix = path.suffix.lower()
+        if suffix in _BINARY_SUFFIXES:
+            return self._binary(_BINARY_SUFFIXES[suffix])
+        if suffix in _C_SUFFIXES:
+            from circletool.formats.c_source import c_array
+
+            return [c_array(self.to_bytes(), path).encode()]
+        if suffix == ".json":
+            from circletool.formats import tosa
+            from circletool.formats.circle import json_file
+
+            return [(tosa.to_json if self.format == "tosa" else json_file.to_json)(self).encode()]
+        raise InputError(f"the suffix must name a format: {', '.join([*_BINARY_SUFFIXES, '.json', *_C_SUFFIXES])}")
+
+    def _binary(self, format: Format) -> Sequence[bytes | memoryview]:
+        if format == "tosa":
+            from circletool.formats import tosa
+
+            if self.format != "tosa":
+                raise UnsupportedError(f"a {self.format} model cannot be converted to TOSA, only the other way")
+            return tosa.write_binary(self)
+        if self.format == "tosa":
+            from circletool.lowering import lower
+
+            return write_binary(lower(self), load_schema(format))
+        return write_binary(self, load_schema(format))
 
 
-def load(source: PathLike | bytes | bytearray | memoryview) -> Model:
-    """Read a model from a file or from its bytes. The content decides the format, not the suffix."""
+def load(source: PathLike | bytes | bytearray | memoryview, *, array: str | None = None) -> Model:
+    """Read a model from a file, from its bytes or from an nnpackage. The content decides the format, not the suffix.
+
+    `array` names the one to read in a C source that has several.
+    """
     if isinstance(source, bytes | bytearray | memoryview):
-        return Model.of(_read(bytes(source)))
+        return Model.of(read_network(bytes(source), array))
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"load takes a path or bytes, not a {type(source).__name__}")
+    if Path(source).is_dir():
+        from circletool.formats.nnpackage import model_in_folder
+
+        with located(source):
+            return Model.of(read_network(model_in_folder(Path(source)), array))
     data = read_bytes(source)
     with located(source):
-        return Model.of(_read(data))
-
-
-def _read(data: Bytes) -> Network:
-    if name := _IDENTIFIERS.get(data[4:8]):
-        return circle.read_binary(data, load_schema(name))
-    raise InvalidModelError("not a circle or tflite model")
+        return Model.of(read_network(data, array))

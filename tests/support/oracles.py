@@ -45,13 +45,22 @@ def _server(name):
 def _micro():
     from tflite_micro.python.tflite_micro import runtime
 
-    def run(model_bytes, steps, outputs, arena_size=2**24):
-        interpreter = runtime.Interpreter.from_bytes(model_bytes, arena_size=arena_size)
+    def run(model_bytes, steps, outputs, arena_size=2**24, arena=False, layers=None):
+        """With `arena`, the first item is the report on allocations. `layers` are tensor indices, given for outputs."""
+        configs = runtime.InterpreterConfig
+        config = configs.kPreserveAllTensors if layers else configs.kAllocationRecording
+        interpreter = runtime.Interpreter.from_bytes(model_bytes, arena_size=arena_size, intrepreter_config=config)
+        if arena:
+            interpreter.print_allocations()
+            yield os.pread(2, 2**16, 0).decode()
         for arrays in steps:
             for position, array in enumerate(arrays):
                 interpreter.set_input(array, position)
             interpreter.invoke()
-            yield [np.array(interpreter.get_output(position)) for position in range(outputs)]
+            if layers:
+                yield [np.array(interpreter.GetTensor(index, 0)["tensor_data"]) for index in layers]
+            else:
+                yield [np.array(interpreter.get_output(position)) for position in range(outputs)]
 
     return run
 

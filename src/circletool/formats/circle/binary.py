@@ -23,7 +23,7 @@ MOST_INLINE_BYTES = 2**31 - 2**26
 def read_binary(data: Bytes, schema: Schema) -> Network:
     tree, end = decode(data, schema)
     appended = 0
-    for table, content, offset_key, size_key in _payloads(tree):
+    for table, content, offset_key, size_key in payloads(tree):
         offset, size = table.pop(offset_key), table.pop(size_key)
         if offset > _PLACEHOLDER:
             if offset + size > len(data):
@@ -41,16 +41,16 @@ def read_binary(data: Bytes, schema: Schema) -> Network:
 def write_binary(network: Network, schema: Schema) -> list[bytes | memoryview]:
     """The file in pieces, so that a large one never has to be in memory at once."""
     tree = to_tree(network, schema)
-    filled = [entry for entry in _payloads(tree) if _length(entry[0][entry[1]]) > _PLACEHOLDER]
+    filled = [entry for entry in payloads(tree) if _length(entry[0][entry[1]]) > _PLACEHOLDER]
     total = sum(len(table[content]) + _ALIGNMENT for table, content, _, _ in filled)
     if total <= MOST_INLINE_BYTES:
         pieces: list[bytes | memoryview] = [encode(tree, schema, total)]
     else:
-        payloads = [memoryview(table.pop(content)) for table, content, _, _ in filled]
+        contents = [memoryview(table.pop(content)) for table, content, _, _ in filled]
         for table, _, offset_key, size_key in filled:
             table[offset_key] = table[size_key] = _PLACEHOLDER
         pieces, position = [], len(encode(tree, schema))
-        for (table, _, offset_key, size_key), payload in zip(filled, payloads, strict=True):
+        for (table, _, offset_key, size_key), payload in zip(filled, contents, strict=True):
             padding = -position % _ALIGNMENT
             table[offset_key], table[size_key] = position + padding, len(payload)
             pieces += [bytes(padding), payload]
@@ -61,7 +61,7 @@ def write_binary(network: Network, schema: Schema) -> list[bytes | memoryview]:
     return pieces
 
 
-def _payloads(tree: Tree) -> Iterator[tuple[Tree, str, str, str]]:
+def payloads(tree: Tree) -> Iterator[tuple[Tree, str, str, str]]:
     """Each table whose bytes may follow the FlatBuffer, with its keys for them, their offset and their size."""
     for buffer in tree.get("buffers", ()):
         yield buffer, "data", "offset", "size"

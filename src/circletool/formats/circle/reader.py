@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from circletool.errors import DanglingReferencesError, InvalidModelError
-from circletool.formats.circle import buffers, operators
+from circletool.formats.circle import buffers, offline_plan, operators
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.formats.flatbuffer.options import leftovers, plain_options
 from circletool.ir import (
@@ -53,6 +53,7 @@ def from_tree(tree: Tree, schema: Schema) -> Network:
         error = DanglingReferencesError(": ".join(reader.faults[0]) + more)
         error.faults = reader.faults
         raise error
+    offline_plan.note_loaded(network)
     return network
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from circletool.errors import InvalidModelError, UnsupportedError
-from circletool.formats.circle import buffers, operators
+from circletool.formats.circle import buffers, offline_plan, operators
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.circle.reader import TENSOR_REFERENCES, USUAL_VERSION
 from circletool.formats.flatbuffer import Schema, Tree
@@ -19,7 +19,10 @@ def to_tree(network: Network, schema: Schema) -> Tree:
     if schema.name != network.format:
         extras.pop("version", None)
     subgraphs = [writer.graph(graph) for graph in network.graphs]
-    metadata = [{"name": entry.name, "buffer": writer.buffers.number(entry.data)} for entry in network.metadata]
+    metadata = [
+        {"name": entry.name, "buffer": writer.buffers.number(entry.data)}
+        for entry in offline_plan.metadata_to_write(network)
+    ]
     return {
         "version": USUAL_VERSION[schema.name],
         "operator_codes": [operators.write_kind(kind, version, schema) for kind, version in writer.codes],

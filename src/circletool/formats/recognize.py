@@ -1,0 +1,89 @@
+"""Which format some bytes are in. Each reader is imported only when it is needed."""
+
+import re
+
+from circletool.errors import InputError, InvalidModelError
+from circletool.formats.circle.binary import read_binary
+from circletool.formats.files import Bytes
+from circletool.formats.flatbuffer import load_schema
+from circletool.formats.text import decode_text, parse_json
+from circletool.ir import Network
+
+_JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
+_MISTAKES = (
+    (rb"\Z", "it is empty"),
+    (rb"version https://git-lfs", "it is a Git LFS pointer, not the model; fetch that with `git lfs pull`"),
+    (
+        rb"(?i)(?:\xef\xbb\xbf)?\s*+<(?:!doctype|html|head|\?xml)",
+        "it is a web page, not the model; download the raw file",
+    ),
+    (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
+    (rb"\x89HDF", "it is an HDF5 file, such as a Keras model or a data set"),
+    (rb"\x93NUMPY", "it is a NumPy array, not a model"),
+    (rb"\xff\xfe|\xfe\xff", "it is UTF-16 text; save it as UTF-8"),
+)
+
+
+def read_network(data: Bytes, array: str | None = None) -> Network:
+    if not _is_binary(data) and data[:2] == b"PK":
+        from circletool.formats.nnpackage import model_in_zip
+
+        data = model_in_zip(data)
+    if not _is_binary(data):
+        text = _text(data)
+        if _JSON_START.match(text):
+            _refuse_array(array)
+            return _read_json(text)
+        from circletool.formats.c_source import model_bytes
+
+        return _read_binary(model_bytes(text, array))
+    _refuse_array(array)
+    return _read_binary(data)
+
+
+def _is_binary(data: Bytes) -> bool:
+    return data[4:8] in (b"CIR0", b"TFL3", b"TOSA") and data.find(b"\0") >= 0
+
+
+def _refuse_array(array: str | None) -> None:
+    if array is not None:
+        raise InputError(f"the array {array!r} was asked for, but this is not a C source")
+
+
+def _read_binary(data: Bytes) -> Network:
+    if not _is_binary(data):
+        raise InvalidModelError(f"not a circle, tflite or TOSA model: its identifier is {bytes(data[4:8])!r}")
+    if data[4:8] == b"TOSA":
+        from circletool.formats import tosa
+
+        return tosa.read_binary(data)
+    return read_binary(data, load_schema("circle" if data[4:8] == b"CIR0" else "tflite"))
+
+
+def _text(data: Bytes) -> str:
+    for pattern, mistake in _MISTAKES:
+        if re.match(pattern, data):
+            raise InvalidModelError(mistake)
+    if data.find(b"\0") >= 0 or data.find(b"{") < 0:
+        raise InvalidModelError("not a circle, tflite or TOSA model, in binary, as JSON or as a C array")
+    return decode_text(data)
+
+
+def _read_json(text: str) -> Network:
+    try:
+        document = parse_json(text)
+    except InputError as error:
+        raise InvalidModelError(str(error)) from None
+    if "regions" in document:
+        from circletool.formats import tosa
+
+        return tosa.from_json(document)
+    if "subgraphs" in document:
+        from circletool.formats.circle.json_file import from_json
+
+        return from_json(document)
+    if "tosa_file" in document:
+        raise InvalidModelError(
+            f"it describes a test, for `circletool test`; the graph is {document['tosa_file']!r:.80}"
+        )
+    raise InvalidModelError('this JSON is not a model: it has neither "subgraphs" nor "regions"')

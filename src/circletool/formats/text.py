@@ -1,0 +1,47 @@
+"""Text files, and the relaxed JSON that flatc writes."""
+
+import re
+from typing import Any
+
+from circletool.errors import InputError
+from circletool.formats.files import Bytes
+from circletool.limits import limits
+
+# flatc allows a bare word as a value, which JSON5 does not. Strings and comments are matched only to be passed over.
+_BARE_WORD = re.compile(
+    r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|//.*|/\*(?s:.*?)(?:\*/|\Z)|(?<![\w.+-])([+-]?[A-Za-z_]\w*+)(?!\s*+:)"""
+)
+_JSON5_WORDS = ("true", "false", "null", "NaN", "Infinity")
+
+
+def decode_text(data: Bytes) -> str:
+    """UTF-8. Other bytes, as in a comment saved in a legacy code page, are kept as lone surrogates."""
+    if data.find(b"\0") >= 0:
+        raise InputError("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
+    return str(data, "utf-8-sig", "surrogateescape")
+
+
+def parse_json(data: Bytes | str) -> Any:
+    import pyjson5
+
+    text = data if isinstance(data, str) else decode_text(data)
+    try:
+        try:
+            return pyjson5.decode(text, limits.text_nesting)
+        except pyjson5.Json5IllegalCharacter:
+            text = _BARE_WORD.sub(_quoted, text)
+            return pyjson5.decode(text, limits.text_nesting)
+    except pyjson5.Json5NestingTooDeep:
+        limits.check("text_nesting", limits.text_nesting + 1, "nesting of brackets")
+    except (pyjson5.Json5Exception, ValueError) as error:
+        raise InputError(f"not valid JSON: {_with_line(getattr(error, 'message', None) or str(error), text)}") from None
+
+
+def _quoted(match: re.Match[str]) -> str:
+    word = match[1]
+    return f'"{word}"' if word and word.lstrip("+-") not in _JSON5_WORDS else match[0]
+
+
+def _with_line(message: str, text: str) -> str:
+    message = re.sub(r"near (\d+)", lambda near: f"on line {text.count(chr(10), 0, int(near[1])) + 1}", message)
+    return re.sub(r"U\+([0-9a-fA-F]{4,5})\b", lambda code: repr(chr(int(code[1], 16))), message)
