@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from circletool.errors import InvalidModelError, UnsupportedError
-from circletool.ir import Array, DType, Operator, Quantization, Shape, TensorType
+from circletool.ir import Array, DType, Format, Operator, Quantization, Shape, TensorType
 from circletool.numerics.runtimes import Numerics
 from circletool.ops.operands import Operand
 from circletool.ops.workspace import Workspace
@@ -25,15 +25,18 @@ class Subgraph(Protocol):
     @property
     def outputs(self) -> Sequence[TensorType]: ...
     def __call__(self, *arrays: Array) -> list[Array]: ...
+    def result_shapes(self, shapes: tuple[Shape, ...]) -> list[Shape | None]:
+        """For arguments of these shapes, with None for a result whose shape only a run tells."""
 
 
 class Host(Protocol):
     """The interpreter, as far as definitions and their kernels may use it."""
 
+    format: Format
     numerics: Numerics
     workspace: Workspace
     resources: dict[Any, Any]
-    """State outside tensors, such as resource variables; `reset` empties it."""
+    """State outside tensors, such as resource variables. Replace an entry, never change it: a failed run is undone."""
 
     def subgraph(self, key: int | str) -> Subgraph: ...
     def count_iteration(self) -> None:
@@ -132,12 +135,10 @@ class Op:
     def channel_quantization(self, x: TensorType, axis: int) -> tuple[Array, Array]:
         """A float64 scale and a zero point for each index of `axis`, though `x` may store only one."""
         quantization, channels = self._complete_quantization(x), x.shape[axis]
-        if quantization.per_channel:
-            self.require_type(
-                quantization.scales.size == channels and (x.rank == 1 or quantization.axis == axis % x.rank),
-                f"{_named(x)} needs one scale, or {channels} along axis {axis % x.rank}; "
-                f"it has {quantization.scales.size} along axis {quantization.axis}",
-            )
+        count, axis = quantization.scales.size, axis % x.rank
+        self.require_type(count in (1, channels), f"{_named(x)} needs 1 or {channels} scales, but has {count}")
+        if count > 1 and x.rank > 1 and quantization.axis != axis:
+            self.notes.append(f"{_named(x)} has quantized_dimension {quantization.axis}; the runtimes use axis {axis}")
         scales = np.broadcast_to(quantization.scales.astype(np.float64), channels)
         return scales, np.broadcast_to(quantization.zero_points, channels)
 

@@ -63,8 +63,7 @@ class Interpreter:
     def reset(self) -> None:
         """Put variables and all other state back to their start."""
         with self._lock:
-            self._machine.state.clear()
-            self._machine.resources.clear()
+            self._machine.restore({}, {})
 
     def __getstate__(self) -> dict[str, Any]:
         machine = self._machine
@@ -77,8 +76,7 @@ class Interpreter:
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         Interpreter.__init__(self, saved["model"], **saved["arguments"])
-        self._machine.state.update(saved["state"])
-        self._machine.resources.update(saved["resources"])
+        self._machine.restore(saved["state"], saved["resources"])
 
     def _enter(self, signature: str | None, subgraph: int | str | None) -> None:
         graph, chosen = _entry_point(self.model, signature, subgraph)
@@ -104,8 +102,10 @@ class Interpreter:
         return [arrays[position] for position in self._graph_order] if self._graph_order else arrays
 
     def _execute(self, arrays: list[Array], keep: bool) -> tuple[Program, Values]:
+        """A run that fails leaves the state as it was."""
+        machine = self._machine
         with self._lock, np.errstate(all="ignore"):
-            self._machine.iterations = 0
+            machine.iterations = 0
             shapes = tuple([array.shape for array in arrays])
             try:
                 program = self._runner.program(shapes)
@@ -113,7 +113,12 @@ class Interpreter:
                 if shapes == tuple(tensor.shape for tensor in self.graph.inputs):
                     raise
                 raise InputError(f"inputs of shapes {[list(shape) for shape in shapes]} do not fit: {error}") from error
-            return program, program.run(arrays, self._machine.state, keep)
+            state, resources = machine.state.copy(), machine.resources.copy()
+            try:
+                return program, program.run(arrays, machine.state, keep)
+            except BaseException:
+                machine.restore(state, resources)
+                raise
 
 
 def _entry_point(network: Network, signature: str | None, subgraph: int | str | None) -> tuple[Graph, Signature | None]:

@@ -28,7 +28,7 @@ class Machine:
     def __init__(
         self, network: Network, numerics: Numerics, replacements: Mapping[str, Definition] | None = None
     ) -> None:
-        self.network, self.numerics = network, numerics
+        self.network, self.format, self.numerics = network, network.format, numerics
         self.definitions = {**operator_set(network.format).definitions, **(replacements or {})}
         self.workspace = Workspace()
         self.resources: dict[Any, Any] = {}
@@ -50,13 +50,21 @@ class Machine:
             self.depth += 1
             try:
                 limits.check("subgraph_depth", self.depth, "depth of subgraph calls")
-                runner.check([None] * len(graph.inputs))
+                # A TOSA block has fixed shapes; a circle or tflite subgraph takes its caller's.
+                runner.check(declared_shapes(graph) if self.format == "tosa" else [None] * len(graph.inputs))
             except InvalidModelError as error:
                 del self._subgraphs[graph]
                 raise TypeMismatchError(str(error)) from error
             finally:
                 self.depth -= 1
         return self._subgraphs[graph]
+
+    def restore(self, state: dict[Tensor, Array], resources: dict[Any, Any]) -> None:
+        """In place, because kernels hold on to the dictionaries."""
+        self.state.clear()
+        self.state.update(state)
+        self.resources.clear()
+        self.resources.update(resources)
 
     def count_iteration(self) -> None:
         self.iterations += 1
@@ -72,6 +80,8 @@ class GraphRunner:
         self.inputs = [tensor.type for tensor in graph.inputs]
         self.outputs = [tensor.type for tensor in graph.outputs]
         self.program = lru_cache(_SHAPES_KEPT)(self._program)
+        self._result_shapes: dict[tuple[Shape, ...], list[Shape | None]] = {}
+        self._inferring = False
 
     def check(self, shapes: Sequence[Shape | None]) -> None:
         """Raise the first fault that shows before a run; if no shape is left open, prepare the graph too."""
@@ -82,6 +92,20 @@ class GraphRunner:
             checked_operators(self.machine.infer(self.graph, shapes), self.places)
         else:
             self.program(tuple(shapes))
+
+    def result_shapes(self, shapes: tuple[Shape, ...]) -> list[Shape | None]:
+        if shapes not in self._result_shapes:
+            if self._inferring or len(self._result_shapes) >= _SHAPES_KEPT:
+                return [None] * len(self.outputs)
+            self._inferring = True
+            try:
+                inference = self.machine.infer(self.graph, shapes)
+                checked_operators(inference, self.places)
+            finally:
+                self._inferring = False
+            operands = [(tensor, inference.operand(tensor)) for tensor in self.graph.outputs]
+            self._result_shapes[shapes] = [None if t in inference.guessed else x.shape for t, x in operands]
+        return self._result_shapes[shapes]
 
     def __call__(self, *arrays: Array) -> list[Array]:
         machine = self.machine

@@ -22,7 +22,7 @@ class Finish(Protocol):
     def dtype(self) -> np.dtype[Any]: ...
 
     def bind(self, sums: Array) -> tuple[list[Call], Store]:
-        """For the work buffer `sums` [rows, channels]: calls that may change it, then one that fills an array like it."""
+        """For a work buffer [rows, channels]: calls that may change it, then one that fills an array like it."""
 
 
 def clip_into(values: Array, low: float, high: float) -> Store:

@@ -70,11 +70,11 @@ class FloatFormula:
 
 def requantize(target: Requantization, bias: Array, reach: Array, workspace: Workspace) -> Finish:
     """The cheapest finish that equals `target(sum + bias)` for every sum of at most `reach` in size."""
-    if target.dtype.itemsize == 1 and _never_decreases(target, bias, reach):
-        if steps := _around_the_steps(target, bias, reach):
-            for passes in _candidates(target, bias):
-                if _agrees(formula := FloatFormula(np.float64, passes, target, workspace), *steps):
-                    return formula
+    provable = target.dtype.itemsize == 1 and _never_decreases(target, bias, reach)
+    if provable and (steps := _around_the_steps(target, bias, reach)):
+        for passes in _candidates(target, bias):
+            if _agrees(formula := FloatFormula(np.float64, passes, target, workspace), *steps):
+                return formula
     return IntegerFinish(bias, target.dtype, target)
 
 
