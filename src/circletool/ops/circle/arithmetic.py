@@ -9,9 +9,9 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_functions import bit_length, reciprocal
-from circletool.numerics.fixed_point import Rescale, high_multiply, rounding_shift, wide
+from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, rounding_shift
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import in_float32, pair_kernel, paired, to_stored
+from circletool.ops.circle.elementwise import checked, in_float32, pair_kernel, paired, to_stored
 from circletool.ops.circle.fused import Activation, clamp_in_place
 from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
 
@@ -53,12 +53,7 @@ def div(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation
     result, scale_a, scale_b, scale = _scales(op, a, b)
     rescale, zero_point = Rescale(scale_a / (scale_b * scale)), op.quantization(b).zero_point
     prepared = _quantized(a, b, result, lambda x, y: _quotient(x, y, rescale), fused_activation_function)
-
-    def make() -> Kernel:
-        kernel = prepared.kernel()
-        return lambda x, y: kernel(x, as_divisor(y, zero_point))
-
-    return paired(a, b, result, Lazy(make))
+    return checked(prepared, lambda _, y: as_divisor(y, zero_point))
 
 
 @CIRCLE.operator("SQUARED_DIFFERENCE", (*FLOATS, *QUANTIZED, DType.INT32))
@@ -81,16 +76,27 @@ def add_n(op: Op, first: Operand, *others: Operand) -> Prepared:
     samplewise = not any(x.is_constant for x in (first, *others))
     if first.dtype is not DType.INT8:
         return Prepared(first.type, lambda *arrays: reduce(np.add, arrays), samplewise=samplewise)
-    sources = [op.quantization(x) for x in (first, *others)]
-    result = op.quantized_output(first.dtype, first.shape)
-    step, aligners = _common_step([source.scale for source in sources], 20)
-    rescale, store = _from_common_step(op, step, result), to_stored(result)
+    source, result = op.quantization(first), op.quantized_output(first.dtype, first.shape)
+    op.require_type(all(op.quantization(x) == source for x in others), "its operands must be quantized alike")
+    finish, offset = stored_sum(op, first, result), (1 + len(others)) * source.zero_point
+    return Prepared(result, lambda *arrays: finish(np.sum(arrays, 0, np.int64) - offset), samplewise=samplewise)
 
-    def run(*arrays: Array) -> Array:
-        terms = zip(arrays, sources, aligners, strict=True)
-        return store(rescale(sum(align(wide(array) - source.zero_point) for array, source, align in terms)))
 
-    return Prepared(result, run, samplewise=samplewise)
+def stored_sum(op: Op, x: Operand, result: TensorType) -> Callable[[Array], Array]:
+    """From sums of int8 values less their zero point to the result, as TFLite Micro's ADD_N and CUMSUM do."""
+    source, store = op.quantization(x), to_stored(result)
+    if source.zero_point:
+        op.notes.append("its sums start from a stored 0 and not from the zero point, as TFLite Micro's do")
+    step = source.scale / 2**19
+    rescale = _from_common_step(op, step, result)
+    unbounded = Rescale(source.scale / op.quantization(result).scale, Rounding.FLOAT)
+
+    def finish(sums: Array) -> Array:
+        steps = sums - source.zero_point
+        # From 4096 steps on, the runtime's 32 bits overflow.
+        return store(np.where(np.abs(steps) < 4096, rescale(steps << 19), unbounded(steps)))
+
+    return finish
 
 
 def as_divisor(values: Array, zero_point: int = 0) -> Array:
@@ -136,7 +142,7 @@ def _add_or_subtract(
 ) -> Prepared:
     if not _is_quantized(op, a, b):
         return _unquantized(op, a, b, combine, activation)
-    result, scale_a, scale_b, scale = _scales(op, a, b)
+    result, scale_a, scale_b, _ = _scales(op, a, b)
     if may_shift and op.numerics.adds_by_shifting and (shifts := _shifts(a, b, result)):
         return _quantized(
             a, b, result, lambda x, y: combine(rounding_shift(x, shifts[0]), rounding_shift(y, shifts[1])), activation

@@ -5,7 +5,7 @@ import numpy as np
 from circletool.ir import DType, TensorType
 from circletool.numerics.fixed_point import Rescale
 from circletool.ops import CIRCLE, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import pair_kernel, paired, plain
+from circletool.ops.circle.elementwise import note_unlike_quantization, pair_kernel, paired, plain
 from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
 
 _ORDERED = (*FLOATS, DType.BFLOAT16, *QUANTIZED, *INDICES)
@@ -77,8 +77,7 @@ def _compare(op: Op, a: Operand, b: Operand, relation: np.ufunc) -> Prepared:
         return paired(a, b, result, relation)
     first, second = op.quantization(a), op.quantization(b)
     if a.dtype is DType.INT16 and relation not in (np.equal, np.not_equal):
-        if first != second:
-            op.notes.append("its operands are quantized differently, but int16 is ordered by its stored values")
+        note_unlike_quantization(op, a, b)
         return paired(a, b, result, relation)
     largest = max(first.scale, second.scale)
     op.support(largest < 2.0 ** (22 - a.dtype.bits), f"comparing at a scale as large as {largest:g}")

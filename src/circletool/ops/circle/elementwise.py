@@ -1,13 +1,14 @@
 """What operators that work element by element share: each states a plain formula, and these make its kernel."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import isclose
 
 import numpy as np
 
 from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_point import Rescale, wide
-from circletool.numerics.tables import RealFunction, in_float64, interpolate, table8, table16
+from circletool.numerics.tables import RealFunction, interpolate, table8, table16
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.fused import Activation, activation_range
 
@@ -51,8 +52,8 @@ def sampled(op: Op, x: Operand, result: TensorType, function: RealFunction) -> P
 
     def steps(centred: Array) -> Array:
         if x.dtype is not DType.INT16:
-            return table8(in_float64(function), centred, source.scale, target.scale)
-        table = table16(in_float64(function), source.scale, source.zero_point, target.scale, np.float32)
+            return table8(function, centred, source.scale, target.scale)
+        table = table16(function, source.scale, source.zero_point, target.scale, np.float32)
         return interpolate(table, centred + source.zero_point)
 
     return tabulated(op, x, result, steps)
@@ -61,6 +62,16 @@ def sampled(op: Op, x: Operand, result: TensorType, function: RealFunction) -> P
 def rescaled(op: Op, x: Operand, result: TensorType, factor: float = 1.0) -> Rescale:
     """From steps of `x`, times `factor`, to steps of the result."""
     return Rescale(op.quantization(x).scale * factor / op.quantization(result).scale, op.numerics.rounding)
+
+
+def scales_and_zero_points(op: Op, x: Operand) -> tuple[Array, Array]:
+    """In float32, shaped to broadcast against `x`."""
+    if x.quantization is None or not x.quantization.per_channel:
+        quantization = op.quantization(x)
+        return np.array(quantization.scale, np.float32), np.array(quantization.zero_point, np.float32)
+    op.channel_quantization(x, op.axis(x.quantization.axis if x.rank > 1 else 0, x.rank))
+    scales, zero_points = x.quantization.along(x.rank)
+    return scales, zero_points.astype(np.float32)
 
 
 def paired(a: Operand, b: Operand, result: TensorType, run: Kernel | Lazy) -> Prepared:
@@ -83,6 +94,27 @@ def pair_kernel(a: Operand, b: Operand, result: TensorType, formula: Callable[[A
         return compute
     table, row = compute(_every_value(a.dtype)[:, None], _every_value(b.dtype)).reshape(-1), np.uint16(256)
     return lambda first, second: table.take(first.view(np.uint8).astype(np.uint16) * row + second.view(np.uint8))
+
+
+def checked(prepared: Prepared, check: Callable[..., object]) -> Prepared:
+    """Let `check` see the kernel's arrays first, so that it can raise InputError."""
+
+    def make() -> Kernel:
+        kernel = prepared.kernel()
+
+        def run(*arrays: Array) -> object:
+            check(*arrays)
+            return kernel(*arrays)
+
+        return run
+
+    return replace(prepared, run=Lazy(make))
+
+
+def note_unlike_quantization(op: Op, *operands: Operand) -> None:
+    """For operators that pick among stored values without rescaling them."""
+    if len({x.quantization for x in (*operands, op.output())} - {None}) > 1:
+        op.notes.append("its tensors are quantized differently, but it works on their stored values")
 
 
 def is_near(quantization: Quantization, wanted: Quantization) -> bool:

@@ -1,12 +1,11 @@
 """Operators between real numbers and quantized ones."""
 
-
 import numpy as np
 
 from circletool.ir import Array, DType, QuantizationDetails, Tensor, TensorType
 from circletool.numerics.fixed_point import round_away, wide
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import plain, rescaled, tabulated, to_stored
+from circletool.ops.circle.elementwise import plain, rescaled, scales_and_zero_points, tabulated, to_stored
 from circletool.ops.circle.types import QUANTIZED
 
 _NARROW = (*QUANTIZED, DType.INT4, DType.UINT4)
@@ -39,7 +38,7 @@ def dequantize(op: Op, x: Operand) -> Prepared:
         return Prepared(result, lambda data: data.astype(np.float32), samplewise=True)
     if x.quantization and (details := x.quantization.details) and details.kind == "BlockwiseQuantization":
         return Prepared(result, _dequantize_blocks(op, x, details))
-    scales, zero_points = _scales_and_zero_points(op, x)
+    scales, zero_points = scales_and_zero_points(op, x)
     return Prepared(result, lambda data: (data - zero_points) * scales, samplewise=scales.shape[:1] in ((), (1,)))
 
 
@@ -57,18 +56,8 @@ def fake_quant(
     return plain(x, lambda data: round_away((data.clip(low, high) - low) * (1 / scale)) * scale + low)
 
 
-def _scales_and_zero_points(op: Op, x: Operand) -> tuple[Array, Array]:
-    """In float32, shaped to broadcast against `x`."""
-    if x.quantization is None or not x.quantization.per_channel:
-        quantization = op.quantization(x)
-        return np.array(quantization.scale, np.float32), np.array(quantization.zero_point, np.float32)
-    op.channel_quantization(x, op.axis(x.quantization.axis if x.rank > 1 else 0, x.rank))
-    scales, zero_points = x.quantization.along(x.rank)
-    return scales, zero_points.astype(np.float32)
-
-
 def _quantize_reals(op: Op, result: Operand) -> Prepared:
-    scales, zero_points = _scales_and_zero_points(op, result)
+    scales, zero_points = scales_and_zero_points(op, result)
     op.require_type(scales.all(), f"the result {result} has the scale 0")
     low, high = (bound - zero_points for bound in result.dtype.bounds)
     dtype = result.dtype.numpy

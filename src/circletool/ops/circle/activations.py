@@ -1,0 +1,133 @@
+"""Smooth activations."""
+
+from collections.abc import Callable
+from math import log2, pi, sqrt
+
+import numpy as np
+
+from circletool.ir import Array, DType, Quantization, TensorType
+from circletool.numerics import fixed_functions
+from circletool.numerics.fixed_point import (
+    high_multiply,
+    multiply,
+    narrow_multiplier,
+    quantize_multiplier,
+    rounding_shift,
+    saturate,
+)
+from circletool.numerics.special import erf
+from circletool.numerics.tables import RealFunction, in_float64, sigmoid16, tanh16
+from circletool.ops import CIRCLE, Op, Operand, Prepared
+from circletool.ops.circle.elementwise import is_near, plain, sampled, tabulated
+from circletool.ops.circle.types import FLOATS, QUANTIZED
+
+_REALS = (*FLOATS, *QUANTIZED)
+_SATURATED = 2**30
+
+
+@CIRCLE.operator("LOGISTIC", _REALS)
+def logistic(op: Op, x: Operand) -> Prepared:
+    """The sigmoid, 1 / (1 + exp(-x))."""
+    if x.dtype.is_float:
+        return plain(x, lambda data: 1 / (1 + np.exp(-data)))
+    scale = op.quantization(x).scale
+    usual = Quantization(2**-15, 0) if x.dtype is DType.INT16 else Quantization(1 / 256, x.dtype.bounds[0])
+    result = op.quantized_output(x.dtype, x.shape, usual)
+    if not _in_fixed_point(op, result, usual):
+        return sampled(op, x, result, lambda real: 1 / (1 + in_float64(np.exp)(-real)))
+    if x.dtype is DType.INT16:
+        return tabulated(op, x, result, lambda centred: sigmoid16(_table_position(centred, scale, [-12])))
+    return tabulated(op, x, result, lambda centred: _squash8(centred, scale, fixed_functions.sigmoid, 23))
+
+
+@CIRCLE.operator("TANH", _REALS)
+def tanh(op: Op, x: Operand) -> Prepared:
+    """The hyperbolic tangent."""
+    if x.dtype.is_float:
+        return plain(x, np.tanh)
+    scale = op.quantization(x).scale
+    usual = Quantization(2.0 ** (1 - x.dtype.bits), 128 if x.dtype is DType.UINT8 else 0)
+    result = op.quantized_output(x.dtype, x.shape, usual)
+    if not _in_fixed_point(op, result, usual):
+        return sampled(op, x, result, in_float64(np.tanh))
+    if x.dtype is DType.INT16:
+        return tabulated(op, x, result, lambda centred: tanh16(_table_position(centred, scale, [-12, -11])))
+    return tabulated(op, x, result, lambda centred: _squash8(centred, scale, fixed_functions.tanh, 24))
+
+
+@CIRCLE.operator("ELU", (*FLOATS, DType.INT8))
+def elu(op: Op, x: Operand) -> Prepared:
+    """x above zero, and exp(x) - 1 below it."""
+    if x.dtype.is_float:
+        return plain(x, lambda data: np.maximum(data, 0) + np.expm1(np.minimum(data, 0)))
+    below = in_float64(np.expm1) if op.numerics.elu_uses_expm1 else lambda real: in_float64(np.exp)(real) - 1
+    return sampled(op, x, op.quantized_output(x.dtype, x.shape), lambda real: np.where(real < 0, below(real), real))
+
+
+@CIRCLE.operator("GELU", _REALS)
+def gelu(op: Op, x: Operand, *, approximate: bool = False) -> Prepared:
+    """x times the normal distribution function of x, or its approximation through tanh."""
+    if x.dtype.is_float:
+        return plain(x, _tanh_gelu(np.tanh) if approximate else _erf_gelu(lambda real: 1 + erf(real)))
+    function = _tanh_gelu(in_float64(np.tanh)) if approximate else _erf_gelu(in_float64(lambda real: 1 + erf(real)))
+    return sampled(op, x, op.quantized_output(x.dtype, x.shape), function)
+
+
+@CIRCLE.operator("HARD_SWISH", (*FLOATS, DType.INT8, DType.UINT8))
+def hard_swish(op: Op, x: Operand) -> Prepared:
+    """x * relu6(x + 3) / 6."""
+    if x.dtype.is_float:
+        return plain(x, lambda data: data * (data + 3).clip(0, 6) / 6)
+    result = op.quantized_output(x.dtype, x.shape)
+    # Only LiteRT runs uint8.
+    real = np.float32 if x.dtype is DType.UINT8 else np.dtype(op.numerics.hard_swish_ratios).type
+    fine_step = real(op.quantization(x).scale) / real(128)
+    ratios = fine_step / np.array([op.quantization(result).scale, 3 / 32768], real)
+    op.support(ratios[0] < 1 and ratios[1] < 2**30, f"an input scale as large as {fine_step * 128:g} with this result")
+    multipliers, exponents = quantize_multiplier(ratios)
+    (to_result, to_gate), (result_exponent, gate_exponent) = narrow_multiplier(multipliers), exponents
+
+    def steps(centred: Array) -> Array:
+        fine = centred * 128
+        if gate_exponent > 0:
+            gate = saturate(2 * high_multiply(saturate(fine << (gate_exponent - 1), 16), to_gate, 16), 16)
+        else:
+            gate = rounding_shift(high_multiply(fine, to_gate, 16), -gate_exponent)
+        product = ((gate + 32768) >> 1) * high_multiply(fine, to_result, 16)
+        return rounding_shift(np.sign(product) * (np.abs(product) >> 15), -result_exponent)
+
+    return tabulated(op, x, result, steps)
+
+
+def _erf_gelu(one_plus_erf: RealFunction) -> RealFunction:
+    return lambda real: 0.5 * real * one_plus_erf(real * sqrt(0.5))
+
+
+def _tanh_gelu(tanh: RealFunction) -> RealFunction:
+    return lambda real: 0.5 * real * (1 + tanh(sqrt(2 / pi) * (real + 0.044715 * real * real * real)))
+
+
+def _in_fixed_point(op: Op, result: TensorType, usual: Quantization) -> bool:
+    """Whether LOGISTIC or TANH takes the fixed-point kernel, which gives only the usual scale."""
+    if not is_near(op.quantization(result), usual):
+        op.notes.append(f"TFLite Micro assumes that the result has {usual}; it is computed for the stated scale")
+        return False
+    return result.dtype is DType.INT16 or (result.dtype is DType.INT8 and not op.numerics.sigmoid_from_table)
+
+
+def _squash8(centred: Array, scale: float, function: Callable[[Array, int], Array], shift: int) -> Array:
+    multiplier, exponent = quantize_multiplier(scale * 2**27)
+    radius = max((15 << 27) >> max(int(exponent), 0), 1)
+    inside = rounding_shift(function(multiply(centred, multiplier, exponent), 4), shift)
+    return np.where(np.abs(centred) < radius, inside, np.sign(centred) * _SATURATED)
+
+
+def _table_position(centred: Array, scale: float, exact_powers: list[int]) -> Array:
+    """int16 values in the steps of 1 / (3 * 4096) that `sigmoid16` and `tanh16` take."""
+    power = round(log2(scale))
+    if power in exact_powers and abs(log2(scale) - power) < 1e-3:
+        scale = 2.0**power
+    multiplier, shift = min(3 * 4096 * scale, 2**30), 0
+    while multiplier <= 16383.5 and shift <= 30:
+        multiplier, shift = 2 * multiplier, shift + 1
+    return (centred * int(multiplier) + ((1 << shift) >> 1)) >> shift

@@ -1,0 +1,111 @@
+"""Operators that divide by a norm."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from circletool.ir import Array, DType, Quantization
+from circletool.numerics.fixed_functions import inverse_sqrt
+from circletool.numerics.fixed_point import multiply, wide
+from circletool.ops import CIRCLE, Op, Operand, Prepared
+from circletool.ops.circle.elementwise import is_near, to_stored
+from circletool.ops.circle.fused import Activation, clamp_in_place
+
+_LEAST_L2_NORM = 1e-6
+
+
+@CIRCLE.operator("L2_NORMALIZATION", (DType.FLOAT32, DType.INT8, DType.UINT8))
+def l2_normalization(op: Op, x: Operand, *, fused_activation_function: Activation = "NONE") -> Prepared:
+    """x divided by its Euclidean length along the last axis."""
+    op.support(fused_activation_function == "NONE", "a fused activation here")
+    op.require(x.rank > 0, f"x must have an axis, got {x}")
+    if x.dtype.is_float:
+        return Prepared(
+            x.type,
+            lambda data: data / np.maximum(np.sqrt(_sum_of_squares(data)), _LEAST_L2_NORM),
+            samplewise=x.rank > 1,
+        )
+    unsigned = x.dtype is DType.UINT8
+    usual, zero_point = Quantization(1 / 128, 128 * unsigned), op.quantization(x).zero_point
+    result = op.quantized_output(x.dtype, x.shape, usual)
+    op.require_type(is_near(op.quantization(result), usual), f"the result must have {usual}")
+    store = to_stored(result)
+
+    def run(data: Array) -> Array:
+        centred = wide(data) - zero_point
+        multiplier, exponent = inverse_sqrt(_sum_of_squares(centred))
+        # The two types apply the factor 128 on different sides of a rounding.
+        return store(
+            multiply(centred * 128, multiplier, exponent) if unsigned else multiply(centred, multiplier, exponent + 7)
+        )
+
+    return Prepared(result, run, samplewise=x.rank > 1)
+
+
+@CIRCLE.operator("LOCAL_RESPONSE_NORMALIZATION", [DType.FLOAT32])
+def local_response_normalization(
+    op: Op, x: Operand, *, radius: int = 5, bias: float = 1.0, alpha: float = 1.0, beta: float = 0.5
+) -> Prepared:
+    """x / (bias + alpha * s) ** beta, where s sums the squares of the channels within `radius`."""
+    op.require_type(radius >= 0, f"radius must not be negative, got {radius}")
+    op.require_rank(x, 4)
+    if not x.size:
+        return Prepared(x.type, np.asarray)
+    reach = min(radius, x.shape[-1] - 1)
+
+    def run(data: Array) -> Array:
+        squares = np.pad(data * data, [(0, 0)] * 3 + [(reach, reach)])
+        sums = np.einsum("...wc->...c", sliding_window_view(squares, data.shape[-1], -1))
+        return np.asarray(data * (bias + alpha * sums) ** -beta, np.float32)
+
+    return Prepared(x.type, run, samplewise=True)
+
+
+@CIRCLE.operator("INSTANCE_NORM", [DType.FLOAT32])
+def instance_norm(
+    op: Op,
+    x: Operand,
+    gamma: Operand,
+    beta: Operand,
+    *,
+    epsilon: float = 1e-5,
+    fused_activation_function: Activation = "NONE",
+) -> Prepared:
+    """Give each channel of each NHWC image, or of each NCL sequence, the mean beta and the deviation gamma."""
+    op.require_same_dtype(x, gamma, beta)
+    op.require_rank(x, 3, 4)
+    axes, channels, spread = ((1, 2), x.shape[3], (-1,)) if x.rank == 4 else ((2,), x.shape[1], (-1, 1))
+    _require_channels(op, channels, gamma, beta)
+    count, clamp = x.size // max(x.shape[0] * channels, 1), clamp_in_place(x, fused_activation_function)
+
+    def run(data: Array, scales: Array, offsets: Array) -> Array:
+        centred = data - data.sum(axes, np.float64, keepdims=True) / count
+        variance = np.square(centred).sum(axes, keepdims=True) / count
+        centred *= scales.reshape(spread) / np.sqrt(variance + epsilon)
+        centred += offsets.reshape(spread)
+        return clamp(centred.astype(np.float32))
+
+    return Prepared(x.type, run, samplewise=gamma.is_constant and beta.is_constant)
+
+
+@CIRCLE.operator("RMS_NORM", [DType.FLOAT32])
+def rms_norm(op: Op, x: Operand, gamma: Operand, *, epsilon: float = 1e-6) -> Prepared:
+    """gamma * x, divided by the root mean square of x along the last axis."""
+    op.require_same_dtype(x, gamma)
+    op.require(x.rank > 0, f"x must have an axis, got {x}")
+    _require_channels(op, x.shape[-1], gamma)
+
+    def run(data: Array, scales: Array) -> Array:
+        factors = (_sum_of_squares(data.astype(np.float64)) / x.shape[-1] + epsilon) ** -0.5
+        return np.asarray(data * factors.astype(np.float32) * scales.reshape(-1))
+
+    return Prepared(x.type, run, samplewise=x.rank > 1 and gamma.is_constant)
+
+
+def _sum_of_squares(values: Array) -> Array:
+    return np.asarray(np.einsum("...i,...i->...", values, values))[..., None]
+
+
+def _require_channels(op: Op, channels: int, *parameters: Operand) -> None:
+    for parameter in parameters:
+        fits = parameter.size == 1 or (parameter.size == channels and channels in parameter.shape)
+        op.require(fits, f"{parameter.name} must hold 1 value or {channels}, got {parameter}")

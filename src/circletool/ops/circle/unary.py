@@ -1,0 +1,146 @@
+"""Mathematical functions of one operand."""
+
+from math import sqrt as real_sqrt
+
+import numpy as np
+
+from circletool.errors import InputError
+from circletool.ir import Array, DType
+from circletool.numerics.fixed_functions import inverse_sqrt
+from circletool.numerics.fixed_point import Rescale, multiply, wide
+from circletool.numerics.tables import in_float64
+from circletool.ops import CIRCLE, Op, Operand, Prepared
+from circletool.ops.circle.elementwise import checked, note_unlike_quantization, plain, rescaled, sampled, tabulated
+from circletool.ops.circle.types import FLOATS, INDICES
+
+_REALS = (*FLOATS, DType.INT8, DType.INT16)
+
+
+@CIRCLE.operator("ABS", (*_REALS, DType.INT32))
+def abs_(op: Op, x: Operand) -> Prepared:
+    """The absolute value."""
+    if x.dtype is not DType.INT8 and not (x.dtype is DType.INT16 and x.quantization):
+        return plain(x, np.abs)
+    result = op.quantized_output(x.dtype, x.shape)
+    rescale = rescaled(op, x, result)
+    return tabulated(op, x, result, lambda centred: rescale(np.abs(centred)))
+
+
+@CIRCLE.operator("NEG", (*_REALS, *INDICES))
+def neg(op: Op, x: Operand) -> Prepared:
+    """-x; integers are negated as they are stored."""
+    note_unlike_quantization(op, x)
+    if x.quantization and x.quantization.zero_points.any():
+        op.notes.append("it negates the stored values, which ignores the zero point")
+    return plain(x, np.negative)
+
+
+@CIRCLE.operator("SIGN", (*FLOATS, DType.FLOAT64, DType.INT32))
+def sign(op: Op, x: Operand) -> Prepared:
+    """1 above zero, -1 below it, and otherwise 0."""
+    return plain(x, lambda data: np.subtract(data > 0, data < 0, dtype=data.dtype))
+
+
+@CIRCLE.operator("FLOOR", FLOATS)
+def floor(op: Op, x: Operand) -> Prepared:
+    """Round down."""
+    return plain(x, np.floor)
+
+
+@CIRCLE.operator("CEIL", FLOATS)
+def ceil(op: Op, x: Operand) -> Prepared:
+    """Round up."""
+    return plain(x, np.ceil)
+
+
+@CIRCLE.operator("ROUND", FLOATS)
+def round_(op: Op, x: Operand) -> Prepared:
+    """Round to nearest, with ties to even."""
+    return plain(x, np.rint)
+
+
+@CIRCLE.operator("SQUARE", FLOATS)
+def square(op: Op, x: Operand) -> Prepared:
+    """x * x."""
+    return plain(x, np.square)
+
+
+@CIRCLE.operator("SIN", FLOATS)
+def sin(op: Op, x: Operand) -> Prepared:
+    """The sine of radians."""
+    return plain(x, np.sin)
+
+
+@CIRCLE.operator("COS", FLOATS)
+def cos(op: Op, x: Operand) -> Prepared:
+    """The cosine of radians."""
+    return plain(x, np.cos)
+
+
+@CIRCLE.operator("EXP", _REALS)
+def exp(op: Op, x: Operand) -> Prepared:
+    """e ** x."""
+    if x.dtype.is_float:
+        return plain(x, np.exp)
+    return sampled(op, x, op.quantized_output(x.dtype, x.shape), in_float64(np.exp))
+
+
+@CIRCLE.operator("LOG", _REALS)
+def log(op: Op, x: Operand) -> Prepared:
+    """The natural logarithm; a quantized result is at its least where there is none."""
+    if x.dtype.is_float:
+        return plain(x, np.log)
+    result = op.quantized_output(x.dtype, x.shape)
+    target = op.quantization(result)
+    least = np.float32(x.dtype.bounds[0] - target.zero_point) * target.scales[0]
+    return sampled(op, x, result, lambda real: np.where(real > 0, in_float64(np.log)(real), least))
+
+
+@CIRCLE.operator("SQRT", _REALS)
+def sqrt(op: Op, x: Operand) -> Prepared:
+    """The square root."""
+    if x.dtype.is_float:
+        return plain(x, np.sqrt)
+    result = op.quantized_output(x.dtype, x.shape)
+    source, target = op.quantization(x), op.quantization(result)
+
+    def steps(centred: Array) -> Array:
+        roots = np.sqrt(np.maximum(centred, 0).astype(np.float32) * source.scale)
+        return wide(np.minimum(roots / target.scale, 2**30))
+
+    return _without_negatives(op, x, tabulated(op, x, result, steps))
+
+
+@CIRCLE.operator("RSQRT", _REALS)
+def rsqrt(op: Op, x: Operand) -> Prepared:
+    """1 / sqrt(x)."""
+    if x.dtype.is_float:
+        return plain(x, _real_rsqrt)
+    result = op.quantized_output(x.dtype, x.shape)
+    source, target = op.quantization(x), op.quantization(result)
+    if x.dtype is DType.INT16 and op.numerics.rsqrt_from_table:
+        most = np.float32(32767) * target.scales[0]
+        prepared = sampled(op, x, result, lambda real: np.where(real > 0, _real_rsqrt(real), most))
+        return _without_negatives(op, x, prepared)
+    rescale = Rescale(1 / (real_sqrt(source.scale) * target.scale))
+
+    def steps(centred: Array) -> Array:
+        multiplier, exponent = inverse_sqrt(centred)
+        root = multiply(1, multiplier, exponent + 20)
+        return np.where(centred > 0, multiply(root, rescale.multiplier, rescale.exponent - 20), 2**30)
+
+    return _without_negatives(op, x, tabulated(op, x, result, steps))
+
+
+def _real_rsqrt(values: Array) -> Array:
+    return np.asarray(1 / np.sqrt(values))
+
+
+def _without_negatives(op: Op, x: Operand, prepared: Prepared) -> Prepared:
+    zero_point = op.quantization(x).zero_point
+
+    def check(data: Array) -> None:
+        if (least := data.min(initial=zero_point)) < zero_point:
+            raise InputError(f"the value {least} is below the zero point {zero_point}, so it has no square root")
+
+    return checked(prepared, check)
