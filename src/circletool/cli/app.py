@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import fields
+from functools import cache
 from importlib import import_module
 from typing import Annotated, Any, TextIO, cast
 
@@ -118,9 +119,10 @@ def make_app(arguments: list[str]) -> typer.Typer:
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     out, err = cast(TextIO, _Unbreakable(sys.stdout)), cast(TextIO, _Unbreakable(sys.stderr))
+    report_once = cache(report)
     with warnings.catch_warnings(), redirect_stdout(out), redirect_stderr(err):
         warnings.simplefilter("always", CircletoolWarning)
-        warnings.showwarning = lambda message, *_, **__: report("warning", str(message))
+        warnings.showwarning = lambda message, *_, **__: report_once("warning", str(message))
         sys.exit(_status(arguments or ["--help"]))
 
 

@@ -60,6 +60,11 @@ def input_arrays(
     return [given[position] for position in range(len(tensors))]
 
 
+def graph_key(subgraph: str | None) -> int | str | None:
+    """--subgraph takes an index or a name."""
+    return int(subgraph) if subgraph and subgraph.isdecimal() and len(subgraph) < 10 else subgraph
+
+
 def refuse_overwriting(outputs: Iterable[Path | None], sources: Iterable[Path | str | None]) -> None:
     """Refuse outputs that are the same file as one another, or as a file that the command reads."""
     read = [Path(source) for source in sources if source is not None]

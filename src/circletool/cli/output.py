@@ -42,7 +42,11 @@ def print_heading(text: str) -> None:
 
 def print_json(document: Any) -> None:
     """Strict JSON. Dataclasses and NumPy values are converted; "NaN", "Infinity" and "-Infinity" are strings."""
-    print(json.dumps(_plain(document), indent=2, allow_nan=False))
+    print(_indented(_plain(document), "\n"))
+
+
+def json_line(document: Any) -> str:
+    return json.dumps(_plain(document))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -91,6 +95,15 @@ def fitted(text: str) -> str:
     return _cut(printable(text), max(limit, _LEAST_CUT)) if limit else printable(text)
 
 
+def spelled(value: object) -> str:
+    """One element of a tensor."""
+    return ascii(value)[1:] if isinstance(value, bytes) else str(value)
+
+
+def type_text(dtype: str, shape: Sequence[int]) -> str:
+    return f"{dtype}[{','.join(map(str, shape))}]"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -105,7 +118,7 @@ def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], None]]:
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(unit, total=total)
         yield lambda done: bar.advance(task, done)
 
@@ -142,6 +155,17 @@ def _cut(text: str, width: int) -> str:
     return cut
 
 
+def _indented(value: Any, margin: str) -> str:
+    """As `indent=2` does it, except that a list of numbers or strings stays on one line."""
+    inner = margin + "  "
+    if isinstance(value, dict) and value:
+        entries = (f"{inner}{json.dumps(key)}: {_indented(item, inner)}" for key, item in value.items())
+        return "{" + ",".join(entries) + margin + "}"
+    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        return "[" + ",".join(inner + _indented(item, inner) for item in value) + margin + "]"
+    return json.dumps(value)
+
+
 def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
@@ -154,7 +178,8 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        # The shortest decimal that gives the same float32, not the float64 with its 17 digits.
+        return _plain((value.astype(str).astype(float) if value.dtype == np.float32 else value).tolist())
     if isinstance(value, complex):
         return _plain([value.real, value.imag])
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else os.fspath(value)

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated, get_args
+
+import typer
+
+from circletool.cli.arguments import ArrayOption
+from circletool.errors import InputError, located
+from circletool.ir import Format
+from circletool.model import load
+
+
+def command(
+    source: Annotated[Path, typer.Argument(metavar="SRC", help="A model, in any of its forms.")],
+    destination: Annotated[
+        Path, typer.Argument(metavar="DST", help="Its suffix says what to write: .circle .tflite .tosa .json .h .cc")
+    ],
+    format: Annotated[
+        Format | None,
+        typer.Option(metavar="NAME", help="What JSON or a C array holds, if not SRC's format: circle or tflite."),
+    ] = None,
+    array: ArrayOption = None,
+) -> None:
+    """Write a model in another format, as JSON or as a C array.
+
+    Example: circletool convert model.tflite model.circle
+    """
+    if format and destination.suffix.lower()[1:] in set(get_args(Format)) - {format}:
+        raise InputError(f"{destination}: its suffix contradicts --format {format}")
+    model = load(source, array=array)
+    if format and format != model.format:
+        with located(source):
+            model = load(model.to_bytes(format))
+    model.save(destination)

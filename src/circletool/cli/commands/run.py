@@ -1,0 +1,170 @@
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from circletool.analysis.summary.results import class_count, describe_output
+from circletool.cli.arguments import (
+    ArrayOption,
+    InputsOption,
+    JsonOption,
+    ModelArgument,
+    NumericsOption,
+    QuantizeOption,
+    SeedOption,
+    graph_key,
+    input_arrays,
+    refuse_overwriting,
+)
+from circletool.cli.output import counted, json_line, print_heading, print_json, print_line, progress_bar
+from circletool.cli.results import output_heading, output_lines, sample_line
+from circletool.errors import InputError, located
+from circletool.formats.tensors import (
+    Conversion,
+    Destination,
+    Samples,
+    Stack,
+    open_samples,
+    read_labels,
+    source_files,
+    write_npz,
+)
+from circletool.ir import Array
+from circletool.model import load
+from circletool.numerics.runtimes import numerics_named
+from circletool.runtime.interpreter import Interpreter
+
+_USUAL_TOP = 5
+
+
+def command(
+    model: ModelArgument,
+    inputs: InputsOption = None,
+    seed: SeedOption = None,
+    batch: Annotated[
+        bool, typer.Option("--batch", help="Run many samples: a stacked array, an HDF5 data set or a folder.")
+    ] = False,
+    quantize: QuantizeOption = False,
+    as_bytes: Annotated[bool, typer.Option("--bytes", help="The numbers in a text are the tensor's bytes.")] = False,
+    pixels: Annotated[
+        str | None,
+        typer.Option(metavar="SCALING", help="An image's black and white, such as 0..1 or -1..1; or 'stored'."),
+    ] = None,
+    resize: Annotated[bool, typer.Option("--resize", help="Stretch an image to the input's size.")] = False,
+    numerics: NumericsOption = "micro",
+    signature: Annotated[str | None, typer.Option(metavar="NAME", help="The signature to run.")] = None,
+    subgraph: Annotated[str | None, typer.Option(metavar="N", help="The subgraph to run, by index or name.")] = None,
+    array: ArrayOption = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Save the outputs as .npz; or one as .npy, .bin or .raw."),
+    ] = None,
+    output_prefix: Annotated[
+        str | None, typer.Option(metavar="PREFIX", help="Save raw outputs as PREFIX0, PREFIX1 and so on.")
+    ] = None,
+    trace: Annotated[Path | None, typer.Option(metavar="FILE", help="Save every tensor by its index, as .npz.")] = None,
+    top: Annotated[int | None, typer.Option(metavar="K", min=1, help="Print the K highest scores.")] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="The classes' names, one on each line.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Print every value.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a model, and print or save its outputs.
+
+    Example: circletool run model.tflite -i input.npy -o outputs.npz
+    """
+    if batch and (seed is not None or trace):
+        raise InputError("--batch takes its samples from -i, and goes with neither --seed nor --trace")
+    if trace and trace.suffix.lower() != ".npz":
+        raise InputError(f"{trace}: the suffix of a trace must be .npz")
+    runtime, loaded = numerics_named(numerics), load(model, array=array)
+    with located(model):
+        interpreter = Interpreter(loaded, runtime, signature=signature, subgraph=graph_key(subgraph))
+    destinations = [
+        *([Destination.file(output, interpreter.outputs)] if output else []),
+        *([Destination.numbered(output_prefix, interpreter.outputs)] if output_prefix else []),
+    ]
+    refuse_overwriting(
+        [trace, *(path for destination in destinations for path in destination.paths)],
+        [model, labels, *source_files(inputs or (), interpreter.input_names)],
+    )
+    names = read_labels(labels, [class_count(tensor.shape) for tensor in interpreter.outputs]) if labels else None
+    top = top or (_USUAL_TOP if labels else None)
+    describe = partial(_describe, interpreter, top, names)
+    conversion = Conversion(quantize, as_bytes, pixels, resize)
+    if batch:
+        with open_samples(inputs or (), interpreter.input_names, interpreter.inputs, conversion) as samples:
+            results = _run_batch(model, interpreter, samples, destinations, prints=bool(as_json or top or everything))
+            _print_samples(((name, describe(outputs)) for name, outputs in results), as_json, everything)
+        return
+    arrays = input_arrays(interpreter, inputs, seed, conversion)
+    outputs = _run_once(model, interpreter, arrays, trace)
+    for destination in destinations:
+        destination.write(outputs)
+    _print_outputs(describe(outputs), as_json, everything)
+
+
+def _describe(
+    interpreter: Interpreter, top: int | None, labels: list[str] | None, outputs: Sequence[Array]
+) -> list[dict[str, Any]]:
+    named = zip(interpreter.output_names, interpreter.outputs, outputs, strict=True)
+    return [describe_output(name, tensor, values, top, labels) for name, tensor, values in named]
+
+
+def _run_once(model: Path, interpreter: Interpreter, arrays: list[Array], trace: Path | None) -> list[Array]:
+    with located(model):
+        if trace is None:
+            return interpreter.run(*arrays)
+        layers = interpreter.trace(*arrays)
+    write_npz(trace, layers)
+    indices = interpreter.graph.indices()
+    return [layers[indices[tensor]] for tensor in interpreter.outputs]
+
+
+def _run_batch(
+    model: Path, interpreter: Interpreter, samples: Samples, destinations: list[Destination], prints: bool
+) -> Iterator[tuple[int | str, list[Array]]]:
+    """Each sample's name and outputs, if they are to be printed. The files are written after the last."""
+    output_bytes = sum(abs(tensor.type.size) * tensor.dtype.numpy.itemsize for tensor in interpreter.outputs)
+    names = iter(samples.files or range(len(samples)))
+    with ExitStack() as held:
+        stacks = [held.enter_context(Stack()) for _ in interpreter.outputs] if destinations else []
+        with progress_bar(len(samples), "samples") as advance:
+            for chunk in samples.chunks(output_bytes):
+                with located(model):
+                    outputs = interpreter.run_batch(*chunk, progress=advance)
+                for stack, values in zip(stacks, outputs, strict=False):
+                    stack.append(values)
+                for index in range(len(chunk[0]) if prints or not destinations else 0):
+                    yield next(names), [values[index, ...] for values in outputs]
+        for destination in destinations:
+            destination.write(stacks)
+        if destinations and not prints:
+            print_line(counted(len(samples), "sample"))
+            for position, (name, stack) in enumerate(zip(interpreter.output_names, stacks, strict=True)):
+                print_line(output_heading(position, name, str(stack.dtype), stack.shape))
+
+
+def _print_outputs(outputs: list[dict[str, Any]], as_json: bool, everything: bool) -> None:
+    if as_json:
+        print_json({"outputs": outputs})
+        return
+    for position, output in enumerate(outputs):
+        print_heading(output_heading(position, output["name"], output["dtype"], output["shape"]))
+        for line in output_lines(output, everything):
+            print(line)
+
+
+def _print_samples(samples: Iterator[tuple[int | str, list[dict[str, Any]]]], as_json: bool, everything: bool) -> None:
+    if not as_json:
+        for name, outputs in samples:
+            print(sample_line(str(name), outputs, everything))
+        return
+    # The document is printed as it is made, and each line once the next has shown that it needs a comma.
+    held = '{"samples": ['
+    for index, (name, outputs) in enumerate(samples):
+        print(held + "," * bool(index))
+        held = "  " + json_line({"sample": name, "outputs": outputs})
+    print(held + "\n]}")

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from circletool.analysis.resolver import op_resolver
+from circletool.analysis.verify import verify
+from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
+from circletool.cli.output import counted, print_json, print_line
+from circletool.errors import DanglingReferencesError, located
+from circletool.formats.files import replacing
+from circletool.model import load
+from circletool.runtime.findings import Finding
+
+
+def command(
+    model: ModelArgument,
+    target: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also check that it runs on micro, litert or onert-micro.")
+    ] = None,
+    resolver: Annotated[
+        Path | None, typer.Option(metavar="FILE.h", help="Write TFLite Micro's operator resolver for the model.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 for warnings too.")] = False,
+    array: ArrayOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List every fault of a model with its place; exit with 1 if one is an error.
+
+    Example: circletool verify model.tflite --target micro
+    """
+    refuse_overwriting([resolver], [model])
+    try:
+        loaded = load(model, array=array)
+    except DanglingReferencesError as error:
+        loaded, findings = None, [Finding("error", "reference", place, fault) for place, fault in error.faults]
+    else:
+        findings = verify(loaded, target)
+    errors = sum(finding.severity == "error" for finding in findings)
+    if as_json:
+        print_json({"errors": errors, "warnings": len(findings) - errors, "findings": findings})
+    else:
+        for finding in findings:
+            print_line(f"{finding.severity}: {finding} [{finding.code}]")
+        print_line(f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}")
+    if resolver and loaded:
+        with located(model):
+            header = op_resolver(loaded)
+        with replacing(resolver) as file:
+            file.write(header.encode())
+    if errors or (strict and findings):
+        raise typer.Exit(1)

@@ -1,0 +1,82 @@
+"""The text for a run's outputs, from their documents."""
+
+from collections.abc import Iterator
+from itertools import islice
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from circletool.analysis.summary.results import class_count
+from circletool.cli.output import fitted, printable, spelled, table_lines, type_text, wrapped
+
+_SHOWN_VALUES = 100
+_SHOWN_ROWS = 10
+_SHOWN_IN_A_LINE = 8
+_SHORTEST_ROW = 3
+
+
+def output_heading(position: int, name: str, dtype: str, shape: tuple[int, ...]) -> str:
+    return fitted(f"output {position} {name!r} {type_text(dtype, shape)}")
+
+
+def output_lines(output: dict[str, Any], everything: bool) -> Iterator[str]:
+    shown = len(output.get("top", ())) if everything else _SHOWN_ROWS
+    if "top" not in output:
+        yield from _value_lines(output, output["values"].size if everything else _SHOWN_VALUES)
+    for row, best in enumerate(output.get("top", ())[:shown]):
+        if len(output["top"]) > 1:
+            yield f"  row {row}"
+        yield from _top_lines(best)
+    if (rest := len(output.get("top", ())) - shown) > 0:
+        yield f"  and {rest:,} more rows; --all prints them"
+
+
+def sample_line(name: str, outputs: list[dict[str, Any]], everything: bool) -> str:
+    """One line for each sample of a data set, with a bar between its outputs."""
+    texts = []
+    for output in outputs:
+        if "top" in output:
+            items = (_ranked(entry) for best in output["top"] for entry in best)
+            count = sum(map(len, output["top"]))
+            shown = count if everything else max(_SHOWN_IN_A_LINE, len(output["top"][0]))
+        else:
+            items, count = _items(output), output["values"].size
+            shown = count if everything else _SHOWN_IN_A_LINE
+        texts.append(", ".join([*islice(items, shown), *["..."] * (count > shown)]))
+    return printable(f"{name}: {' | '.join(texts)}")
+
+
+def _items(output: dict[str, Any]) -> Iterator[str]:
+    if output["real"] is None:
+        return map(spelled, output["values"].flat)
+    return (f"{stored} ({real:.6g})" for stored, real in zip(output["values"].flat, output["real"].flat, strict=True))
+
+
+def _value_lines(output: dict[str, Any], most: int) -> Iterator[str]:
+    shape, size = output["shape"], output["values"].size
+    items, length = list(islice(_items(output), most)), class_count(shape)
+    if length == size or length < _SHORTEST_ROW:
+        yield from wrapped(items, "  ")
+    else:
+        outer = next(shape[:axis] for axis in range(len(shape)) if prod(shape[axis:]) == length)
+        for start in range(0, len(items), length):
+            index = ",".join(map(str, np.unravel_index(start // length, outer)))
+            yield from wrapped(items[start : start + length], f"  [{index}] ")
+    if size > most:
+        yield f"  and {size - most:,} more; --all prints them, and -o saves them"
+
+
+def _top_lines(best: list[dict[str, Any]]) -> list[str]:
+    is_quantized, labelled = best[0]["real"] is not None, best[0]["label"] is not None
+    headers = [">index", *([">stored", ">real"] if is_quantized else [">value"]), *["label"] * labelled]
+    rows = (
+        [entry["index"], entry["value"], *([f"{entry['real']:.6g}"] if is_quantized else []), entry["label"]]
+        for entry in best
+    )
+    return table_lines(headers, (row[: len(headers)] for row in rows), "  ")
+
+
+def _ranked(entry: dict[str, Any]) -> str:
+    score = entry["value"] if entry["real"] is None else f"{entry['real']:.6g}"
+    return f"{entry['label'] or entry['index']} ({score!s})"

@@ -1,0 +1,22 @@
+"""Tensor values in the forms that people keep them in. What is ambiguous or does not fit is refused."""
+
+from circletool.formats.tensors.conversion import Conversion
+from circletool.formats.tensors.labels import read_labels
+from circletool.formats.tensors.numpy_files import Archive, write_npz
+from circletool.formats.tensors.reading import read_inputs, read_tensor, source_files
+from circletool.formats.tensors.samples import Samples, open_samples
+from circletool.formats.tensors.writing import Destination, Stack
+
+__all__ = [
+    "Archive",
+    "Conversion",
+    "Destination",
+    "Samples",
+    "Stack",
+    "open_samples",
+    "read_inputs",
+    "read_labels",
+    "read_tensor",
+    "source_files",
+    "write_npz",
+]

@@ -1,0 +1,135 @@
+"""Gives values a tensor's type. None is wrapped, and none is quantized unasked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from circletool.errors import InputError, warn
+from circletool.ir import Array, DType, Tensor
+from circletool.numerics.fixed_point import round_away
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What the user has said about the data; each field is the command line's option of that name."""
+
+    quantize: bool = False
+    as_bytes: bool = False
+    pixels: str | None = None
+    resize: bool = False
+
+    def quantizes(self, tensor: Tensor) -> bool:
+        return self.quantize and is_quantized(tensor)
+
+
+def is_quantized(tensor: Tensor) -> bool:
+    return bool(tensor.dtype.is_integer and tensor.quantization and tensor.quantization.scales.size)
+
+
+def described(tensor: Tensor) -> str:
+    return f"{tensor.name!r} {tensor.type.with_shape(tensor.shape_signature or tensor.shape)}"
+
+
+def from_array(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
+    """For a file that states its type. The types that NumPy picks by itself are narrowed; others must match."""
+    given, wanted = values.dtype.newbyteorder("="), tensor.dtype.numpy
+    if conversion.quantizes(tensor) and given == wanted:
+        raise InputError(f"it holds {given} data, which {described(tensor)} takes as it is; leave out --quantize")
+    if conversion.quantizes(tensor) and given.kind in "iuf":
+        return quantized(values, tensor)
+    if tensor.dtype is DType.STRING and given.kind in "SU":
+        return _strings(values.astype(object), tensor)
+    # np.save keeps only the width of bfloat16 and float8, and HDF5 keeps bool as uint8.
+    if given == np.dtype(f"V{wanted.itemsize}") and wanted.isbuiltin == 2:
+        return values.view(wanted)
+    if (tensor.dtype.is_integer and given in (wanted, np.int32, np.int64)) or (wanted, given) == (np.bool_, np.uint8):
+        return _integers(values, tensor)
+    if given == wanted or (given.kind == "f" and tensor.dtype.is_float) or given.kind == wanted.kind == "c":
+        return _reals(values, tensor)
+    hint = f"convert it to {wanted}"
+    if given.kind == "f" and is_quantized(tensor):
+        hint = "add --quantize if these are real values"
+    elif (wanted, given) == (np.int8, np.uint8):
+        hint = "subtract 128 if it was made for a uint8 model"
+    raise InputError(f"it holds {given} data, but the model takes {described(tensor)}; {hint}")
+
+
+def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
+    """For text: `values` holds Python's own numbers, so that no integer has been rounded."""
+    if tensor.dtype is DType.STRING:
+        return _strings(values, tensor)
+    kinds = set(map(type, values.reshape(-1)))
+    if not kinds <= {int, float, bool}:
+        odd = next(value for value in values.reshape(-1) if type(value) not in (int, float, bool))
+        raise InputError(
+            "its lists have unequal lengths" if isinstance(odd, list) else f"{repr(odd)[:40]} is not a number"
+        )
+    if conversion.quantizes(tensor):
+        return quantized(_float64(values), tensor)
+    if not (tensor.dtype.is_integer or tensor.dtype.numpy.kind in "bi"):
+        return _reals(_float64(values), tensor)
+    if fractions := [value for value in values.reshape(-1) if type(value) is float and not value.is_integer()]:
+        hint = "; add --quantize if these are real values" * is_quantized(tensor)
+        raise InputError(f"{fractions[0]} is not a whole number, but the model takes {described(tensor)}{hint}")
+    integers = _integers(values, tensor)
+    if float in kinds and is_quantized(tensor):
+        warn(f"whole numbers written as floats are taken as stored in {described(tensor)}; if real, add --quantize")
+    return integers
+
+
+def quantized(real: Array, tensor: Tensor) -> Array:
+    """QUANTIZE's arithmetic: a float32 division, ties away from zero, then saturation."""
+    assert tensor.quantization
+    scales, zero_points = tensor.quantization.along(max(len(tensor.shape), 1))
+    if max(scales.size, zero_points.size) > 1 or not 0 < tensor.quantization.scale < np.inf or tensor.dtype.bits > 32:
+        raise InputError(f"{described(tensor)} has no single scale to quantize with; give its stored values")
+    if np.isnan(real).any():
+        raise InputError(f"NaN cannot be quantized for {described(tensor)}")
+    with np.errstate(all="ignore"):
+        steps = round_away(real.astype(np.float32) / scales.flat[0]).astype(np.float64) + zero_points.flat[0]
+    low, high = tensor.dtype.bounds
+    # The top of a symmetric range is one step out, which is no sign of a mistake.
+    if ((steps < low - 1) | (steps > high + 1)).any():
+        least, most = ((end - tensor.quantization.zero_point) * tensor.quantization.scale for end in (low, high))
+        warn(f"values outside {least:.6g} to {most:.6g}, the range of {described(tensor)}, were saturated")
+    return np.asarray(np.clip(steps, low, high)).astype(tensor.dtype.numpy)
+
+
+def _integers(values: Array, tensor: Tensor) -> Array:
+    dtype = DType.of(tensor.dtype.numpy) if not tensor.dtype.is_integer else tensor.dtype
+    low, high = (0, 1) if dtype is DType.BOOL else dtype.bounds
+    least, most = (int(values.min()), int(values.max())) if values.size else (0, 0)
+    if least < low or most > high:
+        hint = ""
+        if dtype is DType.INT8 and least >= 0 and most <= 255:
+            hint = "; subtract 128 from uint8 data, or add --bytes for a list of the tensor's bytes"
+        elif dtype is DType.UINT8 and least >= -128 and most <= 127:
+            hint = "; add 128 to int8 data"
+        culprit = least if least < low else most
+        shown = culprit if abs(culprit) < 10**30 else "a huge number"
+        raise InputError(f"{shown} does not fit {described(tensor)}, which holds {low} to {high}{hint}")
+    return values.astype(dtype.numpy)
+
+
+def _reals(values: Array, tensor: Tensor) -> Array:
+    with np.errstate(all="ignore"):
+        converted = values.astype(tensor.dtype.numpy, copy=False)
+        if converted.dtype.kind == "O":
+            raise InputError(f"{described(tensor)} cannot be given in a file")
+        if converted is not values and (lost := np.isfinite(values) & ~np.isfinite(converted)).any():
+            raise InputError(f"{values[lost].flat[0]} is too large for {described(tensor)}")
+    return converted
+
+
+def _float64(values: Array) -> Array:
+    try:
+        return values.astype(np.float64)
+    except OverflowError:
+        raise InputError("a number is too large for any float type") from None
+
+
+def _strings(values: Array, tensor: Tensor) -> Array:
+    texts = [text.encode(errors="surrogatepass") if isinstance(text, str) else text for text in values.reshape(-1)]
+    if not all(isinstance(text, bytes) for text in texts):
+        raise InputError(f'{described(tensor)} takes strings, such as ["a", "b"]')
+    return np.array(texts, object).reshape(values.shape)

@@ -1,0 +1,93 @@
+"""Images. How pixels are scaled is a fact of training that no model file records, so the user must say."""
+
+import io
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from circletool.errors import InputError, warn
+from circletool.extras import require
+from circletool.formats.files import Bytes
+from circletool.formats.tensors.conversion import Conversion, described, is_quantized, quantized
+from circletool.formats.tensors.numpy_files import check_size, reading_as
+from circletool.formats.tensors.shapes import pattern
+from circletool.ir import Array, DType, Tensor
+
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_CHOICES = "--pixels 0..1, -1..1, 0..255 or any other real range, or --pixels stored for an 8-bit input"
+
+
+def from_image(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
+    if conversion.pixels is None:
+        raise InputError(f"say how the model's training scaled pixels: {_CHOICES}")
+    height, width, channels, planar = _layout(tensor)
+    pixels = _decode(data, height, width, _MODES[channels], conversion.resize)
+    pixels = np.atleast_3d(pixels).transpose((2, 0, 1) if planar else (0, 1, 2))
+    if len(tensor.shape) == 2:
+        pixels = pixels[..., 0]
+    return _scaled(pixels.reshape((1,) * (len(tensor.shape) - pixels.ndim) + pixels.shape), tensor, conversion.pixels)
+
+
+def _layout(tensor: Tensor) -> tuple[int, int, int, bool]:
+    """Height and width, which are -1 if free; the channels; and whether those come first."""
+    shape = pattern(tensor)
+    if len(shape) == 4 and abs(shape[0]) == 1:
+        shape = shape[1:]
+    if len(shape) == 2:
+        return *shape, 1, False
+    if len(shape) == 3 and shape[2] in _MODES:
+        return *shape, False
+    if len(shape) == 3 and (channels := abs(shape[0])) in _MODES:
+        return shape[1], shape[2], channels, True
+    raise InputError(f"{described(tensor)} does not have the shape of one image with 1, 3 or 4 channels")
+
+
+def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Array:
+    pillow, operations = require("PIL.Image", "image"), require("PIL.ImageOps", "image")
+    with reading_as("an image"), warnings.catch_warnings(action="ignore"):
+        image = _opened(pillow, data)
+        check_size(image.size, 4)
+        if image.mode.startswith(("I", "F")):
+            raise InputError("it has more than 8 bits a channel; save its values as .npy")
+        image = operations.exif_transpose(image)
+        hidden = mode != "RGBA" and image.has_transparency_data and image.convert("RGBA").getextrema()[3][0] < 255
+        size = (image.width if width < 0 else width, image.height if height < 0 else height)
+        if image.size != size and not resize:
+            raise InputError(
+                f"it is {image.width}x{image.height}, but the model takes {size[0]}x{size[1]}; --resize stretches it"
+            )
+        check_size(size, 4 * len(mode))
+        pixels = np.asarray(image.convert(mode).resize(size, pillow.Resampling.BILINEAR))
+    if hidden:
+        warn("the image's transparency is ignored")
+    return pixels
+
+
+def _opened(pillow: Any, data: Bytes) -> Any:
+    try:
+        return pillow.open(io.BytesIO(data), formats=_FORMATS)
+    except pillow.UnidentifiedImageError:
+        raise InputError(f"it is not an image in any of the formats {', '.join(_FORMATS)}") from None
+
+
+def _scaled(pixels: Array, tensor: Tensor, scaling: str) -> Array:
+    dtype = tensor.dtype
+    if scaling.lower() == "stored":
+        if dtype not in (DType.UINT8, DType.INT8):
+            raise InputError(f"--pixels stored is for 8-bit inputs, not for {described(tensor)}; give a real range")
+        return (pixels.astype(np.int16) + dtype.bounds[0]).astype(dtype.numpy)
+    try:
+        black, white = map(float, scaling.split(".."))
+    except ValueError:
+        black = white = math.nan
+    if not math.isfinite(white - black):
+        raise InputError(f"{scaling!r} is no scaling; use {_CHOICES}")
+    real = black + pixels / 255 * (white - black)
+    if is_quantized(tensor):
+        return quantized(real, tensor)
+    if not dtype.is_float:
+        raise InputError(f"{described(tensor)} has no scale for real values; use --pixels stored")
+    return real.astype(dtype.numpy)

@@ -1,0 +1,74 @@
+"""Which shapes of data can mean only one shape of a tensor."""
+
+from math import prod
+
+from circletool.errors import InputError
+from circletool.formats.tensors.conversion import described
+from circletool.ir import Shape, Tensor
+
+_FREE = -1
+
+
+def pattern(tensor: Tensor) -> Shape:
+    """The tensor's shape, with -1 for each free axis."""
+    free = tensor.free_axes
+    return tuple(_FREE if size < 0 or axis in free else size for axis, size in enumerate(tensor.shape))
+
+
+def resolve(shape: Shape, tensor: Tensor) -> Shape | None:
+    """The tensor's shape for data of `shape`, which may be flat, or have more or fewer axes of size 1."""
+    wanted = pattern(tensor)
+    if _matches(shape, wanted):
+        return shape
+    if _squeezed(shape) == _squeezed(tensor.shape):
+        return tensor.shape
+    if len(shape) == 1:
+        return for_count(shape[0], tensor)
+    return (1, *shape) if wanted[:1] == (1,) and _matches((1, *shape), wanted) else None
+
+
+def for_count(count: int, tensor: Tensor) -> Shape | None:
+    """The declared shape if it has that many elements, or else the one that a single free axis gives."""
+    if min(tensor.shape, default=0) >= 0 and count == prod(tensor.shape):
+        return tensor.shape
+    wanted = pattern(tensor)
+    fixed = prod(size for size in wanted if size != _FREE)
+    if wanted.count(_FREE) == 1 and count and fixed and count % fixed == 0:
+        return tuple(count // fixed if size == _FREE else size for size in wanted)
+    return None
+
+
+def one_sample(shape: Shape, tensor: Tensor) -> Shape:
+    if (found := resolve(shape, tensor)) is None:
+        several = len(shape) > 1 and resolve(shape[1:], tensor) is not None
+        hint = "; add --batch if these are several samples" if several else _order_hint(shape, tensor)
+        held = f"{shape[0]} values" if len(shape) == 1 else f"shape {list(shape)}"
+        count = f", which has {prod(tensor.shape)}" * (len(shape) == 1)
+        raise InputError(f"it holds {held}, but the model takes {described(tensor)}{count}{hint}")
+    return found
+
+
+def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
+    """The shape of one sample of a data set, whose first axis counts them."""
+    if not stacked or (found := resolve(stacked[1:], tensor)) is None:
+        single = resolve(stacked, tensor) is not None
+        hint = "; this is one sample, so leave out --batch" if single else _order_hint(stacked[1:], tensor)
+        raise InputError(f"its samples have shape {list(stacked[1:])}, but the model takes {described(tensor)}{hint}")
+    return found
+
+
+def _matches(shape: Shape, wanted: Shape) -> bool:
+    return len(shape) == len(wanted) and all(size in (got, _FREE) for got, size in zip(shape, wanted, strict=True))
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(size for size in shape if size != 1)
+
+
+def _order_hint(shape: Shape, tensor: Tensor) -> str:
+    got, wanted = _squeezed(shape), _squeezed(tensor.shape)
+    if len(got) >= 3 and (*got[:-3], *got[-2:], got[-3]) == wanted:
+        return "; this looks like NCHW for NHWC, so move the channels last"
+    if len(got) >= 3 and (*got[:-3], got[-1], *got[-3:-1]) == wanted:
+        return "; this looks like NHWC for NCHW, so move the channels first"
+    return "; it looks transposed" * (sorted(got) == sorted(wanted))

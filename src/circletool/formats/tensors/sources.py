@@ -1,0 +1,125 @@
+"""What a `-i` argument stands for, and which input it belongs to."""
+
+import os
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from pathlib import Path
+
+from circletool.errors import InputError
+from circletool.formats.tensors.raw import is_file, numbered_files
+from circletool.formats.tensors.tables import number
+
+
+class Form(Enum):
+    NPY = auto()
+    NPZ = auto()
+    HDF5 = auto()
+    IMAGE = auto()
+    TEXT = auto()
+    RAW = auto()
+    UNNAMED = auto()
+    """A file that neither its suffix nor its start identifies: raw bytes or text."""
+    FOLDER = auto()
+    NUMBERED = auto()
+    INLINE = auto()
+
+
+_SUFFIXES = {
+    f".{suffix}": form
+    for form, suffixes in {
+        Form.NPY: "npy",
+        Form.NPZ: "npz",
+        Form.HDF5: "h5 hdf5",
+        Form.IMAGE: "png jpg jpeg bmp gif pgm ppm tif tiff webp",
+        Form.TEXT: "csv tsv txt log json c cc cpp h hpp inc",
+    }.items()
+    for suffix in suffixes.split()
+}
+_RAW_SUFFIX = re.compile(r"\.(?:bin|raw|(?:input|output)?[0-9]+)")
+_STARTS = {
+    b"\x93NUMPY": Form.NPY,
+    b"PK\x03\x04\x2d\x00": Form.NPZ,
+    b"PK\x03\x04\x14\x00": Form.NPZ,
+    b"\x89HDF\r\n\x1a\n": Form.HDF5,
+    b"\x89PNG\r\n\x1a\n": Form.IMAGE,
+}
+
+
+def form_of(source: str) -> Form:
+    if is_file(source):
+        return form_of_file(Path(source))
+    if _is_folder(source):
+        return Form.FOLDER
+    first = re.split(r"[\s,;]", source.strip().replace("\N{MINUS SIGN}", "-"), maxsplit=1)[0]
+    if first.startswith(("[", "{")) or number(first) is not None:
+        return Form.INLINE
+    if source and numbered_files(source):
+        return Form.NUMBERED
+    raise InputError(f"{source[:200]}: there is no such file, and it is not a list of values")
+
+
+def form_of_file(path: Path) -> Form:
+    if form := _SUFFIXES.get(path.suffix.lower()):
+        return form
+    # Looking into a pipe would use up its start.
+    if path.is_file():
+        with path.open("rb") as file:
+            if form := form_of_start(file.read(8)):
+                return form
+    return Form.RAW if _RAW_SUFFIX.fullmatch(path.suffix.lower()) else Form.UNNAMED
+
+
+def form_of_start(start: bytes) -> Form | None:
+    return next((form for magic, form in _STARTS.items() if start.startswith(magic)), None)
+
+
+def split_name(argument: str, names: Sequence[str]) -> tuple[str | None, str]:
+    """NAME=DATA in its two parts. Names and paths may both hold an equals sign."""
+    if not is_file(argument) and not _is_folder(argument):
+        for name in sorted(names, key=len, reverse=True):
+            if argument.startswith(f"{name}="):
+                return name, argument[len(name) + 1 :]
+        if (match := re.match(r"([^={\[]++)=", argument)) and not numbered_files(argument):
+            raise InputError(f"{match[1]!r} is not an input; the inputs are {_listed(names)}")
+    return None, argument
+
+
+def assign(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, list[int]]]:
+    """Each source with the positions of the inputs that it may hold: its own, or all if it is alone and unnamed."""
+    pairs = [split_name(argument, names) for argument in arguments]
+    if len(pairs) > len(names):
+        raise InputError(f"-i is given {len(pairs)} times, but the model's inputs are {_listed(names)}")
+    if len(pairs) == 1 and pairs[0][0] is None:
+        return [(pairs[0][1], list(range(len(names))))]
+    named = [name for name, _ in pairs if name is not None]
+    for name in named:
+        if named.count(name) > 1 or names.count(name) > 1:
+            raise InputError(f"{name!r} is given twice, or names several inputs; give each input once, in order")
+    rest = (position for position, name in enumerate(names) if name not in named)
+    return [(source, [next(rest) if name is None else names.index(name)]) for name, source in pairs]
+
+
+def match_keys(keys: Sequence[str], names: Sequence[str]) -> dict[int, str]:
+    """The key of an archive for each input that has one: by name, or by keys that count from 0."""
+    named = {position: name for position, name in enumerate(names) if name in keys and names.count(name) == 1}
+    if len(named) == len(names) or len(named) == len(keys) > 0:
+        return named
+    if len(keys) == len(names) == 1:
+        return {0: keys[0]}
+    for stem in {re.sub(r"[0-9]+$", "", key) for key in keys[:1]}:
+        counted = [f"{stem}{position}" for position in range(len(names))]
+        if sorted(keys) == sorted(counted) and all(counted[position] == name for position, name in named.items()):
+            return dict(enumerate(counted))
+    raise InputError(
+        f"its arrays are {_listed(keys)}, but the inputs are {_listed(names)}; "
+        "use those names, or keys that count from 0 such as arr_0"
+    )
+
+
+def _is_folder(name: str) -> bool:
+    return os.path.isdir(name)  # noqa: PTH112
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join([*map(repr, names[:12]), *["..."] * (len(names) > 12)]) or "none"

@@ -1,0 +1,199 @@
+"""Numbers in rows: CSV, TSV and plain text, as programs, spreadsheets and serial logs write them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import isinf, prod
+from typing import Any
+
+import numpy as np
+
+from circletool.errors import InputError
+from circletool.formats.tensors.conversion import described
+from circletool.formats.tensors.shapes import for_count, pattern
+from circletool.ir import Array, Shape, Tensor
+
+_COMMENT = re.compile(
+    r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|//[^\n]*+|(?:^|(?<=\s))#(?![,;\t]|[A-Z/0]{3,}[!?]?[,;\t\n])[^\n]*+"
+)
+_NO_DATA = re.compile(r"""[\s,;"]*+|\s*+```\w*+\s*+|"?sep=."?\s*+""")
+_INTEGER = re.compile(r"[+-]?\d{1,400}")
+_HEX = re.compile(r"[+-]?0x[0-9a-f]{1,100}")
+_FLOAT = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?)f?")
+_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_STARTS_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d")
+_INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
+
+
+@dataclass
+class _Row:
+    line: int
+    cells: list[Any]
+    runs_on: bool
+    """It ends with a separator, as the lines of one long list do."""
+
+
+def number(cell: str) -> int | float | None:
+    word = cell.lower()
+    if _INTEGER.fullmatch(word):
+        return int(word)
+    if match := _FLOAT.fullmatch(word):
+        return None if isinf(value := float(match[1])) else value
+    if _HEX.fullmatch(word):
+        return int(word, 16)
+    return float(word) if _NOT_FINITE.fullmatch(word) else {"true": 1, "false": 0}.get(word)
+
+
+class Table:
+    """The numbers of a text, without its comments, its headings and a labelled index column."""
+
+    def __init__(self, text: str) -> None:
+        lines = enumerate(_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n"), 1)
+        content = [(line, words) for line, words in lines if not _NO_DATA.fullmatch(words)]
+        self._separator = _separator("\n".join(words for _, words in content[-2:]))
+        rows = [_split(line, words, self._separator) for line, words in content]
+        start = next((index for index, row in enumerate(rows) if not _is_heading(row, index)), len(rows))
+        self._headings, self._rows = rows[:start], rows[start:]
+        if not self._rows:
+            raise InputError("it holds no numbers")
+        self._read_decimal_commas()
+        self._drop_labelled_index()
+        for row in self._rows:
+            row.cells = list(self._numbers(row))
+
+    def samples(self) -> Array:
+        """One sample in each row."""
+        self._require_even_rows(self._rows)
+        return np.array([row.cells for row in self._rows], object)
+
+    def flat(self) -> Array:
+        return np.array([value for row in self._rows for value in row.cells], object)
+
+    def shaped(self, tensor: Tensor) -> Array:
+        """Row after row. Rows may be lines of any one length, unless that suggests a mistake."""
+        values, height, width = self.flat(), len(self._rows), len(self._rows[0].cells)
+        if not all(row.runs_on for row in self._rows[:-1]) and width > 1:
+            self._require_even_rows(self._rows[:-1] if len(self._rows[-1].cells) < width else self._rows)
+        declared = values.size == prod(tensor.shape)
+        if not declared:
+            self._refuse_extras(prod(tensor.shape), height, width)
+        shape = for_count(values.size, tensor)
+        is_grid = min(height, width) > 1 and values.size == height * width
+        if shape is not None and is_grid and width not in _row_lengths(shape):
+            if height in _row_lengths(shape):
+                raise InputError(
+                    f"it has {height} rows of {width}, which looks transposed for {described(tensor)}; "
+                    f"write {width} rows of {height}, or all values in one row"
+                )
+            shape = shape if declared else None
+        if shape is None or (not declared and min(height, width) > 1 and not is_grid):
+            raise InputError(self._count_fault(values.size, tensor))
+        return values.reshape(shape)
+
+    def _read_decimal_commas(self) -> None:
+        cells = [(row.line, cell) for row in self._rows for cell in row.cells]
+        commas = [(line, cell) for line, cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
+        if not commas:
+            return
+        if any("." in cell for _, cell in cells) or all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas):
+            line, cell = commas[0]
+            raise InputError(
+                f"line {line}: the comma in {cell[:40]!r} could be a decimal comma or a separator; "
+                "write numbers as 1234.5"
+            )
+        for row in self._rows:
+            row.cells = [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in row.cells]
+
+    def _drop_labelled_index(self) -> None:
+        labelled = self._headings and self._headings[-1].cells[0].lower() in _INDEX_HEADINGS
+        if labelled and len(self._rows[0].cells) > 1 and _counts([number(row.cells[0]) for row in self._rows]):
+            for row in self._rows:
+                del row.cells[0]
+
+    def _numbers(self, row: _Row) -> Iterator[int | float]:
+        for column, cell in enumerate(row.cells, 1):
+            if (value := number(cell)) is None:
+                raise InputError(f"line {row.line}, value {column}: {self._cell_fault(cell, row)}")
+            yield value
+
+    def _cell_fault(self, cell: str, row: _Row) -> str:
+        if not cell:
+            return "it is empty"
+        hint = ""
+        if re.fullmatch(r"[+-]?[\d.,' ]++", cell):
+            hint = "; use one separator, a decimal point and no thousands separator"
+        elif re.fullmatch("[0-9a-fA-F]{2}", cell):
+            hint = "; hex needs 0x"
+        elif row is self._rows[0] and len(self._rows) > 1:
+            hint = "; if this line is a title or a header, start it with #"
+        return f"{cell[:40]!r} is not a number{hint}"
+
+    def _require_even_rows(self, rows: list[_Row]) -> None:
+        first = self._rows[0]
+        if odd := next((row for row in rows if len(row.cells) != len(first.cells)), None):
+            hint = "; if commas are decimal commas, write points" * (self._separator == ",")
+            raise InputError(
+                f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}{hint}"
+            )
+
+    def _refuse_extras(self, size: int, height: int, width: int) -> None:
+        """Numbered rows or columns would otherwise pass for data where an axis is free."""
+        if width > 1 and height * (width - 1) == size and _counts([row.cells[0] for row in self._rows]):
+            raise InputError("it has one column too many, and the first looks like an index; remove that column")
+        if height > 1 and (height - 1) * width == size and _counts(self._rows[0].cells):
+            raise InputError(f"it has one row too many, and line {self._rows[0].line} looks like a header; remove it")
+
+    def _count_fault(self, count: int, tensor: Tensor) -> str:
+        size, height = prod(tensor.shape), len(self._rows)
+        layout = f" in {height} rows" * (1 < height < count)
+        hint = ""
+        if self._separator == "," and height == size and count <= 2 * size:
+            hint = "; if commas are decimal commas, write points"
+        elif height > 1 and count == height * size:
+            hint = "; add --batch if each row is a sample"
+        elif count < size and self._headings:
+            hint = f"; line {self._headings[-1].line} was taken as a header"
+        free = " or another size of its free axes" * (pattern(tensor) != tensor.shape)
+        return f"it holds {count} values{layout}, but {described(tensor)} takes {size}{free}{hint}"
+
+
+def _separator(text: str) -> str:
+    """Judged from the last lines, which are data. A comma is a separator where nothing else could be."""
+    text = "\n".join(line.strip() for line in text.split("\n"))
+    if ";" in text:
+        return ";"
+    if re.search(r"[^,\s] *+\t[ \t]*+[^,\s]", text):
+        return "\t"
+    return "," if "," in text else " "
+
+
+def _split(line: int, text: str, separator: str) -> _Row:
+    if separator == " ":
+        return _Row(line, [cell.strip('"') for cell in text.split()], runs_on=False)
+    try:
+        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"line {line}: {error}") from None
+    cells = [cell.strip() for cell in cells]
+    runs_on = not cells[-1]
+    while len(cells) > 1 and not cells[-1]:
+        cells.pop()
+    return _Row(line, cells, runs_on)
+
+
+def _is_heading(row: _Row, index: int) -> bool:
+    """Words only, or the column numbers that pandas writes after an empty corner."""
+    if index == 0 and row.cells[0] == "" and row.cells[1:] == [str(column) for column in range(len(row.cells) - 1)]:
+        return True
+    return not any(_STARTS_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
+
+
+def _counts(values: list[Any]) -> bool:
+    return values[0] in (0, 1) and values == list(range(int(values[0]), int(values[0]) + len(values)))
+
+
+def _row_lengths(shape: Shape) -> set[int]:
+    return {prod(shape[axis:]) for axis in range(len(shape))}

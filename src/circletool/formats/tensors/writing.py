@@ -1,0 +1,99 @@
+"""Saves a run's outputs."""
+
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from circletool.errors import InputError
+from circletool.formats.files import replacing
+from circletool.formats.tensors.numpy_files import new_member, portable, write_header
+from circletool.ir import Array, DType, Shape, Tensor, storage
+
+_RAW_SUFFIXES = (".bin", ".raw")
+
+
+class Stack(AbstractContextManager["Stack"]):
+    """One output of a data set, which grows in a temporary file until it is saved."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self.shape: Shape = ()
+        self.dtype: np.dtype[Any] = np.dtype(np.float32)
+
+    def append(self, chunk: Array) -> None:
+        if chunk.dtype.hasobject or (self.shape and chunk.shape[1:] != self.shape[1:]):
+            raise InputError("an output's size differs between samples, so it cannot be stacked; run them one by one")
+        chunk = portable(chunk)
+        self.shape, self.dtype = (sum(self.shape[:1]) + len(chunk), *chunk.shape[1:]), chunk.dtype
+        self._file.write(chunk.tobytes())
+
+    def copy_to(self, file: IO[bytes]) -> None:
+        self._file.seek(0)
+        shutil.copyfileobj(self._file, file)
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+
+@dataclass(frozen=True)
+class Destination:
+    """One `.npz` for all outputs, or a `.npy` or raw file for each. It is checked before anything runs."""
+
+    paths: list[Path]
+    form: str
+    tensors: Sequence[Tensor]
+
+    @classmethod
+    def file(cls, path: Path, tensors: Sequence[Tensor]) -> "Destination":
+        suffix = path.suffix.lower()
+        if suffix not in (".npz", ".npy", *_RAW_SUFFIXES):
+            raise InputError(f"{path}: the suffix must be .npz, .npy, or .bin or .raw for raw bytes")
+        if suffix != ".npz" and len(tensors) != 1:
+            raise InputError(f"{path}: the model has {len(tensors)} outputs; use .npz or --output-prefix")
+        return cls([path], "raw" if suffix in _RAW_SUFFIXES else suffix[1:], tensors)
+
+    @classmethod
+    def numbered(cls, prefix: str, tensors: Sequence[Tensor]) -> "Destination":
+        """PREFIX0, PREFIX1..., as circle-interpreter writes them."""
+        return cls([Path(f"{prefix}{position}") for position in range(len(tensors))], "raw", tensors)
+
+    def write(self, outputs: Sequence[Array | Stack]) -> None:
+        """No file takes its place until all are written."""
+        with ExitStack() as drafts:
+            files = [drafts.enter_context(replacing(path)) for path in self.paths]
+            if self.form == "npz":
+                with zipfile.ZipFile(files[0], "w") as archive:
+                    for position, values in enumerate(outputs):
+                        with new_member(archive, f"output{position}") as member:
+                            _write_npy(member, values)
+            elif self.form == "npy":
+                _write_npy(files[0], outputs[0])
+            else:
+                for file, values, tensor in zip(files, outputs, self.tensors, strict=True):
+                    _write_raw(file, values, tensor.dtype)
+
+
+def _write_npy(file: IO[bytes], values: Array | Stack) -> None:
+    if isinstance(values, Stack):
+        write_header(file, values.dtype, values.shape)
+        values.copy_to(file)
+    else:
+        values = portable(values)
+        write_header(file, values.dtype, values.shape)
+        file.write(values.tobytes())
+
+
+def _write_raw(file: IO[bytes], values: Array | Stack, dtype: DType) -> None:
+    if not isinstance(values, Stack):
+        file.write(storage.pack(values, dtype).tobytes())
+    elif dtype.bits == 8 * values.dtype.itemsize:
+        values.copy_to(file)
+    else:
+        raise InputError(f"a data set's {dtype} outputs cannot be saved as raw bytes; use .npz")
