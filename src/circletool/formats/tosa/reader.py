@@ -7,6 +7,7 @@ import numpy as np
 from circletool.errors import InvalidModelError, located
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.formats.flatbuffer.options import leftovers, plain_options
+from circletool.formats.tosa.implied import require_implied_inputs
 from circletool.formats.tosa.types import CLAMP_BOUNDS, DTYPES, read_number
 from circletool.ir import Array, DType, Graph, Network, Operator, Tensor, storage
 
@@ -132,6 +133,9 @@ class _BlockReader:
             if stored != expected and self.schema.fields(expected):
                 raise InvalidModelError(f"its attribute must be a {expected}, got {stored}")
             operator.options = plain_options(table["attribute"], expected, self.schema) if stored == expected else {}
+            absent = (name for name, value in operator.options.items() if value is None)
+            operator.options |= {name: () for name in absent if self.schema.fields(expected)[name].vector}
+            require_implied_inputs(operator)
         elif stored != "NONE":
             extras |= {"attribute_type": stored, "attribute": table["attribute"]}
         self.interpret_options(operator)

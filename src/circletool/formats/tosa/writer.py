@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
+import numpy as np
+
 from circletool.errors import InvalidModelError, UnsupportedError, located, warn
 from circletool.formats.flatbuffer import Tree, load_schema
+from circletool.formats.tosa.implied import with_implied_inputs
 from circletool.formats.tosa.reader import MAIN
 from circletool.formats.tosa.types import CLAMP_BOUNDS, SIGNED, TYPE_NAMES, usual_accumulator, write_number
 from circletool.ir import DType, Graph, Network, Operator, Tensor, storage
@@ -51,7 +54,8 @@ def _warn_of_changes(network: Network) -> None:
 
 class _BlockWriter:
     def __init__(self, network: Network, graph: Graph, graph_names: Mapping[Graph, str]) -> None:
-        self.network, self.graph, self.graph_names = network, graph, graph_names
+        self.network, self.graph_names, self.name = network, graph_names, graph_names[graph]
+        self.graph = graph = with_implied_inputs(graph)
         self.schema = load_schema("tosa")
         listed = set(graph.tensors)
         # Callers know the inputs and outputs by name, so those choose first.
@@ -61,12 +65,12 @@ class _BlockWriter:
     def block(self) -> Tree:
         graph, operators = self.graph, []
         for index, operator in enumerate(graph.operators):
-            with located(self.network.place(graph, f"operator {index} ({operator})")):
+            with located(f"block {self.name!r}: operator {index} ({operator})"):
                 operators.append(self.operator(operator))
         inputs = set(graph.inputs)
         constants = [self.constant(tensor) for tensor in graph.tensors if tensor.is_constant and tensor not in inputs]
         return {
-            "name": self.graph_names[graph],
+            "name": self.name,
             "operators": constants + operators,
             "tensors": [self.tensor(tensor) for tensor in graph.tensors if not _is_shape(tensor)],
             "shapes": [self.shape(tensor) for tensor in graph.tensors if _is_shape(tensor)],
@@ -100,6 +104,10 @@ class _BlockWriter:
 
     def stored(self, tensor: Tensor) -> Tree:
         data = storage.pack(tensor.values(), tensor.dtype) if tensor.sparsity else tensor.data
+        if data is None and tensor.is_variable:
+            # It starts at zero here, whereas Arm's model refuses to read a variable that has no first value.
+            tensor.type.check_size()
+            data = np.zeros(storage.stored_size(tensor.dtype, tensor.shape) or 0, np.uint8)
         extras = {key: value for key, value in tensor.extras.items() if key != "location"}
         return extras | {"name": self.names[tensor], "data": b"" if data is None else data}
 

@@ -1,0 +1,200 @@
+"""Convolutions and MATMUL. Integers give their raw sums, in int32 or int48; RESCALE narrows them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from circletool.ir import Array, DType
+from circletool.ops import TOSA, Const, Kernel, Lazy, Op, Operand, Prepared, Weights
+from circletool.ops.kernels.calls import Finish
+from circletool.ops.kernels.convolution import convolution
+from circletool.ops.kernels.exactness import Integers, exact_matmul
+from circletool.ops.kernels.filters import Filter
+from circletool.ops.kernels.finishes import FloatFinish, IntegerFinish
+from circletool.ops.kernels.transposed import transposed_convolution
+from circletool.ops.kernels.windows import Axis, Window, output_shape
+from circletool.ops.tosa.rules import (
+    FLOATS,
+    NARROW,
+    Accumulator,
+    require_accumulator,
+    require_dtype,
+    require_vector,
+    result,
+    zero_point,
+)
+from circletool.ops.tosa.unpredictable import narrowed
+from circletool.ops.tosa.windows import sliding_window
+
+_INPUTS = (*FLOATS, *NARROW)
+_WEIGHTS = {DType.INT8: (DType.INT8, DType.INT4), DType.INT16: (DType.INT8,)}
+_SUMS = {DType.INT8: DType.INT32, DType.INT16: DType.INT48}
+
+
+@TOSA.operator("CONV2D", _INPUTS, keeps_type=False)
+def conv2d(
+    op: Op,
+    x: Operand,
+    weights: Weights,
+    bias: Weights,
+    input_zp: Const | None = None,
+    weight_zp: Const | None = None,
+    *,
+    pad: tuple[int, ...] = (0, 0, 0, 0),
+    stride: tuple[int, ...] = (1, 1),
+    dilation: tuple[int, ...] = (1, 1),
+    acc_type: Accumulator = None,
+    local_bound: bool = False,
+) -> Prepared:
+    """Convolve NHWC with weights [OC, KH, KW, IC]; `pad` is top, bottom, left, right."""
+    sums = _Sums.of(op, x, weights, bias, acc_type, rank=4)
+    window = sliding_window(op, x, weights.shape[1:-1], pad, stride, dilation)
+    return sums.prepared(window, input_zp, weight_zp)
+
+
+@TOSA.operator("CONV3D", _INPUTS, keeps_type=False)
+def conv3d(
+    op: Op,
+    x: Operand,
+    weights: Weights,
+    bias: Weights,
+    input_zp: Const | None = None,
+    weight_zp: Const | None = None,
+    *,
+    pad: tuple[int, ...] = (0, 0, 0, 0, 0, 0),
+    stride: tuple[int, ...] = (1, 1, 1),
+    dilation: tuple[int, ...] = (1, 1, 1),
+    acc_type: Accumulator = None,
+    local_bound: bool = False,
+) -> Prepared:
+    """Convolve NDHWC with weights [OC, KD, KH, KW, IC]; `pad` is front, back, top, bottom, left, right."""
+    sums = _Sums.of(op, x, weights, bias, acc_type, rank=5)
+    window = sliding_window(op, x, weights.shape[1:-1], pad, stride, dilation)
+    return sums.prepared(window, input_zp, weight_zp)
+
+
+@TOSA.operator("DEPTHWISE_CONV2D", _INPUTS, keeps_type=False)
+def depthwise_conv2d(
+    op: Op,
+    x: Operand,
+    weights: Weights,
+    bias: Weights,
+    input_zp: Const | None = None,
+    weight_zp: Const | None = None,
+    *,
+    pad: tuple[int, ...] = (0, 0, 0, 0),
+    stride: tuple[int, ...] = (1, 1),
+    dilation: tuple[int, ...] = (1, 1),
+    acc_type: Accumulator = None,
+    local_bound: bool = False,
+) -> Prepared:
+    """Convolve each channel c of NHWC with weights [KH, KW, C, M], to give channels c * M + m."""
+    sums = _Sums.of(op, x, weights, bias, acc_type, rank=4)
+    window = sliding_window(op, x, weights.shape[:2], pad, stride, dilation)
+    return sums.prepared(window, input_zp, weight_zp, "depthwise")
+
+
+@TOSA.operator("TRANSPOSE_CONV2D", _INPUTS, keeps_type=False)
+def transpose_conv2d(
+    op: Op,
+    x: Operand,
+    weights: Weights,
+    bias: Weights,
+    input_zp: Const | None = None,
+    weight_zp: Const | None = None,
+    *,
+    out_pad: tuple[int, ...] = (0, 0, 0, 0),
+    stride: tuple[int, ...] = (1, 1),
+    acc_type: Accumulator = None,
+    local_bound: bool = False,
+) -> Prepared:
+    """Spread NHWC out through weights [OC, KH, KW, IC]; `out_pad` adds rows and columns, or crops if negative."""
+    sums = _Sums.of(op, x, weights, bias, acc_type, rank=4)
+    require_vector(op, "out_pad", out_pad, 4, -(2**31))
+    require_vector(op, "stride", stride, 2, 1)
+    window = []
+    for size, taps, step, before, after in zip(
+        x.shape[1:3], weights.shape[1:3], stride, out_pad[::2], out_pad[1::2], strict=True
+    ):
+        op.require(min(before, after) > -taps, f"out_pad {list(out_pad)} crops a whole kernel of {weights}")
+        window.append(Axis(size, taps, step, 1, -before, (size - 1) * step + before + after + taps))
+    return sums.prepared(window, input_zp, weight_zp, "transposed")
+
+
+@TOSA.operator("MATMUL", _INPUTS, keeps_type=False)
+def matmul(op: Op, a: Operand, b: Operand, a_zp: Const | None = None, b_zp: Const | None = None) -> Prepared:
+    """[N, H, C] times [N, C, W]; float16 may give float32."""
+    require_dtype(op, "b", b.dtype, (a.dtype,))
+    widened = a.dtype is DType.FLOAT16 and op.output().dtype is DType.FLOAT32
+    dtype = DType.FLOAT32 if widened else _SUMS.get(a.dtype, a.dtype)
+    op.require_rank(a, 3)
+    op.require_rank(b, 3)
+    batch, height, terms = a.shape
+    op.require_shape(b, (batch, terms, b.shape[2]))
+    product = result(op, dtype, (batch, height, b.shape[2]))
+    a_zero, b_zero = zero_point(op, a_zp, a.dtype), zero_point(op, b_zp, b.dtype)
+    if dtype.is_float:
+        return Prepared(product, lambda p, q: np.matmul(p, q, dtype=np.float32).astype(dtype.numpy, copy=False))
+    bound = terms * Integers.of(a.dtype, a_zero).centred.magnitude * Integers.of(b.dtype, b_zero).centred.magnitude
+
+    def run(left: Array, right: Array) -> Array:
+        centred = np.subtract(left, a_zero, dtype=np.float32), np.subtract(right, b_zero, dtype=np.float32)
+        return narrowed(exact_matmul(*centred, bound), dtype)
+
+    return Prepared(product, run)
+
+
+_Form = Literal["plain", "depthwise", "transposed"]
+
+
+@dataclass(frozen=True, slots=True)
+class _Sums:
+    """What all convolutions have in common."""
+
+    op: Op
+    x: Operand
+    weights: Weights
+    bias: Weights
+
+    @classmethod
+    def of(cls, op: Op, x: Operand, weights: Weights, bias: Weights, acc_type: Accumulator, rank: int) -> "_Sums":
+        require_dtype(op, "weights", weights.dtype, _WEIGHTS.get(x.dtype, (x.dtype,)))
+        require_dtype(op, "bias", bias.dtype, (_SUMS.get(x.dtype, x.dtype),))
+        require_accumulator(op, x, acc_type, bias.dtype.name)
+        op.require_rank(x, rank)
+        op.require_rank(weights, rank)
+        op.require(min(*x.shape, *weights.shape) > 0, f"every size must be positive, got {x} and {weights}")
+        return cls(op, x, weights, bias)
+
+    def prepared(
+        self, window: Window, input_zp: Const | None, weight_zp: Const | None, form: _Form = "plain"
+    ) -> Prepared:
+        op, x, weights, bias = self.op, self.x, self.weights, self.bias
+        depth = weights.shape[2 if form == "depthwise" else -1]
+        channels = depth * weights.shape[3] if form == "depthwise" else weights.shape[0]
+        op.require(depth == x.shape[-1], f"weights {weights} are for {depth} channels, but x is {x}")
+        op.require(bias.shape in ((1,), (channels,)), f"bias must have shape [{channels}] or [1], got {bias}")
+        sums = result(op, bias.dtype, output_shape(x.shape[0], window, channels))
+        zero_points = zero_point(op, input_zp, x.dtype), zero_point(op, weight_zp, weights.dtype)
+        return Prepared(sums, Lazy(lambda: self.kernel(window, form, *zero_points)))
+
+    def kernel(self, window: Window, form: _Form, input_zp: int, weight_zp: int) -> Kernel:
+        dtype, workspace = self.bias.dtype, self.op.host.workspace
+        values = np.subtract(self.weights.value, weight_zp, dtype=np.float32)
+        if form == "depthwise":
+            values = values.reshape(*values.shape[:2], -1, 1).transpose(2, 0, 1, 3)
+        inputs = Integers.of(self.x.dtype, input_zp) if dtype.is_integer else None
+        weights = Filter(
+            values, self.bias.value, inputs and inputs.centred if form == "transposed" else inputs, form == "plain"
+        )
+        finish: Finish = FloatFinish(weights.bias, dtype.numpy)
+        may_overflow = False
+        if weights.reach is not None:
+            may_overflow = (weights.reach + np.abs(weights.bias)).max() > dtype.bounds[1]
+            finish = IntegerFinish(weights.bias, np.dtype(np.int64) if may_overflow else dtype.numpy)
+        if form == "transposed":
+            run = transposed_convolution(self.x.shape, window, weights, input_zp, finish, workspace)
+        else:
+            run = convolution(self.x.shape, window, weights, finish, workspace)
+        return (lambda data: narrowed(run(data), dtype)) if may_overflow else run

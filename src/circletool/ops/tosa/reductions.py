@@ -1,0 +1,68 @@
+"""Operators that combine the elements along one axis."""
+
+import numpy as np
+
+from circletool.ir import Array, DType
+from circletool.ops import TOSA, Op, Operand, Prepared
+from circletool.ops.tosa.arithmetic import LARGER, SMALLER
+from circletool.ops.tosa.rules import ARITHMETIC, BOOL, FLOATS, NARROW, NUMBERS, NanMode, require_axis, result
+from circletool.ops.tosa.unpredictable import narrowed
+
+
+@TOSA.operator("REDUCE_ALL", BOOL)
+def reduce_all(op: Op, x: Operand, *, axis: int) -> Prepared:
+    """Whether all along the axis are true; the axis stays, with size 1."""
+    return _reduction(op, x, axis, np.logical_and)
+
+
+@TOSA.operator("REDUCE_ANY", BOOL)
+def reduce_any(op: Op, x: Operand, *, axis: int) -> Prepared:
+    """Whether any along the axis is true; the axis stays, with size 1."""
+    return _reduction(op, x, axis, np.logical_or)
+
+
+@TOSA.operator("REDUCE_MAX", NUMBERS)
+def reduce_max(op: Op, x: Operand, *, axis: int, nan_mode: NanMode = "PROPAGATE") -> Prepared:
+    """The largest along the axis, which stays with size 1."""
+    return _reduction(op, x, axis, LARGER[nan_mode])
+
+
+@TOSA.operator("REDUCE_MIN", NUMBERS)
+def reduce_min(op: Op, x: Operand, *, axis: int, nan_mode: NanMode = "PROPAGATE") -> Prepared:
+    """The smallest along the axis, which stays with size 1."""
+    return _reduction(op, x, axis, SMALLER[nan_mode])
+
+
+@TOSA.operator("REDUCE_PRODUCT", FLOATS)
+def reduce_product(op: Op, x: Operand, *, axis: int) -> Prepared:
+    """The product along the axis, which stays with size 1."""
+    return _reduction(op, x, axis, np.multiply, np.float64)
+
+
+@TOSA.operator("REDUCE_SUM", ARITHMETIC)
+def reduce_sum(op: Op, x: Operand, *, axis: int) -> Prepared:
+    """The sum along the axis, which stays with size 1."""
+    return _reduction(op, x, axis, np.add, np.float64 if x.dtype.is_float else np.int64)
+
+
+@TOSA.operator("ARGMAX", (*FLOATS, *NARROW), keeps_type=False)
+def argmax(op: Op, x: Operand, *, axis: int, nan_mode: NanMode = "PROPAGATE") -> Prepared:
+    """The int32 index of the first largest value along the axis, which is dropped."""
+    require_axis(op, x, axis)
+    skips_nan = nan_mode == "IGNORE" and x.dtype.is_float
+
+    def run(data: Array) -> Array:
+        ranked = data == np.fmax.reduce(data, axis, keepdims=True) if skips_nan else data
+        return np.asarray(ranked.argmax(axis), np.int32)
+
+    return Prepared(result(op, DType.INT32, x.shape[:axis] + x.shape[axis + 1 :]), run)
+
+
+def _reduction(op: Op, x: Operand, axis: int, combine: np.ufunc, accumulator: type | None = None) -> Prepared:
+    require_axis(op, x, axis)
+
+    def run(data: Array) -> Array:
+        totals: Array = combine.reduce(data, axis, accumulator, keepdims=True)
+        return narrowed(totals, x.dtype) if accumulator is np.int64 else totals.astype(data.dtype, copy=False)
+
+    return Prepared(result(op, x.dtype, (*x.shape[:axis], 1, *x.shape[axis + 1 :])), run)
