@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from circletool.formats.tensors import Conversion
     from circletool.runtime.interpreter import Interpreter
 
+_MOST_DIGITS = 10
+
 ModelArgument = Annotated[
     Path,
     typer.Argument(metavar="MODEL", show_default=False, help="A circle, tflite or TOSA model, in any of its forms."),
@@ -62,7 +64,22 @@ def input_arrays(
 
 def graph_key(subgraph: str | None) -> int | str | None:
     """--subgraph takes an index or a name."""
-    return int(subgraph) if subgraph and subgraph.isdecimal() and len(subgraph) < 10 else subgraph
+    return int(subgraph) if subgraph and is_index(subgraph) else subgraph
+
+
+def is_index(text: str) -> bool:
+    return text.isdecimal() and len(text) <= _MOST_DIGITS
+
+
+def operator_ranges(text: str) -> list[range]:
+    """What --ops says, as in 1-3,5."""
+    ranges = []
+    for part in text.replace("\N{EN DASH}", "-").split(","):
+        ends = [end.strip() for end in part.split("-")]
+        if len(ends) > 2 or not all(map(is_index, ends)) or int(ends[0]) > int(ends[-1]):
+            raise InputError(f"--ops takes indices and rising ranges, as in 1-3,5; {part.strip()!r} is neither")
+        ranges.append(range(int(ends[0]), int(ends[-1]) + 1))
+    return ranges
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], sources: Iterable[Path | str | None]) -> None:

@@ -37,7 +37,11 @@ def print_line(text: str = "") -> None:
 
 
 def print_heading(text: str) -> None:
-    print(_bold(printable(text)))
+    print(heading(text))
+
+
+def heading(text: str) -> str:
+    return _bold(printable(text))
 
 
 def print_json(document: Any) -> None:
@@ -74,6 +78,8 @@ def table_lines(headers: Sequence[str], rows: Iterable[Sequence[object]], indent
 
 def wrapped(items: Iterable[str], first: str = "", rest: str | None = None, separator: str = ", ") -> list[str]:
     """`items` on as few lines as they fit, none of them split; `first` and `rest` go before the lines."""
+    if not (items := list(items)):
+        return []
     width = _columns() or _USUAL_WIDTH
     rest = " " * len(first) if rest is None else rest
     mark = separator.rstrip()

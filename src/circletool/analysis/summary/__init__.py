@@ -1,5 +1,7 @@
-"""What a model holds, as plain data. Nothing here needs an operator's definition."""
+"""What a model holds, as plain data. `summarize` and `macs` need no operator's definition."""
 
 from circletool.analysis.summary.cost import macs
+from circletool.analysis.summary.document import summarize
+from circletool.analysis.summary.selection import Selection
 
-__all__ = ["macs"]
+__all__ = ["Selection", "macs", "summarize"]

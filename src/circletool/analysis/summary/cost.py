@@ -40,15 +40,17 @@ def macs(operator: Operator) -> int:
     if kind in _SPREAD:
         data, weights = (0, (2,)) if options.get("kernel_type") == "BASIC" else _SPREAD[kind]
         if data in shapes:
-            return _size(shapes[data][:-1]) * sum(_size(shapes[position]) for position in weights if position in shapes)
+            return element_count(shapes[data][:-1]) * sum(
+                element_count(shapes[position]) for position in weights if position in shapes
+            )
     elif kind in _SUMMED or kind == "BATCH_MATMUL":
         inner = slice(-2, -1) if options.get("adjoint_lhs") else slice(-1, None)
         position, axes = _SUMMED.get(kind, (0, inner))
         if position in shapes and operator.outputs:
-            return _size(operator.outputs[0].shape) * _size(shapes[position][axes])
+            return element_count(operator.outputs[0].shape) * element_count(shapes[position][axes])
     return 0
 
 
-def _size(shape: Shape) -> int:
+def element_count(shape: Shape) -> int:
     """A free axis counts as 1, and a shape that no tensor could have as nothing."""
     return prod(1 if size < 0 else size for size in shape) if len(shape) <= 32 else 0
