@@ -8,7 +8,7 @@ import numpy as np
 from circletool.ir import Array
 
 _WIDTH = 100
-_LONGEST_NAME = 80
+_LONGEST_NAME = 128
 _BYTES_PER_LINE = 16
 _HEX = np.array([b" 0x%02x," % byte for byte in range(256)])
 

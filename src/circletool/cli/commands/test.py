@@ -1,0 +1,58 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from circletool.cli.arguments import NumericsOption, refuse_overwriting
+from circletool.cli.output import print_line, progress_bar
+from circletool.errors import UnsupportedError
+from circletool.testing import load_cases
+from circletool.testing.assertions import DEFAULT_ATOL
+from circletool.testing.junit import write_junit
+
+_LABELS = {"passed": "pass", "failed": "FAIL", "skipped": "skip"}
+
+
+def command(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            show_default=False,
+            readable=False,
+            help="onert-micro headers, TOSA conformance folders, what testgen wrote, or folders of these.",
+        ),
+    ],
+    atol: Annotated[float, typer.Option(metavar="X", help="How far a float may be off.")] = DEFAULT_ATOL,
+    rtol: Annotated[float, typer.Option(metavar="X", help="And how much more, as a share of the expected value.")] = 0,
+    int_atol: Annotated[int, typer.Option(metavar="N", help="How many steps an integer may be off.")] = 0,
+    numerics: NumericsOption = "micro",
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the cases that pass too.")] = False,
+) -> None:
+    """Run kernel tests against their own reference values; a negative test's model must be refused.
+
+    Example: circletool test onert-micro/include/test_models --junit report.xml
+    """
+    cases = load_cases(*paths)
+    refuse_overwriting([junit], [case.path for case in cases])
+    results = []
+    with progress_bar(len(cases), "cases") as advance:
+        for case in cases:
+            results.append(case.run(numerics=numerics, atol=atol, rtol=rtol, int_atol=int_atol))
+            advance(1)
+    if junit:
+        write_junit(results, junit)
+    for result in results:
+        if verbose or result.status != "passed":
+            print_line(f"{_LABELS[result.status]} {result.path}: {result.name}")
+            if result.message:
+                print_line(f"     {result.message}")
+    counts = Counter(result.status for result in results)
+    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+    print_line(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    if counts["failed"]:
+        raise typer.Exit(1)
+    if not counts["passed"]:
+        raise UnsupportedError("every case was skipped, so nothing was checked")

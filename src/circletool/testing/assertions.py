@@ -1,0 +1,118 @@
+"""Compares tensors, and says where and by how much they differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.errors import InputError
+from circletool.ir import Array, DType, Quantization, Tensor
+
+DEFAULT_ATOL = 1e-4
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    atol: float = DEFAULT_ATOL
+    rtol: float = 0.0
+    int_atol: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not value >= 0:
+                raise InputError(f"{name} must be 0 or more, got {value}")
+
+
+def assert_close(
+    actual: ArrayLike,
+    expected: ArrayLike,
+    quantization: Quantization | Tensor | None = None,
+    *,
+    atol: float = DEFAULT_ATOL,
+    rtol: float = 0.0,
+    int_atol: int = 0,
+) -> None:
+    """Raise AssertionError unless integers are within `int_atol` steps, and floats within `atol + rtol * |expected|`.
+
+    Shapes must be equal, and so must NaNs and infinities. With a `quantization`, or a tensor that has one, the message
+    gives each difference both in steps and as a real value.
+    """
+    __tracebackhide__ = True
+    scheme = quantization.quantization if isinstance(quantization, Tensor) else quantization
+    if fault := mismatch(np.asarray(actual), np.asarray(expected), scheme, Tolerance(atol, rtol, int_atol)):
+        raise AssertionError(f"{quantization.name!r}: {fault}" if isinstance(quantization, Tensor) else fault)
+
+
+def mismatch(actual: Array, expected: Array, quantization: Quantization | None, tolerance: Tolerance) -> str | None:
+    """One line on how the arrays differ, or None if they agree."""
+    if actual.shape != expected.shape:
+        return f"got shape {list(actual.shape)}, expected {list(expected.shape)}"
+    if actual.size and (kind := _kind(actual)) != _kind(expected):
+        return f"got {actual.dtype} values, expected {expected.dtype}"
+    if not actual.size or np.array_equal(actual, expected):
+        return None
+    got, wanted = actual.reshape(-1), expected.reshape(-1)
+    gaps, wrong, beyond = _gaps(got, wanted, kind, tolerance)
+    if not (positions := np.flatnonzero(wrong)).size:
+        return None
+
+    def place(position: int) -> str:
+        index = [int(axis) for axis in np.unravel_index(position, actual.shape)]
+        return f"at {index}: got {got[position]!s}, expected {wanted[position]!s}"
+
+    count = f"{positions.size} of {got.size} values differ{beyond}"
+    if kind == "exact":
+        return f"{count}; the first {place(positions[0])}"
+    worst = positions[np.argmax(gaps[positions])]
+    size = _size(gaps[worst], kind, _scale_at(quantization, actual.shape, worst))
+    first = f"; the first {place(positions[0])}" * bool(positions[0] != worst)
+    return f"{count}{_direction(got[positions], wanted[positions])}; the most by {size} {place(worst)}{first}"
+
+
+def _kind(values: Array) -> str:
+    if values.dtype.kind in "iu":
+        return "integer"
+    return "real" if values.dtype.kind == "c" or DType.of(values.dtype).is_float else "exact"
+
+
+def _gaps(got: Array, wanted: Array, kind: str, tolerance: Tolerance) -> tuple[Array, Array, str]:
+    """The size of each difference, whether it is too large, and the words for what it exceeds."""
+    if kind == "exact":
+        return got != wanted, got != wanted, ""
+    if kind == "integer":
+        if np.result_type(got, wanted).kind == "f":
+            gaps = abs(got.astype(object) - wanted.astype(object))
+        else:
+            # Unsigned subtraction wraps to the true distance, even between the two ends of int64.
+            gaps = np.maximum(got, wanted).astype(np.uint64) - np.minimum(got, wanted).astype(np.uint64)
+        return gaps, gaps > tolerance.int_atol, f" by more than {tolerance.int_atol}" * (tolerance.int_atol > 0)
+    with np.errstate(all="ignore"):
+        got, wanted = (x.astype(np.complex128 if x.dtype.kind == "c" else np.float64) for x in (got, wanted))
+        gaps = np.nan_to_num(abs(got - wanted), nan=np.inf, posinf=np.inf)
+        close = np.isclose(got, wanted, tolerance.rtol, tolerance.atol, equal_nan=True)
+    relative = f" + {tolerance.rtol:g} * |expected|" * (tolerance.rtol > 0)
+    return gaps, ~close, f" by more than {tolerance.atol:g}{relative}"
+
+
+def _scale_at(quantization: Quantization | None, shape: tuple[int, ...], position: int) -> float | None:
+    if quantization is None or not quantization.scales.size:
+        return None
+    if not quantization.per_channel:
+        return quantization.scale or None
+    try:
+        return float(np.broadcast_to(quantization.along(len(shape))[0], shape).flat[position]) or None
+    except ValueError:
+        return None
+
+
+def _size(gap: float, kind: str, scale: float | None) -> str:
+    if kind == "real":
+        return f"{gap:.3g} ({gap / scale:.3g} steps)" if scale else f"{gap:.3g}"
+    return f"{gap} step{'s' * int(gap != 1)} ({float(gap) * scale:.3g})" if scale else str(gap)
+
+
+def _direction(got: Array, wanted: Array) -> str:
+    """Errors that all lean one way point to a rounding rule or a zero point."""
+    if got.size < 2 or got.dtype.kind not in "iu":
+        return ""
+    return ", all too high" if (got > wanted).all() else ", all too low" if (got < wanted).all() else ""

@@ -1,0 +1,119 @@
+"""A test case, and what running it gives."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.errors import CircletoolError, InputError, UnsupportedError
+from circletool.formats.files import PathLike
+from circletool.ir import Array
+from circletool.model import Model
+from circletool.numerics.runtimes import numerics_named
+from circletool.testing import running, saving
+from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
+from circletool.testing.contents import Contents
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    name: str
+    path: Path | None
+    status: Literal["passed", "failed", "skipped"]
+    message: str
+    """Where and by how much it failed, why it was skipped, or why a negative case's model was refused."""
+    seconds: float
+
+
+@dataclass(eq=False)
+class Case:
+    """A model with inputs and the outputs that they must give, or a model that must be refused.
+
+    Its files are read on first use, so an unreadable case fails alone. `str(case)` is its name.
+    """
+
+    name: str
+    path: Path | None
+    """The file that it came from."""
+    _read: Callable[[], Contents] = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return self._read()
+
+    @property
+    def negative(self) -> bool:
+        """Whether the model must be refused. Such a case has no expected outputs."""
+        return self._contents.fault is not None
+
+    @property
+    def model(self) -> Model:
+        return self._contents.model()
+
+    @property
+    def inputs(self) -> list[Array]:
+        """In the order of the model's inputs."""
+        return list(self._contents.inputs)
+
+    @property
+    def expected(self) -> list[Array]:
+        """In the order of the model's outputs."""
+        return list(self._contents.expected)
+
+    def run(
+        self, *, numerics: str = "micro", atol: float = DEFAULT_ATOL, rtol: float = 0.0, int_atol: int = 0
+    ) -> Result:
+        """Run it on circletool. What circletool cannot run is skipped, and never passes."""
+        tolerance, start = Tolerance(atol, rtol, int_atol), time.perf_counter()
+        runtime = numerics_named(numerics)
+        try:
+            # Not cached, so that a run over thousands of cases holds one at a time.
+            status, message = running.outcome(self._read(), runtime, tolerance)
+        except UnsupportedError as error:
+            status, message = "skipped", str(error)
+        except CircletoolError as error:
+            status, message = "failed", str(error)
+        return Result(self.name, self.path, status, message, time.perf_counter() - start)
+
+    def check(
+        self,
+        outputs: Sequence[ArrayLike] | None = None,
+        *,
+        numerics: str = "micro",
+        atol: float = DEFAULT_ATOL,
+        rtol: float = 0.0,
+        int_atol: int = 0,
+    ) -> None:
+        """Assert that the case passes: with the `outputs` of a kernel of yours, or else on circletool."""
+        __tracebackhide__ = True
+        if outputs is not None:
+            if self.negative or isinstance(outputs, np.ndarray):
+                raise InputError("the case is negative" if self.negative else "give a list with one array per output")
+            arrays = [np.asarray(output) for output in outputs]
+            if fault := running.differences(self._contents, arrays, Tolerance(atol, rtol, int_atol)):
+                raise AssertionError(f"{self}: {fault}")
+            return
+        result = self.run(numerics=numerics, atol=atol, rtol=rtol, int_atol=int_atol)
+        if result.status == "failed":
+            raise AssertionError(f"{self}: {result.message}")
+        if result.status == "skipped":
+            # pytest and unittest both take this as a skip.
+            from unittest import SkipTest
+
+            raise SkipTest(result.message)
+
+    def files(self, folder: PathLike, format: str = "onert-micro") -> list[Path]:
+        """The files that `save` would write."""
+        return saving.files(self.name, self._contents, Path(folder), format)
+
+    def save(self, folder: PathLike, format: str = "onert-micro") -> list[Path]:
+        """Write it as an "onert-micro" header, as "npz" archives or as ONE's numbered "raw" files."""
+        return saving.save(self.name, self._contents, Path(folder), format)

@@ -1,0 +1,76 @@
+"""Finds the cases in files and folders."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from circletool.errors import CircletoolError, InputError
+from circletool.formats.files import PathLike, read_bytes
+from circletool.formats.text import decode_text
+from circletool.formats.tosa.conformance import DESCRIPTION
+from circletool.testing.cases import Case
+from circletool.testing.contents import Contents
+from circletool.testing.header_reader import header_cases
+from circletool.testing.saving import MODEL_SUFFIXES, read_saved, saved_formats
+from circletool.testing.tosa_folders import read_folder
+
+_HEADERS = (".h", ".hh", ".hpp")
+_OTHER_TEXTS = (".c", ".cc", ".cpp", ".txt")
+
+
+def load_cases(*paths: PathLike) -> list[Case]:
+    """The cases in these files and folders, in a fixed order, for `pytest.mark.parametrize("case", ..., ids=str)`.
+
+    A file that cannot be read gives a case that fails. A path that does not exist, or finding no case, is an error.
+    """
+    cases: list[Case] = []
+    seen: set[str] = set()
+    for path in map(Path, paths):
+        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises if the name is too long
+            raise InputError(f"{path}: there is no such file or folder")
+        is_folder = path.is_dir()
+        for file in _files_under(path) if is_folder else [path]:
+            if (real := os.path.realpath(file)) not in seen:
+                seen.add(real)
+                cases += _cases_in(file, path if is_folder else path.parent, is_named=not is_folder)
+    if not cases:
+        raise InputError(
+            f"no test case in {', '.join(map(str, paths))}; a case is an onert-micro header, "
+            f"a folder with {DESCRIPTION}, or a model with the files that testgen writes beside it"
+        )
+    return cases
+
+
+def _files_under(root: Path) -> Iterator[Path]:
+    """A folder that cannot be listed comes as a file, which then fails as unreadable."""
+    unlisted: list[OSError] = []
+    for folder, inner, names in os.walk(root, onerror=unlisted.append):
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        # Reading a pipe would wait for ever; a broken link is an unreadable file.
+        yield from (path for path in paths if os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
+    yield from (Path(error.filename) for error in unlisted)
+
+
+def _cases_in(path: Path, root: Path, is_named: bool) -> list[Case]:
+    suffix = path.suffix.lower()
+    if path.name == DESCRIPTION:
+        return [Case(path.absolute().parent.name, path, partial(read_folder, path, root))]
+    if suffix in MODEL_SUFFIXES:
+        return [Case(path.stem, path, partial(read_saved, path, format)) for format in saved_formats(path)]
+    is_source = suffix in _HEADERS
+    if not (is_source or is_named or suffix in _OTHER_TEXTS or os.path.isdir(path)):  # noqa: PTH112
+        return []
+    try:
+        data = read_bytes(path)
+        # Other files lie among tests for other reasons, such as the data beside a model.
+        if not is_source and data.find(b"_circle") < 0 and data.find(b"reference_output") < 0:
+            return []
+        return [Case(name or path.stem, path, read) for name, read in header_cases(decode_text(data))]
+    except CircletoolError as error:
+        return [Case(path.stem, path, partial(_unreadable, str(error).removeprefix(f"{path}: ")))]
+
+
+def _unreadable(reason: str) -> Contents:
+    raise InputError(reason)

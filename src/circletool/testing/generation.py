@@ -1,0 +1,140 @@
+"""Makes cases from a model, with circletool's results as the reference."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.builder.copies import copy_model, forget_layout
+from circletool.builder.extract import extract
+from circletool.errors import InputError, located, warn
+from circletool.formats.c_source import identifier
+from circletool.formats.files import PathLike
+from circletool.ir import Array, DType, Network
+from circletool.model import Model
+from circletool.runtime.interpreter import Interpreter
+from circletool.testing.cases import Case
+from circletool.testing.contents import Contents
+from circletool.testing.inputs import seeded_inputs
+from circletool.testing.negatives import invalid_variants
+
+# An identifier is cut at 128 characters, and the operator's number, its kind and a fault must fit after the name.
+_LONGEST_NAME = 56
+_LONGEST_KIND = 32
+
+
+def generate_cases(
+    model: Network,
+    inputs: Sequence[ArrayLike] | None = None,
+    *,
+    name: str = "model",
+    seed: int = 0,
+    per_operator: bool = False,
+    negative: bool = False,
+    numerics: str = "micro",
+) -> list[Case]:
+    """A case for the model, or with `per_operator` one for each operator, fed what it reads when the whole model runs.
+
+    Without `inputs`, they are drawn from `seed`. `negative` adds variants with a wrong type, a wrong shape and missing
+    quantization, wherever that makes the model invalid.
+    """
+    interpreter = Interpreter(model, numerics)
+    given = seeded_inputs(interpreter, seed) if inputs is None else inputs
+    name = _plain_name(name)
+    if per_operator:
+        cases = list(_operator_cases(model, interpreter.trace(*given), name, numerics))
+    else:
+        cases = [_case(name, model, given, numerics)]
+    return [variant for case in cases for variant in (case, *(_negative_cases(case) if negative else ()))]
+
+
+def write_case(
+    model: Network,
+    inputs: Sequence[ArrayLike],
+    folder: PathLike,
+    *,
+    name: str | None = None,
+    format: str = "onert-micro",
+    numerics: str = "micro",
+) -> list[Path]:
+    """Run the model on `inputs`, and save that as a case. It gives the files written."""
+    return _case(name or "model", model, inputs, numerics).save(folder, format)
+
+
+def operator_case(
+    model: Network, index: int, layers: Mapping[int | str, Array], *, name: str = "model", numerics: str = "micro"
+) -> Case:
+    """A case for one operator of the main graph, fed from `layers`, which holds arrays by tensor index."""
+    graph = model.main
+    # No piece keeps the metadata, and dropping a memory plan would warn once for each.
+    piece = extract(replace(model, metadata=[]), [index])
+    operator = graph.operators[index]
+    twin = next(other for other in reversed(piece.main.operators) if other.kind == operator.kind)
+    originals = dict(zip(twin.present_inputs, operator.present_inputs, strict=True))
+    indices = graph.indices()
+    digits = len(str(len(graph.operators) - 1))
+    name = f"{name}_{index:0{digits}}_{identifier(operator.kind).lower()[:_LONGEST_KIND]}"
+    return _case(name, piece, [layers[indices[originals[tensor]]] for tensor in piece.main.inputs], numerics)
+
+
+def _plain_name(name: str) -> str:
+    """Where letters are lost, a checksum keeps the tests of two models from overwriting each other."""
+    plain = identifier(name)
+    if plain and name.isascii() and len(plain) <= _LONGEST_NAME:
+        return plain
+    checksum = zlib.crc32(name.encode(errors="backslashreplace"))
+    return identifier(f"{plain[:_LONGEST_NAME] or 'model'}_{checksum:08x}")
+
+
+def _operator_cases(model: Network, layers: Mapping[int | str, Array], name: str, numerics: str) -> Iterator[Case]:
+    found = False
+    for index, operator in enumerate(model.main.operators):
+        if any(tensor.dtype is DType.RESOURCE for tensor in (*operator.present_inputs, *operator.outputs)) or (
+            not operator.outputs
+        ):
+            warn(f"operator {index} ({operator.kind}) works on the model's state, so it gets no test of its own")
+        elif operator.kind not in ("CONST", "CONST_SHAPE"):
+            with located(f"operator {index} ({operator})"):
+                yield operator_case(model, index, layers, name=name, numerics=numerics)
+            found = True
+    if not found:
+        raise InputError("the model has no operator that can be tested alone")
+
+
+def _case(name: str, model: Network, inputs: Sequence[ArrayLike], numerics: str) -> Case:
+    graph = model.main
+    if not graph.outputs:
+        raise InputError("the model has no outputs to test")
+    layers, indices = Interpreter(model, numerics).trace(*inputs), graph.indices()
+    given, expected = ([np.array(layers[indices[x]]) for x in tensors] for tensors in (graph.inputs, graph.outputs))
+    fixed = _with_shapes_of_run(model, layers)
+    origin = f"Generated by circletool, with {numerics} numerics as the reference."
+    contents = Contents(lambda: fixed, given, expected, origin=origin)
+    return Case(name, None, lambda: contents)
+
+
+def _with_shapes_of_run(model: Network, layers: Mapping[int | str, Array]) -> Model:
+    """Vectors and raw files have no shapes, so the model must declare those that the run had."""
+    graph, fixed = model.main, copy_model(model)
+    computed = {*graph.inputs, *(tensor for operator in graph.operators for tensor in operator.outputs)}
+    for index, (tensor, twin) in enumerate(zip(graph.tensors, fixed.main.tensors, strict=False)):
+        if tensor in computed and (shape := layers[index].shape) != tensor.shape:
+            twin.shape, twin.shape_signature = shape, None
+            forget_layout(fixed)
+    return fixed
+
+
+def _negative_cases(case: Case) -> Iterator[Case]:
+    variants = list(invalid_variants(case.model))
+    if not variants:
+        warn(f"{case}: no wrong type, shape or quantization makes this model invalid, so it has no negative case")
+    for fault, model, reason in variants:
+        yield _negative_case(f"{case}_{fault}", model, reason, fault)
+
+
+def _negative_case(name: str, model: Model, reason: str, fault: str) -> Case:
+    origin = f"Generated by circletool. The model must be refused: {fault.replace('_', ' ')}."
+    return Case(name, None, lambda: Contents(lambda: model, fault=reason, origin=origin))

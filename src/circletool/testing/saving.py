@@ -1,0 +1,105 @@
+"""A case as files: a header, or a model with `.npz` archives or numbered raw files beside it."""
+
+from functools import cache, partial
+from pathlib import Path
+
+from circletool.errors import InputError, located
+from circletool.formats.c_source import identifier
+from circletool.formats.files import read_bytes, replacing
+from circletool.formats.tensors import Destination, read_inputs, read_tensor, write_npz
+from circletool.formats.tensors.raw import is_file
+from circletool.formats.text import decode_text
+from circletool.ir import Array, Format, Tensor
+from circletool.model import load
+from circletool.testing.contents import Contents
+from circletool.testing.header_writer import file_name, header_text
+
+FORMATS = ("onert-micro", "npz", "raw")
+MODEL_SUFFIXES = (".circle", ".tflite", ".tosa")
+# Each follows the name of the model's file.
+_INPUTS, _EXPECTED, _FAULT = ".inputs.npz", ".expected.npz", ".refused.txt"
+_RAW_INPUT, _RAW_OUTPUT = ".input", ".output"
+
+
+def files(name: str, contents: Contents, folder: Path, format: str) -> list[Path]:
+    if format not in FORMATS:
+        raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
+    if format == "onert-micro":
+        return [folder / file_name(name, contents)]
+    if contents.fault is not None:
+        endings = [_FAULT]
+    elif format == "npz":
+        endings = [_INPUTS, _EXPECTED]
+    else:
+        counts = {_RAW_INPUT: len(contents.inputs), _RAW_OUTPUT: len(contents.expected)}
+        endings = [f"{stem}{position}" for stem, count in counts.items() for position in range(count)]
+    model = f"{identifier(name) or 'model'}.{_model_format(contents, format)}"
+    return [folder / f"{model}{ending}" for ending in ("", *endings)]
+
+
+def save(name: str, contents: Contents, folder: Path, format: str) -> list[Path]:
+    first, *others = paths = files(name, contents, folder, format)
+    model = contents.model()
+    with located(name):
+        is_header = format == "onert-micro"
+        data = header_text(name, contents).encode() if is_header else model.to_bytes(_model_format(contents, format))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make the folder: {error.strerror}") from error
+    # The model takes its place last, once all that lies beside it is written.
+    with replacing(first) as file:
+        file.write(data)
+        file.flush()
+        if others:
+            _write_data(contents, others, format)
+    return paths
+
+
+def _write_data(contents: Contents, paths: list[Path], format: str) -> None:
+    if contents.fault is not None:
+        with replacing(paths[0]) as note:
+            note.write(f"{contents.fault}\n".encode(errors="backslashreplace"))
+    elif format == "npz":
+        write_npz(paths[0], {f"input{position}": values for position, values in enumerate(contents.inputs)})
+        write_npz(paths[1], {f"output{position}": values for position, values in enumerate(contents.expected)})
+    else:
+        graph = contents.model().main
+        tensors = [*graph.inputs, *graph.outputs[: len(contents.expected)]]
+        Destination(paths, "raw", tensors).write([*contents.inputs, *contents.expected])
+
+
+def saved_formats(model: Path) -> list[str]:
+    """The forms in which a case lies beside this model. A negative case has one form, which counts as npz."""
+    endings = {"npz": (_EXPECTED, _FAULT), "raw": (f"{_RAW_OUTPUT}0",)}
+    return [format for format, marks in endings.items() if any(is_file(f"{model}{mark}") for mark in marks)]
+
+
+def read_saved(path: Path, format: str) -> Contents:
+    model = cache(partial(load, path))
+    if format == "npz" and not is_file(f"{path}{_EXPECTED}"):
+        return Contents(model, fault=decode_text(read_bytes(f"{path}{_FAULT}")).strip())
+    graph = model().main
+    if format == "npz":
+        return Contents(
+            model, _archived(f"{path}{_INPUTS}", graph.inputs), _archived(f"{path}{_EXPECTED}", graph.outputs)
+        )
+    inputs, expected = (
+        [read_tensor(f"{path}{stem}{position}", tensor) for position, tensor in enumerate(tensors)]
+        for stem, tensors in ((_RAW_INPUT, graph.inputs), (_RAW_OUTPUT, graph.outputs))
+    )
+    return Contents(model, inputs, expected)
+
+
+def _archived(path: str, tensors: list[Tensor]) -> list[Array]:
+    if not tensors:
+        return []
+    # By position: a tensor's own name may be missing, repeated, or the key of another.
+    found = read_inputs([path], [f"#{position}" for position in range(len(tensors))], tensors)
+    return [found[position] for position in range(len(tensors))]
+
+
+def _model_format(contents: Contents, format: str) -> Format:
+    """ONE's programs read circle only."""
+    own = contents.model().format
+    return "circle" if format == "raw" and own == "tflite" else own
