@@ -4,6 +4,7 @@ These are the plain formulas, evaluated in int64. Every argument may be a number
 """
 
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -88,19 +89,40 @@ def multiply(
 
 
 class Rescale:
-    """Multiplies integers by a ratio, or by one ratio per index of the last axis."""
+    """Multiplies integers by a ratio, or by one ratio per index of the last axis.
 
-    def __init__(self, ratio: ArrayLike, rounding: Rounding = Rounding.DOUBLE) -> None:
-        self.ratio: Array = np.asarray(ratio, np.float64)
-        self.rounding = rounding
+    A `divisor` is folded into the quantized multiplier, truncating it, as the runtimes' MEAN does.
+    """
+
+    def __init__(self, ratio: ArrayLike, rounding: Rounding = Rounding.DOUBLE, divisor: int = 1) -> None:
+        ratio = np.asarray(ratio, np.float64)
         most = 2.0**14 if rounding is Rounding.WIDE else 2.0**30
-        if not (np.abs(self.ratio) < most).all():
-            raise InvalidModelError(
-                f"its scales give the ratio {np.abs(self.ratio).max():g}, which no multiplier holds"
-            )
-        self.multiplier, self.exponent = quantize_multiplier(self.ratio)
+        if not (np.abs(ratio) < most).all():
+            raise InvalidModelError(f"its scales give the ratio {np.abs(ratio).max():g}, which no multiplier holds")
+        self.ratio: Array = np.asarray(ratio / divisor)
+        self.rounding = rounding
+        self.multiplier, self.exponent = quantize_multiplier(ratio)
+        if divisor > 1:
+            shift = np.minimum(min(divisor.bit_length() - 1, 32), 31 + self.exponent)
+            self.multiplier, self.exponent = wide((self.multiplier << shift) // divisor), wide(self.exponent - shift)
 
     def __call__(self, values: ArrayLike) -> Array:
         if self.rounding is Rounding.FLOAT:
             return wide(np.clip(round_away(wide(values) * self.ratio), -(2.0**62), 2.0**62))
-        return multiply(values, self.multiplier, self.exponent, self.rounding)
+        if self.rounding is not Rounding.DOUBLE:
+            return multiply(values, self.multiplier, self.exponent, self.rounding)
+        to_top, below_zero, ties, down = self._both_roundings
+        product: Array = wide(values) << to_top
+        product >>= 32
+        product *= self.multiplier
+        product += (product >> 63) & below_zero
+        product += ties
+        product >>= down
+        return np.asarray(product)
+
+    @cached_property
+    def _both_roundings(self) -> tuple[Array, Array, Array, Array]:
+        """The constants that make DOUBLE one addition and one shift, with half of `multiply`'s passes."""
+        left, right = np.maximum(self.exponent, 0), np.maximum(-self.exponent, 0)
+        ties = 2**30 + ((1 << right) >> 1 << 31)
+        return wide(32 + left), np.where(right > 0, -(2**31), 0), wide(ties), wide(31 + right)

@@ -15,6 +15,8 @@ class Numerics:
     """FULLY_CONNECTED. DOUBLE becomes WIDE where the sum has 64 bits."""
     adds_by_shifting: bool
     """int16 ADD and SUB with `pot_scale_int16` and power-of-two scales shift instead of multiplying."""
+    int32_add_activates: bool
+    """ADD of plain int32 applies its fused activation."""
     relu6_rescales: bool
     """RELU6 respects the output's scale and zero point."""
     sigmoid_from_table: bool
@@ -35,6 +37,7 @@ MICRO = Numerics(
     rounding=Rounding.DOUBLE,
     fully_connected_rounding=Rounding.DOUBLE,
     adds_by_shifting=False,
+    int32_add_activates=False,
     relu6_rescales=False,
     sigmoid_from_table=False,
     elu_uses_expm1=False,
@@ -48,6 +51,7 @@ LITERT = Numerics(
     rounding=Rounding.DOUBLE,
     fully_connected_rounding=Rounding.FLOAT,
     adds_by_shifting=True,
+    int32_add_activates=True,
     relu6_rescales=True,
     sigmoid_from_table=True,
     elu_uses_expm1=True,

@@ -17,21 +17,23 @@ def erf(values: ArrayLike) -> Array:
     """The error function to within 2 units in the last place: in float32 for float32, and otherwise in float64."""
     x = np.asarray(values)
     x = x if x.dtype == np.float32 else x.astype(np.float64)
-    position = np.minimum(np.abs(x), _REACH) * _KNOTS_PER_UNIT
-    knot = np.rint(np.fmin(position, _REACH * _KNOTS_PER_UNIT))
-    offset, index = position - knot, knot.astype(np.intp)
+    position = x.clip(-_REACH, _REACH) * _KNOTS_PER_UNIT
+    knot = np.rint(position)
+    with np.errstate(invalid="ignore"):
+        offset, index = position - knot, (knot + _REACH * _KNOTS_PER_UNIT).astype(np.intp)
     highest, *others = _taylor_coefficients(x.dtype.name)
-    result = highest.take(index)
+    # NaN has no knot, but its offset carries it to the result.
+    result = highest.take(index, mode="clip")
     for coefficients in others:
         result *= offset
-        result += coefficients.take(index)
-    return np.asarray(np.copysign(result, x))
+        result += coefficients.take(index, mode="clip")
+    return np.asarray(result)
 
 
 @cache
 def _taylor_coefficients(dtype: str) -> list[Array]:
     """For each power of the offset from a knot, highest first, its coefficient at every knot."""
-    knots = np.arange(_REACH * _KNOTS_PER_UNIT + 1) / _KNOTS_PER_UNIT
+    knots = np.arange(-_REACH * _KNOTS_PER_UNIT, _REACH * _KNOTS_PER_UNIT + 1) / _KNOTS_PER_UNIT
     rows = [np.array([math.erf(knot) for knot in knots])]
     previous, derivative = np.zeros_like(knots), 2 / math.sqrt(math.pi) * np.exp(-knots * knots)
     for order in range(1, 4 if dtype == "float32" else 6):

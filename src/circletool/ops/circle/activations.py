@@ -1,11 +1,12 @@
 """Smooth activations."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from math import log2, pi, sqrt
 
 import numpy as np
 
-from circletool.ir import Array, DType, Quantization, TensorType
+from circletool.ir import Array, DType, Quantization
 from circletool.numerics import fixed_functions
 from circletool.numerics.fixed_point import (
     high_multiply,
@@ -25,19 +26,30 @@ _REALS = (*FLOATS, *QUANTIZED)
 _SATURATED = 2**30
 
 
+@dataclass(frozen=True, slots=True)
+class _Curve:
+    """LOGISTIC or TANH, in each of the ways that the runtimes evaluate it."""
+
+    real: RealFunction
+    fixed: Callable[[Array, int], Array]
+    shift: int
+    """From a 32-bit fraction to the steps of an 8-bit result."""
+    table: Callable[[Array], Array]
+    powers: tuple[int, ...]
+    """An int16 scale that is nearly 2**power counts as exactly that."""
+
+
+_SIGMOID = _Curve(lambda real: 1 / (1 + in_float64(np.exp)(-real)), fixed_functions.sigmoid, 23, sigmoid16, (-12,))
+_TANH = _Curve(in_float64(np.tanh), fixed_functions.tanh, 24, tanh16, (-12, -11))
+
+
 @CIRCLE.operator("LOGISTIC", _REALS)
 def logistic(op: Op, x: Operand) -> Prepared:
     """The sigmoid, 1 / (1 + exp(-x))."""
     if x.dtype.is_float:
         return plain(x, lambda data: 1 / (1 + np.exp(-data)))
-    scale = op.quantization(x).scale
     usual = Quantization(2**-15, 0) if x.dtype is DType.INT16 else Quantization(1 / 256, x.dtype.bounds[0])
-    result = op.quantized_output(x.dtype, x.shape, usual)
-    if not _in_fixed_point(op, result, usual):
-        return sampled(op, x, result, lambda real: 1 / (1 + in_float64(np.exp)(-real)))
-    if x.dtype is DType.INT16:
-        return tabulated(op, x, result, lambda centred: sigmoid16(_table_position(centred, scale, [-12])))
-    return tabulated(op, x, result, lambda centred: _squash8(centred, scale, fixed_functions.sigmoid, 23))
+    return _squash(op, x, usual, _SIGMOID)
 
 
 @CIRCLE.operator("TANH", _REALS)
@@ -45,14 +57,7 @@ def tanh(op: Op, x: Operand) -> Prepared:
     """The hyperbolic tangent."""
     if x.dtype.is_float:
         return plain(x, np.tanh)
-    scale = op.quantization(x).scale
-    usual = Quantization(2.0 ** (1 - x.dtype.bits), 128 if x.dtype is DType.UINT8 else 0)
-    result = op.quantized_output(x.dtype, x.shape, usual)
-    if not _in_fixed_point(op, result, usual):
-        return sampled(op, x, result, in_float64(np.tanh))
-    if x.dtype is DType.INT16:
-        return tabulated(op, x, result, lambda centred: tanh16(_table_position(centred, scale, [-12, -11])))
-    return tabulated(op, x, result, lambda centred: _squash8(centred, scale, fixed_functions.tanh, 24))
+    return _squash(op, x, Quantization(2.0 ** (1 - x.dtype.bits), 128 if x.dtype is DType.UINT8 else 0), _TANH)
 
 
 @CIRCLE.operator("ELU", (*FLOATS, DType.INT8))
@@ -107,22 +112,28 @@ def _tanh_gelu(tanh: RealFunction) -> RealFunction:
     return lambda real: 0.5 * real * (1 + tanh(sqrt(2 / pi) * (real + 0.044715 * real * real * real)))
 
 
-def _in_fixed_point(op: Op, result: TensorType, usual: Quantization) -> bool:
-    """Whether LOGISTIC or TANH takes the fixed-point kernel, which gives only the usual scale."""
-    if not is_near(op.quantization(result), usual):
-        op.notes.append(f"TFLite Micro assumes that the result has {usual}; it is computed for the stated scale")
-        return False
-    return result.dtype is DType.INT16 or (result.dtype is DType.INT8 and not op.numerics.sigmoid_from_table)
+def _squash(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepared:
+    """The fixed-point kernels give the `usual` quantization, whatever the result states."""
+    scale, result = op.quantization(x).scale, op.quantized_output(x.dtype, x.shape, usual)
+    target = op.quantization(result)
+    if not is_near(target, usual):
+        op.notes.append(f"TFLite Micro assumes that the result has {usual}")
+    if x.dtype is DType.INT16 and is_near(target, usual):
+        return tabulated(op, x, result, lambda centred: curve.table(_table_position(centred, scale, curve.powers)))
+    if x.dtype is DType.INT8 and not op.numerics.sigmoid_from_table:
+        offset = usual.zero_point - target.zero_point
+        return tabulated(op, x, result, lambda centred: _squash8(centred, scale, curve) + offset)
+    return sampled(op, x, result, curve.real, coarse=False)
 
 
-def _squash8(centred: Array, scale: float, function: Callable[[Array, int], Array], shift: int) -> Array:
+def _squash8(centred: Array, scale: float, curve: _Curve) -> Array:
     multiplier, exponent = quantize_multiplier(scale * 2**27)
     radius = max((15 << 27) >> max(int(exponent), 0), 1)
-    inside = rounding_shift(function(multiply(centred, multiplier, exponent), 4), shift)
+    inside = rounding_shift(curve.fixed(multiply(centred, multiplier, exponent), 4), curve.shift)
     return np.where(np.abs(centred) < radius, inside, np.sign(centred) * _SATURATED)
 
 
-def _table_position(centred: Array, scale: float, exact_powers: list[int]) -> Array:
+def _table_position(centred: Array, scale: float, exact_powers: tuple[int, ...]) -> Array:
     """int16 values in the steps of 1 / (3 * 4096) that `sigmoid16` and `tanh16` take."""
     power = round(log2(scale))
     if power in exact_powers and abs(log2(scale) - power) < 1e-3:

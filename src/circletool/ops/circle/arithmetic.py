@@ -12,7 +12,7 @@ from circletool.numerics.fixed_functions import bit_length, reciprocal
 from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, rounding_shift
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.elementwise import checked, in_float32, pair_kernel, paired, to_stored
-from circletool.ops.circle.fused import Activation, clamp_in_place
+from circletool.ops.circle.fused import Activation, clamp_in_place, real_range
 from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
 
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
@@ -23,6 +23,10 @@ def add(
     op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation = "NONE", pot_scale_int16: bool = False
 ) -> Prepared:
     """a + b."""
+    if a.dtype is DType.INT32 and fused_activation_function != "NONE":
+        op.notes.append("TFLite Micro ignores the fused activation of an int32 ADD")
+        if not op.numerics.int32_add_activates:
+            fused_activation_function = "NONE"
     return _add_or_subtract(op, a, b, np.add, fused_activation_function, pot_scale_int16)
 
 
@@ -60,7 +64,7 @@ def div(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation
 def squared_difference(op: Op, a: Operand, b: Operand) -> Prepared:
     """(a - b) ** 2."""
     if not _is_quantized(op, a, b):
-        return _unquantized(op, a, b, in_float32(a, lambda x, y: np.square(x - y)), "NONE")
+        return paired(a, b, TensorType(a.dtype, op.broadcast(a, b)), in_float32(a, lambda x, y: np.square(x - y)))
     result, scale_a, scale_b, scale = _scales(op, a, b)
     step, (align_a, align_b) = _common_step([scale_a, scale_b], 0 if a.dtype is DType.INT16 else 7)
     rescale = Rescale(step * step / scale, op.numerics.rounding)
@@ -116,6 +120,10 @@ def _is_quantized(op: Op, a: Operand, b: Operand) -> bool:
 
 def _unquantized(op: Op, a: Operand, b: Operand, function: Kernel, activation: Activation) -> Prepared:
     result = TensorType(a.dtype, op.broadcast(a, b))
+    if a.dtype is DType.FLOAT32:
+        # Even without an activation the runtimes clamp, so infinity becomes the largest finite number.
+        low, high = np.nan_to_num(np.array(real_range(activation), np.float32))
+        return paired(a, b, result, lambda x, y: (values := np.asarray(function(x, y))).clip(low, high, out=values))
     if activation == "NONE":
         return paired(a, b, result, function)
     op.support(a.dtype is not DType.COMPLEX64, "an activation on complex numbers")

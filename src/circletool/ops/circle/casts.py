@@ -8,13 +8,14 @@ from circletool.ops.circle.types import FLOATS, INTEGERS
 
 _NUMBERS = (*FLOATS, DType.FLOAT64, DType.BFLOAT16, *INTEGERS, DType.COMPLEX64)
 _TARGETS = (*_NUMBERS, DType.BOOL)
+_PACKED = (DType.INT2, DType.INT4, DType.UINT4)
 
 
-@CIRCLE.operator("CAST", (*_TARGETS, DType.INT2, DType.INT4, DType.UINT4), keeps_type=False)
+@CIRCLE.operator("CAST", (*_TARGETS, *_PACKED), keeps_type=False)
 def cast(op: Op, x: Operand) -> Prepared:
     """The stored values in the given `dtype`: floats round toward zero and saturate, and integers wrap."""
     dtype = op.output_dtype()
-    op.support(dtype in _TARGETS, f"a cast to {dtype}")
+    op.support(dtype in _TARGETS or (dtype in _PACKED and x.dtype.is_float), f"a cast from {x.dtype} to {dtype}")
     takes_real_part = x.dtype is DType.COMPLEX64 and dtype is not DType.COMPLEX64
     truncates = dtype.is_integer and (x.dtype.is_float or takes_real_part)
 

@@ -46,15 +46,18 @@ def tabulated(op: Op, x: Operand, result: TensorType, steps: Callable[[Array], A
     return Prepared(result, Lazy(make), samplewise=True)
 
 
-def sampled(op: Op, x: Operand, result: TensorType, function: RealFunction) -> Prepared:
-    """A real function of a quantized tensor, from the float32 table that the runtimes sample."""
+def sampled(op: Op, x: Operand, result: TensorType, function: RealFunction, coarse: bool = True) -> Prepared:
+    """A real function of a quantized tensor, from the float32 table that the runtimes sample.
+
+    Their int16 table is `coarse`: it has 513 entries and no zero points. Without that, every value is sampled.
+    """
     source, target = op.quantization(x), op.quantization(result)
+    coarse = coarse and x.dtype is DType.INT16 and source.zero_point == target.zero_point == 0
 
     def steps(centred: Array) -> Array:
-        if x.dtype is not DType.INT16:
-            return table8(function, centred, source.scale, target.scale)
-        table = table16(function, source.scale, source.zero_point, target.scale, np.float32)
-        return interpolate(table, centred + source.zero_point)
+        if coarse:
+            return interpolate(table16(function, source.scale, 0, target.scale, np.float32), centred)
+        return table8(function, centred, source.scale, target.scale)
 
     return tabulated(op, x, result, steps)
 

@@ -60,15 +60,14 @@ def _quantize_reals(op: Op, result: Operand) -> Prepared:
     scales, zero_points = scales_and_zero_points(op, result)
     op.require_type(scales.all(), f"the result {result} has the scale 0")
     low, high = (bound - zero_points for bound in result.dtype.bounds)
-    dtype = result.dtype.numpy
+    dtype, offsets = result.dtype.numpy, zero_points.astype(np.int32)
 
     def run(data: Array) -> Array:
         steps = np.asarray(data / scales)
-        np.fmin(np.fmax(steps, low, out=steps), high, out=steps)
+        steps.clip(low, high, out=steps)
         steps += np.copysign(_JUST_UNDER_HALF, steps)
-        np.trunc(steps, out=steps)
-        steps += zero_points
-        return steps.astype(dtype)
+        # NaN becomes 0 or -2**31, by processor; either leaves the zero point in the low bits.
+        return np.asarray(steps.astype(np.int32) + offsets).astype(dtype)
 
     return Prepared(result.type, run, samplewise=scales.shape[:1] in ((), (1,)))
 

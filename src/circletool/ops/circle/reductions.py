@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from circletool.ir import Array, DType, Shape, TensorType
-from circletool.numerics.fixed_point import Rescale, Rounding, multiply, wide, wrap
+from circletool.numerics.fixed_point import Rescale, Rounding, wide, wrap
 from circletool.ops import CIRCLE, Ints, Kernel, Op, Operand, Prepared
 from circletool.ops.circle.arithmetic import stored_sum
-from circletool.ops.circle.elementwise import in_float32, note_unlike_quantization, rescaled, to_stored
+from circletool.ops.circle.elementwise import in_float32, note_unlike_quantization, to_stored
 from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
 
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
@@ -94,13 +94,13 @@ def reduce_prod(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> P
 @CIRCLE.operator("REDUCE_MAX", (*_NUMBERS, DType.BOOL))
 def reduce_max(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared:
     """The largest value over `axes`."""
-    return _unquantized(op, x, axes, keep_dims, np.maximum, initial=_extremes(x.dtype)[0])
+    return _unquantized(op, x, axes, keep_dims, np.fmax, initial=_extremes(x.dtype)[0])
 
 
 @CIRCLE.operator("REDUCE_MIN", (*_NUMBERS, DType.BOOL))
 def reduce_min(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared:
     """The smallest value over `axes`."""
-    return _unquantized(op, x, axes, keep_dims, np.minimum, initial=_extremes(x.dtype)[1])
+    return _unquantized(op, x, axes, keep_dims, np.fmin, initial=_extremes(x.dtype)[1])
 
 
 @CIRCLE.operator("REDUCE_ANY", [DType.BOOL])
@@ -155,27 +155,19 @@ def _unquantized(op: Op, x: Operand, axes: Ints, keep_dims: bool, ufunc: np.ufun
 
 def _quantized_sum(op: Op, x: Operand, axes: Ints, keep_dims: bool, average: bool) -> Prepared:
     result = op.quantized_output(x.dtype, ())
-    rescale, store = rescaled(op, x, result), to_stored(result)
-    reduction = _Reduction.of(op, x, axes, keep_dims)
-    multiplier, exponent, count = int(rescale.multiplier), int(rescale.exponent), reduction.count
-    if average and count:
-        # The division is folded into the multiplier, which is truncated.
-        shift = min(count.bit_length() - 1, 32, 31 + exponent)
-        multiplier, exponent = (multiplier << shift) // count, exponent - shift
-    total = reduction.by(np.add, dtype=np.int32 if count < 2 ** (31 - x.dtype.bits) else np.int64)
-    offset, rounding = count * op.quantization(x).zero_point, op.numerics.rounding
-
-    def run(data: Array) -> Array:
-        sums = wide(total(data)) - offset
-        if rounding is Rounding.FLOAT:
-            return store(Rescale(rescale.ratio / (count if average and count else 1), rounding)(sums))
-        return store(multiply(sums, multiplier, exponent, rounding))
-
-    return reduction.prepared(result, run)
+    source, reduction = op.quantization(x), _Reduction.of(op, x, axes, keep_dims)
+    divisor = reduction.count if average and 0 < reduction.count < 2**63 else 1
+    rescale = Rescale(source.scale / op.quantization(result).scale, op.numerics.rounding, divisor)
+    total = reduction.by(np.add, dtype=np.int32 if reduction.count < 2 ** (31 - x.dtype.bits) else np.int64)
+    offset, store = reduction.count * source.zero_point, to_stored(result)
+    return reduction.prepared(result, lambda data: store(rescale(wide(total(data)) - offset)))
 
 
 def _extremes(dtype: DType) -> tuple[float, float]:
-    return (-np.inf, np.inf) if dtype.is_float else (False, True) if dtype is DType.BOOL else dtype.bounds
+    """Where the runtimes start a search, which for floats is not at infinity."""
+    if dtype.is_float:
+        return float(np.finfo(dtype.numpy).min), float(np.finfo(dtype.numpy).max)
+    return (False, True) if dtype is DType.BOOL else dtype.bounds
 
 
 def _one_axis(op: Op, x: Operand, axis: Ints) -> int:

@@ -38,7 +38,7 @@ def neg(op: Op, x: Operand) -> Prepared:
 @CIRCLE.operator("SIGN", (*FLOATS, DType.FLOAT64, DType.INT32))
 def sign(op: Op, x: Operand) -> Prepared:
     """1 above zero, -1 below it, and otherwise 0."""
-    return plain(x, lambda data: np.subtract(data > 0, data < 0, dtype=data.dtype))
+    return plain(x, np.sign)
 
 
 @CIRCLE.operator("FLOOR", FLOATS)
