@@ -1,7 +1,7 @@
 """Operators that keep the best of overlapping boxes. A box is (y1, x1, y2, x2)."""
 
 from dataclasses import dataclass, field
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush, heapreplace
 
 import numpy as np
 
@@ -66,9 +66,9 @@ def _checked_count(op: Op, boxes: Operand, scores: Operand, max_count: Ints, *pa
 
 @dataclass(order=True, slots=True)
 class _Candidate:
-    """Ordered by score alone, so that equal scores leave the heap in the order that they leave LiteRT's."""
+    """Ordered by `key` alone, so that equal scores leave the heap in the order that they leave LiteRT's."""
 
-    negated_score: float
+    key: float
     index: int = field(compare=False)
     compared: int = field(default=0, compare=False)
     """How many of the chosen boxes have already lowered its score."""
@@ -92,11 +92,11 @@ def _suppress(most: int, *arrays: Array) -> tuple[Array, Array, Array]:
         if (overlaps >= iou_threshold).any() or candidate.index in rivals:
             continue
         weights = np.exp((decay * overlaps * overlaps).astype(np.float64))
-        score = np.concatenate([[-candidate.negated_score], weights]).astype(np.float32).cumprod()[-1]
+        score = np.concatenate([[-candidate.key], weights]).astype(np.float32).cumprod()[-1]
         if score > score_threshold:
             # A chosen box goes back too, to be dropped when it meets itself; that shapes the order of equal scores.
             heappush(heap, _Candidate(-float(score), candidate.index, count))
-        if score == -candidate.negated_score:
+        if score == -candidate.key:
             chosen[count], chosen_scores[count] = candidate.index, score
             count += 1
     return chosen, chosen_scores, np.array(count, np.int32)
@@ -155,7 +155,7 @@ def detection_postprocess(
             places = np.arange(count)
         else:
             rows = _best(_Boxes(corners), class_scores.max(axis=1), max_detections, *thresholds)[:, None]
-            classes, count = descending_order(class_scores[rows[:, 0]])[:, :max_classes_per_detection], len(rows)
+            classes, count = _top_classes(class_scores[rows[:, 0]], max_classes_per_detection), len(rows)
             places = np.arange(count)[:, None] * max_classes_per_detection + np.arange(classes.shape[1])
         outputs = [np.zeros(result.shape, np.float32) for result in results[:3]]
         for output, values in zip(outputs, (corners[rows], classes, class_scores[rows, classes]), strict=True):
@@ -195,3 +195,19 @@ def _best_of_each_class(
     rows, classes = np.concatenate([np.zeros(0, np.intp), *chosen]), present.repeat([len(part) for part in chosen])
     order = descending_order(scores[rows, classes])[:most]
     return rows[order], classes[order]
+
+
+def _top_classes(scores: Array, most: int) -> Array:
+    """The best classes of each row, best first."""
+    order = descending_order(scores)
+    ranked = np.take_along_axis(scores, order[:, : most + 1], 1)
+    for row in np.flatnonzero((ranked[:, 1:] == ranked[:, :-1]).any(axis=1) & (most > 1)):
+        # LiteRT's partial sort is not stable, so rows with a tie follow its steps.
+        candidates = [_Candidate(score, index) for index, score in enumerate(scores[row].tolist())]
+        heap = candidates[:most]
+        heapify(heap)
+        for candidate in candidates[most:]:
+            if heap[0] < candidate:
+                heapreplace(heap, candidate)
+        order[row, :most] = [heappop(heap).index for _ in range(len(heap))][::-1]
+    return order[:, :most]

@@ -19,7 +19,7 @@ def concatenation(op: Op, *parts: Operand, axis: int = 0, fused_activation_funct
     op.require_type(parts, "it has no inputs")
     first = parts[0]
     op.require_same_dtype(*parts)
-    op.support(fused_activation_function == "NONE", f"the fused activation {fused_activation_function}")
+    op.require_type(fused_activation_function == "NONE", f"it cannot fuse the activation {fused_activation_function}")
     result_quantization = op.output().quantization or first.quantization
     converters = [_converter(op, part, result_quantization) for part in parts]
 
