@@ -1,22 +1,22 @@
 """Makes one operator from what a user passes: the work that the builder and the editor share."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from operator import index
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from circletool.builder.constants import Value, readings
 from circletool.builder.options import complete_options, suggestion
-from circletool.builder.results import Result, Results, ShapeNeededError, Wanted
+from circletool.builder.results import Result, Results, ShapeNeededError
 from circletool.errors import CircletoolError, InputError, UnsupportedError
 from circletool.formats.flatbuffer import load_schema
 from circletool.ir import DType, Format, Operator, Quantization, Shape, Tensor
 from circletool.ops import Definition
-from circletool.ops.context import TypeMismatchError
+from circletool.ops.context import Declared, TypeMismatchError
 from circletool.ops.custom_options import encode_custom_options
 
 Sizes: TypeAlias = Sequence[int | None]
@@ -24,6 +24,18 @@ Sizes: TypeAlias = Sequence[int | None]
 DTypes: TypeAlias = DTypeLike | list[DTypeLike | None] | None
 Quantizations: TypeAlias = Quantization | Sequence[Quantization | None] | None
 Shapes: TypeAlias = Sizes | Sequence[Sizes] | None
+
+
+class ResultType(TypedDict, total=False):
+    """What an operator's method may be told of its result or, in lists, of each of its results."""
+
+    dtype: DTypes
+    quantization: Quantizations
+    intermediates: Sequence[Tensor]
+
+
+class ResultTypeAndShape(ResultType, total=False):
+    shape: Shapes
 
 
 def shape_of(sizes: Sizes) -> Shape:
@@ -37,14 +49,14 @@ def shape_of(sizes: Sizes) -> Shape:
     return shape
 
 
-def wanted_results(dtype: DTypes, quantization: Quantizations, shape: Shapes) -> list[Wanted]:
+def wanted_results(dtype: DTypes, quantization: Quantizations, shape: Shapes) -> list[Declared]:
     """Each argument describes the first result or, as a list, each result in turn."""
     dtypes = dtype if isinstance(dtype, list) else [dtype]
     quantizations = quantization if isinstance(quantization, Sequence) else [quantization]
     several = isinstance(shape, Sequence) and any(isinstance(item, Sequence) for item in shape)
     shapes = cast(Sequence[Sizes | None], shape if several else [shape])
     return [
-        Wanted(None if d is None else DType.of(d), None if s is None else shape_of(s), quantization_of(q))
+        Declared(None if d is None else DType.of(d), None if s is None else shape_of(s), quantization_of(q))
         for d, s, q in zip_longest(dtypes, shapes, quantizations)
     ]
 
@@ -62,12 +74,12 @@ class Request:
     kind: str
     inputs: Sequence[Value | None]
     options: Mapping[str, Any]
-    wanted: Sequence[Wanted]
-    intermediates: Sequence[Tensor] = field(default=())
+    wanted: Sequence[Declared]
+    intermediates: Sequence[Tensor] = ()
 
 
 def assemble(request: Request, format: Format, results: Results, checked: bool = True) -> tuple[Operator, list[Result]]:
-    """The operator, still without outputs, and what they must be. Its new constants have no names yet."""
+    """The operator, still without outputs, and what they must be."""
     definition = results.definitions.get(request.kind)
     if definition is None:
         _require_kind(request, format, list(results.definitions), checked)
@@ -92,6 +104,14 @@ def assemble(request: Request, format: Format, results: Results, checked: bool =
         return fallback, results.assume(fallback, request.wanted)
     # The reading that got furthest tells what the user has to change.
     raise min(failures, key=lambda failure: failure[0])[1]
+
+
+def input_stems(operator: Operator, definition: Definition | None) -> Iterator[tuple[Tensor, str]]:
+    """Each input, with what its name should start with if it has none yet."""
+    names = [entry.name for entry in definition.inputs] if definition else []
+    for tensor, name in zip_longest(operator.inputs, names):
+        if tensor:
+            yield tensor, name if name and len(name) > 1 else "constant"
 
 
 def _require_kind(request: Request, format: Format, defined: Sequence[str], checked: bool) -> None:
@@ -124,10 +144,10 @@ def _scale_bias(operator: Operator, definition: Definition, given: Sequence[Valu
             operator.inputs[position] = replace(bias, quantization=Quantization(np.multiply(*factors)))
 
 
-def _overridden(inferred: Sequence[Result], wanted: Sequence[Wanted]) -> list[Result]:
+def _overridden(inferred: Sequence[Result], wanted: Sequence[Declared]) -> list[Result]:
     results = list(inferred)
     for position, stated in enumerate(wanted):
-        if stated != Wanted() and inferred:
+        if stated != Declared() and inferred:
             result = inferred[min(position, len(inferred) - 1)]
             shape = result.signature if stated.shape is None else stated.shape
             quantization = stated.quantization or result.type.quantization

@@ -14,6 +14,7 @@ from circletool.builder.assembly import (
     Shapes,
     Sizes,
     assemble,
+    input_stems,
     quantization_of,
     shape_of,
     wanted_results,
@@ -101,8 +102,10 @@ class BaseBuilder(Generic[Key]):
             self._require_reachable(inputs)
             request = Request(kind, inputs, options, wanted_results(dtype, quantization, shape), intermediates)
             operator, results = assemble(request, self._model.format, self._results, self._checked)
-        for tensor in (*operator.present_inputs, *operator.intermediates):
-            self._add(tensor)
+        for tensor, stem in input_stems(operator, self._results.definitions.get(kind)):
+            self._add(tensor, stem)
+        for tensor in operator.intermediates:
+            self._add(tensor, "intermediate")
         stem = kind.rpartition(":")[2].lower()
         for result in results:
             operator.outputs.append(self._add(self._results.assign(Tensor("", DType.UNKNOWN, ()), result), stem))
@@ -165,6 +168,23 @@ class BaseBuilder(Generic[Key]):
                 sides = _named(graph.inputs, input_names, "inputs"), _named(graph.outputs, output_names, "outputs")
             model.signatures.append(Signature(name, index, *sides))
         return model
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        graph = self._scope.graph
+        tensors, operators = len(graph.tensors), len(graph.operators)
+        try:
+            yield
+        except BaseException:
+            self._scope.members.difference_update(graph.tensors[tensors:])
+            del graph.tensors[tensors:], graph.operators[operators:]
+            raise
+
+    def _only(self, results: list[Tensor]) -> Tensor:
+        if len(results) != 1:
+            kind = self._scope.graph.operators.pop().kind
+            raise InputError(f"{kind}: it has {len(results)} results here; add it with operator({kind!r}, ...)")
+        return results[0]
 
     def _declare(self, name: str, shape: Sizes, dtype: DTypeLike, quantization: Quantization | None) -> Tensor:
         if not isinstance(name, str):

@@ -1,14 +1,25 @@
 """The builders that users make."""
 
 from collections.abc import Sequence
+from typing import Any, Unpack
 
-from circletool.builder.base import BaseBuilder
-from circletool.errors import InputError
-from circletool.ir import Format
+from circletool.builder.assembly import ResultTypeAndShape
+from circletool.builder.circle_methods import CircleMethods
+from circletool.builder.constants import Value, as_tensor
+from circletool.builder.gather_nd import BatchedGather, check_gather_nd
+from circletool.builder.tosa_methods import TosaMethods
+from circletool.errors import InputError, located
+from circletool.ir import Format, Tensor
 
 
-class Builder(BaseBuilder[int]):
-    """Builds a circle or tflite model. Each method adds the operator that it names, and checks it at once."""
+class Builder(CircleMethods):
+    """Builds a circle or tflite model. Each method adds the operator that it names, and checks it at once.
+
+    `Builder("tosa")` gives a `TosaBuilder`.
+    """
+
+    def __new__(cls, format: Format = "circle") -> Any:
+        return TosaBuilder() if format == "tosa" else super().__new__(cls)
 
     def __init__(self, format: Format = "circle") -> None:
         super().__init__(format)
@@ -28,8 +39,33 @@ class Builder(BaseBuilder[int]):
             raise InputError(f"signature {name!r}: there is no subgraph {subgraph!r}")
         self._signatures[name] = subgraph, inputs, outputs
 
+    def gather_nd(
+        self,
+        x: Value,
+        indices: Value,
+        *,
+        batch_dims: int = 0,
+        flatten_batch: bool = False,
+        wrap_negative: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Pick the slices that the rows of the last axis of `indices` point at, as OpenVINO's GatherND does.
 
-class TosaBuilder(BaseBuilder[str]):
+        The first `batch_dims` axes of both operands are batches, and each batch is indexed on its own. `flatten_batch`
+        merges those axes in the result, as opset 5 does. `wrap_negative` counts a negative index from the end.
+        With the defaults this is one GATHER_ND; otherwise standard operators come before and after it.
+        """
+        if not (batch_dims or wrap_negative):
+            return super().gather_nd(x, indices, **result)
+        with located("gather_nd"), self._all_or_nothing():
+            if result:
+                raise InputError(f"{' and '.join(result)} cannot be given with batch_dims or wrap_negative")
+            data, places = as_tensor(x), as_tensor(indices)
+            check_gather_nd(data, places, batch_dims)
+            return BatchedGather(self, data, places, batch_dims).add(flatten_batch, wrap_negative)
+
+
+class TosaBuilder(TosaMethods):
     """Builds a TOSA model. Each method adds the operator that it names, and checks it at once."""
 
     def __init__(self) -> None:

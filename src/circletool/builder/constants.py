@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, product
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,11 @@ def constant(name: str, values: ArrayLike, dtype: DType | None, quantization: Qu
     if fault := _misfit(array, dtype):
         raise InputError(fault)
     return Tensor.constant(name, array, dtype, quantization)
+
+
+def as_tensor(value: Value) -> Tensor:
+    """For a place that calls for no particular type."""
+    return _fixed(value) or constant("", cast(ArrayLike, value), _plain_type(_array(cast(ArrayLike, value))))
 
 
 def readings(

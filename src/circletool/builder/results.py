@@ -24,15 +24,6 @@ _TRIAL_SIZES = (None, 192, 960)
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
-    """What the user says of a result. -1 in `shape` is a free axis."""
-
-    dtype: DType | None = None
-    shape: Shape | None = None
-    quantization: Quantization | None = None
-
-
-@dataclass(frozen=True, slots=True)
 class Result:
     type: TensorType
     free_axes: frozenset[int] = frozenset()
@@ -62,7 +53,7 @@ class Results:
         self.definitions = self._machine.definitions
         self._trials: dict[Tensor, tuple[Operand, ...]] = {}
 
-    def infer(self, operator: Operator, wanted: Sequence[Wanted]) -> list[Result]:
+    def infer(self, operator: Operator, wanted: Sequence[Declared]) -> list[Result]:
         """The results of `operator`, whose own outputs are ignored."""
         definition = self.definitions[operator.kind]
         inputs = [[self._operand(x, trial) if x else None for x in operator.inputs] for trial in range(3)]
@@ -88,7 +79,7 @@ class Results:
             return self.assume(operator, wanted)
         return self._merged(operator, outcomes, wanted)
 
-    def assume(self, operator: Operator, wanted: Sequence[Wanted]) -> list[Result]:
+    def assume(self, operator: Operator, wanted: Sequence[Declared]) -> list[Result]:
         """Results that cannot be inferred: as the user says, and otherwise like the main input."""
         like = self._main_input(operator)
         results = []
@@ -123,24 +114,21 @@ class Results:
         return next(iter(operator.present_inputs), None)
 
     def _prepare(
-        self, operator: Operator, definition: Definition, operands: list[Operand | None], wanted: Sequence[Wanted]
+        self, operator: Operator, definition: Definition, operands: list[Operand | None], wanted: Sequence[Declared]
     ) -> tuple[Prepared, list[Operand]]:
-        declared = [
-            Declared(w.dtype, None if w.shape is None or -1 in w.shape else w.shape, w.quantization) for w in wanted
-        ]
         intermediates = [tensor.type for tensor in operator.intermediates]
-        op = Op(self._machine, declared, building=True, intermediates=intermediates, operator=operator)
+        op = Op(self._machine, wanted, building=True, intermediates=intermediates)
         with np.errstate(all="ignore"):
             prepared = definition.prepare(op, operands, options_of(operator, definition))
         constant = all(x is None or x.is_constant for x in operands) or not prepared.needs_data
-        read = _folder(definition, prepared, operands) if constant and prepared.pure and not prepared.dynamic else None
+        read = folder(definition, prepared, operands) if constant and prepared.pure and not prepared.dynamic else None
         return prepared, [
             Operand(result.dtype, result.shape, result.quantization, read=partial(read, index) if read else None)
             for index, result in enumerate(prepared.types)
         ]
 
     def _merged(
-        self, operator: Operator, outcomes: Sequence[tuple[Prepared, list[Operand]] | None], wanted: Sequence[Wanted]
+        self, operator: Operator, outcomes: Sequence[tuple[Prepared, list[Operand]] | None], wanted: Sequence[Declared]
     ) -> list[Result]:
         prepared, firsts = next(outcome for outcome in outcomes if outcome)
         results = []
@@ -153,7 +141,7 @@ class Results:
             result = Result(first.with_shape(shape), free, trials * (len(_TRIAL_SIZES) // len(trials)))
             if prepared.dynamic:
                 result = Result(result.type, free | self._data_dependent_axes(operator, index, first))
-            results.append(_as_wanted(result, wanted[index] if index < len(wanted) else Wanted(), prepared.dynamic))
+            results.append(_as_wanted(result, wanted[index] if index < len(wanted) else Declared(), prepared.dynamic))
         return results
 
     def _data_dependent_axes(self, operator: Operator, index: int, result: TensorType) -> set[int]:
@@ -166,11 +154,11 @@ class Results:
         return {i for x in alike for i in range(result.rank) if i in x.free_axes or x.shape[i] != result.shape[i]}
 
 
-def _has_shapes(wanted: Sequence[Wanted]) -> bool:
+def _has_shapes(wanted: Sequence[Declared]) -> bool:
     return bool(wanted) and all(stated.shape is not None for stated in wanted)
 
 
-def _as_wanted(result: Result, wanted: Wanted, dynamic: bool) -> Result:
+def _as_wanted(result: Result, wanted: Declared, dynamic: bool) -> Result:
     quantization = wanted.quantization or result.type.quantization
     if wanted.shape is not None and dynamic:
         return Result.stated(result.type.dtype, wanted.shape, quantization)
@@ -181,7 +169,7 @@ def _as_wanted(result: Result, wanted: Wanted, dynamic: bool) -> Result:
     return replace(result, type=replace(result.type, quantization=quantization))
 
 
-def _folder(definition: Definition, prepared: Prepared, operands: Sequence[Operand | None]) -> Callable[[int], Array]:
+def folder(definition: Definition, prepared: Prepared, operands: Sequence[Operand | None]) -> Callable[[int], Array]:
     """Gives an output's value by its index. The kernel runs only if a later operator asks."""
 
     @cache

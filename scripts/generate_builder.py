@@ -1,0 +1,131 @@
+"""Write the builders' typed methods from the operators' definitions. With --check, only say whether they are stale."""
+
+import argparse
+import inspect
+import keyword
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Literal, get_origin
+
+from circletool.builder.base import BaseBuilder
+from circletool.builder.options import DERIVED
+from circletool.ops import CIRCLE, TOSA, Definition, OperatorSet
+
+ROOT = Path(__file__).parent.parent
+TARGET = ROOT / "src/circletool/builder"
+
+# A definition tells how many results it has only once it is given operands, and a signature cannot wait for that.
+NO_RESULT = {"ASSIGN_VARIABLE", "CALL_ONCE", "HASHTABLE_IMPORT", "VARIABLE", "VARIABLE_WRITE"}
+SEVERAL_RESULTS = {
+    *("IF", "WHILE", "STABLEHLO_COMPOSITE", "COND_IF", "WHILE_LOOP"),
+    *("SPLIT", "SPLIT_V", "UNPACK", "TOPK_V2", "UNIQUE", "HASHTABLE_LOOKUP", "FFT2D", "RFFT2D@tosa"),
+    *("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "CUSTOM:TFLite_Detection_PostProcess"),
+    *("BIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_RNN"),
+}
+
+HEADER = '''"""A method for each {title} operator. Generated from their definitions by scripts/generate_builder.py."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias, Unpack
+
+from circletool.builder.assembly import ResultType, ResultTypeAndShape, Shapes
+from circletool.builder.base import BaseBuilder
+from circletool.builder.constants import Value
+from circletool.ir import Tensor
+
+'''
+
+
+class Module:
+    def __init__(self, format: str, operators: OperatorSet) -> None:
+        self.format, self.operators = format, operators
+        self.aliases: dict[str, str] = {}
+
+    def text(self) -> str:
+        methods = "\n".join(self.method(definition) for definition in self.operators.definitions.values())
+        aliases = "".join(f"{name}: TypeAlias = {text}\n" for name, text in sorted(self.aliases.items()))
+        title, key = ("TOSA", "str") if self.format == "tosa" else ("circle and tflite", "int")
+        return (
+            f"{HEADER.format(title=title)}{aliases}\nclass {self.format.title()}Methods(BaseBuilder[{key}]):\n{methods}"
+        )
+
+    def method(self, definition: Definition) -> str:
+        name, kind = definition.function.__name__.rstrip("_"), definition.kind
+        if keyword.iskeyword(name) or hasattr(BaseBuilder, name):
+            name += "_"
+        derived = DERIVED.get(kind, {}) if self.format == "circle" else {}
+        options = [option for option in definition.options.values() if option.name not in derived]
+        parameters = [*inputs(definition), *(self.option(definition, option) for option in options)]
+        arguments = [f"{'*' * entry.variadic}{entry.name}" for entry in definition.inputs]
+        arguments += [f"{option.name}={option.name}" for option in options]
+        if any(entry.name == "shape" for entry in definition.inputs):
+            parameters += ["result_shape: Shapes = None", "**result: Unpack[ResultType]"]
+            arguments += ["shape=result_shape"]
+        else:
+            parameters += ["**result: Unpack[ResultTypeAndShape]"]
+        if parameters[len(definition.inputs) : -1] and not any(entry.variadic for entry in definition.inputs):
+            parameters.insert(len(definition.inputs), "*")
+
+        call = f"self.operator({', '.join([repr(kind), *arguments, '**result'])})"
+        if kind in NO_RESULT:
+            returned, body = "None", call
+        elif {kind, f"{kind}@{self.format}"} & SEVERAL_RESULTS:
+            returned, body = "list[Tensor]", f"return {call}"
+        else:
+            returned, body = "Tensor", f"return self._only({call})"
+        text = inspect.getdoc(definition.function) or f"Add {kind}."
+        lines = [f'"""{text}{chr(10) * (chr(10) in text)}"""', body]
+        indented = re.sub(r"(?m)^(?=.)", " " * 8, "\n".join(lines))
+        return f"    def {name}(self, {', '.join(parameters)}) -> {returned}:\n{indented}\n"
+
+    def option(self, definition: Definition, option: inspect.Parameter) -> str:
+        annotation = option.annotation
+        text = annotation.__name__ if type(annotation) is type else re.sub(r"\b(\w+\.)+(?=[A-Z])", "", str(annotation))
+        text = re.sub(r"^Optional\[(.*)\]$", r"\1 | None", text)
+        if get_origin(annotation) is Literal:
+            names = (name for name, value in definition.function.__globals__.items() if value is annotation)
+            if (name := next(names, None)) and self.aliases.setdefault(name, text) == text:
+                text = name
+        default = re.sub(r"^(-?inf)$", r'float("\1")', repr(option.default))
+        return f"{option.name}: {text}" + ("" if option.default is option.empty else f" = {default}")
+
+
+def inputs(definition: Definition) -> list[str]:
+    parameters = []
+    for position, entry in enumerate(definition.inputs):
+        may_be_left_out = all(later.optional for later in definition.inputs[position:]) and not entry.variadic
+        annotation = "Value | None" if entry.optional else "Value"
+        parameters.append(f"{'*' * entry.variadic}{entry.name}: {annotation}{' = None' * may_be_left_out}")
+    return parameters
+
+
+def tidied(text: str, path: Path) -> str:
+    for step in (["check", "--fix-only", "--select", "F401,I"], ["format"]):
+        command = [sys.executable, "-m", "ruff", *step, "--quiet", "--stdin-filename", str(path)]
+        text = subprocess.run(
+            command, input=text, stdout=subprocess.PIPE, encoding="utf-8", check=True, cwd=ROOT
+        ).stdout
+    return text
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true")
+    check, stale = parser.parse_args().check, False
+    for format, operators in (("circle", CIRCLE), ("tosa", TOSA)):
+        path = TARGET / f"{format}_methods.py"
+        text = tidied(Module(format, operators).text(), path)
+        if path.exists() and path.read_text(encoding="utf-8") == text:
+            continue
+        if check:
+            print(f"{path.relative_to(ROOT)} is stale: run scripts/{Path(__file__).name}", file=sys.stderr)
+            stale = True
+        else:
+            path.write_text(text, encoding="utf-8")
+    return int(stale)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1734 @@
+"""A method for each circle and tflite operator. Generated from their definitions by scripts/generate_builder.py."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, Unpack
+
+from circletool.builder.assembly import ResultType, ResultTypeAndShape, Shapes
+from circletool.builder.base import BaseBuilder
+from circletool.builder.constants import Value
+from circletool.ir import Tensor
+
+Activation: TypeAlias = Literal["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"]
+BiasType: TypeAlias = Literal["FLOAT32", "INT32", "INT64"]
+Padding: TypeAlias = Literal["SAME", "VALID"]
+
+
+class CircleMethods(BaseBuilder[int]):
+    def abs(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The absolute value."""
+        return self._only(self.operator("ABS", x, **result))
+
+    def add(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        fused_activation_function: Activation = "NONE",
+        pot_scale_int16: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """a + b."""
+        return self._only(
+            self.operator(
+                "ADD",
+                a,
+                b,
+                fused_activation_function=fused_activation_function,
+                pot_scale_int16=pot_scale_int16,
+                **result,
+            )
+        )
+
+    def add_n(self, first: Value, *others: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The sum of tensors of one shape."""
+        return self._only(self.operator("ADD_N", first, *others, **result))
+
+    def arg_max(
+        self, x: Value, axis: Value, *, output_type: str = "INT32", **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The first index of the largest value along `axis`, as INT32 or INT64."""
+        return self._only(self.operator("ARG_MAX", x, axis, output_type=output_type, **result))
+
+    def arg_min(
+        self, x: Value, axis: Value, *, output_type: str = "INT32", **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The first index of the smallest value along `axis`, as INT32 or INT64."""
+        return self._only(self.operator("ARG_MIN", x, axis, output_type=output_type, **result))
+
+    def assign_variable(self, handle: Value, value: Value, **result: Unpack[ResultTypeAndShape]) -> None:
+        """Store a value in a resource variable."""
+        self.operator("ASSIGN_VARIABLE", handle, value, **result)
+
+    def atan2(self, y: Value, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The angle of the point (x, y), from -pi to pi."""
+        return self._only(self.operator("ATAN2", y, x, **result))
+
+    def attention(
+        self,
+        x: Value,
+        query_weights: Value,
+        key_weights: Value,
+        value_weights: Value,
+        output_weights: Value,
+        cos: Value,
+        sin: Value,
+        mask: Value,
+        key_cache: Value,
+        value_cache: Value,
+        position: Value,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """One token's step of Llama's attention, which writes its key and its value into the caches at `position`."""
+        return self._only(
+            self.operator(
+                "ATTENTION",
+                x,
+                query_weights,
+                key_weights,
+                value_weights,
+                output_weights,
+                cos,
+                sin,
+                mask,
+                key_cache,
+                value_cache,
+                position,
+                **result,
+            )
+        )
+
+    def average_pool_2d(
+        self,
+        x: Value,
+        *,
+        filter_height: int,
+        filter_width: int,
+        stride_h: int = 1,
+        stride_w: int = 1,
+        padding: Padding = "VALID",
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The mean of the cells of each window that lie inside the NHWC image."""
+        return self._only(
+            self.operator(
+                "AVERAGE_POOL_2D",
+                x,
+                filter_height=filter_height,
+                filter_width=filter_width,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                padding=padding,
+                fused_activation_function=fused_activation_function,
+                **result,
+            )
+        )
+
+    def batch_matmul(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        adjoint_lhs: bool = False,
+        adjoint_rhs: bool = False,
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Multiply the matrices in the last two axes, transposed first if `adjoint`; the other axes broadcast."""
+        return self._only(
+            self.operator(
+                "BATCH_MATMUL",
+                a,
+                b,
+                adjoint_lhs=adjoint_lhs,
+                adjoint_rhs=adjoint_rhs,
+                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+                **result,
+            )
+        )
+
+    def batch_to_space_nd(
+        self, x: Value, block_shape: Value, crops: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Deal the batch out to the spatial axes, then crop."""
+        return self._only(self.operator("BATCH_TO_SPACE_ND", x, block_shape, crops, **result))
+
+    def bidirectional_sequence_lstm(
+        self,
+        x: Value,
+        fw_input_to_input: Value | None,
+        fw_input_to_forget: Value,
+        fw_input_to_cell: Value,
+        fw_input_to_output: Value,
+        fw_recurrent_to_input: Value | None,
+        fw_recurrent_to_forget: Value,
+        fw_recurrent_to_cell: Value,
+        fw_recurrent_to_output: Value,
+        fw_cell_to_input: Value | None,
+        fw_cell_to_forget: Value | None,
+        fw_cell_to_output: Value | None,
+        fw_input_bias: Value | None,
+        fw_forget_bias: Value,
+        fw_cell_bias: Value,
+        fw_output_bias: Value,
+        fw_projection: Value | None,
+        fw_projection_bias: Value | None,
+        bw_input_to_input: Value | None,
+        bw_input_to_forget: Value,
+        bw_input_to_cell: Value,
+        bw_input_to_output: Value,
+        bw_recurrent_to_input: Value | None,
+        bw_recurrent_to_forget: Value,
+        bw_recurrent_to_cell: Value,
+        bw_recurrent_to_output: Value,
+        bw_cell_to_input: Value | None,
+        bw_cell_to_forget: Value | None,
+        bw_cell_to_output: Value | None,
+        bw_input_bias: Value | None,
+        bw_forget_bias: Value,
+        bw_cell_bias: Value,
+        bw_output_bias: Value,
+        bw_projection: Value | None,
+        bw_projection_bias: Value | None,
+        fw_hidden_state: Value,
+        fw_cell_state: Value,
+        bw_hidden_state: Value,
+        bw_cell_state: Value,
+        aux_input: Value | None = None,
+        fw_aux_to_input: Value | None = None,
+        fw_aux_to_forget: Value | None = None,
+        fw_aux_to_cell: Value | None = None,
+        fw_aux_to_output: Value | None = None,
+        bw_aux_to_input: Value | None = None,
+        bw_aux_to_forget: Value | None = None,
+        bw_aux_to_cell: Value | None = None,
+        bw_aux_to_output: Value | None = None,
+        *,
+        fused_activation_function: Activation = "TANH",
+        cell_clip: float = 0.0,
+        proj_clip: float = 0.0,
+        merge_outputs: bool = False,
+        time_major: bool = False,
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """Two LSTMs over a sequence, one forward (fw) and one backward (bw)."""
+        return self.operator(
+            "BIDIRECTIONAL_SEQUENCE_LSTM",
+            x,
+            fw_input_to_input,
+            fw_input_to_forget,
+            fw_input_to_cell,
+            fw_input_to_output,
+            fw_recurrent_to_input,
+            fw_recurrent_to_forget,
+            fw_recurrent_to_cell,
+            fw_recurrent_to_output,
+            fw_cell_to_input,
+            fw_cell_to_forget,
+            fw_cell_to_output,
+            fw_input_bias,
+            fw_forget_bias,
+            fw_cell_bias,
+            fw_output_bias,
+            fw_projection,
+            fw_projection_bias,
+            bw_input_to_input,
+            bw_input_to_forget,
+            bw_input_to_cell,
+            bw_input_to_output,
+            bw_recurrent_to_input,
+            bw_recurrent_to_forget,
+            bw_recurrent_to_cell,
+            bw_recurrent_to_output,
+            bw_cell_to_input,
+            bw_cell_to_forget,
+            bw_cell_to_output,
+            bw_input_bias,
+            bw_forget_bias,
+            bw_cell_bias,
+            bw_output_bias,
+            bw_projection,
+            bw_projection_bias,
+            fw_hidden_state,
+            fw_cell_state,
+            bw_hidden_state,
+            bw_cell_state,
+            aux_input,
+            fw_aux_to_input,
+            fw_aux_to_forget,
+            fw_aux_to_cell,
+            fw_aux_to_output,
+            bw_aux_to_input,
+            bw_aux_to_forget,
+            bw_aux_to_cell,
+            bw_aux_to_output,
+            fused_activation_function=fused_activation_function,
+            cell_clip=cell_clip,
+            proj_clip=proj_clip,
+            merge_outputs=merge_outputs,
+            time_major=time_major,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
+        )
+
+    def bidirectional_sequence_rnn(
+        self,
+        x: Value,
+        fw_weights: Value,
+        fw_recurrent_weights: Value,
+        fw_bias: Value,
+        fw_state: Value,
+        bw_weights: Value,
+        bw_recurrent_weights: Value,
+        bw_bias: Value,
+        bw_state: Value,
+        aux_input: Value | None = None,
+        fw_aux_weights: Value | None = None,
+        bw_aux_weights: Value | None = None,
+        *,
+        time_major: bool = False,
+        fused_activation_function: Activation = "TANH",
+        merge_outputs: bool = False,
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """Two plain recurrent layers over a sequence, one forward (fw) and one backward (bw)."""
+        return self.operator(
+            "BIDIRECTIONAL_SEQUENCE_RNN",
+            x,
+            fw_weights,
+            fw_recurrent_weights,
+            fw_bias,
+            fw_state,
+            bw_weights,
+            bw_recurrent_weights,
+            bw_bias,
+            bw_state,
+            aux_input,
+            fw_aux_weights,
+            bw_aux_weights,
+            time_major=time_major,
+            fused_activation_function=fused_activation_function,
+            merge_outputs=merge_outputs,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
+        )
+
+    def bitcast(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The same bytes as the given `dtype`; a last axis is added for a narrower type and consumed by a wider one."""
+        return self._only(self.operator("BITCAST", x, **result))
+
+    def bitwise_xor(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a ^ b."""
+        return self._only(self.operator("BITWISE_XOR", a, b, **result))
+
+    def broadcast_args(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The shape that two shapes broadcast to."""
+        return self._only(self.operator("BROADCAST_ARGS", a, b, **result))
+
+    def broadcast_to(
+        self, x: Value, shape: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]
+    ) -> Tensor:
+        """Repeat x along new leading axes and along its axes of size 1."""
+        return self._only(self.operator("BROADCAST_TO", x, shape, shape=result_shape, **result))
+
+    def bucketize(self, x: Value, *, boundaries: Sequence[float], **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """For each element, how many of the sorted boundaries are not greater."""
+        return self._only(self.operator("BUCKETIZE", x, boundaries=boundaries, **result))
+
+    def call_once(self, *, init_subgraph_index: int, **result: Unpack[ResultTypeAndShape]) -> None:
+        """Run a subgraph that sets up resources, in the first run and after each reset."""
+        self.operator("CALL_ONCE", init_subgraph_index=init_subgraph_index, **result)
+
+    def cast(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The stored values in the given `dtype`: floats round toward zero and saturate, and integers wrap."""
+        return self._only(self.operator("CAST", x, **result))
+
+    def ceil(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Round up."""
+        return self._only(self.operator("CEIL", x, **result))
+
+    def complex_abs(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The magnitude of complex numbers."""
+        return self._only(self.operator("COMPLEX_ABS", x, **result))
+
+    def concatenation(
+        self,
+        *parts: Value,
+        axis: int = 0,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Join tensors along an axis that they have."""
+        return self._only(
+            self.operator(
+                "CONCATENATION", *parts, axis=axis, fused_activation_function=fused_activation_function, **result
+            )
+        )
+
+    def conv_2d(
+        self,
+        x: Value,
+        weights: Value,
+        bias: Value | None = None,
+        *,
+        padding: Padding = "SAME",
+        stride_h: int = 1,
+        stride_w: int = 1,
+        dilation_h_factor: int = 1,
+        dilation_w_factor: int = 1,
+        fused_activation_function: Activation = "NONE",
+        quantized_bias_type: BiasType = "FLOAT32",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Convolve NHWC images with weights [out, height, width, in]; fewer `in` than channels makes groups."""
+        return self._only(
+            self.operator(
+                "CONV_2D",
+                x,
+                weights,
+                bias,
+                padding=padding,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                dilation_h_factor=dilation_h_factor,
+                dilation_w_factor=dilation_w_factor,
+                fused_activation_function=fused_activation_function,
+                quantized_bias_type=quantized_bias_type,
+                **result,
+            )
+        )
+
+    def conv_3d(
+        self,
+        x: Value,
+        weights: Value,
+        bias: Value | None = None,
+        *,
+        padding: Padding = "SAME",
+        stride_d: int = 1,
+        stride_h: int = 1,
+        stride_w: int = 1,
+        dilation_d_factor: int = 1,
+        dilation_h_factor: int = 1,
+        dilation_w_factor: int = 1,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Convolve NDHWC volumes with weights [depth, height, width, in, out]."""
+        return self._only(
+            self.operator(
+                "CONV_3D",
+                x,
+                weights,
+                bias,
+                padding=padding,
+                stride_d=stride_d,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                dilation_d_factor=dilation_d_factor,
+                dilation_h_factor=dilation_h_factor,
+                dilation_w_factor=dilation_w_factor,
+                fused_activation_function=fused_activation_function,
+                **result,
+            )
+        )
+
+    def conv_3d_transpose(
+        self,
+        output_shape: Value,
+        weights: Value,
+        x: Value,
+        bias: Value | None = None,
+        *,
+        padding: Padding = "SAME",
+        stride_d: int = 1,
+        stride_h: int = 1,
+        stride_w: int = 1,
+        dilation_d_factor: int = 1,
+        dilation_h_factor: int = 1,
+        dilation_w_factor: int = 1,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The transpose of the CONV_3D that takes `output_shape` to x, with weights [depth, height, width, out, in]."""
+        return self._only(
+            self.operator(
+                "CONV_3D_TRANSPOSE",
+                output_shape,
+                weights,
+                x,
+                bias,
+                padding=padding,
+                stride_d=stride_d,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                dilation_d_factor=dilation_d_factor,
+                dilation_h_factor=dilation_h_factor,
+                dilation_w_factor=dilation_w_factor,
+                fused_activation_function=fused_activation_function,
+                **result,
+            )
+        )
+
+    def cos(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The cosine of radians."""
+        return self._only(self.operator("COS", x, **result))
+
+    def cumsum(
+        self,
+        x: Value,
+        axis: Value,
+        *,
+        exclusive: bool = False,
+        reverse: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Running sums along `axis`, from its end if `reverse`, and without each element's own value if `exclusive`."""
+        return self._only(self.operator("CUMSUM", x, axis, exclusive=exclusive, reverse=reverse, **result))
+
+    def batch_matmul_v2(
+        self, a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """TensorFlow's name for a float BATCH_MATMUL."""
+        return self._only(self.operator("CUSTOM:BatchMatMulV2", a, b, adj_x=adj_x, adj_y=adj_y, **result))
+
+    def custom_broadcast_to(
+        self, x: Value, shape: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]
+    ) -> Tensor:
+        """BROADCAST_TO as the custom operator that older converters write."""
+        return self._only(self.operator("CUSTOM:BroadcastTo", x, shape, shape=result_shape, **result))
+
+    def detection_postprocess(
+        self,
+        encodings: Value,
+        scores: Value,
+        anchors: Value,
+        *,
+        max_detections: int,
+        num_classes: int,
+        nms_iou_threshold: float,
+        nms_score_threshold: float = 0.0,
+        max_classes_per_detection: int = 1,
+        detections_per_class: int = 100,
+        use_regular_nms: bool = False,
+        y_scale: float = 10.0,
+        x_scale: float = 10.0,
+        h_scale: float = 5.0,
+        w_scale: float = 5.0,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """Decode an SSD's boxes against their anchors and keep the best: boxes, classes, scores and their count."""
+        return self.operator(
+            "CUSTOM:TFLite_Detection_PostProcess",
+            encodings,
+            scores,
+            anchors,
+            max_detections=max_detections,
+            num_classes=num_classes,
+            nms_iou_threshold=nms_iou_threshold,
+            nms_score_threshold=nms_score_threshold,
+            max_classes_per_detection=max_classes_per_detection,
+            detections_per_class=detections_per_class,
+            use_regular_nms=use_regular_nms,
+            y_scale=y_scale,
+            x_scale=x_scale,
+            h_scale=h_scale,
+            w_scale=w_scale,
+            **result,
+        )
+
+    def densify(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """A sparse constant with its zeros filled in."""
+        return self._only(self.operator("DENSIFY", x, **result))
+
+    def depthwise_conv_2d(
+        self,
+        x: Value,
+        weights: Value,
+        bias: Value | None = None,
+        *,
+        padding: Padding = "SAME",
+        stride_h: int = 1,
+        stride_w: int = 1,
+        dilation_h_factor: int = 1,
+        dilation_w_factor: int = 1,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Convolve each channel of NHWC images on its own, with weights [1, height, width, channels * multiplier]."""
+        return self._only(
+            self.operator(
+                "DEPTHWISE_CONV_2D",
+                x,
+                weights,
+                bias,
+                padding=padding,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                dilation_h_factor=dilation_h_factor,
+                dilation_w_factor=dilation_w_factor,
+                fused_activation_function=fused_activation_function,
+                **result,
+            )
+        )
+
+    def depth_to_space(self, x: Value, *, block_size: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Spread each pixel's channels over a block of pixels."""
+        return self._only(self.operator("DEPTH_TO_SPACE", x, block_size=block_size, **result))
+
+    def dequantize(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The real values, as float32."""
+        return self._only(self.operator("DEQUANTIZE", x, **result))
+
+    def dilate(self, x: Value, dilations: Value, value: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Spread the elements `dilations` apart, with `value` between them."""
+        return self._only(self.operator("DILATE", x, dilations, value, **result))
+
+    def div(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """a / b; plain integers round toward zero."""
+        return self._only(self.operator("DIV", a, b, fused_activation_function=fused_activation_function, **result))
+
+    def dynamic_update_slice(
+        self, x: Value, update: Value, start: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Replace the window at `start`, which is moved as far as the update needs to fit."""
+        return self._only(self.operator("DYNAMIC_UPDATE_SLICE", x, update, start, **result))
+
+    def elu(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x above zero, and exp(x) - 1 below it."""
+        return self._only(self.operator("ELU", x, **result))
+
+    def embedding_lookup(self, ids: Value, table: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Pick rows of a table; a quantized table gives real values if the result's dtype is a float."""
+        return self._only(self.operator("EMBEDDING_LOOKUP", ids, table, **result))
+
+    def embedding_lookup_sparse(
+        self,
+        ids: Value,
+        indices: Value,
+        dense_shape: Value,
+        weights: Value,
+        table: Value,
+        *,
+        combiner: Literal["SUM", "MEAN", "SQRTN"] = "SUM",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Weigh the rows `ids` of a table, and combine those whose `indices` differ only in the last coordinate."""
+        return self._only(
+            self.operator(
+                "EMBEDDING_LOOKUP_SPARSE", ids, indices, dense_shape, weights, table, combiner=combiner, **result
+            )
+        )
+
+    def equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a == b."""
+        return self._only(self.operator("EQUAL", a, b, **result))
+
+    def exp(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """e ** x."""
+        return self._only(self.operator("EXP", x, **result))
+
+    def expand_dims(self, x: Value, axis: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Insert an axis of size 1."""
+        return self._only(self.operator("EXPAND_DIMS", x, axis, **result))
+
+    def fake_quant(
+        self,
+        x: Value,
+        *,
+        min: float,
+        max: float,
+        num_bits: int = 8,
+        narrow_range: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Round to the 2**num_bits levels from min to max, which are first moved so that one level is zero."""
+        return self._only(
+            self.operator("FAKE_QUANT", x, min=min, max=max, num_bits=num_bits, narrow_range=narrow_range, **result)
+        )
+
+    def fill(self, shape: Value, value: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]) -> Tensor:
+        """A tensor of this shape that holds one value everywhere."""
+        return self._only(self.operator("FILL", shape, value, shape=result_shape, **result))
+
+    def floor(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Round down."""
+        return self._only(self.operator("FLOOR", x, **result))
+
+    def floor_div(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a / b, rounded down."""
+        return self._only(self.operator("FLOOR_DIV", a, b, **result))
+
+    def floor_mod(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The remainder of a / b, with the sign of b."""
+        return self._only(self.operator("FLOOR_MOD", a, b, **result))
+
+    def fully_connected(
+        self,
+        x: Value,
+        weights: Value,
+        bias: Value | None = None,
+        *,
+        fused_activation_function: Activation = "NONE",
+        keep_num_dims: bool = False,
+        asymmetric_quantize_inputs: bool = False,
+        weights_format: Literal["DEFAULT", "SHUFFLED4x16INT8", "SHUFFLED16x1FLOAT32"] = "DEFAULT",
+        quantized_bias_type: BiasType = "FLOAT32",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Multiply x, taken as rows of `in` values, by the transpose of weights [out, in]."""
+        return self._only(
+            self.operator(
+                "FULLY_CONNECTED",
+                x,
+                weights,
+                bias,
+                fused_activation_function=fused_activation_function,
+                keep_num_dims=keep_num_dims,
+                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+                weights_format=weights_format,
+                quantized_bias_type=quantized_bias_type,
+                **result,
+            )
+        )
+
+    def gather(
+        self, x: Value, indices: Value, *, axis: int = 0, batch_dims: int = 0, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Pick slices along an axis; the first `batch_dims` axes pair each part of x with its own indices."""
+        return self._only(self.operator("GATHER", x, indices, axis=axis, batch_dims=batch_dims, **result))
+
+    def gather_nd(self, x: Value, indices: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Pick the slices that the rows of the last axis of `indices` point at."""
+        return self._only(self.operator("GATHER_ND", x, indices, **result))
+
+    def gelu(self, x: Value, *, approximate: bool = False, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x times the normal distribution function of x, or its approximation through tanh."""
+        return self._only(self.operator("GELU", x, approximate=approximate, **result))
+
+    def greater(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a > b."""
+        return self._only(self.operator("GREATER", a, b, **result))
+
+    def greater_equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a >= b."""
+        return self._only(self.operator("GREATER_EQUAL", a, b, **result))
+
+    def gru(
+        self,
+        x: Value,
+        weights: Value,
+        bias: Value | None,
+        recurrent_weights: Value,
+        recurrent_bias: Value | None,
+        initial_state: Value,
+        *,
+        fused_activation_function: Activation = "NONE",
+        return_sequences: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """A GRU over x [time, 1, features], with gates in the order update, reset, candidate. It keeps no state."""
+        return self._only(
+            self.operator(
+                "GRU",
+                x,
+                weights,
+                bias,
+                recurrent_weights,
+                recurrent_bias,
+                initial_state,
+                fused_activation_function=fused_activation_function,
+                return_sequences=return_sequences,
+                **result,
+            )
+        )
+
+    def hard_swish(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x * relu6(x + 3) / 6."""
+        return self._only(self.operator("HARD_SWISH", x, **result))
+
+    def hashtable(
+        self,
+        *,
+        table_id: int = 0,
+        key_dtype: str = "STRING",
+        value_dtype: str = "INT64",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The handle of the table with this number."""
+        return self._only(
+            self.operator("HASHTABLE", table_id=table_id, key_dtype=key_dtype, value_dtype=value_dtype, **result)
+        )
+
+    def hashtable_find(
+        self, handle: Value, keys: Value, default: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The table's value for each key, or `default` where it has none."""
+        return self._only(self.operator("HASHTABLE_FIND", handle, keys, default, **result))
+
+    def hashtable_import(self, handle: Value, keys: Value, values: Value, **result: Unpack[ResultTypeAndShape]) -> None:
+        """Fill a table, unless it is filled already. Of equal keys, the first counts."""
+        self.operator("HASHTABLE_IMPORT", handle, keys, values, **result)
+
+    def hashtable_lookup(
+        self, ids: Value, keys: Value, values: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> list[Tensor]:
+        """For each id, the row of `values` with that key, or zeros; and whether there was one. Keys must be sorted."""
+        return self.operator("HASHTABLE_LOOKUP", ids, keys, values, **result)
+
+    def hashtable_size(self, handle: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """How many keys the table has."""
+        return self._only(self.operator("HASHTABLE_SIZE", handle, **result))
+
+    def if_(
+        self,
+        condition: Value,
+        *inputs: Value,
+        then_subgraph_index: int,
+        else_subgraph_index: int,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """Run one of two subgraphs on the inputs."""
+        return self.operator(
+            "IF",
+            condition,
+            *inputs,
+            then_subgraph_index=then_subgraph_index,
+            else_subgraph_index=else_subgraph_index,
+            **result,
+        )
+
+    def imag(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The imaginary part."""
+        return self._only(self.operator("IMAG", x, **result))
+
+    def instance_norm(
+        self,
+        x: Value,
+        gamma: Value,
+        beta: Value,
+        *,
+        epsilon: float = 1e-05,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Give each channel of each NHWC image, or of each NCL sequence, the mean beta and the deviation gamma."""
+        return self._only(
+            self.operator(
+                "INSTANCE_NORM",
+                x,
+                gamma,
+                beta,
+                epsilon=epsilon,
+                fused_activation_function=fused_activation_function,
+                **result,
+            )
+        )
+
+    def l2_normalization(
+        self, x: Value, *, fused_activation_function: Activation = "NONE", **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """x divided by its Euclidean length along the last axis."""
+        return self._only(
+            self.operator("L2_NORMALIZATION", x, fused_activation_function=fused_activation_function, **result)
+        )
+
+    def l2_pool_2d(
+        self,
+        x: Value,
+        *,
+        filter_height: int,
+        filter_width: int,
+        stride_h: int = 1,
+        stride_w: int = 1,
+        padding: Padding = "VALID",
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The root of the mean square in each window of NHWC images."""
+        return self._only(
+            self.operator(
+                "L2_POOL_2D",
+                x,
+                filter_height=filter_height,
+                filter_width=filter_width,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                padding=padding,
+                fused_activation_function=fused_activation_function,
+                **result,
+            )
+        )
+
+    def leaky_relu(self, x: Value, *, alpha: float = 0.2, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x above zero, and alpha * x below it."""
+        return self._only(self.operator("LEAKY_RELU", x, alpha=alpha, **result))
+
+    def less(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a < b."""
+        return self._only(self.operator("LESS", a, b, **result))
+
+    def less_equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a <= b."""
+        return self._only(self.operator("LESS_EQUAL", a, b, **result))
+
+    def local_response_normalization(
+        self,
+        x: Value,
+        *,
+        radius: int = 5,
+        bias: float = 1.0,
+        alpha: float = 1.0,
+        beta: float = 0.5,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """x / (bias + alpha * s) ** beta, where s sums the squares of the channels within `radius`."""
+        return self._only(
+            self.operator("LOCAL_RESPONSE_NORMALIZATION", x, radius=radius, bias=bias, alpha=alpha, beta=beta, **result)
+        )
+
+    def log(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The natural logarithm; a quantized result is at its least where there is none."""
+        return self._only(self.operator("LOG", x, **result))
+
+    def logical_and(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a and b."""
+        return self._only(self.operator("LOGICAL_AND", a, b, **result))
+
+    def logical_not(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """not x."""
+        return self._only(self.operator("LOGICAL_NOT", x, **result))
+
+    def logical_or(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a or b."""
+        return self._only(self.operator("LOGICAL_OR", a, b, **result))
+
+    def logistic(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The sigmoid, 1 / (1 + exp(-x))."""
+        return self._only(self.operator("LOGISTIC", x, **result))
+
+    def log_softmax(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The logarithm of the softmax over the last axis."""
+        return self._only(self.operator("LOG_SOFTMAX", x, **result))
+
+    def lstm(
+        self,
+        x: Value,
+        input_to_input: Value | None,
+        input_to_forget: Value,
+        input_to_cell: Value,
+        input_to_output: Value,
+        recurrent_to_input: Value | None = None,
+        recurrent_to_forget: Value | None = None,
+        recurrent_to_cell: Value | None = None,
+        recurrent_to_output: Value | None = None,
+        cell_to_input: Value | None = None,
+        cell_to_forget: Value | None = None,
+        cell_to_output: Value | None = None,
+        input_bias: Value | None = None,
+        forget_bias: Value | None = None,
+        cell_bias: Value | None = None,
+        output_bias: Value | None = None,
+        projection: Value | None = None,
+        projection_bias: Value | None = None,
+        hidden_state: Value | None = None,
+        cell_state: Value | None = None,
+        input_norm: Value | None = None,
+        forget_norm: Value | None = None,
+        cell_norm: Value | None = None,
+        output_norm: Value | None = None,
+        *,
+        fused_activation_function: Activation = "TANH",
+        cell_clip: float = 0.0,
+        proj_clip: float = 0.0,
+        kernel_type: Literal["FULL", "BASIC"] = "FULL",
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """One step of an LSTM. The BASIC kernel takes only x, the hidden state, weights, a bias and the cell state."""
+        return self._only(
+            self.operator(
+                "LSTM",
+                x,
+                input_to_input,
+                input_to_forget,
+                input_to_cell,
+                input_to_output,
+                recurrent_to_input,
+                recurrent_to_forget,
+                recurrent_to_cell,
+                recurrent_to_output,
+                cell_to_input,
+                cell_to_forget,
+                cell_to_output,
+                input_bias,
+                forget_bias,
+                cell_bias,
+                output_bias,
+                projection,
+                projection_bias,
+                hidden_state,
+                cell_state,
+                input_norm,
+                forget_norm,
+                cell_norm,
+                output_norm,
+                fused_activation_function=fused_activation_function,
+                cell_clip=cell_clip,
+                proj_clip=proj_clip,
+                kernel_type=kernel_type,
+                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+                **result,
+            )
+        )
+
+    def matrix_diag(self, diagonal: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Square matrices of stored zeros, with the last axis of `diagonal` on their diagonals."""
+        return self._only(self.operator("MATRIX_DIAG", diagonal, **result))
+
+    def matrix_set_diag(self, x: Value, diagonal: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Replace the diagonals of the matrices in the last two axes."""
+        return self._only(self.operator("MATRIX_SET_DIAG", x, diagonal, **result))
+
+    def maximum(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The larger of a and b."""
+        return self._only(self.operator("MAXIMUM", a, b, **result))
+
+    def max_pool_2d(
+        self,
+        x: Value,
+        *,
+        filter_height: int,
+        filter_width: int,
+        stride_h: int = 1,
+        stride_w: int = 1,
+        padding: Padding = "VALID",
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The largest value in each window of NHWC images."""
+        return self._only(
+            self.operator(
+                "MAX_POOL_2D",
+                x,
+                filter_height=filter_height,
+                filter_width=filter_width,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                padding=padding,
+                fused_activation_function=fused_activation_function,
+                **result,
+            )
+        )
+
+    def mean(self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The mean over `axes`; plain integers round toward zero."""
+        return self._only(self.operator("MEAN", x, axes, keep_dims=keep_dims, **result))
+
+    def minimum(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The smaller of a and b."""
+        return self._only(self.operator("MINIMUM", a, b, **result))
+
+    def mirror_pad(
+        self,
+        x: Value,
+        paddings: Value,
+        *,
+        mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Surround x with its mirror image, which repeats the edge if the mode is SYMMETRIC."""
+        return self._only(self.operator("MIRROR_PAD", x, paddings, mode=mode, **result))
+
+    def mul(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """a * b."""
+        return self._only(self.operator("MUL", a, b, fused_activation_function=fused_activation_function, **result))
+
+    def multinomial(
+        self, logits: Value, num_samples: Value, *, seed: int = 0, seed2: int = 0, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """For each row of logits, draw class indices with the probabilities of its softmax."""
+        return self._only(self.operator("MULTINOMIAL", logits, num_samples, seed=seed, seed2=seed2, **result))
+
+    def neg(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """-x; integers are negated as they are stored."""
+        return self._only(self.operator("NEG", x, **result))
+
+    def non_max_suppression(
+        self,
+        boxes: Value,
+        scores: Value,
+        max_count: Value,
+        iou_threshold: Value,
+        score_threshold: Value,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """The indices of the best boxes that overlap no better one, padded with zeros to `max_count`, and their count."""
+        return self.operator(
+            "NON_MAX_SUPPRESSION_V4", boxes, scores, max_count, iou_threshold, score_threshold, **result
+        )
+
+    def soft_non_max_suppression(
+        self,
+        boxes: Value,
+        scores: Value,
+        max_count: Value,
+        iou_threshold: Value,
+        score_threshold: Value,
+        sigma: Value,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """The indices, scores and count of the best boxes; if sigma is positive, overlap also lowers a score."""
+        return self.operator(
+            "NON_MAX_SUPPRESSION_V5", boxes, scores, max_count, iou_threshold, score_threshold, sigma, **result
+        )
+
+    def not_equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a != b."""
+        return self._only(self.operator("NOT_EQUAL", a, b, **result))
+
+    def one_hot(
+        self,
+        indices: Value,
+        depth: Value,
+        on_value: Value,
+        off_value: Value,
+        *,
+        axis: int = -1,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Turn each index into `depth` values along a new axis; one that is out of range gives only `off_value`."""
+        return self._only(self.operator("ONE_HOT", indices, depth, on_value, off_value, axis=axis, **result))
+
+    def pack(self, *parts: Value, axis: int = 0, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Stack tensors of one shape along a new axis."""
+        return self._only(self.operator("PACK", *parts, axis=axis, **result))
+
+    def pad(
+        self, x: Value, paddings: Value, value: Value | None = None, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Surround x with zeros, or with `value`; `paddings` has a row (before, after) for each axis."""
+        return self._only(self.operator("PAD", x, paddings, value, **result))
+
+    def pad_v2(
+        self, x: Value, paddings: Value, value: Value | None = None, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Surround x with `value`; `paddings` has a row (before, after) for each axis."""
+        return self._only(self.operator("PADV2", x, paddings, value, **result))
+
+    def pow(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """a ** b."""
+        return self._only(self.operator("POW", a, b, **result))
+
+    def prelu(self, x: Value, alpha: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x above zero, and alpha * x below it, where alpha broadcasts."""
+        return self._only(self.operator("PRELU", x, alpha, **result))
+
+    def quantize(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Real or quantized values in the given `dtype` and `quantization`."""
+        return self._only(self.operator("QUANTIZE", x, **result))
+
+    def random_standard_normal(
+        self, shape: Value, *, seed: int = 0, seed2: int = 0, result_shape: Shapes = None, **result: Unpack[ResultType]
+    ) -> Tensor:
+        """Random numbers with mean 0 and variance 1. They repeat after a reset, unless both seeds are 0."""
+        return self._only(
+            self.operator("RANDOM_STANDARD_NORMAL", shape, seed=seed, seed2=seed2, shape=result_shape, **result)
+        )
+
+    def random_uniform(
+        self, shape: Value, *, seed: int = 0, seed2: int = 0, result_shape: Shapes = None, **result: Unpack[ResultType]
+    ) -> Tensor:
+        """Random numbers from 0 up to 1. They repeat after a reset, unless both seeds are 0."""
+        return self._only(self.operator("RANDOM_UNIFORM", shape, seed=seed, seed2=seed2, shape=result_shape, **result))
+
+    def range(self, start: Value, limit: Value, delta: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Count from `start` up to, but not including, `limit`."""
+        return self._only(self.operator("RANGE", start, limit, delta, **result))
+
+    def rank(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The number of axes."""
+        return self._only(self.operator("RANK", x, **result))
+
+    def read_variable(self, handle: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The value of a resource variable, which is zero until one is assigned. Give the result's dtype and shape."""
+        return self._only(self.operator("READ_VARIABLE", handle, **result))
+
+    def real(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The real part."""
+        return self._only(self.operator("REAL", x, **result))
+
+    def reduce_all(
+        self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Whether every value over `axes` is true."""
+        return self._only(self.operator("REDUCE_ALL", x, axes, keep_dims=keep_dims, **result))
+
+    def reduce_any(
+        self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Whether any value over `axes` is true."""
+        return self._only(self.operator("REDUCE_ANY", x, axes, keep_dims=keep_dims, **result))
+
+    def reduce_max(
+        self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The largest value over `axes`."""
+        return self._only(self.operator("REDUCE_MAX", x, axes, keep_dims=keep_dims, **result))
+
+    def reduce_min(
+        self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The smallest value over `axes`."""
+        return self._only(self.operator("REDUCE_MIN", x, axes, keep_dims=keep_dims, **result))
+
+    def reduce_prod(
+        self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The product over `axes`."""
+        return self._only(self.operator("REDUCE_PROD", x, axes, keep_dims=keep_dims, **result))
+
+    def relu(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """max(x, 0)."""
+        return self._only(self.operator("RELU", x, **result))
+
+    def relu6(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x held between 0 and 6."""
+        return self._only(self.operator("RELU6", x, **result))
+
+    def relu_0_to_1(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x held between 0 and 1."""
+        return self._only(self.operator("RELU_0_TO_1", x, **result))
+
+    def relu_n1_to_1(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x held between -1 and 1."""
+        return self._only(self.operator("RELU_N1_TO_1", x, **result))
+
+    def reshape(
+        self,
+        x: Value,
+        shape: Value | None = None,
+        *,
+        new_shape: Sequence[int] | None = None,
+        result_shape: Shapes = None,
+        **result: Unpack[ResultType],
+    ) -> Tensor:
+        """Give the elements another shape, in which one size may be -1."""
+        return self._only(self.operator("RESHAPE", x, shape, new_shape=new_shape, shape=result_shape, **result))
+
+    def resize_bilinear(
+        self,
+        x: Value,
+        size: Value,
+        *,
+        align_corners: bool = False,
+        half_pixel_centers: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Resize images to (height, width), interpolating between the four nearest pixels."""
+        return self._only(
+            self.operator(
+                "RESIZE_BILINEAR", x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, **result
+            )
+        )
+
+    def resize_nearest_neighbor(
+        self,
+        x: Value,
+        size: Value,
+        *,
+        align_corners: bool = False,
+        half_pixel_centers: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Resize images to (height, width), taking the nearest pixel."""
+        return self._only(
+            self.operator(
+                "RESIZE_NEAREST_NEIGHBOR",
+                x,
+                size,
+                align_corners=align_corners,
+                half_pixel_centers=half_pixel_centers,
+                **result,
+            )
+        )
+
+    def reverse_sequence(
+        self, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int = 0, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """For each index i of `batch_dim`, reverse the first lengths[i] steps along `seq_dim`."""
+        return self._only(self.operator("REVERSE_SEQUENCE", x, lengths, seq_dim=seq_dim, batch_dim=batch_dim, **result))
+
+    def reverse(self, x: Value, axes: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Reverse the order along the given axes."""
+        return self._only(self.operator("REVERSE_V2", x, axes, **result))
+
+    def rfft2d(self, x: Value, fft_length: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The Fourier transform over the last two axes, which are first cropped or padded with zeros to `fft_length`."""
+        return self._only(self.operator("RFFT2D", x, fft_length, **result))
+
+    def right_shift(self, x: Value, count: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x >> count, with the count held between 0 and one less than the type's width."""
+        return self._only(self.operator("RIGHT_SHIFT", x, count, **result))
+
+    def rms_norm(
+        self, x: Value, gamma: Value, *, epsilon: float = 1e-06, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """gamma * x, divided by the root mean square of x along the last axis."""
+        return self._only(self.operator("RMS_NORM", x, gamma, epsilon=epsilon, **result))
+
+    def rnn(
+        self,
+        x: Value,
+        weights: Value,
+        recurrent_weights: Value,
+        bias: Value,
+        state: Value,
+        *,
+        fused_activation_function: Activation = "TANH",
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """One step of a plain recurrent layer."""
+        return self._only(
+            self.operator(
+                "RNN",
+                x,
+                weights,
+                recurrent_weights,
+                bias,
+                state,
+                fused_activation_function=fused_activation_function,
+                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+                **result,
+            )
+        )
+
+    def rope(
+        self,
+        x: Value,
+        sin: Value,
+        cos: Value,
+        *,
+        mode: Literal["GPT_NEOX", "GPT_J"] = "GPT_NEOX",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Rotate the two halves of the last axis into each other, by the angles of the tables' first row."""
+        return self._only(self.operator("ROPE", x, sin, cos, mode=mode, **result))
+
+    def round(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Round to nearest, with ties to even."""
+        return self._only(self.operator("ROUND", x, **result))
+
+    def rsqrt(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """1 / sqrt(x)."""
+        return self._only(self.operator("RSQRT", x, **result))
+
+    def scatter_nd(
+        self, indices: Value, updates: Value, shape: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]
+    ) -> Tensor:
+        """Add `updates` into zeros of this shape, at the slices that the rows of `indices` point at."""
+        return self._only(self.operator("SCATTER_ND", indices, updates, shape, shape=result_shape, **result))
+
+    def segment_sum(self, x: Value, segment_ids: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Sum the rows that have the same id; the ids must be sorted."""
+        return self._only(self.operator("SEGMENT_SUM", x, segment_ids, **result))
+
+    def select(self, condition: Value, x: Value, y: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x where the condition holds, else y. There is a condition for each element, for each row, or one for all."""
+        return self._only(self.operator("SELECT", condition, x, y, **result))
+
+    def select_v2(self, condition: Value, x: Value, y: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x where the condition holds, else y; all three broadcast."""
+        return self._only(self.operator("SELECT_V2", condition, x, y, **result))
+
+    def shape(
+        self,
+        x: Value,
+        *,
+        out_type: Literal["INT32", "INT64", "FLOAT32"] = "INT32",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The sizes of the axes."""
+        return self._only(self.operator("SHAPE", x, out_type=out_type, **result))
+
+    def sign(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """1 above zero, -1 below it, and otherwise 0."""
+        return self._only(self.operator("SIGN", x, **result))
+
+    def sin(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The sine of radians."""
+        return self._only(self.operator("SIN", x, **result))
+
+    def slice(self, x: Value, begin: Value, size: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The window of this size that starts at `begin`; a size of -1 reaches to the end."""
+        return self._only(self.operator("SLICE", x, begin, size, **result))
+
+    def softmax(self, x: Value, *, beta: float = 1.0, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """exp(beta * x), divided by its sum over the last axis."""
+        return self._only(self.operator("SOFTMAX", x, beta=beta, **result))
+
+    def space_to_batch_nd(
+        self, x: Value, block_shape: Value, paddings: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Pad the spatial axes with zeros, then make an image of each position within a block."""
+        return self._only(self.operator("SPACE_TO_BATCH_ND", x, block_shape, paddings, **result))
+
+    def space_to_depth(self, x: Value, *, block_size: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Move each block of pixels into the channels."""
+        return self._only(self.operator("SPACE_TO_DEPTH", x, block_size=block_size, **result))
+
+    def sparse_to_dense(
+        self,
+        indices: Value,
+        shape: Value,
+        values: Value,
+        default_value: Value,
+        *,
+        result_shape: Shapes = None,
+        **result: Unpack[ResultType],
+    ) -> Tensor:
+        """A tensor of `default_value`, but for `values` at `indices`; of two for one place, the later stays."""
+        return self._only(
+            self.operator("SPARSE_TO_DENSE", indices, shape, values, default_value, shape=result_shape, **result)
+        )
+
+    def split(self, axis: Value, x: Value, *, num_splits: int, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
+        """Cut x along an axis into pieces of equal size."""
+        return self.operator("SPLIT", axis, x, num_splits=num_splits, **result)
+
+    def split_v(self, x: Value, sizes: Value, axis: Value, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
+        """Cut x along an axis into pieces of the given sizes, of which one may be -1."""
+        return self.operator("SPLIT_V", x, sizes, axis, **result)
+
+    def sqrt(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The square root."""
+        return self._only(self.operator("SQRT", x, **result))
+
+    def square(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """x * x."""
+        return self._only(self.operator("SQUARE", x, **result))
+
+    def squared_difference(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """(a - b) ** 2."""
+        return self._only(self.operator("SQUARED_DIFFERENCE", a, b, **result))
+
+    def squeeze(self, x: Value, *, squeeze_dims: Sequence[int] = (), **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Drop the given axes of size 1, or all of them."""
+        return self._only(self.operator("SQUEEZE", x, squeeze_dims=squeeze_dims, **result))
+
+    def stablehlo_composite(
+        self, *inputs: Value, decomposition_subgraph_index: int, name: str = "", **result: Unpack[ResultTypeAndShape]
+    ) -> list[Tensor]:
+        """Run the subgraph that spells out the operation called `name`."""
+        return self.operator(
+            "STABLEHLO_COMPOSITE",
+            *inputs,
+            decomposition_subgraph_index=decomposition_subgraph_index,
+            name=name,
+            **result,
+        )
+
+    def strided_slice(
+        self,
+        x: Value,
+        begin: Value,
+        end: Value,
+        strides: Value,
+        *,
+        begin_mask: int = 0,
+        end_mask: int = 0,
+        ellipsis_mask: int = 0,
+        new_axis_mask: int = 0,
+        shrink_axis_mask: int = 0,
+        offset: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Slice as NumPy does. Bit i of a mask is about entry i; with `offset`, `end` counts from `begin`."""
+        return self._only(
+            self.operator(
+                "STRIDED_SLICE",
+                x,
+                begin,
+                end,
+                strides,
+                begin_mask=begin_mask,
+                end_mask=end_mask,
+                ellipsis_mask=ellipsis_mask,
+                new_axis_mask=new_axis_mask,
+                shrink_axis_mask=shrink_axis_mask,
+                offset=offset,
+                **result,
+            )
+        )
+
+    def sub(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        fused_activation_function: Activation = "NONE",
+        pot_scale_int16: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """a - b."""
+        return self._only(
+            self.operator(
+                "SUB",
+                a,
+                b,
+                fused_activation_function=fused_activation_function,
+                pot_scale_int16=pot_scale_int16,
+                **result,
+            )
+        )
+
+    def sum(self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The sum over `axes`."""
+        return self._only(self.operator("SUM", x, axes, keep_dims=keep_dims, **result))
+
+    def svdf(
+        self,
+        x: Value,
+        feature_weights: Value,
+        time_weights: Value,
+        bias: Value | None,
+        state: Value,
+        *,
+        rank: int = 1,
+        fused_activation_function: Activation = "RELU",
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Filter the features, remember the result, and filter that memory. In int8 the runtimes skip the activation."""
+        return self._only(
+            self.operator(
+                "SVDF",
+                x,
+                feature_weights,
+                time_weights,
+                bias,
+                state,
+                rank=rank,
+                fused_activation_function=fused_activation_function,
+                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+                **result,
+            )
+        )
+
+    def tanh(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The hyperbolic tangent."""
+        return self._only(self.operator("TANH", x, **result))
+
+    def tile(self, x: Value, multiples: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Repeat x whole, the given number of times along each axis."""
+        return self._only(self.operator("TILE", x, multiples, **result))
+
+    def top_k(self, x: Value, k: Value, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
+        """The k greatest values of the last axis, greatest first, and their indices; of equal values the earlier wins."""
+        return self.operator("TOPK_V2", x, k, **result)
+
+    def transpose(self, x: Value, perm: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Reorder the axes: axis i of the result is axis perm[i] of x."""
+        return self._only(self.operator("TRANSPOSE", x, perm, **result))
+
+    def transpose_conv(
+        self,
+        output_shape: Value,
+        weights: Value,
+        x: Value,
+        bias: Value | None = None,
+        *,
+        padding: Padding = "SAME",
+        stride_h: int = 1,
+        stride_w: int = 1,
+        fused_activation_function: Activation = "NONE",
+        quantized_bias_type: BiasType = "FLOAT32",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The transpose of the CONV_2D that would take `output_shape` to x, with weights [out, height, width, in]."""
+        return self._only(
+            self.operator(
+                "TRANSPOSE_CONV",
+                output_shape,
+                weights,
+                x,
+                bias,
+                padding=padding,
+                stride_h=stride_h,
+                stride_w=stride_w,
+                fused_activation_function=fused_activation_function,
+                quantized_bias_type=quantized_bias_type,
+                **result,
+            )
+        )
+
+    def unidirectional_sequence_lstm(
+        self,
+        x: Value,
+        input_to_input: Value | None,
+        input_to_forget: Value,
+        input_to_cell: Value,
+        input_to_output: Value,
+        recurrent_to_input: Value | None,
+        recurrent_to_forget: Value,
+        recurrent_to_cell: Value,
+        recurrent_to_output: Value,
+        cell_to_input: Value | None,
+        cell_to_forget: Value | None,
+        cell_to_output: Value | None,
+        input_bias: Value | None,
+        forget_bias: Value,
+        cell_bias: Value,
+        output_bias: Value,
+        projection: Value | None,
+        projection_bias: Value | None,
+        hidden_state: Value,
+        cell_state: Value,
+        input_norm: Value | None = None,
+        forget_norm: Value | None = None,
+        cell_norm: Value | None = None,
+        output_norm: Value | None = None,
+        *,
+        fused_activation_function: Activation = "TANH",
+        cell_clip: float = 0.0,
+        proj_clip: float = 0.0,
+        time_major: bool = False,
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """An LSTM over a sequence."""
+        return self._only(
+            self.operator(
+                "UNIDIRECTIONAL_SEQUENCE_LSTM",
+                x,
+                input_to_input,
+                input_to_forget,
+                input_to_cell,
+                input_to_output,
+                recurrent_to_input,
+                recurrent_to_forget,
+                recurrent_to_cell,
+                recurrent_to_output,
+                cell_to_input,
+                cell_to_forget,
+                cell_to_output,
+                input_bias,
+                forget_bias,
+                cell_bias,
+                output_bias,
+                projection,
+                projection_bias,
+                hidden_state,
+                cell_state,
+                input_norm,
+                forget_norm,
+                cell_norm,
+                output_norm,
+                fused_activation_function=fused_activation_function,
+                cell_clip=cell_clip,
+                proj_clip=proj_clip,
+                time_major=time_major,
+                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+                **result,
+            )
+        )
+
+    def unidirectional_sequence_rnn(
+        self,
+        x: Value,
+        weights: Value,
+        recurrent_weights: Value,
+        bias: Value,
+        state: Value,
+        *,
+        time_major: bool = False,
+        fused_activation_function: Activation = "TANH",
+        asymmetric_quantize_inputs: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """A plain recurrent layer over a sequence."""
+        return self._only(
+            self.operator(
+                "UNIDIRECTIONAL_SEQUENCE_RNN",
+                x,
+                weights,
+                recurrent_weights,
+                bias,
+                state,
+                time_major=time_major,
+                fused_activation_function=fused_activation_function,
+                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+                **result,
+            )
+        )
+
+    def unique(
+        self, x: Value, *, idx_out_type: Literal["INT32", "INT64"] = "INT32", **result: Unpack[ResultTypeAndShape]
+    ) -> list[Tensor]:
+        """The distinct values in the order that they first appear, and where each element is among them."""
+        return self.operator("UNIQUE", x, idx_out_type=idx_out_type, **result)
+
+    def unpack(self, x: Value, *, axis: int = 0, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
+        """Give each slice along an axis as a result of its own, without that axis."""
+        return self.operator("UNPACK", x, axis=axis, **result)
+
+    def unsorted_segment_max(
+        self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The maximum of the slices that have the same id; an empty segment has the least finite value."""
+        return self._only(self.operator("UNSORTED_SEGMENT_MAX", x, segment_ids, num_segments, **result))
+
+    def unsorted_segment_min(
+        self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The minimum of the slices that have the same id; an empty segment has the greatest finite value."""
+        return self._only(self.operator("UNSORTED_SEGMENT_MIN", x, segment_ids, num_segments, **result))
+
+    def unsorted_segment_prod(
+        self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Multiply the slices that have the same id; a negative id drops its slice."""
+        return self._only(self.operator("UNSORTED_SEGMENT_PROD", x, segment_ids, num_segments, **result))
+
+    def unsorted_segment_sum(
+        self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Sum the slices that have the same id; a negative id drops its slice."""
+        return self._only(self.operator("UNSORTED_SEGMENT_SUM", x, segment_ids, num_segments, **result))
+
+    def var_handle(self, *, shared_name: str = "", container: str = "", **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The handle of the resource variable with this name."""
+        return self._only(self.operator("VAR_HANDLE", shared_name=shared_name, container=container, **result))
+
+    def where(self, condition: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The coordinates of the elements that are not zero, one to a row."""
+        return self._only(self.operator("WHERE", condition, **result))
+
+    def while_(
+        self, *inputs: Value, cond_subgraph_index: int, body_subgraph_index: int, **result: Unpack[ResultTypeAndShape]
+    ) -> list[Tensor]:
+        """Replace the inputs by the body's results for as long as the condition holds for them."""
+        return self.operator(
+            "WHILE", *inputs, cond_subgraph_index=cond_subgraph_index, body_subgraph_index=body_subgraph_index, **result
+        )
+
+    def zeros_like(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Stored zeros in the shape of x, whatever its zero point."""
+        return self._only(self.operator("ZEROS_LIKE", x, **result))

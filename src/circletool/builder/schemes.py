@@ -1,0 +1,64 @@
+"""The ways to quantize: which types they use, and how they choose scales."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from circletool.ir import Array, DType, Quantization, Tensor
+from circletool.numerics.fixed_point import round_away
+
+SchemeName: TypeAlias = Literal["int8", "int16x8", "uint8"]
+Range: TypeAlias = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Scheme:
+    activations: DType
+    weights: DType
+    bias: DType
+
+    def for_range(self, low: float, high: float) -> Quantization:
+        """An activation's scale and zero point."""
+        return _covering(np.array([low]), np.array([high]), self.activations, self.activations is DType.INT16)
+
+    def for_weights(self, values: Array, axis: int | None, least_scale: Array) -> Quantization:
+        """One scale for each index of `axis`, or one for all."""
+        rows = values.reshape(1, -1) if axis is None else np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
+        least = least_scale if least_scale.size == len(rows) else least_scale.max()
+        return _covering(rows.min(1), rows.max(1), self.weights, self.weights is DType.INT8, axis or 0, least)
+
+    def least_weight_scale(self, bias: Array, input_scale: float) -> Array:
+        """Finer weights would make the bias, whose scale follows from theirs, overflow the sum."""
+        room = 2.0**30 if self.bias is DType.INT32 else 2.0**40
+        return np.abs(bias.astype(np.float64)).reshape(-1) / (room * input_scale)
+
+
+SCHEMES: dict[SchemeName, Scheme] = {
+    "int8": Scheme(DType.INT8, DType.INT8, DType.INT32),
+    "int16x8": Scheme(DType.INT16, DType.INT8, DType.INT64),
+    "uint8": Scheme(DType.UINT8, DType.UINT8, DType.INT32),
+}
+
+
+def stored(real: Array, dtype: DType, quantization: Quantization) -> Array:
+    scales, zero_points = quantization.along(real.ndim)
+    steps = round_away(real.astype(np.float64) / scales) + zero_points
+    return np.asarray(np.clip(steps, *dtype.bounds)).astype(dtype.numpy)
+
+
+def quantized_constant(tensor: Tensor, dtype: DType, quantization: Quantization) -> Tensor:
+    return Tensor.constant(tensor.name, stored(tensor.values(), dtype, quantization), dtype, quantization)
+
+
+def _covering(
+    low: Array, high: Array, dtype: DType, symmetric: bool, axis: int = 0, least_scale: Array | float = 0.0
+) -> Quantization:
+    """Zero is always exact, as padding needs."""
+    low, high = np.minimum(low, 0, dtype=np.float64), np.maximum(high, 0, dtype=np.float64)
+    first, last = dtype.bounds
+    span, steps = (np.maximum(-low, high), last) if symmetric else (high - low, last - first)
+    # Any scale holds a tensor of zeros; a very small or large one would put its neighbours' multipliers out of range.
+    span = np.where(span > 0, span, span.max() or 1.0)
+    scales = np.maximum(np.maximum(span / steps, least_scale), 2.0**-60).astype(np.float32)
+    return Quantization(scales, 0 if symmetric else np.clip(round_away(first - low / scales), first, last), axis)
