@@ -19,7 +19,13 @@ TARGET = ROOT / "src/circletool/_schema"
 FLATC = Path(sysconfig.get_path("scripts")) / "flatc"
 
 SHARED_PARTS = ("types", "options", "operators", "model")
-SCHEMAS = {"circle": SHARED_PARTS, "tflite": SHARED_PARTS, "tosa": ("tosa",), "tosa_0_80": ("tosa_0_80",)}
+SCHEMAS = {
+    "circle": SHARED_PARTS,
+    "tflite": SHARED_PARTS,
+    "tosa": ("tosa",),
+    "tosa_0_80": ("tosa_0_80",),
+    "layer_dump": ("layer_dump",),
+}
 
 # BaseType of flatc's binary schema, for scalars as a `struct` format character.
 SCALARS = dict(enumerate("B?bBhHiIqQfd", start=1))

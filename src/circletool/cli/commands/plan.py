@@ -55,12 +55,12 @@ def _print_sizes(result: Plan) -> None:
         ("tail", result.tail_bytes, "estimate, for a 64-bit machine"),
     ]
     print_table(["arena", ">bytes", ""], [(what, f"{size:,}", how) for what, size, how in rows if size is not None])
-    asking = f"these reference kernels do: {', '.join(scratch.kinds)}" if scratch else "no reference kernel here does"
-    note = f"The exact figures count tensors. Kernels may add scratch to the head; {asking}. "
+    asking = f"The reference kernels of {', '.join(scratch.kinds)} add" if scratch else "No reference kernel here adds"
+    note = f"The exact figures count tensors. {asking} scratch to the head. "
     if result.custom_operators:
         note += f"That of {', '.join(result.custom_operators)} is not known. "
     print_line()
-    print("\n".join(wrapped((note + "Optimized kernels, such as CMSIS-NN's, need more.").split(), separator=" ")))
+    print("\n".join(wrapped((note + "Optimized kernels, such as CMSIS-NN's, may need more.").split(), separator=" ")))
 
 
 def _print_peak(result: Plan) -> None:

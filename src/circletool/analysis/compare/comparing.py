@@ -1,0 +1,227 @@
+"""Runs a model beside its reference, one sample at a time."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.analysis.compare.diagnosis import Explanation, Segment, cause_of
+from circletool.analysis.compare.errors import Errors, Location, Tally
+from circletool.analysis.compare.hypotheses import storage_hypotheses
+from circletool.analysis.compare.references import (
+    Against,
+    Counterpart,
+    Dumped,
+    Layers,
+    converted,
+    is_alike,
+    open_reference,
+)
+from circletool.analysis.compare.report import Comparison, FirstDifference, Layer
+from circletool.analysis.compare.steering import SteeredRun
+from circletool.errors import CircletoolError, CircletoolWarning, InputError, warn
+from circletool.ir import Array, Network, Tensor
+from circletool.numerics.runtimes import numerics_named
+from circletool.runtime.inputs import as_input, describe, in_order
+from circletool.runtime.interpreter import Interpreter
+
+UNLIKE_TYPES = "other type or quantization"
+_SAMPLES_EXAMINED = 8
+"""Of those in which a layer has new errors. A hypothesis must reproduce them all."""
+
+
+def compare(
+    model: Network,
+    against: Against,
+    inputs: Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None,
+    *,
+    numerics: str = "micro",
+    batch: bool = False,
+    tolerance: float | None = None,
+) -> Comparison:
+    """Compare the model's layers with a dump (a path, or arrays by tensor), "micro" or "litert", or a second model.
+
+    `inputs` is a list with an array for each input, or a mapping; a dump that has them needs none. With `batch`, the
+    inputs and a dump's arrays have one more leading axis, of independent samples. Integers must be equal; a float may
+    differ by `tolerance` times the sum of its own size and its layer's median size.
+    """
+    comparer = Comparer(model, against, numerics, batch, tolerance)
+    tensors = comparer.interpreter.inputs
+    if inputs is None:
+        given = comparer.dumped_inputs()
+        if missing := [describe(position, x) for position, x in enumerate(tensors) if position not in given]:
+            raise InputError(f"no data for {', '.join(missing)}")
+        inputs = [given[position] for position in range(len(tensors))]
+    return comparer.run_arrays([inputs] if isinstance(inputs, Mapping | np.ndarray) else inputs)
+
+
+def each_sample(chunks: Iterable[Sequence[Array]]) -> Iterator[list[Array]]:
+    for stacked in chunks:
+        if len(counts := {len(array) for array in stacked}) != 1:
+            raise InputError(f"every input needs the same number of samples, but they have {sorted(counts)}")
+        yield from ([np.asarray(array[sample]) for array in stacked] for sample in range(counts.pop()))
+
+
+@dataclass
+class _Record:
+    """What the samples so far say of one tensor."""
+
+    alike: bool
+    total: Tally = field(default_factory=Tally)
+    new: Tally | None = field(default_factory=Tally)
+    segment: Segment | None = None
+    explanations: list[Explanation] = field(default_factory=list)
+    examined: int = 0
+
+    @property
+    def cause(self) -> str:
+        return cause_of(self.explanations) if self.alike else UNLIKE_TYPES
+
+
+class Comparer:
+    def __init__(self, model: Network, against: Against, numerics: str, batch: bool, tolerance: float | None) -> None:
+        if tolerance is not None and not 0 <= tolerance < np.inf:
+            raise InputError(f"the tolerance must be a number from 0 up, not {tolerance}")
+        self.model, self.numerics, self.batch, self.tolerance = model, numerics, batch, tolerance
+        self.interpreter = Interpreter(model, numerics)
+        self.reference = open_reference(against, self.interpreter, numerics, batch)
+        self.graph = model.main
+        self.indices = self.graph.indices()
+        self.writers = {x: index for index, operator in enumerate(self.graph.operators) for x in operator.outputs}
+        self.records: dict[int, _Record] = {}
+        self._steered: SteeredRun | None = None
+        self._first: tuple[int, int, Location, Layers] | None = None
+        """The earliest tensor that has differed, and the sample, the place and our layers when it first did."""
+
+    def dumped_inputs(self) -> dict[int, Array]:
+        return self.reference.inputs() if isinstance(self.reference, Dumped) else {}
+
+    def run_arrays(self, inputs: Sequence[Any]) -> Comparison:
+        """Inputs as `Interpreter.run` takes them, or as `run_batch` does."""
+        ordered, tensors = in_order(self.interpreter.input_names, inputs, {}), self.interpreter.inputs
+        arrays = [as_input(value, position, tensors[position], self.batch) for position, value in enumerate(ordered)]
+        return self.run(each_sample([arrays]) if self.batch else [arrays])
+
+    def run(self, samples: Iterable[Sequence[Array]]) -> Comparison:
+        count = 0
+        with np.errstate(all="ignore"):
+            for count, inputs in enumerate(samples, start=1):
+                self._add(count - 1, inputs)
+        if not count:
+            raise InputError("there are no samples to compare")
+        if isinstance(self.reference, Dumped) and self.reference.samples != count:
+            raise InputError(f"the dump has {self.reference.samples} samples, and the inputs have {count}")
+        shown = (
+            i for i, record in self.records.items() if self.graph.tensors[i].data is None or record.total.mismatches
+        )
+        layers = [self._layer(index) for index in sorted(shown, key=self._turn)]
+        evidence = self._first[-1] if self._first else {}
+        return Comparison(count, layers, self._first_difference(), self.model, self.numerics, evidence)
+
+    def _turn(self, index: int) -> tuple[int, int]:
+        return self.writers.get(self.graph.tensors[index], -1), index
+
+    def _add(self, sample: int, inputs: Sequence[Array]) -> None:
+        tensors = self.graph.tensors
+        self.interpreter.reset()
+        ours = self.interpreter.trace(*inputs)
+        theirs = self.reference.counterparts(sample, inputs, ours)
+        if self.writers and not any(tensors[index] in self.writers for index in theirs):
+            raise InputError("the other side has no tensor that an operator computes, so there is nothing to compare")
+        errors = {
+            index: Errors.of(ours[index], tensors[index], other, self.tolerance) for index, other in theirs.items()
+        }
+        wrong = [index for index, error in errors.items() if error.wrong.any()]
+        if wrong and (not self._first or self._turn(min(wrong, key=self._turn)) < self._turn(self._first[0])):
+            first = min(wrong, key=self._turn)
+            self._first = first, sample, Location.of(errors[first]), ours
+
+        with warnings.catch_warnings(action="ignore", category=CircletoolWarning):
+            known = {
+                index: converted(other.values, other.tensor, tensors[index])
+                for index, other in theirs.items()
+                if tensors[index].data is None or index in wrong
+            }
+        steered = self._steer(inputs, known) if any(error.real.any() for error in errors.values()) else ours
+        for index, other in theirs.items():
+            record = self.records.setdefault(index, _Record(is_alike(tensors[index], other.tensor)))
+            record.total.add(errors[index], ranks=tensors[index] in self.graph.outputs)
+            if steered is None or steered[index].shape != other.values.shape:
+                record.new = None
+            elif record.new:
+                new = (
+                    errors[index]
+                    if steered is ours
+                    else Errors.of(steered[index], tensors[index], other, self.tolerance)
+                )
+                record.new.add(new)
+                if new.wrong.any() and record.alike and record.examined < _SAMPLES_EXAMINED:
+                    self._examine(record, tensors[index], other, steered, known)
+
+    def _steer(self, inputs: Sequence[Array], known: Mapping[int, Array]) -> Layers | None:
+        try:
+            if self._steered is None or self._steered.known != sorted(known):
+                self._steered = SteeredRun(self.model, known, self.numerics)
+            return self._steered.trace(inputs, known)
+        except CircletoolError as error:
+            if all(record.new for record in self.records.values()):
+                warn(f"new errors cannot be told from inherited ones, as the other side's values do not run: {error}")
+            return None
+
+    def _examine(
+        self, record: _Record, tensor: Tensor, other: Counterpart, steered: Layers, known: Mapping[int, Array]
+    ) -> None:
+        def fits(values: Array | None) -> bool:
+            return values is not None and not Errors.of(values, tensor, other, self.tolerance).wrong.any()
+
+        ours = steered[self.indices[tensor]]
+        if tensor in self.writers:
+            if record.segment is None:
+                record.segment = Segment(self.model, self.writers, tensor, set(map(self.graph.tensor, known)))
+            indices = {x: self.indices[x] for x in record.segment.starts}
+            starts = {x: known[index] if index in known else steered[index] for x, index in indices.items()}
+            record.segment.examine(starts, ours, numerics_named(self.numerics), fits)
+            record.explanations = record.segment.explanations
+        else:
+            tried = storage_hypotheses(ours, tensor, "the input" if tensor.data is None else "the constant")
+            found = [Explanation(one.cause, one.description, ()) for one in tried if fits(one.compute())]
+            record.explanations = [one for one in found if not record.examined or one in record.explanations]
+        record.examined = record.examined + 1 if record.explanations else _SAMPLES_EXAMINED
+
+    def _layer(self, index: int) -> Layer:
+        tensor, record = self.graph.tensors[index], self.records[index]
+        total, new, writer = record.total, record.new, self.writers.get(tensor)
+        source = "input" if tensor.data is None else "constant"
+        return Layer(
+            operator=writer,
+            kind=source if writer is None else self.graph.operators[writer].kind,
+            tensor=index,
+            name=tensor.name,
+            is_output=tensor in self.graph.outputs,
+            values=total.values,
+            mismatches=total.mismatches,
+            largest_steps=total.largest_steps,
+            largest_error=total.largest,
+            mean_error=total.absolute / max(total.values, 1),
+            mean_squared_error=total.noise / max(total.values, 1),
+            sqnr_db=total.sqnr_db,
+            new_mismatches=new and new.mismatches,
+            new_largest_steps=new and new.largest_steps,
+            new_sqnr_db=new and new.sqnr_db,
+            cause=record.cause if new and new.mismatches else None,
+            top1_agreement=total.agreeing_rows / total.rows if total.rows else None,
+        )
+
+    def _first_difference(self) -> FirstDifference | None:
+        if self._first is None:
+            return None
+        index, sample, location, _ = self._first
+        tensor, record = self.graph.tensors[index], self.records[index]
+        known = set(map(self.graph.tensor, self.records))
+        suspects = Segment(self.model, self.writers, tensor, known).operators if tensor in self.writers else ()
+        return FirstDifference(
+            self.writers.get(tensor), index, record.cause, record.explanations, suspects, sample, location
+        )

@@ -1,0 +1,132 @@
+"""A device's tensors, from the forms in which people save them. A dump need not have them all."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.errors import InputError, InvalidModelError, located, warn
+from circletool.formats.files import read_bytes
+from circletool.formats.flatbuffer import decode, load_schema
+from circletool.formats.tensors import Archive, read_tensor
+from circletool.formats.tensors.numpy_files import StoredArray
+from circletool.formats.tensors.sources import Form, form_of_file
+from circletool.ir import Array, DType, Graph, Tensor, storage
+
+Dump: TypeAlias = dict[int, Array]
+"""By tensor index, each in the type and shape in which it was saved."""
+
+_NUMBERED = re.compile(r"(tensor|t|op|operator|input|output|)[_.-]?([0-9]{1,10})(?:[_-].*)?", re.IGNORECASE | re.DOTALL)
+_SUFFIXES = (".npy", ".bin", ".raw", ".dat", ".csv", ".txt", ".json")
+_SIDE_FILES = (".shape", ".dtype")
+_MOST_LISTED = 4
+
+
+def read_dump(path: Path, graph: Graph) -> Dump:
+    if path.is_dir():
+        files = (file for file in sorted(path.iterdir()) if file.is_file() and file.suffix not in _SIDE_FILES)
+        named = [(_stem(file), file) for file in files if not file.name.startswith(".")]
+        with located(path):
+            keys = _indices((stem for stem, _ in named), graph)
+        return {keys[stem]: _read_file(file, graph.tensors[keys[stem]]) for stem, file in named if stem in keys}
+    data = read_bytes(path)
+    if (form := form_of_file(path)) is Form.NPY and len(graph.outputs) == 1:
+        return {graph.tensors.index(graph.outputs[0]): _read_file(path, graph.outputs[0])}
+    with located(path):
+        if form is Form.NPZ:
+            with Archive(path) as archive:
+                return from_mapping(archive, graph)
+        try:
+            tree, _ = decode(data, load_schema("layer_dump"))
+        except InvalidModelError as error:
+            raise InputError("it is no .npz, no whole layer dump of TFLite Micro's, and no model") from error
+        main = (entry for entry in tree.get("subgraph_data", ()) if entry["subgraph_index"] == 0)
+        entries = [*tree.get("input_data", ()), *(layer for entry in main for layer in entry.get("outputs", ()))]
+        return dict(_layer_dump_entries(entries, graph))
+
+
+def from_mapping(arrays: Mapping[int | str, ArrayLike] | Archive, graph: Graph) -> Dump:
+    keys = _indices(map(str, arrays), graph)
+    return {keys[str(key)]: np.asarray(arrays[key]) for key in arrays if str(key) in keys}  # type: ignore[index]
+
+
+def fitted(values: Array, ours: Array, tensor: Tensor) -> Array:
+    """The dumped values in our shape. Integers keep their type, since a wrong one is a fault worth naming."""
+    what = f"the dump has {values.dtype}{list(values.shape)} for {tensor.name!r} {tensor.type.with_shape(ours.shape)}"
+    if values.size != ours.size:
+        raise InputError(what + "; add --batch if these are several samples" * (values.size > ours.size))
+    if values.dtype.kind == "V" and values.itemsize == ours.itemsize and ours.dtype.isbuiltin == 2:
+        values = values.view(ours.dtype)
+    if not (values.dtype == ours.dtype or values.dtype.kind in ("biu" if ours.dtype.kind in "biu" else "f")):
+        raise InputError(what + "; dump the stored integers, not real values" * (values.dtype.kind == "f"))
+    return values.reshape(ours.shape)
+
+
+def _stem(file: Path) -> str:
+    return file.stem if file.suffix.lower() in _SUFFIXES else file.name
+
+
+def _read_file(path: Path, tensor: Tensor) -> Array:
+    form = form_of_file(path)
+    if form is Form.TEXT:
+        return read_tensor(path, tensor)
+    if form is Form.NPY:
+        with located(path), path.open("rb") as file:
+            return StoredArray(file).whole
+    data = np.frombuffer(read_bytes(path), np.uint8)
+    if data.size % tensor.dtype.numpy.itemsize or tensor.dtype.numpy.hasobject:
+        raise InputError(f"{path}: {data.size} bytes are no values of {tensor.name!r} {tensor.type}")
+    if data.size == storage.stored_size(tensor.dtype, tensor.shape):
+        return storage.unpack(data, tensor.dtype, tensor.shape)
+    return data.view(tensor.dtype.numpy)
+
+
+def _layer_dump_entries(entries: Iterable[Mapping[str, Array]], graph: Graph) -> Iterator[tuple[int, Array]]:
+    types = load_schema("tflite").names["TensorType"]
+    for entry in entries:
+        index, data = int(entry["tensor_index"]), entry.get("data", np.zeros(0, np.uint8))
+        tensor, dtype = graph.tensor(index), types.get(int(entry["dtype"]), "unknown").lower()
+        if tensor.dtype is not DType.RESOURCE:
+            if dtype != tensor.dtype or data.size % tensor.dtype.numpy.itemsize or tensor.dtype.numpy.hasobject:
+                raise InputError(f"it has {data.size} bytes of {dtype} for tensor {index}, which is {tensor.type}")
+            yield index, data.copy().view(tensor.dtype.numpy)
+
+
+def _indices(keys: Iterable[str], graph: Graph) -> dict[str, int]:
+    """A bare number is an index; anything else is a name if it can be, and otherwise such as op3 or output0."""
+    indices, by_name = graph.indices(), defaultdict(list)
+    for tensor, index in indices.items():
+        for name in {tensor.name, re.sub(r"[/:;]", "_", tensor.name)}:
+            by_name[name].append(index)
+    found: dict[int, str] = {}
+    unknown = []
+    for key in keys:
+        named = [] if key.isdecimal() else by_name.get(key, [])
+        if len(named) > 1:
+            raise InputError(f"{key!r} names tensors {named[:_MOST_LISTED]}; use their indices")
+        if (tensor := graph.tensors[named[0]] if named else _numbered(key, graph)) is None:
+            unknown.append(key)
+        elif indices[tensor] in found:
+            raise InputError(f"{found[indices[tensor]]!r} and {key!r} are both tensor {indices[tensor]}")
+        else:
+            found[indices[tensor]] = key
+    listed = ", ".join([*map(repr, unknown[:_MOST_LISTED]), *["..."] * (len(unknown) > _MOST_LISTED)]) or "nothing"
+    if not found:
+        raise InputError(f"it holds {listed}; name each array by its tensor's index or name, or op3, input0, output0")
+    if unknown:
+        warn(f"the dump's {listed} match no tensor of the model, and are left out")
+    return {key: index for index, key in found.items()}
+
+
+def _numbered(key: str, graph: Graph) -> Tensor | None:
+    if not (match := _NUMBERED.fullmatch(key)):
+        return None
+    prefix, number = match[1].lower(), int(match[2])
+    if prefix.startswith("op"):
+        return next(iter(graph.operators[number].outputs), None) if number < len(graph.operators) else None
+    tensors = {"input": graph.inputs, "output": graph.outputs}.get(prefix, graph.tensors)
+    return tensors[number] if number < len(tensors) else None

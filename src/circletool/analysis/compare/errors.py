@@ -1,0 +1,130 @@
+"""How far one array is from another, and where."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from circletool.analysis.compare.references import Counterpart, is_alike, real_values
+from circletool.formats.tensors.conversion import is_quantized
+from circletool.ir import Array, Tensor
+
+_FLOAT_TOLERANCES = {1: 0.25, 2: 0.02}
+"""By the bytes of an element. Runtimes sum floats in different orders, so equal bits cannot be asked for."""
+_USUAL_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The other side's values less ours, for one tensor in one run."""
+
+    ours: Array
+    theirs: Array
+    real: Array
+    wrong: Array
+    step: float | None
+    """The real size of one step; None between floats."""
+
+    @classmethod
+    def of(cls, ours: Array, tensor: Tensor, other: Counterpart, tolerance: float | None) -> "Errors":
+        here, there = real_values(ours, tensor), real_values(other.values, other.tensor)
+        same = (here == there) | (np.isnan(here) & np.isnan(there))
+        real = np.where(same, 0, there - here)
+        real = np.where(np.isnan(real), np.inf, real)
+        step = max((size for size in map(_step, (tensor, other.tensor)) if size), default=None)
+        if step is None:
+            if tolerance is None:
+                tolerance = _FLOAT_TOLERANCES.get(min(ours.itemsize, other.values.itemsize), _USUAL_TOLERANCE)
+            wrong = np.isinf(real) | (np.abs(real) > tolerance * (np.abs(here) + _typical_size(here)))
+        else:
+            wrong = ours != other.values if is_alike(tensor, other.tensor) else np.abs(real) > step / 2
+        return cls(here, there, real, np.asarray(wrong), step)
+
+
+def _step(tensor: Tensor) -> float | None:
+    if tensor.quantization and is_quantized(tensor):
+        return float(tensor.quantization.scales.max()) or 1.0
+    return 1.0 if tensor.dtype.numpy.kind in "biu" else None
+
+
+def _typical_size(values: Array) -> float:
+    """The median, so that one huge value, such as a mask's, does not excuse errors in all the others."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.median(sizes)) if sizes.size else 1.0
+
+
+@dataclass
+class Tally:
+    """Errors summed over samples."""
+
+    values: int = 0
+    mismatches: int = 0
+    largest: float = 0.0
+    absolute: float = 0.0
+    noise: float = 0.0
+    signal: float = 0.0
+    step: float | None = None
+    rows: int = 0
+    agreeing_rows: int = 0
+
+    def add(self, errors: Errors, ranks: bool = False) -> None:
+        sizes = np.abs(errors.real)
+        self.values += sizes.size
+        self.mismatches += int(np.count_nonzero(errors.wrong))
+        self.largest = max(self.largest, float(sizes.max(initial=0)))
+        self.absolute += float(sizes.sum())
+        self.noise += float(np.square(sizes).sum())
+        self.signal += float(np.square(np.abs(errors.ours[np.isfinite(errors.ours)])).sum())
+        self.step = errors.step
+        if ranks and sizes.size and sizes.ndim and sizes.shape[-1] > 1 and errors.ours.dtype.kind != "c":
+            agree = errors.ours.argmax(-1) == errors.theirs.argmax(-1)
+            self.rows += agree.size
+            self.agreeing_rows += int(np.count_nonzero(agree))
+
+    @property
+    def largest_steps(self) -> float | None:
+        return None if self.step is None else round(self.largest / self.step, 2)
+
+    @property
+    def sqnr_db(self) -> float | None:
+        """None without noise."""
+        if not self.noise:
+            return None
+        return 10 * math.log10(ratio) if (ratio := self.signal / self.noise) > 0 else -math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """Where the errors lie in one run."""
+
+    first_index: list[int]
+    channels: list[int]
+    """The indices along the last axis that have any."""
+    channel_count: int
+    border: int | None
+    """In an NHWC tensor, all are within this many pixels of an edge; None if they reach the middle."""
+    higher: int
+    """How many of the other side's values are above ours."""
+    lower: int
+
+    @classmethod
+    def of(cls, errors: Errors) -> "Location":
+        wrong = np.atleast_1d(errors.wrong)
+        higher = int(np.count_nonzero(errors.wrong & (errors.real.real > 0)))
+        return cls(
+            [int(index) for index in np.unravel_index(errors.wrong.argmax(), errors.wrong.shape)],
+            np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(0)).tolist(),
+            wrong.shape[-1],
+            _border(wrong.any((0, 3))) if wrong.ndim == 4 else None,
+            higher,
+            int(np.count_nonzero(wrong)) - higher,
+        )
+
+
+def _border(pixels: Array) -> int | None:
+    # An axis of one or two pixels is all edge, and says nothing.
+    rows, columns = (
+        np.minimum(np.arange(n), np.arange(n)[::-1]) if n > 2 else np.full(n, np.inf) for n in pixels.shape
+    )
+    depths = np.minimum.outer(rows, columns)
+    return int(depths[pixels].max()) + 1 if depths[pixels].max() < depths.max() else None

@@ -1,0 +1,157 @@
+"""What a model is compared with: a device's dump, or a run of another model or with other numerics."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.analysis.compare.dumps import Dump, fitted, from_mapping, read_dump
+from circletool.analysis.pairing import pair_operators
+from circletool.errors import InputError, located
+from circletool.formats.files import PathLike, read_bytes
+from circletool.formats.tensors.conversion import is_quantized, quantized
+from circletool.ir import Array, DType, Graph, Network, Tensor
+from circletool.model import load
+from circletool.numerics.runtimes import RUNTIMES
+from circletool.runtime.interpreter import Interpreter
+
+Against: TypeAlias = str | PathLike | Network | Mapping[int | str, ArrayLike]
+Layers: TypeAlias = Mapping[int | str, Array]
+
+_MODEL_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".h", ".hpp", ".c", ".cc", ".cpp", ".zip")
+_MODEL_IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
+
+
+@dataclass(frozen=True, slots=True)
+class Counterpart:
+    """The other side's values for one of our tensors, in our shape. `tensor` says what they stand for."""
+
+    values: Array
+    tensor: Tensor
+
+
+class Dumped:
+    def __init__(self, graph: Graph, dump: Dump, batch: bool) -> None:
+        self.graph, self.batch = graph, batch
+        self.dump = {index: values for index, values in dump.items() if _is_comparable(graph.tensors[index])}
+        counts = {len(values) if values.ndim else 0 for values in self.dump.values()}
+        if batch and len(counts) > 1:
+            raise InputError(f"every array of the dump needs one row for each sample, but they have {sorted(counts)}")
+        self.samples = max(counts, default=0) if batch else 1
+
+    def inputs(self) -> dict[int, Array]:
+        """Those that were dumped too, by position."""
+        indices, found = self.graph.indices(), {}
+        for position, tensor in enumerate(self.graph.inputs):
+            if (values := self.dump.get(indices[tensor])) is not None:
+                shape = (self.samples, *tensor.shape) if self.batch else tensor.shape
+                found[position] = values.reshape(shape) if values.size == np.prod(shape) else values
+        return found
+
+    def counterparts(self, sample: int, inputs: Sequence[Array], ours: Layers) -> dict[int, Counterpart]:
+        if sample >= self.samples:
+            raise InputError(f"the dump has {self.samples} samples, and the inputs have more")
+        tensors = self.graph.tensors
+        return {
+            index: Counterpart(
+                fitted(np.asarray(values[sample] if self.batch else values), ours[index], tensors[index]),
+                tensors[index],
+            )
+            for index, values in self.dump.items()
+            if index in ours
+        }
+
+
+class SecondRun:
+    def __init__(self, graph: Graph, interpreter: Interpreter) -> None:
+        self.graph, self.interpreter = graph, interpreter
+        other = interpreter.graph
+        for role, ours, theirs in (("inputs", graph.inputs, other.inputs), ("outputs", graph.outputs, other.outputs)):
+            if len(ours) != len(theirs):
+                raise InputError(f"the models have {len(ours)} and {len(theirs)} {role}")
+        indices = graph.indices() | other.indices()
+        pairs = _paired_layers(graph, other)
+        self.pairs = {indices[one]: indices[twin] for one, twin in pairs.items() if _is_comparable(one)}
+
+    def counterparts(self, sample: int, inputs: Sequence[Array], ours: Layers) -> dict[int, Counterpart]:
+        other = self.interpreter
+        other.reset()
+        with located("the second model"):
+            theirs = other.trace(*map(converted, inputs, self.graph.inputs, other.inputs))
+        found = {}
+        for index, twin in self.pairs.items():
+            values, shape = theirs[twin], ours[index].shape
+            if values.squeeze().shape == ours[index].squeeze().shape:
+                found[index] = Counterpart(values.reshape(shape), other.graph.tensors[twin])
+            elif (tensor := self.graph.tensors[index]) in self.graph.outputs:
+                raise InputError(
+                    f"output {tensor.name!r} has shape {list(shape)}, and {list(values.shape)} in the other"
+                )
+        return found
+
+
+Reference: TypeAlias = Dumped | SecondRun
+
+
+def open_reference(against: Against, ours: Interpreter, numerics: str, batch: bool) -> Reference:
+    graph = ours.graph
+    if isinstance(against, Network):
+        with located("the second model"):
+            return SecondRun(graph, Interpreter(against, numerics))
+    if isinstance(against, Mapping):
+        return Dumped(graph, from_mapping(against, graph), batch)
+    if not isinstance(against, str | os.PathLike):
+        raise InputError(f"compare with a dump, the name of a runtime or a model, not a {type(against).__name__}")
+    if isinstance(against, str) and against.lower() in RUNTIMES:
+        return SecondRun(graph, Interpreter(ours.model, against))
+    if _is_model(path := Path(against)):
+        return open_reference(load(path), ours, numerics, batch)
+    return Dumped(graph, read_dump(path, graph), batch)
+
+
+def is_alike(one: Tensor, other: Tensor) -> bool:
+    """Whether equal stored values mean the same."""
+    return one.dtype is other.dtype and (not one.dtype.is_integer or one.quantization == other.quantization)
+
+
+def real_values(values: Array, tensor: Tensor) -> Array:
+    if tensor.quantization and is_quantized(tensor):
+        scales, zero_points = tensor.quantization.along(values.ndim)
+        return np.asarray((values.astype(np.float64) - zero_points) * scales)
+    return values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
+
+
+def converted(values: Array, source: Tensor, target: Tensor) -> Array:
+    """The nearest values that `target` can hold."""
+    if is_alike(source, target):
+        return values.astype(target.dtype.numpy, copy=False)
+    real = real_values(values, source)
+    return quantized(real, target) if is_quantized(target) else real.astype(target.dtype.numpy)
+
+
+def _is_comparable(tensor: Tensor) -> bool:
+    """A variable has several values in one run, and a handle means nothing outside its runtime."""
+    return not tensor.is_variable and tensor.dtype not in (DType.RESOURCE, DType.VARIANT, DType.STRING)
+
+
+def _is_model(path: Path) -> bool:
+    if path.is_dir():
+        return (path / "metadata" / "MANIFEST").is_file()
+    return path.suffix.lower() in _MODEL_SUFFIXES or read_bytes(path)[4:8] in _MODEL_IDENTIFIERS
+
+
+def _paired_layers(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
+    """Results of operators of one kind that have the same name or the same place; and the outputs, by position."""
+    counts = [Counter(operator.kind for operator in each.operators) for each in (graph, other)]
+    pairs = {}
+    for one, twin in pair_operators(graph, other).items():
+        # Where one model has more of a kind, the order alone does not say which is which.
+        certain = counts[0][one.kind] == counts[1][one.kind]
+        if one.kind == twin.kind:
+            pairs |= {a: b for a, b in zip(one.outputs, twin.outputs, strict=False) if certain or a.name == b.name}
+    return pairs | dict(zip(graph.outputs, other.outputs, strict=True))

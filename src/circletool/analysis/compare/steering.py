@@ -1,0 +1,30 @@
+"""A run in which every operator takes the other side's values for its inputs, wherever those are known."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from circletool.ir import Array, Graph, Network, Tensor
+from circletool.runtime.interpreter import Interpreter
+
+
+class SteeredRun:
+    """Readers of the `known` tensors get new graph inputs in their place. All other indices stay as they are."""
+
+    def __init__(self, network: Network, known: Collection[int], numerics: str) -> None:
+        graph = network.main
+        self.known = sorted(known)
+        stand_ins = {tensor: _stand_in(tensor) for tensor in map(graph.tensor, self.known)}
+        operators = [replace(op, inputs=[x and stand_ins.get(x, x) for x in op.inputs]) for op in graph.operators]
+        added = list(stand_ins.values())
+        steered = Graph(graph.name, graph.tensors + added, operators, graph.inputs + added, graph.outputs, graph.extras)
+        self.interpreter = Interpreter(Network(network.format, [steered, *network.graphs[1:]]), numerics)
+
+    def trace(self, inputs: Sequence[Array], theirs: Mapping[int, Array]) -> Mapping[int | str, Array]:
+        self.interpreter.reset()
+        return self.interpreter.trace(*inputs, *(theirs[index] for index in self.known))
+
+
+def _stand_in(tensor: Tensor) -> Tensor:
+    return Tensor(
+        tensor.name, tensor.dtype, tensor.shape, tensor.quantization, shape_signature=(-1,) * len(tensor.shape)
+    )

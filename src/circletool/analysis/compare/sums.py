@@ -1,0 +1,83 @@
+"""An integer convolution or FULLY_CONNECTED taken apart, so that a hypothesis can change any stage of it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from circletool.analysis.compare.trial import Trial, zero_point_of
+from circletool.errors import UnsupportedError
+from circletool.formats.tensors.conversion import is_quantized
+from circletool.ir import Array, DType, Tensor
+from circletool.numerics.fixed_point import Rescale, Rounding
+
+_LAYOUTS = {"CONV_2D": (0, 2), "DEPTHWISE_CONV_2D": (0, 2), "FULLY_CONNECTED": (0, 2), "TRANSPOSE_CONV": (2, 3)}
+"""The positions of the input and the bias; the weights are always second."""
+_EXACT_IN_FLOAT32 = 2**24
+
+
+class Sums:
+    def __init__(self, trial: Trial, x: Tensor, weights: Tensor, bias: Tensor | None) -> None:
+        assert x.quantization
+        assert weights.quantization
+        assert trial.output.quantization
+        self.trial, self.x, self.weights = trial, x, weights
+        self.bias: Array = bias.values().reshape(-1).astype(np.int64) if bias else np.zeros(1, np.int64)
+        self.scales = x.quantization.scales[0], weights.quantization.scales, trial.output.quantization.scales[0]
+        source, each, target = (np.asarray(scale, np.float64) for scale in self.scales)
+        self.ratio: Array = source * each / target
+        dense = trial.operator.kind == "FULLY_CONNECTED"
+        self.rounding = trial.numerics.fully_connected_rounding if dense else trial.numerics.rounding
+        if self.rounding is Rounding.DOUBLE and x.dtype is DType.INT16 and not (bias and bias.dtype is DType.INT32):
+            self.rounding = Rounding.WIDE
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Sums | None":
+        inputs = dict(enumerate(trial.operator.inputs))
+        if trial.operator.kind not in _LAYOUTS or trial.network.format == "tosa":
+            return None
+        x, bias = map(inputs.get, _LAYOUTS[trial.operator.kind])
+        weights = inputs.get(1)
+        return cls(trial, x, weights, bias) if x and weights and is_quantized(x) and is_quantized(weights) else None
+
+    @cached_property
+    def products(self) -> Array:
+        """The sums before the bias."""
+        return self.products_of(self.x.values(), self.weights.values())
+
+    @property
+    def totals(self) -> Array:
+        return np.asarray(self.products + self.bias)
+
+    def products_of(self, stored: Array, stored_weights: Array) -> Array:
+        """Exact: the float kernel runs on digits of the input so small that no sum is rounded."""
+        rest = stored.astype(np.int64) - zero_point_of(self.x)
+        weights = stored_weights.astype(np.int64) - zero_point_of(self.weights)
+        base = _EXACT_IN_FLOAT32 // max(int(self._per_channel(np.abs(weights)).max()), 1)
+        if base < 2:
+            raise UnsupportedError("the sums are too long to be taken apart")
+        x_at, bias_at = _LAYOUTS[self.trial.operator.kind]
+        plain = self.trial.without_activation().with_output(dtype=DType.FLOAT32, quantization=None)
+        plain = plain.with_inputs({1: Tensor.constant("", weights, DType.FLOAT32), bias_at: None})
+        total, weight = np.zeros((), np.int64), 1
+        while weight == 1 or rest.any():
+            digits = np.fmod(rest, base)
+            part = plain.with_inputs({x_at: Tensor.constant("", digits, DType.FLOAT32)}).result
+            total, rest, weight = total + weight * part.astype(np.int64), (rest - digits) // base, weight * base
+        return np.asarray(total)
+
+    def padded_with_zeros(self) -> Array:
+        """The totals if the padding holds the stored value 0, where it should hold the zero point."""
+        zero_point, stored_weights = zero_point_of(self.x), self.weights.values()
+        uncentred = self.products_of(self.x.values().astype(np.int64) + zero_point, stored_weights)
+        weights = stored_weights.astype(np.int64) - zero_point_of(self.weights)
+        return np.asarray(uncentred - zero_point * self._per_channel(weights) + self.bias)
+
+    def steps(self, totals: Array, ratio: Array | None = None) -> Array:
+        return Rescale(self.ratio if ratio is None else ratio, self.rounding)(totals)
+
+    def finish(self, totals: Array, ratio: Array | None = None) -> Array:
+        return self.trial.stored(self.steps(totals, ratio))
+
+    def _per_channel(self, weights: Array) -> Array:
+        channels_first = np.moveaxis(weights, -1, 0) if self.trial.operator.kind == "DEPTHWISE_CONV_2D" else weights
+        return np.asarray(channels_first.reshape(len(channels_first), -1).sum(1))

@@ -1,0 +1,96 @@
+"""One operator with given inputs, to be run as it is or with one thing changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from circletool.analysis.compare.references import real_values
+from circletool.formats.tensors.conversion import is_quantized
+from circletool.ir import Array, DType, Graph, Network, Operator, Quantization, Tensor
+from circletool.numerics.runtimes import Numerics
+from circletool.ops.circle.fused import activation_range
+from circletool.runtime.interpreter import Interpreter
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The operator's inputs are all constants or variables. `position` says which of its outputs is asked for."""
+
+    network: Network
+    operator: Operator
+    position: int
+    numerics: Numerics
+
+    @classmethod
+    def of(
+        cls, network: Network, operator: Operator, output: Tensor, values: Mapping[Tensor, Array], numerics: Numerics
+    ) -> "Trial":
+        inputs = [holding(x, values[x]) if x is not None and x in values else x for x in operator.inputs]
+        return cls(network, replace(operator, inputs=inputs), operator.outputs.index(output), numerics)
+
+    @property
+    def output(self) -> Tensor:
+        return self.operator.outputs[self.position]
+
+    @property
+    def zero_point(self) -> int:
+        return zero_point_of(self.output)
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """What the fused activation leaves of an integer result's range."""
+        return activation_range(self.output.type, self.operator.options.get("fused_activation_function", "NONE"))
+
+    @cached_property
+    def result(self) -> Array:
+        graph = Graph(operators=[self.operator], outputs=[self.output])
+        graph.tensors = list(dict.fromkeys(graph.used_tensors()))
+        network = Network(self.network.format, [graph, *self.network.graphs[1:]])
+        return Interpreter(network, self.numerics).run()[0]
+
+    def with_inputs(self, changes: Mapping[int, Tensor | None]) -> "Trial":
+        inputs = [changes.get(position, tensor) for position, tensor in enumerate(self.operator.inputs)]
+        return replace(self, operator=replace(self.operator, inputs=inputs))
+
+    def with_output(self, **changes: Any) -> "Trial":
+        outputs = [replace(tensor, **changes) for tensor in self.operator.outputs]
+        return replace(self, operator=replace(self.operator, outputs=outputs))
+
+    def without_activation(self) -> "Trial":
+        options = {name: value for name, value in self.operator.options.items() if name != "fused_activation_function"}
+        return replace(self, operator=replace(self.operator, options=options))
+
+    def in_float(self, stored: Mapping[int, Array] | None = None) -> Array:
+        """A quantized result before rounding, zero point and activation. `stored` replaces inputs' stored values."""
+        reals = {
+            position: Tensor.constant(x.name, real_values((stored or {}).get(position, x.values()), x), DType.FLOAT32)
+            for position, x in enumerate(self.operator.inputs)
+            if x and is_quantized(x)
+        }
+        trial = self.without_activation().with_inputs(reals)
+        assert self.output.quantization
+        if self.operator.kind == "QUANTIZE":
+            real = trial.operator.present_inputs[0].values()
+        else:
+            real = trial.with_output(dtype=DType.FLOAT32, quantization=None).result
+        return np.asarray(real / self.output.quantization.scales[0])
+
+    def stored(self, steps: Array) -> Array:
+        """The result for whole `steps` from the zero point."""
+        return np.asarray(np.clip(np.nan_to_num(steps) + self.zero_point, *self.limits)).astype(self.output.dtype.numpy)
+
+
+def holding(tensor: Tensor, values: Array) -> Tensor:
+    return Tensor.constant(tensor.name, np.asarray(values), tensor.dtype, tensor.quantization)
+
+
+def zero_point_of(tensor: Tensor) -> int:
+    return tensor.quantization.zero_point if tensor.quantization and tensor.dtype.is_integer else 0
+
+
+def without_zero_point(tensor: Tensor) -> Quantization:
+    assert tensor.quantization
+    return Quantization(tensor.quantization.scales, 0, tensor.quantization.axis)

@@ -1,0 +1,169 @@
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from circletool.analysis.compare import Comparison
+from circletool.analysis.compare.comparing import Comparer, each_sample
+from circletool.analysis.compare.errors import Location
+from circletool.analysis.compare.report import FirstDifference, Layer
+from circletool.cli.arguments import (
+    ArrayOption,
+    InputsOption,
+    JsonOption,
+    ModelArgument,
+    NumericsOption,
+    QuantizeOption,
+    SeedOption,
+    input_arrays,
+    refuse_overwriting,
+)
+from circletool.cli.output import counted, fitted, print_json, print_line, print_table, progress_bar, report, wrapped
+from circletool.errors import InputError
+from circletool.formats.tensors import Conversion, open_samples
+from circletool.ir import Array
+from circletool.model import load
+
+_MOST_LISTED = 12
+
+
+def command(
+    model: ModelArgument,
+    against: Annotated[
+        str,
+        typer.Option(
+            metavar="OTHER",
+            show_default=False,
+            help="A dump (.npz, a folder, TFLite Micro's layer dump), micro or litert, or a second model.",
+        ),
+    ],
+    inputs: InputsOption = None,
+    seed: SeedOption = None,
+    numerics: NumericsOption = "micro",
+    batch: Annotated[
+        bool, typer.Option("--batch", help="The inputs are a data set, and a dump has a row for each sample.")
+    ] = False,
+    quantize: QuantizeOption = False,
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="X", help="How far floats may differ, relatively; 1e-4 for float32.")
+    ] = None,
+    case: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the first differing operator as a test case.")
+    ] = None,
+    case_format: Annotated[str, typer.Option(metavar="NAME", help="npz, raw or onert-micro.")] = "npz",
+    plot: Annotated[
+        Path | None, typer.Option(metavar="PICTURE", help="Draw the error by layer, as .png or .svg.")
+    ] = None,
+    array: ArrayOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the first layer at which a device, another runtime or another model differs, and why. Exits 1 if any does.
+
+    Example: circletool compare model.tflite --against layers.npz -i input.npy
+    """
+    refuse_overwriting([plot], [model, against, *(inputs or ())])
+    comparer = Comparer(load(model, array=array), against, numerics, batch, tolerance)
+    result = _run(comparer, inputs or [], seed, batch, Conversion(quantize=quantize))
+    if plot:
+        result.plot(plot)
+    if case and result.first_difference and result.first_difference.operator is not None:
+        for path in result.write_case(case, case_format):
+            report("wrote", str(path))
+    elif case:
+        report("warning", "no operator differs first, so no case is written")
+    if as_json:
+        print_json(result.to_json())
+    else:
+        _print(result)
+    if result.first_difference:
+        raise typer.Exit(1)
+
+
+def _run(comparer: Comparer, sources: list[str], seed: int | None, batch: bool, conversion: Conversion) -> Comparison:
+    interpreter, dumped = comparer.interpreter, comparer.dumped_inputs()
+    if batch and seed is not None:
+        raise InputError("--seed draws one sample; with --batch, give the data set with -i")
+    if not sources and seed is None and len(dumped) == len(interpreter.inputs):
+        return comparer.run_arrays([dumped[position] for position in sorted(dumped)])
+    if not batch:
+        return comparer.run([input_arrays(interpreter, sources, seed, conversion)])
+    with (
+        open_samples(sources, interpreter.input_names, interpreter.inputs, conversion) as samples,
+        progress_bar(len(samples), "samples") as advance,
+    ):
+
+        def counting() -> Iterator[Sequence[Array]]:
+            for sample in each_sample(samples.chunks()):
+                yield sample
+                advance(1)
+
+        return comparer.run(counting())
+
+
+def _print(result: Comparison) -> None:
+    headers = [">op", "kind", ">tensor", ">values", ">differ", ">largest", ">SQNR dB", ">new", "cause"]
+    print_table(headers, map(_row, result.layers))
+    print_line()
+    for layer in result.layers:
+        if layer.is_output and result.samples > 1:
+            print_line(fitted(f"Output {layer.name!r} over {result.samples:,} samples, in real values:"))
+            top1 = "" if layer.top1_agreement is None else f", top-1 agreement {layer.top1_agreement:.2%}"
+            print_line(f"  mean error {layer.mean_error:.3g}, largest {layer.largest_error:.3g}{top1}")
+    if first := result.first_difference:
+        _print_difference(first, next(layer for layer in result.layers if layer.tensor == first.tensor), result.samples)
+    else:
+        print_line(f"No difference in {counted(len(result.layers), 'tensor')}.")
+
+
+def _row(layer: Layer) -> list[object]:
+    largest = f"{layer.largest_error:.1e}" if layer.largest_steps is None else f"{layer.largest_steps:g}"
+    return [
+        "" if layer.operator is None else layer.operator,
+        layer.kind,
+        layer.tensor,
+        layer.values,
+        layer.mismatches,
+        largest,
+        "" if layer.sqnr_db is None else f"{layer.sqnr_db:.1f}",
+        "?" if layer.new_mismatches is None else layer.new_mismatches,
+        layer.cause or "",
+    ]
+
+
+def _print_difference(first: FirstDifference, layer: Layer, samples: int) -> None:
+    where = f"operator {first.operator} ({layer.kind} -> {layer.name!r})"
+    print_line(fitted(f"First difference: {f'{layer.kind} {layer.name!r}' if first.operator is None else where}"))
+    if len(first.suspects) > 1:
+        _print_text(
+            f"No tensor is compared within operators {_listed(first.suspects)}, so any of them may be at fault."
+        )
+    print_line(f"Cause: {first.cause}")
+    if first.explanations:
+        which = "Each of these reproduces" if first.explanations[1:] else "This reproduces"
+        print_line(f"{which} the other side's values:")
+    for explanation in first.explanations:
+        scope = f", in {counted(len(explanation.operators), 'operator')}: {_listed(explanation.operators)}"
+        _print_text(explanation.description + scope * (len(first.suspects) > 1), "  - ")
+    if not first.explanations:
+        _print_text(_whereabouts(first.location, f" in sample {first.sample}" * (samples > 1)))
+
+
+def _whereabouts(location: Location, sample: str) -> str:
+    channels, count = location.channels, location.channel_count
+    which = "every channel" if len(channels) == count else f"{len(channels)} of {count} channels ({_listed(channels)})"
+    border = f", all within {counted(location.border, 'pixel')} of the border" if location.border else ""
+    return (
+        f"The errors{sample} lie in {which}{border}. The first is at {location.first_index}; "
+        f"{location.higher:,} values are above ours and {location.lower:,} below."
+    )
+
+
+def _listed(numbers: Sequence[int]) -> str:
+    if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
+        return f"{numbers[0]}-{numbers[-1]}"
+    return ", ".join([*map(str, numbers[:_MOST_LISTED]), *["..."] * (len(numbers) > _MOST_LISTED)])
+
+
+def _print_text(text: str, first: str = "") -> None:
+    print("\n".join(wrapped(text.split(), first, separator=" ")))
