@@ -6,16 +6,15 @@ from typing import TypeAlias
 import numpy as np
 
 from circletool.ir import Array, DType, Quantization, TensorType
-from circletool.numerics import fixed_functions
-from circletool.numerics.fixed_point import Rescale, high_multiply, rounding_shift, saturate
+from circletool.numerics.fixed_point import Rescale, high_multiply, multiply, rounding_shift, saturate
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.circle import recurrence
-from circletool.ops.circle.lstm_integer import word_table
+from circletool.ops.circle.lstm_words import SUM_SCALE, exponent_of, sigmoid_of_words, tanh_of_words
 from circletool.ops.kernels.exactness import Integers
 
 _ACTIVATIONS = Quantization(2.0**-7, 128)
 _CELL = Quantization(2.0**-11)
-_SUMS = Quantization(2.0**-12)
+_SUMS = Quantization(SUM_SCALE)
 
 _Step: TypeAlias = Callable[[Array, Array], tuple[Array, Array, Array]]
 """From the joined input and the cell to the output, the new cell and the gates' sums."""
@@ -80,18 +79,22 @@ def _integer_step(op: Op, weights: Weights, bias: Weights, cell: Weights, new_ce
     """The input and the output are taken to have the quantization `_ACTIVATIONS`, whatever they declare."""
     op.require_dtype(bias, DType.INT32)
     op.require_dtype(cell, DType.INT16)
-    exponent = np.log2(op.quantization(new_cell).scale)
-    op.support(abs(exponent + 11) < 1e-3, "a basic LSTM whose cell has a scale other than 2**-11")
-    to_sums = Rescale(op.quantization(bias).scale / _SUMS.scale, op.numerics.rounding)
+    op.support(
+        exponent_of(op.quantization(new_cell).scale) == -11, "a basic LSTM whose cell has a scale other than 2**-11"
+    )
+    to_sums = Rescale(op.quantization(bias).scale / SUM_SCALE)
+    up, down = max(int(to_sums.exponent), 0), max(-int(to_sums.exponent), 0)
     weights_zero, zero_point = op.quantization(weights).zero_point, _ACTIVATIONS.zero_point
 
     def make() -> _Step:
         matrix = weights.value.astype(np.int16) - weights_zero
         product = recurrence.integer_product(matrix, Integers.of(DType.UINT8, zero_point))
-        sigmoid, tanh = word_table(fixed_functions.sigmoid, 3), word_table(fixed_functions.tanh, 3)
+        sigmoid, tanh = sigmoid_of_words(), tanh_of_words()
 
         def step(joined: Array, last: Array) -> tuple[Array, Array, Array]:
-            sums = saturate(to_sums(product(joined) + bias.value), 16)
+            # LiteRT has only an optimized kernel for this, which on x86-64 rounds twice, with ties up both times.
+            scaled = multiply(product(joined) + bias.value, to_sums.multiplier, up)
+            sums = saturate((scaled + (1 << down >> 1)) >> down, 16)
             admit, candidate, keep, emit = np.split(sums, 4, axis=1)
             added = rounding_shift(high_multiply(sigmoid[admit], tanh[candidate], 16), 4)
             state = saturate(added + high_multiply(sigmoid[keep], last, 16), 16)

@@ -21,6 +21,8 @@ def float_layer(op: Op, lstm: Lstm) -> Layer:
         op.require_same_dtype(lstm.x, gate.bias, gate.norm or gate.bias)
         op.require_same_dtype(lstm.gates[0].weights, gate.weights)
     lstm.check(op)
+    if lstm.options.activation == "NONE":
+        recurrence.note_litert_fault(op, "an LSTM without an activation")
     return Layer(TensorType(DType.FLOAT32, (lstm.batch, lstm.width)), lambda: _scan(lstm))
 
 
@@ -83,4 +85,4 @@ def _projection(lstm: Lstm) -> Function:
 
 
 def _clipped(values: Array, limit: float) -> Array:
-    return np.minimum(np.maximum(values, -limit), limit) if limit else values
+    return recurrence.clipped(values, limit) if limit else values

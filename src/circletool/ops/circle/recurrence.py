@@ -30,6 +30,10 @@ def sigmoid(values: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-values)))
 
 
+def clipped(values: Array, limit: float) -> Array:
+    return np.asarray(np.minimum(np.maximum(values, -limit), limit))
+
+
 def activation_function(activation: Activation) -> Function:
     """Unlike other kernels, the recurrent ones do compute TANH and SIGN_BIT."""
     if activation == "TANH":
@@ -38,6 +42,10 @@ def activation_function(activation: Activation) -> Function:
         return lambda values: np.signbit(values).astype(np.float32)
     low, high = real_range(activation)
     return lambda values: np.minimum(np.maximum(values, low), high)
+
+
+def note_litert_fault(op: Op, what: str) -> None:
+    op.notes.append(f"LiteRT computes {what} wrongly; circletool follows the operator's formula")
 
 
 def require_real_weights(op: Op, *all_weights: Weights | None) -> None:
@@ -114,6 +122,8 @@ def backward_input(op: Op, x: Operand, aux_input: Operand | None, has_aux_weight
     op.require_same_dtype(x, aux_input)
     op.require_rank(aux_input, 3)
     op.require(aux_input.shape[:2] == x.shape[:2], f"aux_input {aux_input} differs from x {x} in time or batch")
+    if has_aux_weights and aux_input.shape != x.shape:
+        note_litert_fault(op, "an auxiliary input with other features than x")
     return x if has_aux_weights else aux_input
 
 

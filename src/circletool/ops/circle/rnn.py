@@ -78,6 +78,10 @@ def bidirectional_sequence_rnn(
         bw_sources.append((aux_input, bw_aux_weights))
     forward = _layer(op, batch, fw_sources, fw_recurrent_weights, fw_bias, fw_state, *options)
     backward = _layer(op, batch, bw_sources, bw_recurrent_weights, bw_bias, bw_state, *options)
+    if time_major and fw_weights.dtype.is_integer:
+        recurrence.note_litert_fault(op, "a time-major sequence with 8-bit weights")
+    if aux_input and not (has_aux or time_major):
+        recurrence.note_litert_fault(op, "a batch-major auxiliary input that has no weights")
     return recurrence.both_ways(x, forward, backward, has_aux, time_major, merge_outputs)
 
 
