@@ -54,4 +54,7 @@ def _written_part(draw, detections, found, options, classes):
     count = int(Interpreter(draw.builder.build(found)).run(*arrays)[0].item())
     stride = 1 if options["use_regular_nms"] else options["max_classes_per_detection"]
     slots = [row * stride + column for row in range(count) for column in range(min(stride, classes))]
+    if classes == 1 < stride:
+        # Only the first slot is written by both.
+        slots = slots[:1]
     return [draw.operator("GATHER", part, slots, axis=1)[0] for part in detections if slots]
