@@ -48,7 +48,7 @@ def pad(op: Op, x: Operand, padding: Const, pad_const: Const | None = None) -> P
     return Prepared(padded, run)
 
 
-@TOSA.operator("RESHAPE", MOVABLE)
+@TOSA.operator("RESHAPE", (*MOVABLE, DType.INT48))
 def reshape(op: Op, x: Operand, new_shape: Const) -> Prepared:
     """The same elements in another shape."""
     op.require(new_shape.size <= 32, f"new_shape has {new_shape.size} axes")

@@ -1,0 +1,67 @@
+"""Makes circle operators, whose own definitions check them and infer their results."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from circletool.ir import DType, Operator, Tensor
+from circletool.ops import CIRCLE, Op, Operand
+from circletool.ops.context import Declared, Host
+
+Sizes: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
+Rule: TypeAlias = Callable[..., Tensor]
+"""From an `Emitter`, a TOSA operator's inputs, its options and its result's `dtype` and `shape`, to that result.
+
+A float16 input arrives as float32, and the result may be of any type that holds its values: both are cast outside.
+"""
+
+
+class NoEquivalentError(Exception):
+    """circle cannot compute this exactly; the message qualifies the operator's name, as "on int8" does."""
+
+
+def constant(values: ArrayLike, dtype: DType = DType.INT32) -> Tensor:
+    return Tensor.constant("", np.asarray(values), dtype)
+
+
+def values_of(tensor: Tensor | None) -> list[Any]:
+    """Those of an input that circle takes as an option, or has no place for. An absent one is 0."""
+    return tensor.values().reshape(-1).tolist() if tensor else [0]
+
+
+class Emitter:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.operators: list[Operator] = []
+
+    def __call__(self, kind: str, *inputs: Tensor | Sizes, dtype: DType | None = None, **options: Any) -> Tensor:
+        """The operator's one result. A list becomes an int32 constant, and so may the result, if all inputs are."""
+        tensors = [x if isinstance(x, Tensor) else constant(x) for x in inputs]
+        definition = CIRCLE.definitions[kind]
+        defaults = {name: p.default for name, p in definition.options.items() if p.default not in (p.empty, None)}
+        operands = [Operand(x.dtype, x.shape, read=cache(x.values) if x.is_constant else None) for x in tensors]
+        prepared = definition.prepare(Op(self.host, [Declared(dtype)], building=True), operands, defaults | options)
+        (made,) = prepared.types
+        if all(x.is_constant for x in operands):
+            entries = definition.inputs_for(len(operands))
+            data = [x.value for x, entry in zip(operands, entries, strict=False) if entry.reaches_kernel]
+            return constant(prepared.kernel()(*data), made.dtype)
+        result = Tensor("", made.dtype, made.shape)
+        self.operators.append(Operator(kind, [*tensors], [result], defaults | options, _version(kind, options)))
+        return result
+
+    def cast(self, x: Tensor, dtype: DType) -> Tensor:
+        return x if x.dtype is dtype else self("CAST", x, dtype=dtype)
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return self("RESHAPE", x, shape, new_shape=tuple(shape))
+
+
+def _version(kind: str, options: dict[str, Any]) -> int:
+    """A runtime that would ignore one of the options must refuse the operator."""
+    if kind == "DEPTHWISE_CONV_2D":
+        return 2 if max(options["dilation_h_factor"], options["dilation_w_factor"]) > 1 else 1
+    return 5 if options.get("batch_dims") else 1
