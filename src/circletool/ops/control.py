@@ -1,10 +1,11 @@
 """Calling, branching and looping over other graphs, for every format."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
-from circletool.errors import InvalidModelError
-from circletool.ir import Array, DType, TensorType
+from circletool.errors import CircletoolError, InvalidModelError
+from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops.context import Op, Subgraph
 from circletool.ops.operands import Operand
 from circletool.ops.prepared import Kernel, Prepared
@@ -13,7 +14,7 @@ from circletool.ops.prepared import Kernel, Prepared
 def call(op: Op, key: int | str, arguments: Sequence[Operand]) -> Prepared:
     """The kernel takes the arguments."""
     graph = callee(op, key, arguments)
-    return _calling(graph.outputs, lambda *arrays: _returned(graph(*arrays)))
+    return _calling(graph.outputs, graph.result_shapes(_shapes(arguments)), lambda *arrays: _returned(graph(*arrays)))
 
 
 def branch(
@@ -31,7 +32,8 @@ def branch(
     def run(chosen: Array, *arrays: Array) -> Any:
         return _returned((if_true if chosen.item() else if_false)(*arrays))
 
-    return _calling(if_true.outputs, run)
+    either = zip(_shapes_if_called(if_true, arguments), _shapes_if_called(if_false, arguments), strict=True)
+    return _calling(if_true.outputs, [one if one == other else None for one, other in either], run)
 
 
 def loop(op: Op, condition_key: int | str, body_key: int | str, carried: Sequence[Operand]) -> Prepared:
@@ -45,12 +47,15 @@ def loop(op: Op, condition_key: int | str, body_key: int | str, carried: Sequenc
         _dtypes(body.outputs) == _dtypes(carried),
         f"subgraph {body_key!r} must give what it takes, {_listed(carried)}, but gives {_listed(body.outputs)}",
     )
+    (answer_shape,) = condition.result_shapes(_shapes(carried))
+    one_element = f"subgraph {condition_key!r} must give one element"
+    op.require(prod(answer_shape or ()) == 1, f"{one_element}, not {prod(answer_shape or ())}")
     count_iteration = op.host.count_iteration
 
     def goes_on(arrays: Sequence[Array]) -> bool:
         (answer,) = condition(*arrays)
         if answer.size != 1:
-            raise InvalidModelError(f"subgraph {condition_key!r} must give one element, not {answer.size}")
+            raise InvalidModelError(f"{one_element}, not {answer.size}")
         return bool(answer.item())
 
     def run(*first: Array) -> Any:
@@ -60,7 +65,8 @@ def loop(op: Op, condition_key: int | str, body_key: int | str, carried: Sequenc
             arrays = body(*arrays)
         return _returned(arrays)
 
-    return _calling([x.type for x in carried], run)
+    steady = tuple(_shapes_if_called(body, carried)) == _shapes(carried)
+    return _calling([x.type for x in carried], [x.shape if steady else None for x in carried], run)
 
 
 def callee(op: Op, key: int | str, arguments: Sequence[Operand]) -> Subgraph:
@@ -73,9 +79,25 @@ def callee(op: Op, key: int | str, arguments: Sequence[Operand]) -> Subgraph:
     return graph
 
 
-def _calling(results: Sequence[TensorType], run: Kernel) -> Prepared:
-    guesses = [result.with_shape([1 if size < 0 else size for size in result.shape]) for result in results]
-    return Prepared(guesses, run, dynamic=True, pure=False)
+def _calling(declared: Sequence[TensorType], shapes: Sequence[Shape | None], run: Kernel) -> Prepared:
+    """A shape is None where only a run brings it."""
+    results = [
+        result.with_shape([1 if size < 0 else size for size in result.shape] if shape is None else shape)
+        for result, shape in zip(declared, shapes, strict=True)
+    ]
+    return Prepared(results, run, dynamic=None in shapes, pure=False)
+
+
+def _shapes_if_called(graph: Subgraph, arguments: Sequence[Operand]) -> Sequence[Shape | None]:
+    """The model's condition may be there to keep these very shapes from the graph, so a fault waits for the call."""
+    try:
+        return graph.result_shapes(_shapes(arguments))
+    except CircletoolError:
+        return [None] * len(graph.outputs)
+
+
+def _shapes(types: Sequence[TensorType]) -> tuple[Shape, ...]:
+    return tuple(entry.shape for entry in types)
 
 
 def _returned(arrays: list[Array]) -> Array | list[Array]:

@@ -206,6 +206,8 @@ def bidirectional_sequence_lstm(
     bw = Lstm(
         bw_x, batch, bw_gates, bw_projection, bw_projection_bias, bw_hidden_state, bw_cell_state, options, aux_input
     )
+    if fw_input_to_output.dtype.is_integer and merge_outputs and batch > 1 and not time_major:
+        recurrence.note_litert_fault(op, "a batch-major batch with 8-bit weights and merged outputs")
     return recurrence.both_ways(x, float_layer(op, fw), float_layer(op, bw), has_aux, time_major, merge_outputs)
 
 
