@@ -16,7 +16,7 @@ TEMPLATE = """\
 
 The types are those of an operator's main input, or of its result if it has no such input. Weights, biases and indices
 have their own: a float32 FULLY_CONNECTED may have int8 weights. `circletool verify` checks a model's exact combination,
-and `circletool ops KIND` lists an operator's inputs and options. [Numerics](numerics.md) says where the runtimes differ.
+and `circletool ops KIND` lists an operator's inputs and options. [Numerics](numerics.md) says where runtimes differ.
 
 {any}
 

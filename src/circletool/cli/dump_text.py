@@ -129,6 +129,8 @@ def _details(tensor: Document) -> Iterator[str]:
             yield fitted(f"{indent}no values: {data['fault']}")
         yield from wrapped(items, f"{indent}= ") or [f"{indent}{counted(data['bytes'], 'byte')}"]
     notes = [*["variable"] * tensor["variable"], *["sparse"] * bool(data and data["sparse"])]
+    if tensor["shape_signature"] and tuple(map(abs, tensor["shape_signature"])) != tensor["shape"]:
+        notes.append(f"declared as {type_text(tensor['dtype'], tensor['shape'])}")
     if quantization := tensor["quantization"]:
         scales, zero_points = quantization["scales"], quantization["zero_points"]
         if scales.size > 1:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import InputError
+from circletool.errors import InputError, warn
 from circletool.formats.tensors.conversion import described
 from circletool.formats.tensors.shapes import for_count, pattern
 from circletool.ir import Array, Shape, Tensor
@@ -24,7 +24,7 @@ _FLOAT = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?)f?")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_STARTS_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d")
+_MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|#[a-z/0]++[!?])$")
 _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
 
 
@@ -67,6 +67,9 @@ class Table:
     def samples(self) -> Array:
         """One sample in each row."""
         self._require_even_rows(self._rows)
+        first = self._rows[0]
+        if not self._headings and len(self._rows) > 1 and len(first.cells) > 1 and _counts(first.cells):
+            warn(f"line {first.line} of the table is taken as a sample; if it numbers the columns, remove it")
         return np.array([row.cells for row in self._rows], object)
 
     def flat(self) -> Array:
@@ -75,7 +78,7 @@ class Table:
     def shaped(self, tensor: Tensor) -> Array:
         """Row after row. Rows may be lines of any one length, unless that suggests a mistake."""
         values, height, width = self.flat(), len(self._rows), len(self._rows[0].cells)
-        if not all(row.runs_on for row in self._rows[:-1]) and width > 1:
+        if not all(row.runs_on for row in self._rows[:-1]):
             self._require_even_rows(self._rows[:-1] if len(self._rows[-1].cells) < width else self._rows)
         declared = values.size == prod(tensor.shape)
         if not declared:
@@ -127,7 +130,7 @@ class Table:
             hint = "; use one separator, a decimal point and no thousands separator"
         elif re.fullmatch("[0-9a-fA-F]{2}", cell):
             hint = "; hex needs 0x"
-        elif row is self._rows[0] and len(self._rows) > 1:
+        elif row is self._rows[0] and len(self._rows) > 1 and cell[0].isalpha():
             hint = "; if this line is a title or a header, start it with #"
         return f"{cell[:40]!r} is not a number{hint}"
 
@@ -188,7 +191,7 @@ def _is_heading(row: _Row, index: int) -> bool:
     """Words only, or the column numbers that pandas writes after an empty corner."""
     if index == 0 and row.cells[0] == "" and row.cells[1:] == [str(column) for column in range(len(row.cells) - 1)]:
         return True
-    return not any(_STARTS_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
+    return not any(_MEANT_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
 
 
 def _counts(values: list[Any]) -> bool:

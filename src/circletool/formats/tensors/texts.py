@@ -36,6 +36,8 @@ def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
 
 def text_samples(text: str, tensor: Tensor, conversion: Conversion) -> Array:
     """A sample in each row of a table, or in each item of a list."""
+    if conversion.as_bytes:
+        raise InputError("--bytes reads one sample from a text; put a file for each sample in a folder")
     found = _parse(text, tensor)
     return from_numbers(found.samples() if isinstance(found, Table) else found, tensor, conversion)
 

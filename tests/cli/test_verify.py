@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from circletool import DType, Graph, Model, Operator, Tensor
+
+EDGES = Path(__file__).parents[2] / "examples" / "edges.tflite"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(kind, first=(3,), second=(3,), result=(3,), dtype=DType.FLOAT32):
+        a, b, y = (Tensor(name, dtype, shape) for name, shape in zip("aby", (first, second, result), strict=True))
+        Model("tflite", [Graph("", [a, b, y], [Operator(kind, [a, b], [y])], [a, b], [y])]).save(tmp_path / "m.json")
+        return tmp_path / "m.json"
+
+    return saved
+
+
+def test_a_sound_model(cli):
+    finished = cli("verify", EDGES, "--target", "micro")
+    assert (finished.status, finished.out) == (0, "0 errors, 0 warnings\n")
+
+
+def test_an_error_has_its_place_and_status_1(cli, saved):
+    model = saved("MAXIMUM", second=(4,))
+    finished = cli("verify", model)
+    assert finished.status == 1
+    assert finished.out.startswith("error: operator 0 (MAXIMUM -> 'y'): ")
+    document = json.loads(cli("verify", model, "--json").out)
+    assert (document["errors"], document["findings"][0]["operator"]) == (1, 0)
+
+
+def test_a_warning_fails_only_when_strict(cli, saved):
+    model = saved("MAXIMUM", result=(7,))
+    assert (cli("verify", model).status, cli("verify", model, "--strict").status) == (0, 1)
+
+
+def test_a_target_that_lacks_the_operator(cli, saved):
+    model = saved("POW")
+    assert (cli("verify", model).status, cli("verify", model, "--target", "micro").status) == (0, 1)
+    assert cli("verify", model, "--target", "npu").status == 2
+
+
+def test_every_dangling_index_is_listed(cli, saved):
+    model = saved("MAXIMUM")
+    document = json.loads(model.read_text())
+    document["subgraphs"][0]["operators"][0]["inputs"] = [8, 9]
+    model.write_text(json.dumps(document))
+    finished = cli("verify", model)
+    assert (finished.status, finished.out.count("there is no tensor")) == (1, 2)
+
+
+def test_the_resolver_is_written_but_never_over_the_model(cli, tmp_path):
+    header = tmp_path / "resolver.h"
+    assert cli("verify", EDGES, "--resolver", header).status == 0
+    assert "AddConv2D()" in header.read_text()
+    cli("convert", EDGES, header)
+    assert "this command reads that file" in cli("verify", header, "--resolver", header).err

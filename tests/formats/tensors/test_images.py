@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from circletool import CircletoolWarning, DType, InputError, Quantization, Tensor
+from circletool.formats.tensors import Conversion, read_tensor
+
+PIXELS = np.uint8([[[0, 51, 255], [102, 0, 0], [1, 2, 3]], [[255, 255, 255], [0, 0, 204], [4, 5, 6]]])
+FLOAT = Tensor("x", DType.FLOAT32, (1, 2, 3, 3))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(tensor, pixels=PIXELS, saving=None, **conversion):
+        Image.fromarray(pixels).save(tmp_path / "x.PNG", **saving or {})
+        return read_tensor(tmp_path / "x.PNG", tensor, Conversion(pixels=conversion.pop("scaling", None), **conversion))
+
+    return read
+
+
+def test_scaling_must_be_stated(read):
+    with pytest.raises(InputError, match=r"--pixels 0\.\.1"):
+        read(FLOAT)
+    with pytest.raises(InputError, match="'0-1' is no scaling"):
+        read(FLOAT, scaling="0-1")
+
+
+@pytest.mark.parametrize(
+    ("scaling", "first"), [("0..1", [0, 0.2, 1]), ("-1..1", [-1, -0.6, 1]), ("0..255", [0, 51, 255])]
+)
+def test_a_real_range(read, scaling, first):
+    np.testing.assert_array_equal(read(FLOAT, scaling=scaling)[0, 0, 0], np.float32(first), strict=True)
+
+
+@pytest.mark.parametrize("scaling", ["0..1", "stored"])
+def test_an_int8_input(read, scaling):
+    tensor = Tensor("x", DType.INT8, (1, 2, 3, 3), Quantization(1 / 255, -128))
+    np.testing.assert_array_equal(read(tensor, scaling=scaling)[0], PIXELS.astype(int) - 128)
+
+
+def test_channels_first(read):
+    planes = read(Tensor("x", DType.UINT8, (1, 3, 2, 2)), PIXELS[:, :2], scaling="stored")
+    assert planes[0].tolist() == [[[0, 102], [255, 0]], [[51, 0], [255, 0]], [[255, 0], [255, 204]]]
+
+
+@pytest.mark.parametrize("shape", [(2, 5), (1, 2, 5), (2, 5, 1), (1, 2, 5, 1), (1, 1, 2, 5)])
+def test_grey(read, shape):
+    grey = np.arange(10, dtype=np.uint8).reshape(2, 5)
+    np.testing.assert_array_equal(read(Tensor("x", DType.UINT8, shape), grey, scaling="stored"), grey.reshape(shape))
+
+
+def test_another_size_is_stretched_only_on_request(read):
+    flat = np.full((4, 9, 3), 51, np.uint8)
+    with pytest.raises(InputError, match="it is 9x4, but the model takes 3x2"):
+        read(FLOAT, flat, scaling="0..1")
+    np.testing.assert_array_equal(read(FLOAT, flat, scaling="0..1", resize=True), np.full(FLOAT.shape, np.float32(0.2)))
+
+
+def test_a_photograph_is_turned_upright(read):
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    np.testing.assert_array_equal(read(FLOAT, saving={"exif": exif}, scaling="0..255")[0], PIXELS[::-1, ::-1])
+
+
+def test_what_would_be_lost_is_said(read):
+    with pytest.raises(InputError, match="more than 8 bits"):
+        read(FLOAT, np.full((2, 3), 1000, np.uint16), scaling="0..1")
+    with pytest.warns(CircletoolWarning, match="transparency"):
+        read(FLOAT, np.zeros((2, 3, 4), np.uint8), scaling="0..1")
