@@ -80,8 +80,15 @@ def _saturation(trial: Interpreter, arrays: list[Array]) -> float:
         layers = trial.trace(*arrays)
     except CircletoolError:
         return inf
-    shares = [_clipped_share(tensor, values) for tensor, values in _results(trial.graph, layers) if values.size]
-    return 1.0 if inf in shares else sum(shares) / max(len(shares), 1)
+    results = _results(trial.graph, layers)
+    # Inside a graph, an infinity may be a mask or a padding value.
+    if any(
+        np.isnan(values).any() or (tensor in trial.outputs and np.isinf(values).any())
+        for tensor, values in results
+        if tensor.dtype.is_float
+    ):
+        return 1.0
+    return sum(_clipped_share(tensor, values) for tensor, values in results) / max(len(results), 1)
 
 
 def _results(graph: Graph, layers: Mapping[int | str, Array]) -> list[tuple[Tensor, Array]]:
@@ -90,9 +97,7 @@ def _results(graph: Graph, layers: Mapping[int | str, Array]) -> list[tuple[Tens
 
 
 def _clipped_share(tensor: Tensor, values: Array) -> float:
-    if tensor.dtype.is_float:
-        return 0.0 if np.isfinite(values).all() else inf
-    if not tensor.dtype.is_integer or not tensor.quantization:
+    if not (tensor.dtype.is_integer and tensor.quantization and values.size):
         return 0.0
     bounds = [bound for bound in tensor.dtype.bounds if bound != tensor.quantization.zero_point]
     return sum(int(np.count_nonzero(values == bound)) for bound in bounds) / values.size
