@@ -3,7 +3,7 @@ import pytest
 
 from circletool import InvalidModelError
 from tests.support.models import run_one
-from tests.support.stated import assert_gives
+from tests.support.moved_values import assert_gives
 
 # The second box overlaps the first by a half; the third is apart.
 BOXES = np.float32([[0, 0, 2, 2], [0, 0, 1, 2], [4, 4, 6, 6]])

@@ -5,7 +5,7 @@ import circletool
 from circletool import InputError, UnsupportedError
 from circletool.ir import Quantization, QuantizationDetails
 from tests.support.models import const, run_one
-from tests.support.stated import assert_gives, counting, strings
+from tests.support.moved_values import assert_gives, counting, strings
 
 IDS = np.int32([1, 0])
 

@@ -5,7 +5,7 @@ import circletool
 from circletool import DType, InputError, InvalidModelError
 from circletool.ir import Tensor
 from tests.support.models import const, one_operator, run_one
-from tests.support.stated import assert_gives, counting, strings
+from tests.support.moved_values import assert_gives, counting, strings
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+import circletool
 from circletool import InvalidModelError
-from tests.support.models import const, run_one
-from tests.support.stated import assert_gives
+from tests.support.models import const, one_operator, run_one
+from tests.support.moved_values import assert_gives
 
 CORNERS, CENTERS = {"align_corners": True}, {"half_pixel_centers": True}
 
@@ -24,6 +25,12 @@ def row(values, dtype):
 )
 def test_resize_bilinear(dtype, pixels, options, want):
     assert_gives(row(want, dtype), "RESIZE_BILINEAR", row(pixels, dtype), [1, len(want)], **options)
+
+
+def test_a_step_that_overshoots_repeats_the_edge_and_is_a_finding():
+    model, arrays = one_operator("RESIZE_BILINEAR", np.int8([[10, 20], [50, 90]]).reshape(1, 2, 2, 1), [1, 95])
+    assert circletool.Interpreter(model).run(*arrays)[0][0, 0, -1, 0] == 20
+    assert any("read past its edge" in str(finding) for finding in circletool.verify(model))
 
 
 @pytest.mark.parametrize(("options", "want"), [({}, [0, 1]), (CORNERS, [0, 2]), (CENTERS, [0, 2])])

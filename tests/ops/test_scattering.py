@@ -3,7 +3,7 @@ import pytest
 
 from circletool import InputError
 from tests.support.models import run_one
-from tests.support.stated import assert_gives, counting
+from tests.support.moved_values import assert_gives, counting
 
 VALUES = np.int32([2, 3, 4])
 

@@ -3,7 +3,7 @@ import pytest
 
 from circletool import InvalidModelError
 from tests.support.models import run_one
-from tests.support.stated import assert_gives, counting
+from tests.support.moved_values import assert_gives, counting
 
 FLAGS = np.array([True, False])
 

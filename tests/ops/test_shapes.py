@@ -4,7 +4,7 @@ import pytest
 import circletool
 from circletool import InvalidModelError, Quantization
 from tests.support.models import Value, const, one_operator, quantized, run_one
-from tests.support.stated import assert_gives, counting
+from tests.support.moved_values import assert_gives, counting
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Checks that the operators which move elements share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,6 +73,11 @@ def sizes(op: Op, x: Const) -> Shape:
     shape = x.tolist()
     op.require(min(shape, default=0) >= 0, f"{x.name} {shape} has a negative size")
     return tuple(shape)
+
+
+def window(slices: Iterable[slice]) -> tuple[Any, ...]:
+    """An index that selects an array, not an element, even of a scalar."""
+    return (*slices, ...)
 
 
 def zero(dtype: DType) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from circletool.ir import Array, Shape
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved, require_one_element, zero
+from circletool.ops.circle.moving import moved, require_one_element, window, zero
 from circletool.ops.circle.types import ANY
 
 Margins: TypeAlias = list[tuple[int, int]]
@@ -61,7 +61,7 @@ def dilate(op: Op, x: Operand, dilations: Ints, value: Operand) -> Prepared:
 
     def run(data: Array, given: Array) -> Array:
         result = np.full(shape, given.reshape(()), data.dtype)
-        result[*(slice(None, None, step) for step in steps), ...] = data
+        result[window(slice(None, None, step) for step in steps)] = data
         return result
 
     return Prepared(moved(op, x, shape, value), run)
@@ -88,7 +88,7 @@ def real_zero(op: Op, x: Operand) -> Array:
 def padded(data: Array, margins: Margins, value: Array) -> Array:
     result = np.full(_grown(data.shape, margins), value, data.dtype)
     inside = (slice(before, before + size) for size, (before, _) in zip(data.shape, margins, strict=True))
-    result[*inside, ...] = data
+    result[window(inside)] = data
     return result
 
 

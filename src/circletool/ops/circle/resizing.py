@@ -46,12 +46,22 @@ class _Axis:
         return [(before, 1 - past), (self._inside(np.ceil(positions)), past)]
 
     def fixed_point_neighbours(self) -> list[tuple[Array, Array]]:
-        old, new = self.spans
-        step = (_ONE * old + new // 2) // new
-        positions = np.arange(self.new, dtype=np.int64) * step + (step // 2 - _ONE // 2) * self.half_pixel_centers
+        first, step = self._fixed_point_steps()
+        positions = first + step * np.arange(self.new, dtype=np.int64)
         before = self._inside(positions // _ONE)
         past = positions - _ONE * before
         return [(before, _ONE - past), (self._inside(-(-positions // _ONE)), past)]
+
+    @property
+    def overshoots(self) -> bool:
+        """The rounding of the fixed-point step adds up to a position beyond the last pixel."""
+        first, step = self._fixed_point_steps()
+        return first + step * (self.new - 1) >= _ONE * self.old
+
+    def _fixed_point_steps(self) -> tuple[int, int]:
+        old, new = self.spans
+        step = (_ONE * old + new // 2) // new
+        return step // 2 - _ONE // 2 if self.half_pixel_centers else 0, step
 
     def _inside(self, indices: Array) -> Array:
         return np.clip(indices.astype(np.int64), 0, self.old - 1)
@@ -92,6 +102,8 @@ def resize_bilinear(
     )
     result, vertical, horizontal = _geometry(op, x, size, align_corners, half_pixel_centers)
     in_fixed_point = x.dtype in (DType.INT8, DType.INT16)
+    if in_fixed_point and (vertical.overshoots or horizontal.overshoots):
+        op.notes.append(f"to enlarge {x} this much, the runtimes read past its edge; circletool repeats the edge")
 
     def make() -> Kernel:
         rows, columns = (

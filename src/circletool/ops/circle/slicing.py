@@ -7,7 +7,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved
+from circletool.ops.circle.moving import moved, window
 from circletool.ops.circle.types import ANY, INDICES
 
 
@@ -16,14 +16,14 @@ def slice_(op: Op, x: Operand, begin: Ints, size: Ints) -> Prepared:
     """The window of this size that starts at `begin`; a size of -1 reaches to the end."""
     op.require_shape(begin, (x.rank,))
     op.require_shape(size, (x.rank,))
-    window, shape = [], []
+    spans, shape = [], []
     for axis, (start, length, whole) in enumerate(zip(begin.tolist(), size.tolist(), x.shape, strict=True)):
         stop = whole if length == -1 else start + length
         if not 0 <= start <= stop <= whole:
             raise InputError(f"begin[{axis}] is {start} and size[{axis}] is {length}, which is out of range for {x}")
-        window.append(slice(start, None if length == -1 else stop))
+        spans.append(slice(start, None if length == -1 else stop))
         shape.append(stop - start)
-    return Prepared(moved(op, x, shape), lambda data: data[*window, ...], samplewise=window[:1] == [slice(0, None)])
+    return Prepared(moved(op, x, shape), lambda data: data[window(spans)], samplewise=spans[:1] == [slice(0, None)])
 
 
 @CIRCLE.operator("STRIDED_SLICE", ANY)
@@ -61,11 +61,11 @@ def strided_slice(
             key.append(None)
         else:
             op.require(step, f"strides[{i}] must not be 0")
-            window = slice(None if begin_mask >> i & 1 else start, None if end_mask >> i & 1 else stop, step)
+            span = slice(None if begin_mask >> i & 1 else start, None if end_mask >> i & 1 else stop, step)
             if shrink_axis_mask >> i & 1:
-                key.append(_one_index(window, i, x.shape[axis]))
+                key.append(_one_index(span, i, x.shape[axis]))
             else:
-                key.append(_counted_from_start(window, i, x.shape[axis]) if offset else window)
+                key.append(_counted_from_start(span, i, x.shape[axis]) if offset else span)
             axis += 1
     keeps_batch = key[:1] in ([slice(None, None, 1)], [slice(0, None, 1)])
     key.append(...)
@@ -73,25 +73,23 @@ def strided_slice(
     return Prepared(moved(op, x, shape), lambda data: data[*key], samplewise=keeps_batch)
 
 
-def _one_index(window: slice, entry: int, size: int) -> int:
-    index: int = window.indices(size)[0] if window.start is None else window.start
+def _one_index(span: slice, entry: int, size: int) -> int:
+    index: int = span.indices(size)[0] if span.start is None else span.start
     if not -size <= index < size:
         raise InputError(f"begin[{entry}] is {index}, which is out of range for an axis of size {size}")
     return index
 
 
-def _counted_from_start(window: slice, entry: int, size: int) -> slice:
-    if window.stop is None:
-        return window
-    start = window.indices(size)[0]
-    taken = range(start, start + window.stop, window.step)
+def _counted_from_start(span: slice, entry: int, size: int) -> slice:
+    if span.stop is None:
+        return span
+    start = span.indices(size)[0]
+    taken = range(start, start + span.stop, span.step)
     if not taken:
         return slice(0, 0)
     if not (0 <= taken[0] < size and 0 <= taken[-1] < size):
-        raise InputError(
-            f"end[{entry}] is {window.stop} from {start}, which is out of range for an axis of size {size}"
-        )
-    return slice(start, taken.stop if taken.stop >= 0 else None, window.step)
+        raise InputError(f"end[{entry}] is {span.stop} from {start}, which is out of range for an axis of size {size}")
+    return slice(start, taken.stop if taken.stop >= 0 else None, span.step)
 
 
 def _sliced_shape(x: Operand, key: list[int | slice | EllipsisType | None]) -> list[int]:
@@ -118,7 +116,7 @@ def dynamic_update_slice(op: Op, x: Operand, update: Operand, start: Operand) ->
 
     def run(data: Array, patch: Array, corner: Array) -> Array:
         updated, firsts = data.copy(), np.clip(corner, 0, room).tolist()
-        updated[*(slice(first, first + size) for first, size in zip(firsts, patch.shape, strict=True)), ...] = patch
+        updated[window(slice(first, first + size) for first, size in zip(firsts, patch.shape, strict=True))] = patch
         return updated
 
     return Prepared(result, run)
