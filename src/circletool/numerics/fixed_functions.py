@@ -115,10 +115,10 @@ def _exp_of_last_quarter(fraction: Array, bits: int) -> Array:
 
 def _two_over_one_plus(fraction: Words, bits: int) -> Words:
     """With two integer bits, by three Newton steps. No product here can saturate."""
-    tie, point = 2 ** (bits - 2), bits - 1
-    half = (fraction + 2**point) >> 1
+    tie, point = 1 << (bits - 2), bits - 1
+    half = (fraction + (1 << point)) >> 1
     guess = _constant(_NEWTON_START, bits) + ((half * _constant(_NEWTON_SLOPE, bits) + tie) >> point)
     for _ in range(3):
-        error = 2 ** (bits - 3) - ((half * guess + tie) >> point)
+        error = (1 << (bits - 3)) - ((half * guess + tie) >> point)
         guess = guess + 4 * ((guess * error + tie) >> point)
     return guess

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -32,7 +32,7 @@ def table16(
 
     Every step is taken in the float type `dtype`.
     """
-    real = np.dtype(dtype).type
+    real: Callable[[float], Any] = np.dtype(dtype).type
     first, last = (real(input_scale) * real(end - input_zero_point) for end in (-32768, 32767))
     step = (last - first) / real(512)
     gain = real(65536) / (real(output_scale) * real(32767) - real(output_scale) * real(-32768))
@@ -41,14 +41,16 @@ def table16(
     samples = round_away(exact[:-1])
     error = round_away((exact[1:] + samples) / 2) - round_away(function(knots[:-1] + step / 2) * gain)
     table = np.append(samples - round_away(error / 2), round_away(function(np.array([last])) * gain))
-    return wide(np.nan_to_num(table).clip(-32768, 32767))
+    # Where the function overflows, so does the correction; the sample itself still saturates.
+    return wide(np.nan_to_num(np.where(np.isfinite(table), table, exact)).clip(-32768, 32767))
 
 
 def interpolate(table: Array, values: ArrayLike) -> Array:
     """Look int16 values up in a `table16`."""
     values = wide(values)
     index = 256 + (values >> 7)
-    return np.asarray(table[index] + ((wrap(table[index + 1] - table[index], 16) * (values & 127) + 64) >> 7))
+    slope = wrap(table[index + 1] - table[index], 16)
+    return wrap(table[index] + ((slope * (values & 127) + 64) >> 7), 16)
 
 
 def sigmoid16(values: ArrayLike) -> Array:

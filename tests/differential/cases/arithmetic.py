@@ -44,7 +44,8 @@ def by_shifts(draw, kind, _):
 @case("MUL", "plain-uint32", "plain-complex64")
 def unquantized(draw, kind, variant):
     dtype = variant.removeprefix("plain-")
-    draw.distrust("micro", "it divides by the missing scales")
+    if (kind, dtype) == ("MUL", "int16"):
+        draw.distrust("micro", "it rescales by the missing scales, and gives zeros")
     bounds = {"low": -150, "high": 150} if dtype == "int16" else {}
     activation = "NONE" if dtype == "complex64" else draw.choice("NONE", "RELU", "RELU6")
     return draw.operator(kind, *operands(draw, dtype, **bounds), fused_activation_function=activation)
@@ -114,7 +115,7 @@ def bitwise(draw, kind, dtype):
 def comparison(draw, kind, dtype):
     first = draw.quantization(dtype)
     if (kind, dtype) == ("GREATER", "int16"):
-        draw.distrust("micro", "it compares int16 with multipliers that it never set")
+        draw.distrust("micro", "it accepts int16 here alone, and the results do not follow the values")
     bounds = draw.choice({}, {"low": 0, "high": 3})
     return draw.operator(kind, *operands(draw, dtype, first, draw.choice(first, draw.quantization(dtype)), **bounds))
 

@@ -28,7 +28,6 @@ def unquantized(draw, kind, dtype):
 
 @case("ABS", "plain-int16")
 def plain_abs(draw, kind, _):
-    draw.distrust("micro", "it divides by the missing scales")
     return draw.operator(kind, operand(draw, "int16", low=-32767))
 
 
@@ -90,8 +89,6 @@ def channel_quantization(draw, shape, dtype):
 def quantize(draw, kind, dtype):
     shape = draw.shape()
     result = draw.choice(draw.quantization(dtype), draw.quantization(dtype), channel_quantization(draw, shape, dtype))
-    if result.per_channel:
-        draw.distrust("micro", "it uses one scale for all channels")
     ties = ((draw.values(shape, "int8") + 0.5) * result.scale).astype(np.float32)
     x = draw.input(shape, "float32") if draw.flag() else draw.given(ties)
     return draw.operator(kind, x, dtype=dtype, quantization=result)
@@ -121,6 +118,19 @@ def fake_quant(draw, kind, dtype):
     low = draw.choice(0.0, -draw.log_uniform(0.1, 4), draw.log_uniform(0.01, 0.09))
     options = {"min": low, "max": draw.log_uniform(0.1, 4), "num_bits": draw.integer(2, 16)}
     return draw.operator(kind, operand(draw, dtype), **options)
+
+
+@case("DENSIFY", "float32", "float16", "int8")
+def densify(draw, kind, dtype):
+    shape = draw.shape(2, 2, largest=9)
+    kept = draw.values(shape, "bool") | np.eye(*shape, dtype=bool)
+    rows = {"format": "DENSE", "dense_size": shape[0]}
+    columns = {"format": "SPARSE_CSR", "dense_size": 0}
+    for name, values in (("array_segments", [0, *kept.sum(1).cumsum()]), ("array_indices", kept.nonzero()[1])):
+        columns |= {f"{name}_type": "Int32Vector", name: {"values": np.int32(values)}}
+    sparse = draw.constant((int(kept.sum()),), dtype, draw.quantization(dtype) and Quantization(0.1))
+    sparse.shape, sparse.sparsity = shape, {"traversal_order": [0, 1], "dim_metadata": [rows, columns]}
+    return draw.operator(kind, sparse)
 
 
 NUMBERS = ("float32", "float16", "float64", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64")

@@ -128,9 +128,9 @@ def _squash(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepared:
 
 def _squash8(centred: Array, scale: float, curve: _Curve) -> Array:
     multiplier, exponent = quantize_multiplier(scale * 2**27)
-    radius = max((15 << 27) >> max(int(exponent), 0), 1)
+    radius = (15 << 27) >> max(int(exponent), 0)
     inside = rounding_shift(curve.fixed(multiply(centred, multiplier, exponent), 4), curve.shift)
-    return np.where(np.abs(centred) < radius, inside, np.sign(centred) * _SATURATED)
+    return np.where(np.abs(centred) < radius, inside, np.where(centred > 0, _SATURATED, -_SATURATED))
 
 
 def _table_position(centred: Array, scale: float, exact_powers: tuple[int, ...]) -> Array:
@@ -141,4 +141,4 @@ def _table_position(centred: Array, scale: float, exact_powers: tuple[int, ...])
     multiplier, shift = min(3 * 4096 * scale, 2**30), 0
     while multiplier <= 16383.5 and shift <= 30:
         multiplier, shift = 2 * multiplier, shift + 1
-    return (centred * int(multiplier) + ((1 << shift) >> 1)) >> shift
+    return np.asarray((centred * int(multiplier) + ((1 << shift) >> 1)) >> shift)

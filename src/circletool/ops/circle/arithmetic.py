@@ -9,7 +9,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_functions import bit_length, reciprocal
-from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, rounding_shift
+from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, rounding_shift, wide
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.elementwise import checked, in_float32, pair_kernel, paired, to_stored
 from circletool.ops.circle.fused import Activation, clamp_in_place, real_range
@@ -83,7 +83,7 @@ def add_n(op: Op, first: Operand, *others: Operand) -> Prepared:
     source, result = op.quantization(first), op.quantized_output(first.dtype, first.shape)
     op.require_type(all(op.quantization(x) == source for x in others), "its operands must be quantized alike")
     finish, offset = stored_sum(op, first, result), (1 + len(others)) * source.zero_point
-    return Prepared(result, lambda *arrays: finish(np.sum(arrays, 0, np.int64) - offset), samplewise=samplewise)
+    return Prepared(result, lambda *arrays: finish(wide(arrays).sum(0) - offset), samplewise=samplewise)
 
 
 def stored_sum(op: Op, x: Operand, result: TensorType) -> Callable[[Array], Array]:

@@ -116,7 +116,7 @@ def checked(prepared: Prepared, check: Callable[..., object]) -> Prepared:
 
 def note_unlike_quantization(op: Op, *operands: Operand) -> None:
     """For operators that pick among stored values without rescaling them."""
-    if len({x.quantization for x in (*operands, op.output())} - {None}) > 1:
+    if len({op.output().quantization, *(x.quantization for x in operands)} - {None}) > 1:
         op.notes.append("its tensors are quantized differently, but it works on their stored values")
 
 

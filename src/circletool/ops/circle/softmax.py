@@ -123,13 +123,16 @@ def _softmax8(step: float, dtype: DType) -> Kernel:
     def run(data: Array) -> Array:
         gaps = _gaps(data)
         totals = np.add.reduce(terms.take(gaps), -1, keepdims=True)
+        inverse: int | Array
+        shift: int | Array
         if totals.size == 1:
             total = totals.item()
             inverse, shift = reciprocal_of_one(total), min(total.bit_length() + extra_shift, 63)
         else:
             inverse, shift = reciprocal(totals), np.minimum(bit_length(totals) + extra_shift, 63)
         # Nothing is negative, so the product's rounding and the shift's are one addition.
-        return levels.take((exps.take(gaps) * inverse + (2**30 + (1 << (shift - 1)))) >> shift, mode="clip")
+        steps: Array = (exps.take(gaps) * inverse + (2**30 + (1 << (shift - 1)))) >> shift
+        return levels.take(steps, mode="clip")
 
     return run
 
