@@ -37,6 +37,7 @@ class Definition:
     """Those that the main input may have; if there is none, those of the result."""
     main: str | None
     keeps_type: bool
+    complete_for: frozenset[DType] = frozenset()
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
@@ -71,6 +72,9 @@ class Definition:
                 f"the result is {declared}, but {main.name} is {main}",
             )
             if main.dtype not in self.types:
+                op.require_type(
+                    main.dtype not in self.complete_for, f"{main.name} must be {' or '.join(self.types)}, got {main}"
+                )
                 raise UnsupportedError(f"{main.name} is {main}; it runs on {', '.join(self.types)}")
         prepared = self.function(op, *bound, **self._keywords(op, options))
         if not op.building:
@@ -115,8 +119,10 @@ class Definition:
 class OperatorSet:
     """The definitions in one package, whose modules are imported on first use."""
 
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, complete_for: Iterable[str] = ()) -> None:
         self._package = package
+        self.complete_for = frozenset(map(DType, complete_for))
+        """Types whose every valid use the definitions list: any other use is invalid, not just unsupported."""
         self._definitions: dict[str, Definition] = {}
 
     def operator(
@@ -125,7 +131,9 @@ class OperatorSet:
         """Register a definition. `keeps_type` says that the first result has the main input's element type."""
 
         def register(function: F) -> F:
-            self._definitions[kind] = Definition(kind, function, tuple(dict.fromkeys(types)), main, keeps_type)
+            self._definitions[kind] = Definition(
+                kind, function, tuple(dict.fromkeys(types)), main, keeps_type, self.complete_for
+            )
             return function
 
         return register
@@ -139,7 +147,10 @@ class OperatorSet:
 
 CIRCLE = OperatorSet("circletool.ops.circle")
 """circle's operators, which include tflite's."""
-TOSA = OperatorSet("circletool.ops.tosa")
+TOSA = OperatorSet(
+    "circletool.ops.tosa",
+    ["bool", "int4", "int8", "int16", "int32", "int48", "uint8", "uint16", "float16", "float32", "shape"],
+)
 
 
 def operator_set(format: Format) -> OperatorSet:

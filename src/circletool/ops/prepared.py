@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from circletool.ir import TensorType
 
 Kernel: TypeAlias = Callable[..., Any]
@@ -40,4 +42,7 @@ class Prepared:
         return (self.result,) if isinstance(self.result, TensorType) else tuple(self.result)
 
     def kernel(self) -> Kernel:
-        return self.run.make() if isinstance(self.run, Lazy) else self.run
+        if not isinstance(self.run, Lazy):
+            return self.run
+        with np.errstate(all="ignore"):
+            return self.run.make()

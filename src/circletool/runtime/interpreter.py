@@ -1,7 +1,7 @@
 """The public face of the runtime."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from circletool.errors import InputError, InvalidModelError, UnsupportedError
 from circletool.ir import Array, Graph, Network, Signature, Tensor
 from circletool.numerics.runtimes import Numerics, numerics_named
+from circletool.runtime.batch import Batches
 from circletool.runtime.inputs import as_input, in_order
 from circletool.runtime.machine import GraphRunner, Machine, declared_shapes
 from circletool.runtime.program import Program
@@ -43,6 +44,10 @@ class Interpreter:
         self._lock = threading.RLock()
         self._enter(signature, subgraph)
 
+    @property
+    def numerics(self) -> str:
+        return self._machine.numerics.name
+
     def with_signature(self, name: str) -> "Interpreter":
         """An interpreter for another signature that shares this one's state, as a prefill and a decode step must."""
         sibling = object.__new__(Interpreter)
@@ -59,6 +64,25 @@ class Interpreter:
     def trace(self, *inputs: ArrayLike | Mapping[str, ArrayLike], **named: ArrayLike) -> Mapping[int | str, Array]:
         """Run once, and give every tensor of the graph by its index or name."""
         return Trace(*self._execute(self._arrays(inputs, named), keep=True))
+
+    def run_batch(
+        self,
+        *inputs: ArrayLike | Mapping[str, ArrayLike],
+        threads: int | None = None,
+        progress: Callable[[int], object] | None = None,
+        **named: ArrayLike,
+    ) -> list[Array]:
+        """Run independent samples, each from the initial state; inputs and outputs have one more leading axis.
+
+        `threads` defaults to as many as BLAS may use. `progress` is told how many more samples are done.
+        """
+        if not self.inputs:
+            raise InputError("a model without inputs has no samples to run")
+        arrays = self._arrays(inputs, named, batched=True)
+        with self._lock:
+            self._batches = self._batches or Batches(lambda: GraphRunner(self._machine.fresh(), self.graph))
+            results = self._batches.run(arrays, threads, progress)
+        return [results[self.graph.outputs.index(tensor)] for tensor in self.outputs]
 
     def reset(self) -> None:
         """Put variables and all other state back to their start."""
@@ -90,6 +114,7 @@ class Interpreter:
             raise InvalidModelError(f"signature {chosen.name!r} does not name the inputs and outputs of its subgraph")
         self._runner = GraphRunner(self._machine, graph)
         self._runner.check(declared_shapes(graph))
+        self._batches: Batches | None = None
         indices = graph.indices()
         self._output_slots = [indices[tensor] for tensor in self.outputs]
         self._graph_order = [self.inputs.index(tensor) for tensor in graph.inputs] if chosen else None
@@ -102,23 +127,8 @@ class Interpreter:
         return [arrays[position] for position in self._graph_order] if self._graph_order else arrays
 
     def _execute(self, arrays: list[Array], keep: bool) -> tuple[Program, Values]:
-        """A run that fails leaves the state as it was."""
-        machine = self._machine
-        with self._lock, np.errstate(all="ignore"):
-            machine.iterations = 0
-            shapes = tuple([array.shape for array in arrays])
-            try:
-                program = self._runner.program(shapes)
-            except InvalidModelError as error:
-                if shapes == tuple(tensor.shape for tensor in self.graph.inputs):
-                    raise
-                raise InputError(f"inputs of shapes {[list(shape) for shape in shapes]} do not fit: {error}") from error
-            state, resources = machine.state.copy(), machine.resources.copy()
-            try:
-                return program, program.run(arrays, machine.state, keep)
-            except BaseException:
-                machine.restore(state, resources)
-                raise
+        with self._lock:
+            return self._runner.start(arrays, keep)
 
 
 def _entry_point(network: Network, signature: str | None, subgraph: int | str | None) -> tuple[Graph, Signature | None]:

@@ -1,10 +1,11 @@
 """What the graphs of one interpreter share: definitions, state, scratch memory and the limits of a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from circletool.errors import InvalidModelError
+from circletool.errors import CircletoolError, InputError, InvalidModelError
 from circletool.ir import Array, Graph, Network, Shape, Tensor
 from circletool.limits import limits
 from circletool.numerics.runtimes import Numerics
@@ -13,7 +14,8 @@ from circletool.ops.context import TypeMismatchError
 from circletool.ops.workspace import Workspace
 from circletool.runtime.findings import Places
 from circletool.runtime.inference import Inference
-from circletool.runtime.program import Program, checked_operators
+from circletool.runtime.program import KERNEL_SETTINGS, Program, checked_operators
+from circletool.runtime.steps import Values
 from circletool.runtime.structure import structural_findings
 
 _SHAPES_KEPT = 8
@@ -37,6 +39,10 @@ class Machine:
         self.depth = 0
         self._subgraphs: dict[Graph, GraphRunner] = {}
 
+    def fresh(self) -> "Machine":
+        """Another with the same definitions, and nothing else in common."""
+        return Machine(self.network, self.numerics, self.definitions)
+
     def infer(self, graph: Graph, shapes: Sequence[Shape | None]) -> Inference:
         return Inference(graph, shapes, self.definitions, self)
 
@@ -47,17 +53,25 @@ class Machine:
         if graph not in self._subgraphs:
             # It is entered first, so that a graph that calls itself is checked once.
             self._subgraphs[graph] = runner = GraphRunner(self, graph)
-            self.depth += 1
             try:
-                limits.check("subgraph_depth", self.depth, "depth of subgraph calls")
-                # A TOSA block has fixed shapes; a circle or tflite subgraph takes its caller's.
-                runner.check(declared_shapes(graph) if self.format == "tosa" else [None] * len(graph.inputs))
-            except InvalidModelError as error:
+                with self.nested():
+                    # A TOSA block has fixed shapes; a circle or tflite subgraph takes its caller's.
+                    runner.check(declared_shapes(graph) if self.format == "tosa" else [None] * len(graph.inputs))
+            except CircletoolError as error:
                 del self._subgraphs[graph]
-                raise TypeMismatchError(str(error)) from error
-            finally:
-                self.depth -= 1
+                if isinstance(error, InvalidModelError):
+                    raise TypeMismatchError(str(error)) from error
+                raise
         return self._subgraphs[graph]
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self.depth += 1
+        try:
+            limits.check("subgraph_depth", self.depth, "depth of subgraph calls")
+            yield
+        finally:
+            self.depth -= 1
 
     def restore(self, state: dict[Tensor, Array], resources: dict[Any, Any]) -> None:
         """In place, because kernels hold on to the dictionaries."""
@@ -93,14 +107,35 @@ class GraphRunner:
         else:
             self.program(tuple(shapes))
 
+    def start(self, arrays: Sequence[Array], keep: bool = False) -> tuple[Program, Values]:
+        """A whole run, with this graph as the entry. If it fails, the state stays as it was."""
+        machine = self.machine
+        machine.iterations = 0
+        program = self.fitting_program(tuple([array.shape for array in arrays]))
+        state, resources = machine.state.copy(), machine.resources.copy()
+        try:
+            return program, KERNEL_SETTINGS.copy().run(program.run, arrays, keep)
+        except BaseException:
+            machine.restore(state, resources)
+            raise
+
+    def fitting_program(self, shapes: tuple[Shape, ...]) -> Program:
+        """For shapes that a user chose, which are at fault if they are not the declared ones."""
+        try:
+            return self.program(shapes)
+        except InvalidModelError as error:
+            if shapes == tuple(declared.shape for declared in self.inputs):
+                raise
+            raise InputError(f"inputs of shapes {[list(shape) for shape in shapes]} do not fit: {error}") from error
+
     def result_shapes(self, shapes: tuple[Shape, ...]) -> list[Shape | None]:
         if shapes not in self._result_shapes:
             if self._inferring or len(self._result_shapes) >= _SHAPES_KEPT:
                 return [None] * len(self.outputs)
             self._inferring = True
             try:
-                inference = self.machine.infer(self.graph, shapes)
-                checked_operators(inference, self.places)
+                with self.machine.nested():
+                    checked_operators(inference := self.machine.infer(self.graph, shapes), self.places)
             finally:
                 self._inferring = False
             operands = [(tensor, inference.operand(tensor)) for tensor in self.graph.outputs]
@@ -108,17 +143,12 @@ class GraphRunner:
         return self._result_shapes[shapes]
 
     def __call__(self, *arrays: Array) -> list[Array]:
-        machine = self.machine
-        machine.depth += 1
-        try:
-            limits.check("subgraph_depth", machine.depth, "depth of subgraph calls")
+        with self.machine.nested():
             program = self.program(tuple(array.shape for array in arrays))
-            values = program.run(arrays, machine.state)
-        finally:
-            machine.depth -= 1
+            values = program.run(arrays)
         return [values[slot] for slot in program.outputs]
 
     def _program(self, shapes: tuple[Shape, ...]) -> Program:
         for declared, shape in zip(self.inputs, shapes, strict=True):
             declared.with_shape(shape).check_size()
-        return Program(self.machine.infer(self.graph, shapes), self.places)
+        return Program(self.machine.infer(self.graph, shapes), self.places, self.machine.state)

@@ -1,14 +1,21 @@
 """One graph, ready to run on inputs of one set of shapes."""
 
 from collections.abc import Sequence
+from contextvars import Context
 
 import numpy as np
 
 from circletool.errors import CircletoolError, located
 from circletool.ir import Array, Tensor
+from circletool.ops.kernels.calls import LONG_LOOP
 from circletool.runtime.findings import Places
 from circletool.runtime.inference import Bound, Inference
 from circletool.runtime.steps import Step, Values, make_step
+
+KERNEL_SETTINGS = Context()
+"""NumPy's settings for a run. Entering a copy of a context is far quicker than `np.errstate`."""
+KERNEL_SETTINGS.run(np.seterr, all="ignore")
+KERNEL_SETTINGS.run(np.setbufsize, LONG_LOOP)
 
 
 def checked_operators(inference: Inference, places: Places) -> list[Bound]:
@@ -31,9 +38,9 @@ def initial_state(tensor: Tensor) -> Array:
 
 
 class Program:
-    def __init__(self, inference: Inference, places: Places) -> None:
+    def __init__(self, inference: Inference, places: Places, state: dict[Tensor, Array]) -> None:
         graph = inference.graph
-        self.inference, self.places = inference, places
+        self.inference, self.places, self.state = inference, places, state
         self.operators = checked_operators(inference, places)
         self.indices = graph.indices()
         self.inputs = [self.indices[tensor] for tensor in graph.inputs]
@@ -53,13 +60,12 @@ class Program:
         self.steps = [(index, self._step(index, bound), expired[index]) for index, bound in live]
         """Each with its operator's index, and the tensors that nothing needs after it."""
 
-    def run(self, arrays: Sequence[Array], state: dict[Tensor, Array], keep: bool = False) -> Values:
-        """Every tensor's array if `keep`, and otherwise at least the outputs'. `state` changes only on success."""
+    def run(self, arrays: Sequence[Array], keep: bool = False) -> Values:
+        """Every tensor's array if `keep`, and otherwise at least the outputs'."""
         values = self.constants.copy()
         for slot, array in zip(self.inputs, arrays, strict=True):
             values[slot] = array
-        for slot, tensor, initial in self.variables:
-            values[slot] = state.get(tensor, initial)
+        self._load_state(values)
         index = 0
         try:
             for index, step, expired in self.steps:  # noqa: B007 - the handler names the operator
@@ -70,9 +76,31 @@ class Program:
         except CircletoolError as error:
             error.locate(self.places.of_operator(index))
             raise
-        for slot, tensor, _ in self.variables:
-            state[tensor] = np.array(values[slot])
+        self._store_state(values)
         return values
+
+    def _load_state(self, values: Values) -> None:
+        for slot, tensor, initial in self.variables:
+            values[slot] = self.state.get(tensor, initial)
+
+    def _store_state(self, values: Values) -> None:
+        for slot, tensor, _ in self.variables:
+            if values[slot] is not self.state.get(tensor):
+                self.state[tensor] = np.array(values[slot])
+
+    def _sharing_state(self, call: Step) -> Step:
+        """A TOSA variable belongs to every graph that names it, so a callee and its caller see each other's writes."""
+
+        def step(values: Values) -> None:
+            self._store_state(values)
+            self._load_state(values)
+            before = [values[slot] for slot, _, _ in self.variables]
+            call(values)
+            for (slot, tensor, _), old in zip(self.variables, before, strict=True):
+                if values[slot] is old:
+                    values[slot] = self.state[tensor]
+
+        return step
 
     def _load_constants(self, tensors: Sequence[Tensor | None]) -> None:
         for tensor in tensors:
@@ -83,14 +111,15 @@ class Program:
         operator, inference = bound.operator, self.inference
         assert bound.definition
         entries = bound.definition.inputs_for(len(operator.inputs))
-        with located(self.places.of_operator(index)), np.errstate(all="ignore"):
+        with located(self.places.of_operator(index)):
             self._load_constants(
                 [t for t, entry in zip(operator.inputs, entries, strict=False) if entry.reaches_kernel]
             )
-            return make_step(
+            step = make_step(
                 bound,
                 inference.operands_of(operator),
                 [self.indices[tensor] if tensor else -1 for tensor in operator.inputs],
                 [self.indices[tensor] for tensor in operator.outputs],
                 inference.host,
             )
+        return self._sharing_state(step) if self.variables and operator.callees else step

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from circletool.ir import Array
-from circletool.ops import Const, Kernel, Operand, Prepared, State
+from circletool.ops import Const, Operand, Prepared, State
 from circletool.ops.context import Host
 from circletool.ops.definition import Input
 from circletool.runtime.inference import Bound, known, prepare, results_of
@@ -28,7 +28,7 @@ def make_step(bound: Bound, operands: list[Operand | None], inputs: list[int], o
 
 
 def _fixed_step(prepared: Prepared, entries: list[Input], inputs: list[int], outputs: list[int]) -> Step:
-    kernel: Kernel = prepared.kernel()
+    kernel = prepared.kernel()
     data = [index for index, entry in zip(inputs, entries, strict=True) if entry.reaches_kernel]
     states = [index for index, entry in zip(inputs, entries, strict=True) if entry.role is State and index >= 0]
 

@@ -1,0 +1,123 @@
+"""Runs a data set in chunks, on several threads. NumPy releases the interpreter lock while it computes."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from circletool.errors import CircletoolError, InputError, located
+from circletool.ir import Array, Shape
+from circletool.runtime.machine import GraphRunner
+from circletool.runtime.program import KERNEL_SETTINGS
+from circletool.runtime.stacking import StackedProgram, can_stack
+
+_CHUNK_ELEMENTS = 2**19
+"""In a chunk's largest tensor: enough to hide the cost of calling NumPy, and little enough for the cache."""
+_LARGEST_CHUNK = 256
+_MOST_THREADS = 8
+"""Each has its own packed weights, and they all share the interpreter lock between NumPy calls."""
+
+
+class Worker:
+    """Runs chunks on a machine of its own, so that no interpreter's state is touched."""
+
+    def __init__(self, runner: GraphRunner) -> None:
+        self.runner = runner
+        self._stacked = lru_cache(2)(lambda shapes, size: StackedProgram(runner.program(shapes), size))
+
+    def run(self, chunk: list[Array], first: int, size: int) -> Iterator[tuple[slice, list[Array]]]:
+        """The results for runs of samples. A chunk shorter than `size` is filled up, which saves preparing for it."""
+        count, shapes = len(chunk[0]), tuple(array.shape[1:] for array in chunk)
+        if size > 1 and can_stack(self.runner.program(shapes)):
+            filled = chunk if count == size else [array[np.minimum(np.arange(size), count - 1)] for array in chunk]
+            try:
+                results = KERNEL_SETTINGS.copy().run(self._stacked(shapes, size).run, filled)
+            except CircletoolError:
+                pass  # One by one, the sample at fault is found.
+            else:
+                yield slice(first, first + count), [array[:count] for array in results]
+                return
+        for sample in range(count):
+            self.runner.machine.restore({}, {})
+            with located(f"sample {first + sample}"):
+                program, values = self.runner.start([array[sample, ...] for array in chunk])
+            yield slice(first + sample, first + sample + 1), [values[slot][None] for slot in program.outputs]
+
+
+class Batches:
+    def __init__(self, make_runner: Callable[[], GraphRunner]) -> None:
+        self._make_runner = make_runner
+        self._workers = [Worker(make_runner())]
+
+    def run(self, arrays: list[Array], threads: int | None, progress: Callable[[int], object] | None) -> list[Array]:
+        """The graph's outputs, for its inputs with one more leading axis."""
+        counts = sorted({len(array) for array in arrays})
+        if len(counts) != 1 or not counts[0]:
+            raise InputError(f"every input needs the same number of samples, and at least one; got {counts}")
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
+        size = self._chunk_size(tuple(array.shape[1:] for array in arrays), counts[0])
+        job = _Job(arrays, size, progress)
+        threads = min(-(-counts[0] // size), threads or _default_threads())
+        self._workers += [Worker(self._make_runner()) for _ in range(threads - len(self._workers))]
+        if threads == 1:
+            job.work(self._workers[0])
+            return job.results
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads - 1) as pool:
+            others = [pool.submit(job.work, worker) for worker in self._workers[1:threads]]
+            job.work(self._workers[0])
+            for other in others:
+                other.result()
+        return job.results
+
+    def _chunk_size(self, shapes: tuple[Shape, ...], count: int) -> int:
+        operands = self._workers[0].runner.fitting_program(shapes).inference.operands.values()
+        largest = max((x.size for x in operands if not x.is_constant), default=1)
+        return max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK, count))
+
+
+class _Job:
+    def __init__(self, arrays: list[Array], size: int, progress: Callable[[int], object] | None) -> None:
+        self.arrays, self.size, self.progress = arrays, size, progress
+        self.results: list[Array] = []
+        self._starts = iter(range(0, len(arrays[0]), size))
+        self._lock = threading.Lock()
+
+    def work(self, worker: Worker) -> None:
+        try:
+            while (first := next(self._starts, None)) is not None:
+                for part, outputs in worker.run(
+                    [array[first : first + self.size] for array in self.arrays], first, self.size
+                ):
+                    self._keep(part, outputs)
+        except BaseException:
+            self._starts = iter(())
+            raise
+
+    def _keep(self, part: slice, outputs: Sequence[Array]) -> None:
+        with self._lock:
+            self.results = self.results or [np.empty((len(self.arrays[0]), *y.shape[1:]), y.dtype) for y in outputs]
+            for position, (result, output) in enumerate(zip(self.results, outputs, strict=True)):
+                if output.shape[1:] != result.shape[1:]:
+                    shapes = (
+                        f"{list(output.shape[1:])} for sample {part.start} and {list(result.shape[1:])} for another"
+                    )
+                    raise InputError(f"output {position} has shape {shapes}, so run the samples one by one")
+                result[part] = output
+            if self.progress:
+                self.progress(part.stop - part.start)
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _default_threads() -> int:
+    """As many as BLAS may use, so that OMP_NUM_THREADS and its kin hold here too."""
+    return min([_MOST_THREADS, *(library["num_threads"] for library in _blas().info() or [{"num_threads": 1}])])
