@@ -1,8 +1,7 @@
 """Scratch memory that all kernels of an interpreter share, since only one runs at a time."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from math import prod
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,12 +10,13 @@ from circletool.ir import Array, Shape
 from circletool.limits import limits
 
 _CACHE_LINE = 64
+_MOST_KEPT = 64
 
 
 class Workspace:
     def __init__(self) -> None:
         self._regions: dict[str, Array] = {}
-        self._kept: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
+        self._kept: dict[Hashable, Array] = {}
 
     def array(self, role: str, shape: Shape, dtype: DTypeLike) -> Array:
         """An array whose contents last for one call of a kernel. Arrays of one role overlap."""
@@ -25,12 +25,26 @@ class Workspace:
         region = self._regions.get(role)
         if region is None or region.size < size:
             # Earlier kernels keep the smaller region; doubling bounds the sum, and untouched pages cost nothing.
-            block = np.empty(max(size, 2**20 if region is None else 2 * region.size) + _CACHE_LINE, np.uint8)
-            region = self._regions[role] = block[-block.ctypes.data % _CACHE_LINE :]
+            room = max(size, 2**20 if region is None else 2 * region.size)
+            region = self._regions[role] = _aligned_bytes(room)
         return region[:size].view(dtype).reshape(shape)
 
-    def kept(self, key: Hashable, make: Callable[[], Array]) -> Array:
-        """An array that only kernels with an equal key write to, so what they all leave alone stays."""
-        if (array := self._kept.get(key)) is None:
-            array = self._kept[key] = make()
-        return array
+    def kept(self, key: Hashable, shape: Shape, fill: float, dtype: type) -> Array:
+        """An array that only kernels with an equal key write to, so what they all leave alone stays `fill`."""
+        if (key := (key, shape, fill, dtype)) not in self._kept:
+            if len(self._kept) == _MOST_KEPT:
+                self._kept.clear()
+            self._kept[key] = aligned(np.full(shape, fill, dtype))
+        return self._kept[key]
+
+
+def aligned(values: Array) -> Array:
+    """A contiguous copy that starts on a cache line. Vector loads that straddle two lines halve the speed of BLAS."""
+    copy = _aligned_bytes(values.nbytes).view(values.dtype).reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+def _aligned_bytes(size: int) -> Array:
+    block = np.empty(size + _CACHE_LINE, np.uint8)
+    return block[-block.ctypes.data % _CACHE_LINE :][:size]

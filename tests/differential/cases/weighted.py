@@ -137,6 +137,8 @@ def batch_matmul(draw, kind, variant):
         b_quantization = Quantization(b_quantization.scale)
     b = draw.choice(draw.input, draw.constant)(b_shape, b_type, b_quantization)
     draw.atol = 1e-4
+    if variant == "float32 int8" and max(len(a_batch), len(b_batch)) > 1:
+        draw.distrust("litert", "above rank 3 its hybrid result is far from the float product, by up to 1e5")
     if result_type:
         options |= {"dtype": "int32", "quantization": Quantization(a.quantization.scale * b_quantization.scale)}
     elif a.quantization:

@@ -9,7 +9,6 @@ from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.fused import Activation, activation_range, clamp_in_place
 from circletool.ops.circle.sliding import Padding, padded_window
 from circletool.ops.circle.types import FLOATS, QUANTIZED
-from circletool.ops.kernels.calls import clip
 from circletool.ops.kernels.exactness import Integers, exact_type
 from circletool.ops.kernels.pooling import cell_counts, pooling
 from circletool.ops.kernels.windows import Window, output_shape
@@ -120,7 +119,7 @@ def _mean(window: Window, result: TensorType, activation: Activation) -> Kernel:
 
     def run(x: Array) -> Array:
         means = pool(x) * reciprocals
-        return np.asarray(clip(np.rint(means, means), low, high, means).astype(dtype))
+        return np.asarray(np.rint(means, means).clip(low, high, means).astype(dtype))
 
     return run
 

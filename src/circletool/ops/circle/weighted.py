@@ -1,12 +1,12 @@
 """What convolutions and FULLY_CONNECTED share: which types go together, and the arithmetic that each pairing has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from circletool.ir import Array, DType, Shape, TensorType
+from circletool.ir import Array, DType, Quantization, Shape, TensorType
 from circletool.numerics.fixed_point import Rescale, Rounding
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.circle.fused import Activation, activation_range, clamp_in_place, real_range
@@ -78,8 +78,9 @@ class WeightedSum:
             weights.dtype.is_integer and weights.dtype.bits <= 16, f"weights {weights} do not suit {self.x}"
         )
         if weights.quantization and weights.quantization.details:
+            self.op.support(hybrid and weights.rank == 2, "blockwise quantization outside FULLY_CONNECTED")
             dequantized = dequantize(self.op, weights)
-            return self._prepared(result, lambda: self._float_kernel(dequantized.kernel()(weights.value)))
+            return self._prepared(result, lambda: self._blockwise_kernel(dequantized.kernel()(weights.value)))
         scales, zero_points = self.op.channel_quantization(weights, self.channel_axis)
         # Early tflite files keep symmetric int8 weights in uint8 tensors.
         disguised = weights.dtype is DType.UINT8 and self.op.host.format == "tflite"
@@ -98,10 +99,11 @@ class WeightedSum:
             x.dtype is DType.INT16 or not self.bias or self.bias.dtype is DType.INT32, f"{x} needs an int32 bias"
         )
         source = op.quantization(x)
-        scales, zero_points = op.channel_quantization(weights, self.channel_axis)
-        if symmetric and weights.dtype in (DType.INT8, DType.INT4) and zero_points.any():
+        stated = weights.quantization
+        if symmetric and weights.dtype in (DType.INT8, DType.INT4) and stated and stated.zero_points.any():
             op.notes.append(f"the zero points of weights {weights} are ignored, as in TFLite Micro")
-            zero_points = np.zeros_like(zero_points)
+            weights = replace(weights, quantization=Quantization(stated.scales, 0, stated.axis, stated.details))
+        scales, zero_points = op.channel_quantization(weights, self.channel_axis)
         result = op.quantized_output(x.dtype, self.shape)
         target = op.quantization(result)
         wide = self.has_wide_sum and (self.bias is not None or bias_type != "INT32")
@@ -139,6 +141,11 @@ class WeightedSum:
     def _float_kernel(self, values: Array) -> Kernel:
         packed = self._filter(values, None)
         return self.kernel(packed, FloatFinish(packed.bias, self.x.dtype.numpy, *real_range(self.activation)))
+
+    def _blockwise_kernel(self, values: Array) -> Kernel:
+        """LiteRT quantizes each row asymmetrically here, whatever the option says."""
+        multiply, depth = self._float_kernel(values), values.shape[1]
+        return lambda x: multiply(np.multiply(*quantize_rows(x.reshape(-1, depth).astype(np.float32), asymmetric=True)))
 
     def _hybrid_kernel(self, hybrid: Hybrid, scales: Array, result: TensorType) -> Kernel:
         packed = self._filter(self.weights.value.view(np.int8), QUANTIZED_ROWS, biased=False)

@@ -5,14 +5,15 @@ from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy._core.umath import clip  # type: ignore[attr-defined]
 
 from circletool.ir import Array
+from circletool.ops.workspace import aligned
 
 Call: TypeAlias = Callable[[], object]
 Store: TypeAlias = Callable[[Array], object]
 
-_LONG_LOOP = 2048
+LONG_LOOP = 1024
+"""NumPy buffers an inner loop that is shorter than its buffer size, so runs set that size to this."""
 
 
 class Finish(Protocol):
@@ -26,12 +27,20 @@ class Finish(Protocol):
 
 
 def clip_into(values: Array, low: float, high: float) -> Store:
-    """The ufunc behind `np.clip`, whose Python wrapper costs more than clipping a small tensor."""
-    return partial(clip, values, np.array(low, values.dtype), np.array(high, values.dtype))
+    return partial(values.clip, np.array(low, values.dtype), np.array(high, values.dtype))
+
+
+def gather(target: Array, source: Array) -> Call:
+    """A copy of a strided view that moves each contiguous run as one item, which saves NumPy an inner loop for each."""
+    run = source.itemsize
+    while source.ndim > 1 and source.strides[-1] == target.strides[-1] == run:
+        run *= source.shape[-1]
+        source, target = source.view(f"V{run}")[..., 0], target.view(f"V{run}")[..., 0]
+    return partial(target.__setitem__, ..., source)
 
 
 def copy_from(values: Array) -> Store:
-    return lambda out: np.copyto(out, values, "unsafe")
+    return lambda out: out.__setitem__(..., values)
 
 
 def per_channel(function: np.ufunc, values: Array, vector: Array) -> Call:
@@ -39,6 +48,7 @@ def per_channel(function: np.ufunc, values: Array, vector: Array) -> Call:
     if (vector == vector.flat[0]).all():
         return partial(function, values, np.array(vector.flat[0]), values)
     rows, channels = values.shape
-    repeats = next(count for count in range(min(rows, -(-_LONG_LOOP // channels)), 0, -1) if rows % count == 0)
+    least = rows if values.size <= 4 * LONG_LOOP else -(-LONG_LOOP // channels)
+    repeats = next((count for count in range(least, min(rows, 8 * least) + 1) if rows % count == 0), 1)
     lines = values.reshape(-1) if repeats == rows else values.reshape(-1, repeats * channels)
-    return partial(function, lines, np.tile(vector, repeats), lines)
+    return partial(function, lines, aligned(np.tile(vector, repeats)), lines)

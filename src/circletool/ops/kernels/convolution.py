@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from circletool.ir import Array, Shape
-from circletool.ops.kernels.calls import Call, Finish
-from circletool.ops.kernels.filters import Filter
-from circletool.ops.kernels.windows import Canvas, Window, output_shape
+from circletool.ops.kernels.calls import Call, Finish, Store, gather
+from circletool.ops.kernels.filters import SMALL_PRODUCT, Filter
+from circletool.ops.kernels.windows import Axis, Canvas, Window, output_shape
 from circletool.ops.prepared import Kernel
-from circletool.ops.workspace import Workspace
+from circletool.ops.workspace import Workspace, aligned
 
 Summation: TypeAlias = Callable[[Array], tuple[list[Call], Array]]
 """For a tile of the windows: calls that sum it, and the work buffer [rows, channels] that they fill."""
@@ -32,18 +33,23 @@ def dense(shape: Shape, weights: Filter, finish: Finish, workspace: Workspace) -
     count = prod(shape) // channels
 
     @cache
-    def bind(size: int) -> tuple[Array, list[Call], Any]:
+    def bind(size: int) -> tuple[Store, list[Call], Store]:
         rows = workspace.array("rows", (size, terms), weights.dtype)
         calls, sums = weights.product(rows, workspace)
         ending, store = finish.bind(sums)
-        return rows, calls + ending, store
+        if weights.reach is not None or dtype != weights.dtype:
+            return partial(rows.__setitem__, ...), calls + ending, store
+        # Floats need no conversion, so they are multiplied where they lie.
+        stacked, matrix = weights.stacked(size), weights.matrix
+        out = sums.reshape(*stacked[:-1], channels)
+        return lambda source: np.matmul(source.reshape(stacked), matrix, out), ending, store
 
-    tiles = [(part, *bind(part.stop - part.start)) for part in _runs(count, _tile_rows(terms, channels))]
+    tiles = [(part, *bind(part.stop - part.start)) for part in _runs(count, _tile_rows(terms, weights))]
 
     def run(x: Array) -> Array:
         source, result = x.reshape(count, terms), np.empty((count, channels), dtype)
-        for part, rows, calls, store in tiles:
-            rows[...] = source[part]
+        for part, load, calls, store in tiles:
+            load(source[part])
             for call in calls:
                 call()
             store(result[part])
@@ -60,19 +66,39 @@ def convolution(shape: Shape, window: Window, weights: Filter, finish: Finish, w
     terms, groups = len(weights.matrix), shape[-1] // weights.shape[-1]
     if groups == 1 and all(axis.kernel == axis.stride == 1 and axis.output == axis.size for axis in window):
         return dense(output_shape(shape[0], window, weights.channels), weights, finish, workspace)
-    if groups > 1 and weights.shape[-1] == 1:
-        summation, row_terms = _depthwise(window, weights, groups, workspace), 0
+    if groups == weights.channels == shape[-1] > 1 and len(window) == 2:
+        summation, row_terms = _depthwise(window, weights, workspace), weights.channels
     elif groups > 1:
         summation, row_terms = _grouped(window, weights, groups, workspace), groups * terms
+    elif _shares_rows(window, weights):
+        summation, row_terms = partial(_by_strips, window[0], weights, workspace), terms // window[0].kernel
     else:
         summation, row_terms = partial(_unfolded, weights, workspace), terms
-    return _sliding(shape, window, weights, summation, _tile_rows(row_terms, weights.channels), finish, workspace)
+    return _sliding(shape, window, weights, summation, _tile_rows(row_terms, weights), finish, workspace)
 
 
 def _unfolded(weights: Filter, workspace: Workspace, windows: Array) -> tuple[list[Call], Array]:
     unfolded = workspace.array("rows", windows.shape, weights.dtype)
     calls, sums = weights.product(unfolded.reshape(-1, len(weights.matrix)), workspace)
-    return [partial(np.copyto, unfolded, windows), *calls], sums
+    return [gather(unfolded, windows), *calls], sums
+
+
+def _shares_rows(window: Window, weights: Filter) -> bool:
+    """Whether windows overlap vertically, and a row of the result is a product that BLAS does well alone."""
+    vertical, width = window[0], window[-1].output
+    overlap = len(window) == 2 and vertical.dilation == 1 and vertical.stride < vertical.kernel
+    return overlap and (width >= _LEAST_TILE_ROWS // 2 or (width >= 4 and width * weights.matrix.size <= SMALL_PRODUCT))
+
+
+def _by_strips(vertical: Axis, weights: Filter, workspace: Workspace, windows: Array) -> tuple[list[Call], Array]:
+    """Each column of windows is copied once, as a strip. A window is then a run of its strip, which BLAS can stride."""
+    batch, height, width, _, *patch = windows.shape
+    image_step, _, column_step, row_step, *patch_steps = windows.strides
+    shape = (batch, width, (height - 1) * vertical.stride + vertical.kernel, *patch)
+    strips = workspace.array("rows", shape, weights.dtype)
+    steps = (strips.strides[0], vertical.stride * strips.strides[2], strips.strides[1], strips.itemsize)
+    calls, sums = weights.product(as_strided(strips, (batch, height, width, len(weights.matrix)), steps), workspace)
+    return [gather(strips, as_strided(windows, shape, (image_step, column_step, row_step, *patch_steps))), *calls], sums
 
 
 def _grouped(window: Window, weights: Filter, groups: int, workspace: Workspace) -> Summation:
@@ -90,23 +116,27 @@ def _grouped(window: Window, weights: Filter, groups: int, workspace: Workspace)
     return summation
 
 
-def _depthwise(window: Window, weights: Filter, channels: int, workspace: Workspace) -> Summation:
-    """Too few terms meet in a sum for BLAS to help, so `einsum` does it, on whole rows of the image where it can."""
-    outer, taps = "nuvw"[: 1 + len(window)], "ijk"[: len(window)]
-    kernel = weights.matrix.reshape(*weights.shape[1:-1], channels, -1)
-    width = window[-1].output
-    if kernel.shape[-1] == 1:
-        kernel = np.repeat(kernel[..., None, :, 0], width, axis=-2)
-        formula = f"{outer}{taps}c,{taps}{outer[-1]}c->{outer}c"
-    else:
-        formula = f"{outer}{taps}c,{taps}cm->{outer}cm"
+def _depthwise(window: Window, weights: Filter, workspace: Workspace) -> Summation:
+    """Too few terms meet in a sum for BLAS to help, so `einsum` does it, with a row of the image as its inner loop."""
+    (vertical, horizontal), channels = window, weights.channels
+    kernel = aligned(np.tile(weights.matrix.reshape(vertical.kernel, horizontal.kernel, channels), horizontal.output))
 
     def summation(windows: Array) -> tuple[list[Call], Array]:
-        places = windows.shape[: len(outer)]
-        sums = workspace.array("sums", (prod(places), weights.channels), weights.dtype)
-        factors = kernel if "m" in formula else kernel[..., : places[-1], :]
-        out = sums.reshape(*places, channels, -1) if "m" in formula else sums.reshape(*places, channels)
-        return [partial(np.einsum, formula, windows, factors, out=out)], sums
+        batch, height, width, *taps, _ = windows.shape
+        image_step, row_step, column_step, down, across, item = windows.strides
+        calls, line = [], width * channels
+        if horizontal.stride > 1:
+            # Each tap's columns are brought together first.
+            extent = (height - 1) * vertical.stride + (vertical.kernel - 1) * vertical.dilation + 1
+            shape, steps = (batch, extent, taps[1], width, channels), (image_step, down // vertical.dilation, across)
+            columns = workspace.array("rows", shape, weights.dtype)
+            calls.append(gather(columns, as_strided(windows, shape, (*steps, column_step, item))))
+            windows, (image_step, step, across, *_) = columns, columns.strides
+            row_step, down = step * vertical.stride, step * vertical.dilation
+        lines = as_strided(windows, (batch, *taps, height, line), (image_step, down, across, row_step, item))
+        sums = workspace.array("sums", (batch, height, line), weights.dtype)
+        calls.append(partial(np.einsum, "nijhx,ijx->nhx", lines, kernel, out=sums))
+        return calls, sums.reshape(-1, channels)
 
     return summation
 
@@ -142,8 +172,9 @@ def _sliding(
     return run
 
 
-def _tile_rows(terms: int, channels: int) -> int:
-    return max(_LEAST_TILE_ROWS, _TILE_BYTES // (4 * terms + _FINISH_BYTES * channels))
+def _tile_rows(terms: int, weights: Filter) -> int:
+    rows = _TILE_BYTES // (4 * terms + _FINISH_BYTES * weights.channels)
+    return max(rows, _LEAST_TILE_ROWS * (1 if weights.matrix.nbytes < _TILE_BYTES else 4))
 
 
 def _runs(count: int, most: int) -> list[slice]:
@@ -153,9 +184,9 @@ def _runs(count: int, most: int) -> list[slice]:
 
 
 def _tiles(places: Shape, most: int) -> Iterator[tuple[slice, ...]]:
-    """Blocks of about `most` places that follow each other in memory."""
+    """Blocks of whole rows, of about `most` places, that follow each other in memory."""
     inner = prod(places[1:])
-    if inner <= 1.5 * most:
+    if inner <= 1.5 * most or len(places) == 2:
         yield from ((part,) for part in _runs(places[0], max(1, most // inner)))
     else:
         yield from ((slice(i, i + 1), *rest) for i in range(places[0]) for rest in _tiles(places[1:], most))

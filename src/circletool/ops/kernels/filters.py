@@ -4,13 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from circletool.ir import Array
+from circletool.ir import Array, Shape
 from circletool.ops.kernels.calls import Call
 from circletool.ops.kernels.exactness import Integers, exact_type, float32_parts, reach
-from circletool.ops.workspace import Workspace
+from circletool.ops.workspace import Workspace, aligned
 
 _MOST_COPIED = 2**20
 """BLAS is quicker on small weights that are not transposed; large ones stay where they are, often in the file."""
+SMALL_PRODUCT = 10**6
+"""Up to this many multiplications OpenBLAS works on the operands where they lie, and is up to twice as fast."""
+_LEAST_ROWS = 8
 
 
 class Filter:
@@ -38,18 +41,27 @@ class Filter:
             self.dtype = np.float32 if parts else exact_type(self.reach.max(initial=0))
             self.parts = parts or self.parts
         matrix = matrix.astype(self.dtype, copy=False).T
-        self.matrix: Array = np.ascontiguousarray(matrix) if matrix.size <= _MOST_COPIED else matrix
+        self.matrix: Array = aligned(matrix) if matrix.size <= _MOST_COPIED else matrix
         """[terms, channels]"""
 
     def product(self, rows: Array, workspace: Workspace) -> tuple[list[Call], Array]:
-        """Calls that multiply the work buffer `rows` [count, terms], and the buffer in which they leave the sums."""
-        shape = (len(rows), self.channels)
+        """Calls that multiply the work buffer `rows` [..., terms], and the buffer [count, channels] that they fill."""
+        if rows.ndim == 2:
+            rows = rows.reshape(self.stacked(len(rows)))
+        shape = (*rows.shape[:-1], self.channels)
         sums = workspace.array("sums", shape, self.dtype)
         if len(self.parts) == 1:
-            return [partial(np.dot, rows, self.matrix, sums)], sums
+            multiply = np.dot if rows.ndim == 2 else np.matmul
+            return [partial(multiply, rows, self.matrix, sums)], sums.reshape(-1, self.channels)
         total = workspace.array("total", shape, np.float64)
         calls: list[Call] = []
         for part in self.parts:
             gather = partial(np.add, total, sums, total) if calls else partial(np.copyto, total, sums)
-            calls += [partial(np.matmul, rows[:, part], self.matrix[part], sums), gather]
-        return calls, total
+            calls += [partial(np.matmul, rows[..., part], self.matrix[part], sums), gather]
+        return calls, total.reshape(-1, self.channels)
+
+    def stacked(self, count: int) -> Shape:
+        """The shape for `count` rows of terms: a stack of small products, if they divide into such."""
+        most, terms = SMALL_PRODUCT // self.matrix.size, len(self.matrix)
+        sizes = range(most, _LEAST_ROWS - 1, -1) if count > most else ()
+        return next(((count // size, size, terms) for size in sizes if count % size == 0), (count, terms))

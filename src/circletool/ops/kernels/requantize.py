@@ -19,6 +19,8 @@ from circletool.ops.workspace import Workspace
 
 _NUDGE = 2.0**-42
 """Moves an exact tie to one side: far more than float64's error, and mostly less than the way to the next sum."""
+_MOST_PROVED = 4096
+"""Channels. Beyond this the proof takes long, and the product dwarfs the finish anyway."""
 
 Pass = tuple[np.ufunc, Array | None]
 
@@ -42,7 +44,6 @@ class Requantization:
 class FloatFormula:
     """Passes in place over the sums, which leave them counted from the type's least value; a cast then floors them."""
 
-    precision: type
     passes: list[Pass]
     target: Requantization
     workspace: Workspace = field(repr=False)
@@ -54,9 +55,9 @@ class FloatFormula:
     def bind(self, sums: Array) -> tuple[list[Call], Store]:
         calls: list[Call] = []
         values = sums
-        if sums.dtype != self.precision:
-            values = self.workspace.array("requantized", sums.shape, self.precision)
-            calls.append(partial(np.copyto, values, sums))
+        if sums.dtype != np.float64:
+            values = self.workspace.array("requantized", sums.shape, np.float64)
+            calls.append(partial(values.__setitem__, ..., sums))
         for function, vector in self.passes:
             calls.append(partial(function, values, values) if vector is None else per_channel(function, values, vector))
         least = np.iinfo(self.dtype).min
@@ -64,17 +65,17 @@ class FloatFormula:
         if not least:
             return calls, copy_from(values)
         unsigned = self.workspace.array("unsigned", sums.shape, np.uint8)
-        calls.append(partial(np.copyto, unsigned, values, "unsafe"))
+        calls.append(partial(unsigned.__setitem__, ..., values))
         return calls, partial(np.bitwise_xor, unsigned.view(np.int8), np.array(least, np.int8))
 
 
 def requantize(target: Requantization, bias: Array, reach: Array, workspace: Workspace) -> Finish:
     """The cheapest finish that equals `target(sum + bias)` for every sum of at most `reach` in size."""
-    provable = target.dtype.itemsize == 1 and _never_decreases(target, bias, reach)
+    provable = target.dtype.itemsize == 1 and bias.size <= _MOST_PROVED and _never_decreases(target, bias, reach)
     if provable and (steps := _around_the_steps(target, bias, reach)):
         for passes in _candidates(target, bias):
-            if _agrees(formula := FloatFormula(np.float64, passes, target, workspace), *steps):
-                return formula
+            if _agrees(FloatFormula(passes, target, Workspace()), *steps):
+                return FloatFormula(passes, target, workspace)
     return IntegerFinish(bias, target.dtype, target)
 
 
@@ -129,7 +130,7 @@ def _candidates(target: Requantization, bias: Array) -> Iterator[list[Pass]]:
 
 
 def _agrees(formula: FloatFormula, sums: Array, results: Array) -> bool:
-    calls, store = formula.bind(sums.astype(formula.precision))
+    calls, store = formula.bind(sums.astype(np.float64))
     for call in calls:
         call()
     store(got := np.empty(results.shape, formula.dtype))

@@ -55,8 +55,7 @@ class Canvas:
         self.borders: list[Call] = []
         """What must be called before the windows are read."""
         if prod(padded) * np.dtype(dtype).itemsize <= _KEPT_CANVAS_BYTES:
-            key = (padded, tuple((axis.before, axis.used) for axis in window), fill, dtype)
-            array = workspace.kept(key, lambda: np.full(padded, fill, dtype))
+            array = workspace.kept(tuple((axis.before, axis.used) for axis in window), padded, fill, dtype)
         else:
             array = workspace.array("canvas", padded, dtype)
             for position, axis in enumerate(window, start=1):
