@@ -1,0 +1,77 @@
+"""Start-up, and how time and memory grow with a model."""
+
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from benchmarks import networks
+from benchmarks.timing import in_turns
+
+import circletool
+
+_PEAK_OF_A_CHILD = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def size(example: Path, seconds: float) -> None:
+    print("| Measure | Result |\n|---|--:|")
+    _start_up(example, seconds)
+    _operator_count(seconds)
+    _live_memory()
+    with tempfile.TemporaryDirectory() as scratch:
+        _large_files(Path(scratch, "large.tflite"))
+
+
+def _python(*arguments: object) -> str:
+    return subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, text=True).stdout
+
+
+def _start_up(example: Path, seconds: float) -> None:
+    dump, imports = (
+        partial(_python, "-m", "circletool", "dump", example),
+        partial(_python, "-c", "import numpy, typer, rich"),
+    )
+    times = in_turns({"dump": dump, "imports": imports}, seconds)
+    print(f"| `dump` of a small model / importing numpy, typer and rich | {times['dump'] / times['imports']:.2f} |")
+
+
+def _operator_count(seconds: float) -> None:
+    models = {"few": networks.chain(2000, 4), "many": networks.chain(20_000, 4)}
+    stages = {
+        "load": {name: partial(circletool.load, model.to_bytes()) for name, model in models.items()},
+        "prepare": {name: partial(circletool.Interpreter, model) for name, model in models.items()},
+        "save": {name: model.to_bytes for name, model in models.items()},
+    }
+    for stage, contenders in stages.items():
+        times = in_turns(contenders, seconds)
+        print(
+            f"| Time to {stage} 20,000 operators / 2,000 | {times['many'] / times['few']:.1f} ({times['many']:.1f} s) |"
+        )
+
+
+def _live_memory() -> None:
+    interpreter, x = circletool.Interpreter(networks.chain(200, 2**20)), np.zeros((1, 2**20), np.float32)
+    tracemalloc.start()
+    interpreter.run(x)
+    print(
+        f"| Peak memory of a chain of 200 operators / one tensor | {tracemalloc.get_traced_memory()[1] / x.nbytes:.1f} |"
+    )
+    tracemalloc.stop()
+
+
+def _large_files(path: Path) -> None:
+    networks.heavy(4).save(path)
+    kibibytes = int(_python("-c", _PEAK_OF_A_CHILD, sys.executable, "-m", "circletool", "dump", path))
+    print(
+        f"| Peak memory of `dump` on a file of {path.stat().st_size / 1e9:.2f} GB | {kibibytes * 1024 / 1e6:.0f} MB |"
+    )
+    networks.heavy(layers := 9).save(path)
+    (y,) = circletool.Interpreter(circletool.load(path)).run(np.ones((1, 8192), np.float32))
+    np.testing.assert_array_equal(y, 8192.0**layers)
+    print(f"| A file of {path.stat().st_size / 1e9:.2f} GB saves, loads and runs | yes |")

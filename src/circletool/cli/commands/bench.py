@@ -1,0 +1,69 @@
+"""`circletool bench`."""
+
+from typing import Annotated
+
+import typer
+
+import circletool
+from circletool.cli.arguments import (
+    ArrayOption,
+    InputsOption,
+    JsonOption,
+    ModelArgument,
+    NumericsOption,
+    SeedOption,
+    input_arrays,
+)
+from circletool.cli.output import counted, print_json, print_line, print_table
+from circletool.errors import located
+
+
+def command(
+    model: ModelArgument,
+    inputs: InputsOption = None,
+    seed: SeedOption = 0,
+    numerics: NumericsOption = "micro",
+    signature: Annotated[str | None, typer.Option(metavar="NAME", help="The signature to run.")] = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="About how long to measure for.")] = 1.5,
+    array: ArrayOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Time a model on this machine: latency, throughput, and each operator.
+
+    Example: circletool bench model.tflite
+    """
+    from circletool.analysis.bench import bench
+
+    loaded = circletool.load(model, array=array)
+    with located(model):
+        interpreter = circletool.Interpreter(loaded, numerics, signature=signature)
+    arrays = input_arrays(interpreter, inputs, seed)
+    with located(model):
+        timings = bench(interpreter, arrays, seconds)
+    if as_json:
+        print_json(timings)
+        return
+    median, fastest = _duration(timings.median_seconds), _duration(timings.fastest_seconds)
+    print_line(f"latency     {median} (median of {counted(timings.runs, 'run')}; fastest {fastest})")
+    if timings.samples_per_second is not None:
+        print_line(f"throughput  {timings.samples_per_second:,.1f} samples/s with run_batch")
+    print_line()
+    total = sum(entry.seconds for entry in timings.operators)
+    print_table(
+        [">#", "operator", ">time", ">share", ">MACs", "output"],
+        (
+            (
+                e.index,
+                e.kind,
+                _duration(e.seconds),
+                f"{e.seconds / total:.1%}",
+                f"{e.macs:,}" if e.macs else "",
+                e.output,
+            )
+            for e in timings.operators
+        ),
+    )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds * 1e6:.1f} us" if seconds < 1e-3 else f"{seconds * 1e3:,.2f} ms"
