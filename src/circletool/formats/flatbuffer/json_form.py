@@ -109,6 +109,8 @@ def _write_table(tree: Tree, name: str | int, schema: Schema, newline: str) -> I
 def _write_item(value: Any, field: Field, schema: Schema, newline: str) -> Iterator[str]:
     if field.kind == "table":
         yield from _write_table(value, field.target, schema, newline)
+    elif any("\udc80" <= character <= "\udcff" for character in value):
+        raise UnsupportedError(f"JSON cannot express the {field.name} {value!r:.60}, which is not UTF-8")
     else:
         yield json.dumps(value)
 
