@@ -117,7 +117,7 @@ def _two_over_one_plus(fraction: Words, bits: int) -> Words:
     """With two integer bits, by three Newton steps. No product here can saturate."""
     tie, point = 1 << (bits - 2), bits - 1
     half = (fraction + (1 << point)) >> 1
-    guess = _constant(_NEWTON_START, bits) + ((half * _constant(_NEWTON_SLOPE, bits) + tie) >> point)
+    guess: Words = _constant(_NEWTON_START, bits) + ((half * _constant(_NEWTON_SLOPE, bits) + tie) >> point)
     for _ in range(3):
         error = (1 << (bits - 3)) - ((half * guess + tie) >> point)
         guess = guess + 4 * ((guess * error + tie) >> point)

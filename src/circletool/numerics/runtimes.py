@@ -30,6 +30,8 @@ class Numerics:
     """int16 RSQRT interpolates in a table."""
     lstm_in_fixed_point: bool
     """Integer LSTMs use 16-bit fixed-point sigmoid and tanh and float32 ratios, not tables and float64 ratios."""
+    packs_detections: bool
+    """TFLite_Detection_PostProcess with one class gives each detection one slot, not `max_classes_per_detection`."""
 
 
 MICRO = Numerics(
@@ -45,6 +47,7 @@ MICRO = Numerics(
     softmax_tables="float32",
     rsqrt_from_table=False,
     lstm_in_fixed_point=False,
+    packs_detections=True,
 )
 LITERT = Numerics(
     name="litert",
@@ -59,6 +62,7 @@ LITERT = Numerics(
     softmax_tables="float64",
     rsqrt_from_table=True,
     lstm_in_fixed_point=True,
+    packs_detections=False,
 )
 RUNTIMES = {numerics.name: numerics for numerics in (MICRO, LITERT)}
 

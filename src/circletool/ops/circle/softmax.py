@@ -1,6 +1,7 @@
 """SOFTMAX and LOG_SOFTMAX, along the last axis."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -123,8 +124,8 @@ def _softmax8(step: float, dtype: DType) -> Kernel:
     def run(data: Array) -> Array:
         gaps = _gaps(data)
         totals = np.add.reduce(terms.take(gaps), -1, keepdims=True)
-        inverse: int | Array
-        shift: int | Array
+        inverse: Any
+        shift: Any
         if totals.size == 1:
             total = totals.item()
             inverse, shift = reciprocal_of_one(total), min(total.bit_length() + extra_shift, 63)
