@@ -5,13 +5,13 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 
 from circletool.errors import InputError, UnsupportedError, located
 from circletool.formats.files import read_bytes
+from circletool.formats.tensors.numpy_files import StoredArray, reading_as
 from circletool.formats.text import parse_json
 from circletool.ir import Array, DType, Tensor
 
@@ -59,16 +59,12 @@ def as_declared(arrays: Mapping[str, Array], tensors: Sequence[Tensor]) -> list[
     for tensor in tensors:
         if tensor.name not in arrays:
             raise InputError(f"{DESCRIPTION} names no file for the tensor {tensor.name!r}")
-        array, dtype = arrays[tensor.name], tensor.dtype.numpy
-        if array.dtype.kind == "V" or (array.dtype == np.uint8 and tensor.dtype.is_float):
-            # NumPy saves the float types that it lacks as bare bytes.
-            array = array.view(dtype) if array.itemsize == dtype.itemsize else array
-        elif array.dtype != dtype:
-            with np.errstate(all="ignore"):
-                converted = array.astype(dtype)
-            if not (tensor.dtype.is_float and array.dtype.kind == "f") and not np.array_equal(converted, array):
-                raise InputError(f"the {array.dtype} values for {tensor.name!r} do not fit {tensor.dtype}")
-            array = converted
+        array, dtype = arrays[tensor.name], tensor.dtype
+        # NumPy saves the float types that it lacks as bare bytes.
+        if array.dtype.kind in "Vu" and dtype.is_float and array.itemsize == dtype.numpy.itemsize:
+            array = array.view(dtype.numpy)
+        elif array.dtype != dtype.numpy:
+            array = _converted(array, dtype, f"the {array.dtype} data for {tensor.name!r}")
         # Arm's tools save a scalar with the shape [1].
         typed.append(array.reshape(()) if array.size == 1 and not tensor.shape else array)
     return typed
@@ -128,15 +124,25 @@ def _read_all(paths: Mapping[str, Path]) -> dict[str, Array]:
 def _read_tensor(path: Path) -> Array:
     data = read_bytes(path)
     with located(path.name):
-        try:
-            if path.suffix != ".json":
-                array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-            else:
-                document = parse_json(data)
-                with np.errstate(all="ignore"):
-                    array = np.array(document["data"], DType.of(document["type"]).numpy)
-        except (KeyError, MemoryError, OverflowError, SyntaxError, TokenError, TypeError, ValueError):
-            raise InputError('not a tensor: neither a whole .npy file, nor JSON with "type" and "data"') from None
-        if array.dtype.kind not in "biufV" or array.dtype.names:
+        array = _from_json(parse_json(data)) if path.suffix == ".json" else StoredArray(io.BytesIO(data)).whole
+        if array.dtype.kind not in "biufV":
             raise InputError(f"a TOSA tensor cannot hold {array.dtype}")
         return array
+
+
+def _from_json(document: Any) -> Array:
+    if not isinstance(document, dict) or not isinstance(document.get("type"), str) or "data" not in document:
+        raise InputError('a tensor in JSON needs "type" and "data"')
+    with reading_as("a tensor"):
+        values = np.array(document["data"])
+    return _converted(values, DType.of(document["type"]), "its data")
+
+
+def _converted(array: Array, dtype: DType, what: str) -> Array:
+    """Floats may be rounded, but no other value may change."""
+    if array.dtype.kind in "biuf":
+        with np.errstate(all="ignore"):
+            converted = array.astype(dtype.numpy, copy=False)
+        if dtype.is_float or np.array_equal(converted, array):
+            return converted
+    raise InputError(f"{what} does not fit {dtype}")

@@ -31,10 +31,10 @@ def from_tree(tree: Tree, schema: Schema) -> Network:
         raise InvalidModelError("the graph has no block")
     graph_names = {block.get("name", ""): name for name, block in blocks} | {name: name for name, _ in blocks}
     graphs: list[Graph] = []
+    variables: dict[str, Tensor] = {}
     for name, block in blocks:
         with located(f"block {name!r}"):
-            outer = {tensor.name: tensor for tensor in graphs[0].tensors if tensor.is_variable} if graphs else {}
-            graphs.append(_BlockReader(schema, graph_names, outer).graph(name, block))
+            graphs.append(_BlockReader(schema, graph_names, variables).graph(name, block))
     return Network("tosa", graphs, extras=_extras(tree, "TosaGraph", schema))
 
 
@@ -59,14 +59,15 @@ def _extras(table: Tree, name: str, schema: Schema) -> Tree:
 
 
 class _BlockReader:
-    def __init__(self, schema: Schema, graph_names: Mapping[str, str], outer: Mapping[str, Tensor]) -> None:
-        self.schema, self.graph_names, self.outer = schema, graph_names, outer
+    def __init__(self, schema: Schema, graph_names: Mapping[str, str], variables: dict[str, Tensor]) -> None:
+        self.schema, self.graph_names, self.variables = schema, graph_names, variables
         self.tensors: dict[str, Tensor] = {}
 
     def graph(self, name: str, block: Tree) -> Graph:
         for tensor in (*map(self.tensor, block.get("tensors", ())), *map(self.shape, block.get("shapes", ()))):
-            if self.tensors.setdefault(tensor.name, tensor) is not tensor:
+            if tensor.name in self.tensors:
                 raise InvalidModelError(f"two tensors are named {tensor.name!r}")
+            self.tensors[tensor.name] = self.shared(tensor) if tensor.is_variable else tensor
         graph = Graph(name, extras=_extras(block, "TosaBasicBlock", self.schema))
         graph.inputs, graph.outputs = self.named(block, "inputs"), self.named(block, "outputs")
         for index, table in enumerate(block.get("operators", ())):
@@ -82,12 +83,21 @@ class _BlockReader:
         graph.tensors = list(self.tensors.values())
         return graph
 
+    def shared(self, variable: Tensor) -> Tensor:
+        """All blocks that declare a variable of one name use the same one."""
+        first = self.variables.setdefault(variable.name, variable)
+        if first.type != variable.type:
+            raise InvalidModelError(f"the variable {variable.name!r} is {variable.type} here, but {first.type} before")
+        if first.data is None:
+            first.data = variable.data
+        return first
+
     def named(self, table: Tree, side: str) -> list[Tensor]:
         for name in table.get(side, ()):
             if name not in self.tensors:
-                if name not in self.outer:
+                if name not in self.variables:
                     raise InvalidModelError(f"its {side} name {name!r}, which is not a tensor of the block")
-                self.tensors[name] = self.outer[name]
+                self.tensors[name] = self.variables[name]
         return [self.tensors[name] for name in table.get(side, ())]
 
     def tensor(self, table: Tree) -> Tensor:

@@ -1,5 +1,6 @@
 """TOSA 0.80 operators to their 1.0 form, in which most attributes became constant inputs."""
 
+from collections import Counter
 from collections.abc import Callable
 from math import prod
 from typing import Any
@@ -23,8 +24,33 @@ def upgrade(network: Network) -> None:
                 else:
                     operator.options = operator.options if operator.kind.startswith("CUSTOM:") else {}
                     graph.operators.append(operator)
+        _rescale_before_reshaping(graph)
         replaced -= set(graph.used_tensors())
         graph.tensors = [tensor for tensor in graph.tensors if tensor not in replaced]
+
+
+def _rescale_before_reshaping(graph: Graph) -> None:
+    """1.0 cannot reshape the int48 sums of what was FULLY_CONNECTED, but it can the result of their RESCALE."""
+    readers = Counter([*graph.outputs, *(tensor for operator in graph.operators for tensor in operator.inputs)])
+    reshapes: dict[Tensor | None, Operator] = {}
+    operators, moved = [], set()
+    for operator in graph.operators:
+        operators.append(operator)
+        if operator.kind == "RESHAPE":
+            source, (sums,) = operator.present_inputs[0], operator.outputs
+            if (
+                sums.dtype is DType.INT48
+                and readers[sums] == 1
+                and source.shape == (*sums.shape[:1], 1, 1, *sums.shape[1:])
+            ):
+                reshapes[sums] = operator
+        elif operator.kind == "RESCALE" and (reshape := reshapes.get(operator.inputs[0])):
+            (source, new_shape), (between,), (result,) = reshape.present_inputs, reshape.outputs, operator.outputs
+            between.dtype, between.shape = result.dtype, source.shape
+            operator.inputs[0], operator.outputs = source, [between]
+            operators.append(Operator("RESHAPE", [between, new_shape], [result]))
+            moved.add(reshape)
+    graph.operators = [operator for operator in operators if operator not in moved]
 
 
 class _Old:

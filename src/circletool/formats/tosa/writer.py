@@ -25,7 +25,10 @@ def to_tree(network: Network) -> Tree:
         raise UnsupportedError(f"a {network.format} model cannot be written as TOSA")
     others = network.graphs[1:]
     names = _unique_names({network.main: MAIN} | {graph: graph.name for graph in others}, "block")
-    blocks = [_BlockWriter(network, graph, names).block() for graph in network.graphs]
+    # Callers know the inputs and outputs by name, and blocks know the variables so. Those choose first.
+    variables = [tensor for graph in network.graphs for tensor in graph.tensors if tensor.is_variable]
+    claims = _unique_names({t: t.name for t in (*network.main.inputs, *network.main.outputs, *variables)}, "tensor")
+    blocks = [_BlockWriter(network, graph, names, claims).block() for graph in network.graphs]
     _warn_of_changes(network)
     return {"version": _VERSION, "regions": [{"name": b["name"], "blocks": [b]} for b in blocks]} | network.extras
 
@@ -48,19 +51,22 @@ def _warn_of_changes(network: Network) -> None:
     ends = dict.fromkeys((*network.main.inputs, *network.main.outputs))
     if changed := [f"{t.name!r} from {t.dtype} to {SIGNED[t.dtype]}" for t in ends if t.dtype in SIGNED]:
         warn(f"TOSA 1.0 has no unsigned types, so saving changes {', '.join(changed)}; the bits stay the same")
+    results = (t for graph in network.graphs for op in graph.operators if op.kind == "RESHAPE" for t in op.outputs)
+    if wide := next((tensor for tensor in results if tensor.dtype is DType.INT48), None):
+        warn(f"TOSA 1.0 has no RESHAPE of int48, which {wide.name!r} needs; other tools may refuse the file")
     if any(tensor.quantization for graph in network.graphs for tensor in graph.tensors):
         warn("TOSA tensors have no scale or zero point, so saving leaves them out")
 
 
 class _BlockWriter:
-    def __init__(self, network: Network, graph: Graph, graph_names: Mapping[Graph, str]) -> None:
+    def __init__(
+        self, network: Network, graph: Graph, graph_names: Mapping[Graph, str], claims: Mapping[Tensor, str]
+    ) -> None:
         self.network, self.graph_names, self.name = network, graph_names, graph_names[graph]
         self.graph = graph = with_implied_inputs(graph)
         self.schema = load_schema("tosa")
-        listed = set(graph.tensors)
-        # Callers know the inputs and outputs by name, so those choose first.
-        by_claim = [tensor for tensor in (*graph.inputs, *graph.outputs, *graph.tensors) if tensor in listed]
-        self.names = _unique_names({tensor: tensor.name for tensor in by_claim}, "tensor")
+        claims_first = sorted(graph.tensors, key=lambda tensor: tensor not in claims)
+        self.names = _unique_names({tensor: claims.get(tensor, tensor.name) for tensor in claims_first}, "tensor")
 
     def block(self) -> Tree:
         graph, operators = self.graph, []
@@ -131,7 +137,7 @@ class _BlockWriter:
     def attribute(self, operator: Operator, table_name: str) -> Tree:
         fields = self.schema.fields(table_name)
         empty = {name: () if field.vector else "" for name, field in fields.items() if not field.is_inline}
-        options = empty | {name: value for name, value in operator.options.items() if value is not None}
+        options: Tree = empty | {name: value for name, value in operator.options.items() if value is not None}
         dtype = operator.present_inputs[0].dtype if operator.inputs else DType.UNKNOWN
         for name in fields:
             if name.endswith("_graph") and (callee := self.network.graph(options[name])):

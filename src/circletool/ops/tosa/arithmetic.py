@@ -74,9 +74,12 @@ def intdiv(op: Op, a: Operand, b: Operand) -> Prepared:
 
 @TOSA.operator("POW", FLOATS)
 def pow(op: Op, a: Operand, b: Operand) -> Prepared:
-    """a to the power b."""
+    """a to the power b; both must be finite, and a positive, or zero with b positive."""
 
     def run(base: Array, exponent: Array) -> Array:
+        refuse(~np.isfinite(base) | (base < 0), "a", base, "not a finite base of at least 0")
+        refuse(~np.isfinite(exponent), "b", exponent, "not a finite exponent")
+        refuse((base == 0) & (exponent <= 0), "b", exponent, "with a base of 0")
         return np.asarray(np.power(base, exponent, dtype=np.float64), base.dtype)
 
     return Prepared(paired(op, a, b), run)

@@ -4,11 +4,11 @@ import numpy as np
 
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Op, Operand, Prepared
-from circletool.ops.tosa.rules import NUMBERS, like, require_dtype, result
+from circletool.ops.tosa.rules import BOOL, NUMBERS, like, require_dtype, result
 from circletool.ops.tosa.unpredictable import refuse, require_within
 
 
-@TOSA.operator("GATHER", NUMBERS)
+@TOSA.operator("GATHER", (*NUMBERS, *BOOL))
 def gather(op: Op, values: Operand, indices: Operand) -> Prepared:
     """result[n, w] = values[n, indices[n, w]], for values [N, K, C] and indices [N, W]."""
     picked = _rows_shape(op, values, indices)
@@ -19,7 +19,7 @@ def gather(op: Op, values: Operand, indices: Operand) -> Prepared:
     return Prepared(result(op, values.dtype, picked), run)
 
 
-@TOSA.operator("SCATTER", NUMBERS)
+@TOSA.operator("SCATTER", (*NUMBERS, *BOOL))
 def scatter(op: Op, values: Operand, indices: Operand, updates: Operand) -> Prepared:
     """A copy of values [N, K, C] with result[n, indices[n, w]] = updates[n, w]; no row may be set twice."""
     op.require_same_dtype(values, updates)

@@ -6,7 +6,7 @@ from circletool.ir import Array, DType
 from circletool.ops import TOSA, Op, Operand, Prepared
 from circletool.ops.tosa.arithmetic import LARGER, SMALLER
 from circletool.ops.tosa.rules import ARITHMETIC, BOOL, FLOATS, NARROW, NUMBERS, NanMode, require_axis, result
-from circletool.ops.tosa.unpredictable import narrowed
+from circletool.ops.tosa.unpredictable import require_within
 
 
 @TOSA.operator("REDUCE_ALL", BOOL)
@@ -42,7 +42,17 @@ def reduce_product(op: Op, x: Operand, *, axis: int) -> Prepared:
 @TOSA.operator("REDUCE_SUM", ARITHMETIC)
 def reduce_sum(op: Op, x: Operand, *, axis: int) -> Prepared:
     """The sum along the axis, which stays with size 1."""
-    return _reduction(op, x, axis, np.add, np.float64 if x.dtype.is_float else np.int64)
+    summed = _reduction(op, x, axis, np.add, np.float64)
+    if x.dtype.is_float:
+        return summed
+    low, high = x.dtype.bounds
+
+    def run(data: Array) -> Array:
+        if max(-int(data.min()), int(data.max())) * data.shape[axis] > high:
+            require_within("the sum up to x", data.cumsum(axis, np.int64), low, high, "the range of int32")
+        return np.asarray(data.sum(axis, np.int32, keepdims=True))
+
+    return Prepared(summed.result, run)
 
 
 @TOSA.operator("ARGMAX", (*FLOATS, *NARROW), keeps_type=False)
@@ -62,7 +72,6 @@ def _reduction(op: Op, x: Operand, axis: int, combine: np.ufunc, accumulator: ty
     require_axis(op, x, axis)
 
     def run(data: Array) -> Array:
-        totals: Array = combine.reduce(data, axis, accumulator, keepdims=True)
-        return narrowed(totals, x.dtype) if accumulator is np.int64 else totals.astype(data.dtype, copy=False)
+        return np.asarray(combine.reduce(data, axis, accumulator, keepdims=True), data.dtype)
 
     return Prepared(result(op, x.dtype, (*x.shape[:axis], 1, *x.shape[axis + 1 :])), run)
