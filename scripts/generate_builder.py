@@ -6,6 +6,7 @@ import keyword
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from typing import Literal, get_origin
 
@@ -15,6 +16,8 @@ from circletool.ops import CIRCLE, TOSA, Definition, OperatorSet
 
 ROOT = Path(__file__).parent.parent
 TARGET = ROOT / "src/circletool/builder"
+INDENT = " " * 8
+WIDTH = 120 - len(INDENT) - len('"""')
 
 # A definition tells how many results it has only once it is given operands, and a signature cannot wait for that.
 NO_RESULT = {"ASSIGN_VARIABLE", "CALL_ONCE", "HASHTABLE_IMPORT", "VARIABLE", "VARIABLE_WRITE"}
@@ -68,16 +71,15 @@ class Module:
         if parameters[len(definition.inputs) : -1] and not any(entry.variadic for entry in definition.inputs):
             parameters.insert(len(definition.inputs), "*")
 
-        call = f"self.operator({', '.join([repr(kind), *arguments, '**result'])})"
+        call = f"({', '.join([repr(kind), *arguments, '**result'])})"
         if kind in NO_RESULT:
-            returned, body = "None", call
+            returned, body = "None", f"self._several{call}"
         elif {kind, f"{kind}@{self.format}"} & SEVERAL_RESULTS:
-            returned, body = "list[Tensor]", f"return {call}"
+            returned, body = "list[Tensor]", f"return self._several{call}"
         else:
-            returned, body = "Tensor", f"return self._only({call})"
+            returned, body = "Tensor", f"return self._one{call}"
         text = inspect.getdoc(definition.function) or f"Add {kind}."
-        lines = [f'"""{text}{chr(10) * (chr(10) in text)}"""', body]
-        indented = re.sub(r"(?m)^(?=.)", " " * 8, "\n".join(lines))
+        indented = textwrap.indent(f"{docstring(text)}\n{body}", INDENT)
         return f"    def {name}(self, {', '.join(parameters)}) -> {returned}:\n{indented}\n"
 
     def option(self, definition: Definition, option: inspect.Parameter) -> str:
@@ -99,6 +101,16 @@ def inputs(definition: Definition) -> list[str]:
         annotation = "Value | None" if entry.optional else "Value"
         parameters.append(f"{'*' * entry.variadic}{entry.name}: {annotation}{' = None' * may_be_left_out}")
     return parameters
+
+
+def docstring(text: str) -> str:
+    """A method is indented further than its definition, so a paragraph may have to be wrapped again."""
+    paragraphs = f'"""{text}'.split("\n\n")
+    wrapped = "\n\n".join(
+        textwrap.fill(paragraph, WIDTH) if max(map(len, paragraph.splitlines())) > WIDTH else paragraph
+        for paragraph in paragraphs
+    )
+    return wrapped + ('\n"""' if "\n" in wrapped else '"""')
 
 
 def tidied(text: str, path: Path) -> str:

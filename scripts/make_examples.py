@@ -55,8 +55,20 @@ def files() -> dict[str, bytes]:
     }
 
 
+def is_current() -> bool:
+    """Another BLAS may move a calibrated scale by its last bit, so the integer model need only give the same scores."""
+    made = files()
+    pixels = np.loadtxt(TARGET / "vertical.csv", np.int8, delimiter=",").reshape(1, 8, 8, 1)
+    models = circletool.load(made.pop("edges.tflite")), circletool.load(TARGET / "edges.tflite")
+    same_scores = np.array_equal(*(circletool.Interpreter(model).run(pixels) for model in models))
+    return same_scores and all((TARGET / name).read_bytes() == content for name, content in made.items())
+
+
 def main() -> int:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="only say whether the files are stale")
+    if parser.parse_args().check:
+        return int(not is_current())
     TARGET.mkdir(exist_ok=True)
     for name, content in files().items():
         (TARGET / name).write_bytes(content)

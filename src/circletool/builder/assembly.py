@@ -1,7 +1,7 @@
 """Makes one operator from what a user passes: the work that the builder and the editor share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import zip_longest
 from operator import index
 from typing import Any, TypeAlias, TypedDict, cast
@@ -9,10 +9,10 @@ from typing import Any, TypeAlias, TypedDict, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from circletool.builder.constants import Value, readings
+from circletool.builder.constants import Value, as_tensor, is_loose, readings
 from circletool.builder.options import complete_options, suggestion
 from circletool.builder.results import Result, Results, ShapeNeededError
-from circletool.errors import CircletoolError, InputError, UnsupportedError
+from circletool.errors import CircletoolError, InputError, UnsupportedError, located
 from circletool.formats.flatbuffer import load_schema
 from circletool.ir import DType, Format, Operator, Quantization, Shape, Tensor
 from circletool.ops import Definition
@@ -106,6 +106,18 @@ def assemble(request: Request, format: Format, results: Results, checked: bool =
     raise min(failures, key=lambda failure: failure[0])[1]
 
 
+def loadable_inputs(kind: str, inputs: Sequence[Value | None]) -> Sequence[Value | None]:
+    """The schema lets any optional input be absent, but LiteRT and onert refuse or crash on these."""
+    if inputs and inputs[-1] is None:
+        if kind in ("PAD", "PADV2", "RESHAPE", "TRANSPOSE_CONV"):
+            return inputs[:-1]
+        if kind in ("CONV_2D", "DEPTHWISE_CONV_2D") and inputs[1] is not None:
+            with located(kind):
+                channels = as_tensor(inputs[1]).shape[:: 1 if kind == "CONV_2D" else -1][:1]
+            return [*inputs[:-1], np.zeros(channels, np.int64)]
+    return inputs
+
+
 def input_stems(operator: Operator, definition: Definition | None) -> Iterator[tuple[Tensor, str]]:
     """Each input, with what its name should start with if it has none yet."""
     names = [entry.name for entry in definition.inputs] if definition else []
@@ -135,13 +147,15 @@ def _operator(request: Request, format: Format, definition: Definition | None, i
 
 
 def _scale_bias(operator: Operator, definition: Definition, given: Sequence[Value | None]) -> None:
-    """The runtimes want an integer bias to state its scale, though that follows from the other two operands."""
+    """The runtimes want an integer bias to state its scale, which follows from the others'. int16 needs int64."""
     named = dict(zip((entry.name for entry in definition.inputs), enumerate(operator.inputs), strict=False))
     position, bias = named.get("bias", (0, None))
     if bias and bias.dtype.is_integer and not isinstance(given[position], Tensor):
         factors = [x.quantization.scales for x in operator.inputs[:position] if x and x.quantization]
         if len(factors) == 2 and min(map(len, factors)) == 1:
-            operator.inputs[position] = replace(bias, quantization=Quantization(np.multiply(*factors)))
+            wide = any(x.dtype is DType.INT16 for x in operator.present_inputs) and is_loose(given[position])
+            dtype = DType.INT64 if wide and operator.options.get("quantized_bias_type") != "INT32" else bias.dtype
+            operator.inputs[position] = Tensor.constant("", bias.values(), dtype, Quantization(np.multiply(*factors)))
 
 
 def _overridden(inferred: Sequence[Result], wanted: Sequence[Declared]) -> list[Result]:

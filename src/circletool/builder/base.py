@@ -15,6 +15,7 @@ from circletool.builder.assembly import (
     Sizes,
     assemble,
     input_stems,
+    loadable_inputs,
     quantization_of,
     shape_of,
     wanted_results,
@@ -40,11 +41,15 @@ class BaseBuilder(Generic[Key]):
     def __init__(self, format: Format) -> None:
         if format not in get_args(Format):
             raise InputError(f"the format must be one of {', '.join(get_args(Format))}, not {format!r}")
-        self._scope = _Scope(Graph("main"))
-        self._model = Model(format, [self._scope.graph])
-        self._results = Results(self._model)
+        graph = Graph("main")
+        self._open(Model(format, [graph]), graph)
+
+    def _open(self, model: Model, graph: Graph) -> None:
+        self._model: Model = model
+        self._results = Results(model)
+        self._scope = self._outermost = _Scope(graph, set(graph.tensors))
         self._signatures: dict[str, tuple[int, Sequence[str] | None, Sequence[str] | None]] = {}
-        self._names: set[str] = set()
+        self._names = {tensor.name for each in model.graphs for tensor in each.tensors}
         self._checked = True
 
     def input(
@@ -59,14 +64,23 @@ class BaseBuilder(Generic[Key]):
         return tensor
 
     def variable(
-        self, name: str, shape: Sequence[int], dtype: DTypeLike = "float32", quantization: Quantization | None = None
+        self,
+        name: str,
+        shape: Sequence[int],
+        dtype: DTypeLike = "float32",
+        quantization: Quantization | None = None,
+        *,
+        initial: ArrayLike | None = None,
     ) -> Tensor:
-        """Add a tensor that starts at zero and lasts from run to run, such as a recurrent operator's state."""
+        """Add a tensor that lasts from run to run, such as an LSTM's state. It starts at zero or at `initial`."""
         with located(f"variable {name!r}"):
             if -1 in shape_of(shape):
                 raise InputError("it cannot have a free axis")
+            first = None if initial is None else constant(name, initial, DType.of(dtype))
+            if first and first.shape != tuple(shape):
+                raise InputError(f"its initial values have shape {list(first.shape)}, not {list(shape)}")
             tensor = self._declare(name, shape, dtype, quantization)
-        tensor.is_variable = True
+        tensor.is_variable, tensor.data = True, first.data if first else None
         return tensor
 
     def constant(
@@ -157,11 +171,13 @@ class BaseBuilder(Generic[Key]):
 
     def build(self, *outputs: Tensor) -> Model:
         """The model so far, with these outputs. Later calls to the builder do not change it."""
-        if self._scope.graph is not self._model.main:
+        if self._scope is not self._outermost:
             raise InputError("build was called inside a subgraph; return the subgraph's outputs instead")
         with located("build"):
-            self._model.main.outputs = self._outputs(outputs)
-        model = Model(self._model.format, [_snapshot(graph) for graph in self._model.graphs])
+            self._scope.graph.outputs = self._outputs(outputs)
+        model = replace(self._model, graphs=[_snapshot(graph) for graph in self._model.graphs])
+        model.metadata, model.extras = [*model.metadata], {**model.extras}
+        model.signatures = [_current(signature, model.graphs[signature.graph]) for signature in model.signatures]
         for name, (index, input_names, output_names) in self._signatures.items():
             with located(f"signature {name!r}"):
                 graph = model.graphs[index]
@@ -180,10 +196,16 @@ class BaseBuilder(Generic[Key]):
             del graph.tensors[tensors:], graph.operators[operators:]
             raise
 
-    def _only(self, results: list[Tensor]) -> Tensor:
-        if len(results) != 1:
-            kind = self._scope.graph.operators.pop().kind
-            raise InputError(f"{kind}: it has {len(results)} results here; add it with operator({kind!r}, ...)")
+    def _several(self, kind: str, /, *inputs: Value | None, **keywords: Any) -> list[Tensor]:
+        """What an operator's own method does."""
+        usual = inputs if self._model.format == "tosa" else loadable_inputs(kind, inputs)
+        return self.operator(kind, *usual, **keywords)
+
+    def _one(self, kind: str, /, *inputs: Value | None, **keywords: Any) -> Tensor:
+        with self._all_or_nothing():
+            results = self._several(kind, *inputs, **keywords)
+            if len(results) != 1:
+                raise InputError(f"{kind}: it has {len(results)} results here; add it with operator({kind!r}, ...)")
         return results[0]
 
     def _declare(self, name: str, shape: Sizes, dtype: DTypeLike, quantization: Quantization | None) -> Tensor:
@@ -208,10 +230,13 @@ class BaseBuilder(Generic[Key]):
 
     def _require_reachable(self, values: Sequence[object]) -> None:
         for tensor in values:
-            if isinstance(tensor, Tensor) and not tensor.is_constant and tensor not in self._scope.members:
-                inside = self._scope.graph is not self._model.main
+            if isinstance(tensor, Tensor) and tensor not in self._scope.members and not self._is_global(tensor):
+                inside = self._scope is not self._outermost
                 advice = "; pass it to the subgraph as an input" if inside else " or builder"
                 raise InputError(f"tensor {tensor.name!r} belongs to another graph{advice}")
+
+    def _is_global(self, tensor: Tensor) -> bool:
+        return tensor.is_constant or (self._model.format == "tosa" and tensor.is_variable)
 
     def _outputs(self, tensors: Any) -> list[Tensor]:
         outputs = list(tensors)
@@ -232,7 +257,17 @@ def _snapshot(graph: Graph) -> Graph:
     operators = [
         replace(op, inputs=[*op.inputs], outputs=[*op.outputs], options={**op.options}) for op in graph.operators
     ]
-    return Graph(graph.name, [*graph.tensors], operators, [*graph.inputs], [*graph.outputs])
+    return Graph(graph.name, [*graph.tensors], operators, [*graph.inputs], [*graph.outputs], {**graph.extras})
+
+
+def _current(signature: Signature, graph: Graph) -> Signature:
+    """An edit may have added inputs, or chosen other outputs."""
+    sides = []
+    for named, tensors in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs)):
+        kept = {name: tensor for name, tensor in named.items() if tensor in tensors}
+        added = {tensor.name: tensor for tensor in tensors if tensor not in kept.values()}
+        sides.append(kept | {name + "_" * (name in kept): tensor for name, tensor in added.items()})
+    return replace(signature, inputs=sides[0], outputs=sides[1])
 
 
 def _named(tensors: Sequence[Tensor], names: Sequence[str] | None, side: str) -> dict[str, Tensor]:

@@ -18,8 +18,8 @@ class Builder(CircleMethods):
     `Builder("tosa")` gives a `TosaBuilder`.
     """
 
-    def __new__(cls, format: Format = "circle") -> Any:
-        return TosaBuilder() if format == "tosa" else super().__new__(cls)
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        return TosaBuilder() if "tosa" in (*arguments[:1], keywords.get("format")) else super().__new__(cls)
 
     def __init__(self, format: Format = "circle") -> None:
         super().__init__(format)
@@ -33,7 +33,7 @@ class Builder(CircleMethods):
         outputs: Sequence[str] | None = None,
     ) -> None:
         """Name an entry point. `inputs` and `outputs` name the graph's in order, by default as their tensors are."""
-        if name in self._signatures:
+        if name in self._signatures or any(name == signature.name for signature in self._model.signatures):
             raise InputError(f"there is already a signature {name!r}")
         if not isinstance(subgraph, int) or self._model.graph(subgraph) is None:
             raise InputError(f"signature {name!r}: there is no subgraph {subgraph!r}")
@@ -70,3 +70,13 @@ class TosaBuilder(TosaMethods):
 
     def __init__(self) -> None:
         super().__init__("tosa")
+
+    def assign(self, variable: Tensor, value: Value) -> None:
+        """Store a value in a variable. Operators added from here on read the new value."""
+        with located("assign"), self._all_or_nothing():
+            if not (isinstance(variable, Tensor) and variable.is_variable):
+                raise InputError("the first argument must come from variable()")
+            stored = self.identity(value, dtype=variable.dtype, shape=variable.shape)
+        graph = self._scope.graph
+        graph.tensors.remove(stored)
+        graph.operators[-1].outputs = [self._add(variable)]

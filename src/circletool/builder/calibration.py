@@ -1,8 +1,8 @@
 """Runs a float model on samples, to learn the range of each tensor."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,20 @@ Sample: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 @dataclass(frozen=True)
 class Calibration:
     ranges: dict[Tensor, Range]
-    example: dict[Tensor, Array]
+    """Of each real tensor's finite values, and zero."""
+    infinite: set[Tensor] = field(default_factory=set)
+    example: dict[Tensor, Array] = field(default_factory=dict)
     """Every tensor's value for the first sample."""
+
+    def observe(self, tensor: Tensor, values: Array) -> None:
+        if not np.isfinite(values).all():
+            if np.isnan(values).any():
+                raise InputError(f"tensor {tensor.name!r} holds NaN, which has no quantized form")
+            self.infinite.add(tensor)
+            values = values[np.isfinite(values)]
+        self.ranges[tensor] = joined(
+            [self.ranges[tensor], (float(values.min(initial=0)), float(values.max(initial=0)))]
+        )
 
 
 def calibrate(network: Network, samples: Iterable[Sample]) -> Calibration:
@@ -30,28 +42,20 @@ def calibrate(network: Network, samples: Iterable[Sample]) -> Calibration:
         raise InputError("samples must be a sequence with the inputs of one run in each item")
     interpreter, graph = Interpreter(network), network.main
     indices = graph.indices()
-    varying = [tensor for tensor in dict.fromkeys(graph.used_tensors()) if is_real(tensor) and not tensor.is_constant]
-    ranges = dict.fromkeys(varying, (0.0, 0.0))
-    example = None
+    calibration = Calibration(dict.fromkeys(filter(is_real, graph.used_tensors()), (0.0, 0.0)))
     for number, sample in enumerate(samples):
+        several = isinstance(sample, tuple) or (isinstance(sample, list) and len(graph.inputs) != 1)
+        arguments: Any = sample if several else [sample]
         with located(f"sample {number}"):
-            several = isinstance(sample, tuple) or (isinstance(sample, list) and len(graph.inputs) != 1)
-            trace = interpreter.trace(*sample) if several else interpreter.trace(sample)  # type: ignore[arg-type,misc]
-            for tensor in varying:
-                if indices[tensor] in trace:
-                    ranges[tensor] = joined([ranges[tensor], range_of(tensor, trace[indices[tensor]])])
-        if example is None:
-            example = {graph.tensors[int(index)]: trace[index] for index in trace}
-    if example is None:
+            trace = interpreter.trace(*arguments)
+            for tensor in calibration.ranges:
+                if not (number and tensor.is_constant) and indices[tensor] in trace:
+                    calibration.observe(tensor, trace[indices[tensor]])
+        if not number:
+            calibration.example.update({x: trace[indices[x]] for x in graph.used_tensors() if indices[x] in trace})
+    if not calibration.example:
         raise InputError("there are no samples to take the tensors' ranges from")
-    return Calibration(ranges, example)
-
-
-def range_of(tensor: Tensor, values: Array) -> Range:
-    low, high = float(values.min(initial=0)), float(values.max(initial=0))
-    if not np.isfinite([low, high]).all():
-        raise InputError(f"tensor {tensor.name!r} holds NaN or infinity, which no scale covers")
-    return low, high
+    return calibration
 
 
 def joined(ranges: Iterable[Range]) -> Range:

@@ -16,7 +16,7 @@ Padding: TypeAlias = Literal["SAME", "VALID"]
 class CircleMethods(BaseBuilder[int]):
     def abs(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The absolute value."""
-        return self._only(self.operator("ABS", x, **result))
+        return self._one("ABS", x, **result)
 
     def add(
         self,
@@ -28,40 +28,33 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """a + b."""
-        return self._only(
-            self.operator(
-                "ADD",
-                a,
-                b,
-                fused_activation_function=fused_activation_function,
-                pot_scale_int16=pot_scale_int16,
-                **result,
-            )
+        return self._one(
+            "ADD", a, b, fused_activation_function=fused_activation_function, pot_scale_int16=pot_scale_int16, **result
         )
 
     def add_n(self, first: Value, *others: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The sum of tensors of one shape."""
-        return self._only(self.operator("ADD_N", first, *others, **result))
+        return self._one("ADD_N", first, *others, **result)
 
     def arg_max(
         self, x: Value, axis: Value, *, output_type: str = "INT32", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The first index of the largest value along `axis`, as INT32 or INT64."""
-        return self._only(self.operator("ARG_MAX", x, axis, output_type=output_type, **result))
+        return self._one("ARG_MAX", x, axis, output_type=output_type, **result)
 
     def arg_min(
         self, x: Value, axis: Value, *, output_type: str = "INT32", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The first index of the smallest value along `axis`, as INT32 or INT64."""
-        return self._only(self.operator("ARG_MIN", x, axis, output_type=output_type, **result))
+        return self._one("ARG_MIN", x, axis, output_type=output_type, **result)
 
     def assign_variable(self, handle: Value, value: Value, **result: Unpack[ResultTypeAndShape]) -> None:
         """Store a value in a resource variable."""
-        self.operator("ASSIGN_VARIABLE", handle, value, **result)
+        self._several("ASSIGN_VARIABLE", handle, value, **result)
 
     def atan2(self, y: Value, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The angle of the point (x, y), from -pi to pi."""
-        return self._only(self.operator("ATAN2", y, x, **result))
+        return self._one("ATAN2", y, x, **result)
 
     def attention(
         self,
@@ -79,22 +72,20 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """One token's step of Llama's attention, which writes its key and its value into the caches at `position`."""
-        return self._only(
-            self.operator(
-                "ATTENTION",
-                x,
-                query_weights,
-                key_weights,
-                value_weights,
-                output_weights,
-                cos,
-                sin,
-                mask,
-                key_cache,
-                value_cache,
-                position,
-                **result,
-            )
+        return self._one(
+            "ATTENTION",
+            x,
+            query_weights,
+            key_weights,
+            value_weights,
+            output_weights,
+            cos,
+            sin,
+            mask,
+            key_cache,
+            value_cache,
+            position,
+            **result,
         )
 
     def average_pool_2d(
@@ -110,18 +101,16 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The mean of the cells of each window that lie inside the NHWC image."""
-        return self._only(
-            self.operator(
-                "AVERAGE_POOL_2D",
-                x,
-                filter_height=filter_height,
-                filter_width=filter_width,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                padding=padding,
-                fused_activation_function=fused_activation_function,
-                **result,
-            )
+        return self._one(
+            "AVERAGE_POOL_2D",
+            x,
+            filter_height=filter_height,
+            filter_width=filter_width,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            padding=padding,
+            fused_activation_function=fused_activation_function,
+            **result,
         )
 
     def batch_matmul(
@@ -135,23 +124,21 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Multiply the matrices in the last two axes, transposed first if `adjoint`; the other axes broadcast."""
-        return self._only(
-            self.operator(
-                "BATCH_MATMUL",
-                a,
-                b,
-                adjoint_lhs=adjoint_lhs,
-                adjoint_rhs=adjoint_rhs,
-                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
-                **result,
-            )
+        return self._one(
+            "BATCH_MATMUL",
+            a,
+            b,
+            adjoint_lhs=adjoint_lhs,
+            adjoint_rhs=adjoint_rhs,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
         )
 
     def batch_to_space_nd(
         self, x: Value, block_shape: Value, crops: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Deal the batch out to the spatial axes, then crop."""
-        return self._only(self.operator("BATCH_TO_SPACE_ND", x, block_shape, crops, **result))
+        return self._one("BATCH_TO_SPACE_ND", x, block_shape, crops, **result)
 
     def bidirectional_sequence_lstm(
         self,
@@ -213,7 +200,7 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
         """Two LSTMs over a sequence, one forward (fw) and one backward (bw)."""
-        return self.operator(
+        return self._several(
             "BIDIRECTIONAL_SEQUENCE_LSTM",
             x,
             fw_input_to_input,
@@ -294,7 +281,7 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
         """Two plain recurrent layers over a sequence, one forward (fw) and one backward (bw)."""
-        return self.operator(
+        return self._several(
             "BIDIRECTIONAL_SEQUENCE_RNN",
             x,
             fw_weights,
@@ -317,41 +304,41 @@ class CircleMethods(BaseBuilder[int]):
 
     def bitcast(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The same bytes as the given `dtype`; a last axis is added for a narrower type and consumed by a wider one."""
-        return self._only(self.operator("BITCAST", x, **result))
+        return self._one("BITCAST", x, **result)
 
     def bitwise_xor(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a ^ b."""
-        return self._only(self.operator("BITWISE_XOR", a, b, **result))
+        return self._one("BITWISE_XOR", a, b, **result)
 
     def broadcast_args(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The shape that two shapes broadcast to."""
-        return self._only(self.operator("BROADCAST_ARGS", a, b, **result))
+        return self._one("BROADCAST_ARGS", a, b, **result)
 
     def broadcast_to(
         self, x: Value, shape: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]
     ) -> Tensor:
         """Repeat x along new leading axes and along its axes of size 1."""
-        return self._only(self.operator("BROADCAST_TO", x, shape, shape=result_shape, **result))
+        return self._one("BROADCAST_TO", x, shape, shape=result_shape, **result)
 
     def bucketize(self, x: Value, *, boundaries: Sequence[float], **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """For each element, how many of the sorted boundaries are not greater."""
-        return self._only(self.operator("BUCKETIZE", x, boundaries=boundaries, **result))
+        return self._one("BUCKETIZE", x, boundaries=boundaries, **result)
 
     def call_once(self, *, init_subgraph_index: int, **result: Unpack[ResultTypeAndShape]) -> None:
         """Run a subgraph that sets up resources, in the first run and after each reset."""
-        self.operator("CALL_ONCE", init_subgraph_index=init_subgraph_index, **result)
+        self._several("CALL_ONCE", init_subgraph_index=init_subgraph_index, **result)
 
     def cast(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The stored values in the given `dtype`: floats round toward zero and saturate, and integers wrap."""
-        return self._only(self.operator("CAST", x, **result))
+        return self._one("CAST", x, **result)
 
     def ceil(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Round up."""
-        return self._only(self.operator("CEIL", x, **result))
+        return self._one("CEIL", x, **result)
 
     def complex_abs(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The magnitude of complex numbers."""
-        return self._only(self.operator("COMPLEX_ABS", x, **result))
+        return self._one("COMPLEX_ABS", x, **result)
 
     def concatenation(
         self,
@@ -361,10 +348,8 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Join tensors along an axis that they have."""
-        return self._only(
-            self.operator(
-                "CONCATENATION", *parts, axis=axis, fused_activation_function=fused_activation_function, **result
-            )
+        return self._one(
+            "CONCATENATION", *parts, axis=axis, fused_activation_function=fused_activation_function, **result
         )
 
     def conv_2d(
@@ -383,21 +368,19 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Convolve NHWC images with weights [out, height, width, in]; fewer `in` than channels makes groups."""
-        return self._only(
-            self.operator(
-                "CONV_2D",
-                x,
-                weights,
-                bias,
-                padding=padding,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                dilation_h_factor=dilation_h_factor,
-                dilation_w_factor=dilation_w_factor,
-                fused_activation_function=fused_activation_function,
-                quantized_bias_type=quantized_bias_type,
-                **result,
-            )
+        return self._one(
+            "CONV_2D",
+            x,
+            weights,
+            bias,
+            padding=padding,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            dilation_h_factor=dilation_h_factor,
+            dilation_w_factor=dilation_w_factor,
+            fused_activation_function=fused_activation_function,
+            quantized_bias_type=quantized_bias_type,
+            **result,
         )
 
     def conv_3d(
@@ -417,22 +400,20 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Convolve NDHWC volumes with weights [depth, height, width, in, out]."""
-        return self._only(
-            self.operator(
-                "CONV_3D",
-                x,
-                weights,
-                bias,
-                padding=padding,
-                stride_d=stride_d,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                dilation_d_factor=dilation_d_factor,
-                dilation_h_factor=dilation_h_factor,
-                dilation_w_factor=dilation_w_factor,
-                fused_activation_function=fused_activation_function,
-                **result,
-            )
+        return self._one(
+            "CONV_3D",
+            x,
+            weights,
+            bias,
+            padding=padding,
+            stride_d=stride_d,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            dilation_d_factor=dilation_d_factor,
+            dilation_h_factor=dilation_h_factor,
+            dilation_w_factor=dilation_w_factor,
+            fused_activation_function=fused_activation_function,
+            **result,
         )
 
     def conv_3d_transpose(
@@ -453,28 +434,26 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The transpose of the CONV_3D that takes `output_shape` to x, with weights [depth, height, width, out, in]."""
-        return self._only(
-            self.operator(
-                "CONV_3D_TRANSPOSE",
-                output_shape,
-                weights,
-                x,
-                bias,
-                padding=padding,
-                stride_d=stride_d,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                dilation_d_factor=dilation_d_factor,
-                dilation_h_factor=dilation_h_factor,
-                dilation_w_factor=dilation_w_factor,
-                fused_activation_function=fused_activation_function,
-                **result,
-            )
+        return self._one(
+            "CONV_3D_TRANSPOSE",
+            output_shape,
+            weights,
+            x,
+            bias,
+            padding=padding,
+            stride_d=stride_d,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            dilation_d_factor=dilation_d_factor,
+            dilation_h_factor=dilation_h_factor,
+            dilation_w_factor=dilation_w_factor,
+            fused_activation_function=fused_activation_function,
+            **result,
         )
 
     def cos(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The cosine of radians."""
-        return self._only(self.operator("COS", x, **result))
+        return self._one("COS", x, **result)
 
     def cumsum(
         self,
@@ -486,19 +465,19 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Running sums along `axis`, from its end if `reverse`, and without each element's own value if `exclusive`."""
-        return self._only(self.operator("CUMSUM", x, axis, exclusive=exclusive, reverse=reverse, **result))
+        return self._one("CUMSUM", x, axis, exclusive=exclusive, reverse=reverse, **result)
 
     def batch_matmul_v2(
         self, a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """TensorFlow's name for a float BATCH_MATMUL."""
-        return self._only(self.operator("CUSTOM:BatchMatMulV2", a, b, adj_x=adj_x, adj_y=adj_y, **result))
+        return self._one("CUSTOM:BatchMatMulV2", a, b, adj_x=adj_x, adj_y=adj_y, **result)
 
     def custom_broadcast_to(
         self, x: Value, shape: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]
     ) -> Tensor:
         """BROADCAST_TO as the custom operator that older converters write."""
-        return self._only(self.operator("CUSTOM:BroadcastTo", x, shape, shape=result_shape, **result))
+        return self._one("CUSTOM:BroadcastTo", x, shape, shape=result_shape, **result)
 
     def detection_postprocess(
         self,
@@ -520,7 +499,7 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
         """Decode an SSD's boxes against their anchors and keep the best: boxes, classes, scores and their count."""
-        return self.operator(
+        return self._several(
             "CUSTOM:TFLite_Detection_PostProcess",
             encodings,
             scores,
@@ -541,7 +520,7 @@ class CircleMethods(BaseBuilder[int]):
 
     def densify(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """A sparse constant with its zeros filled in."""
-        return self._only(self.operator("DENSIFY", x, **result))
+        return self._one("DENSIFY", x, **result)
 
     def depthwise_conv_2d(
         self,
@@ -558,33 +537,31 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Convolve each channel of NHWC images on its own, with weights [1, height, width, channels * multiplier]."""
-        return self._only(
-            self.operator(
-                "DEPTHWISE_CONV_2D",
-                x,
-                weights,
-                bias,
-                padding=padding,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                dilation_h_factor=dilation_h_factor,
-                dilation_w_factor=dilation_w_factor,
-                fused_activation_function=fused_activation_function,
-                **result,
-            )
+        return self._one(
+            "DEPTHWISE_CONV_2D",
+            x,
+            weights,
+            bias,
+            padding=padding,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            dilation_h_factor=dilation_h_factor,
+            dilation_w_factor=dilation_w_factor,
+            fused_activation_function=fused_activation_function,
+            **result,
         )
 
     def depth_to_space(self, x: Value, *, block_size: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Spread each pixel's channels over a block of pixels."""
-        return self._only(self.operator("DEPTH_TO_SPACE", x, block_size=block_size, **result))
+        return self._one("DEPTH_TO_SPACE", x, block_size=block_size, **result)
 
     def dequantize(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The real values, as float32."""
-        return self._only(self.operator("DEQUANTIZE", x, **result))
+        return self._one("DEQUANTIZE", x, **result)
 
     def dilate(self, x: Value, dilations: Value, value: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Spread the elements `dilations` apart, with `value` between them."""
-        return self._only(self.operator("DILATE", x, dilations, value, **result))
+        return self._one("DILATE", x, dilations, value, **result)
 
     def div(
         self,
@@ -595,21 +572,21 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """a / b; plain integers round toward zero."""
-        return self._only(self.operator("DIV", a, b, fused_activation_function=fused_activation_function, **result))
+        return self._one("DIV", a, b, fused_activation_function=fused_activation_function, **result)
 
     def dynamic_update_slice(
         self, x: Value, update: Value, start: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Replace the window at `start`, which is moved as far as the update needs to fit."""
-        return self._only(self.operator("DYNAMIC_UPDATE_SLICE", x, update, start, **result))
+        return self._one("DYNAMIC_UPDATE_SLICE", x, update, start, **result)
 
     def elu(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x above zero, and exp(x) - 1 below it."""
-        return self._only(self.operator("ELU", x, **result))
+        return self._one("ELU", x, **result)
 
     def embedding_lookup(self, ids: Value, table: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Pick rows of a table; a quantized table gives real values if the result's dtype is a float."""
-        return self._only(self.operator("EMBEDDING_LOOKUP", ids, table, **result))
+        return self._one("EMBEDDING_LOOKUP", ids, table, **result)
 
     def embedding_lookup_sparse(
         self,
@@ -623,23 +600,21 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Weigh the rows `ids` of a table, and combine those whose `indices` differ only in the last coordinate."""
-        return self._only(
-            self.operator(
-                "EMBEDDING_LOOKUP_SPARSE", ids, indices, dense_shape, weights, table, combiner=combiner, **result
-            )
+        return self._one(
+            "EMBEDDING_LOOKUP_SPARSE", ids, indices, dense_shape, weights, table, combiner=combiner, **result
         )
 
     def equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a == b."""
-        return self._only(self.operator("EQUAL", a, b, **result))
+        return self._one("EQUAL", a, b, **result)
 
     def exp(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """e ** x."""
-        return self._only(self.operator("EXP", x, **result))
+        return self._one("EXP", x, **result)
 
     def expand_dims(self, x: Value, axis: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Insert an axis of size 1."""
-        return self._only(self.operator("EXPAND_DIMS", x, axis, **result))
+        return self._one("EXPAND_DIMS", x, axis, **result)
 
     def fake_quant(
         self,
@@ -652,25 +627,23 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Round to the 2**num_bits levels from min to max, which are first moved so that one level is zero."""
-        return self._only(
-            self.operator("FAKE_QUANT", x, min=min, max=max, num_bits=num_bits, narrow_range=narrow_range, **result)
-        )
+        return self._one("FAKE_QUANT", x, min=min, max=max, num_bits=num_bits, narrow_range=narrow_range, **result)
 
     def fill(self, shape: Value, value: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]) -> Tensor:
         """A tensor of this shape that holds one value everywhere."""
-        return self._only(self.operator("FILL", shape, value, shape=result_shape, **result))
+        return self._one("FILL", shape, value, shape=result_shape, **result)
 
     def floor(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Round down."""
-        return self._only(self.operator("FLOOR", x, **result))
+        return self._one("FLOOR", x, **result)
 
     def floor_div(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a / b, rounded down."""
-        return self._only(self.operator("FLOOR_DIV", a, b, **result))
+        return self._one("FLOOR_DIV", a, b, **result)
 
     def floor_mod(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The remainder of a / b, with the sign of b."""
-        return self._only(self.operator("FLOOR_MOD", a, b, **result))
+        return self._one("FLOOR_MOD", a, b, **result)
 
     def fully_connected(
         self,
@@ -686,42 +659,40 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Multiply x, taken as rows of `in` values, by the transpose of weights [out, in]."""
-        return self._only(
-            self.operator(
-                "FULLY_CONNECTED",
-                x,
-                weights,
-                bias,
-                fused_activation_function=fused_activation_function,
-                keep_num_dims=keep_num_dims,
-                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
-                weights_format=weights_format,
-                quantized_bias_type=quantized_bias_type,
-                **result,
-            )
+        return self._one(
+            "FULLY_CONNECTED",
+            x,
+            weights,
+            bias,
+            fused_activation_function=fused_activation_function,
+            keep_num_dims=keep_num_dims,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            weights_format=weights_format,
+            quantized_bias_type=quantized_bias_type,
+            **result,
         )
 
     def gather(
         self, x: Value, indices: Value, *, axis: int = 0, batch_dims: int = 0, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Pick slices along an axis; the first `batch_dims` axes pair each part of x with its own indices."""
-        return self._only(self.operator("GATHER", x, indices, axis=axis, batch_dims=batch_dims, **result))
+        return self._one("GATHER", x, indices, axis=axis, batch_dims=batch_dims, **result)
 
     def gather_nd(self, x: Value, indices: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Pick the slices that the rows of the last axis of `indices` point at."""
-        return self._only(self.operator("GATHER_ND", x, indices, **result))
+        return self._one("GATHER_ND", x, indices, **result)
 
     def gelu(self, x: Value, *, approximate: bool = False, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x times the normal distribution function of x, or its approximation through tanh."""
-        return self._only(self.operator("GELU", x, approximate=approximate, **result))
+        return self._one("GELU", x, approximate=approximate, **result)
 
     def greater(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a > b."""
-        return self._only(self.operator("GREATER", a, b, **result))
+        return self._one("GREATER", a, b, **result)
 
     def greater_equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a >= b."""
-        return self._only(self.operator("GREATER_EQUAL", a, b, **result))
+        return self._one("GREATER_EQUAL", a, b, **result)
 
     def gru(
         self,
@@ -737,24 +708,22 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """A GRU over x [time, 1, features], with gates in the order update, reset, candidate. It keeps no state."""
-        return self._only(
-            self.operator(
-                "GRU",
-                x,
-                weights,
-                bias,
-                recurrent_weights,
-                recurrent_bias,
-                initial_state,
-                fused_activation_function=fused_activation_function,
-                return_sequences=return_sequences,
-                **result,
-            )
+        return self._one(
+            "GRU",
+            x,
+            weights,
+            bias,
+            recurrent_weights,
+            recurrent_bias,
+            initial_state,
+            fused_activation_function=fused_activation_function,
+            return_sequences=return_sequences,
+            **result,
         )
 
     def hard_swish(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x * relu6(x + 3) / 6."""
-        return self._only(self.operator("HARD_SWISH", x, **result))
+        return self._one("HARD_SWISH", x, **result)
 
     def hashtable(
         self,
@@ -765,29 +734,27 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The handle of the table with this number."""
-        return self._only(
-            self.operator("HASHTABLE", table_id=table_id, key_dtype=key_dtype, value_dtype=value_dtype, **result)
-        )
+        return self._one("HASHTABLE", table_id=table_id, key_dtype=key_dtype, value_dtype=value_dtype, **result)
 
     def hashtable_find(
         self, handle: Value, keys: Value, default: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The table's value for each key, or `default` where it has none."""
-        return self._only(self.operator("HASHTABLE_FIND", handle, keys, default, **result))
+        return self._one("HASHTABLE_FIND", handle, keys, default, **result)
 
     def hashtable_import(self, handle: Value, keys: Value, values: Value, **result: Unpack[ResultTypeAndShape]) -> None:
         """Fill a table, unless it is filled already. Of equal keys, the first counts."""
-        self.operator("HASHTABLE_IMPORT", handle, keys, values, **result)
+        self._several("HASHTABLE_IMPORT", handle, keys, values, **result)
 
     def hashtable_lookup(
         self, ids: Value, keys: Value, values: Value, **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """For each id, the row of `values` with that key, or zeros; and whether there was one. Keys must be sorted."""
-        return self.operator("HASHTABLE_LOOKUP", ids, keys, values, **result)
+        return self._several("HASHTABLE_LOOKUP", ids, keys, values, **result)
 
     def hashtable_size(self, handle: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """How many keys the table has."""
-        return self._only(self.operator("HASHTABLE_SIZE", handle, **result))
+        return self._one("HASHTABLE_SIZE", handle, **result)
 
     def if_(
         self,
@@ -798,7 +765,7 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
         """Run one of two subgraphs on the inputs."""
-        return self.operator(
+        return self._several(
             "IF",
             condition,
             *inputs,
@@ -809,7 +776,7 @@ class CircleMethods(BaseBuilder[int]):
 
     def imag(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The imaginary part."""
-        return self._only(self.operator("IMAG", x, **result))
+        return self._one("IMAG", x, **result)
 
     def instance_norm(
         self,
@@ -822,25 +789,21 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Give each channel of each NHWC image, or of each NCL sequence, the mean beta and the deviation gamma."""
-        return self._only(
-            self.operator(
-                "INSTANCE_NORM",
-                x,
-                gamma,
-                beta,
-                epsilon=epsilon,
-                fused_activation_function=fused_activation_function,
-                **result,
-            )
+        return self._one(
+            "INSTANCE_NORM",
+            x,
+            gamma,
+            beta,
+            epsilon=epsilon,
+            fused_activation_function=fused_activation_function,
+            **result,
         )
 
     def l2_normalization(
         self, x: Value, *, fused_activation_function: Activation = "NONE", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """x divided by its Euclidean length along the last axis."""
-        return self._only(
-            self.operator("L2_NORMALIZATION", x, fused_activation_function=fused_activation_function, **result)
-        )
+        return self._one("L2_NORMALIZATION", x, fused_activation_function=fused_activation_function, **result)
 
     def l2_pool_2d(
         self,
@@ -855,31 +818,29 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The root of the mean square in each window of NHWC images."""
-        return self._only(
-            self.operator(
-                "L2_POOL_2D",
-                x,
-                filter_height=filter_height,
-                filter_width=filter_width,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                padding=padding,
-                fused_activation_function=fused_activation_function,
-                **result,
-            )
+        return self._one(
+            "L2_POOL_2D",
+            x,
+            filter_height=filter_height,
+            filter_width=filter_width,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            padding=padding,
+            fused_activation_function=fused_activation_function,
+            **result,
         )
 
     def leaky_relu(self, x: Value, *, alpha: float = 0.2, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x above zero, and alpha * x below it."""
-        return self._only(self.operator("LEAKY_RELU", x, alpha=alpha, **result))
+        return self._one("LEAKY_RELU", x, alpha=alpha, **result)
 
     def less(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a < b."""
-        return self._only(self.operator("LESS", a, b, **result))
+        return self._one("LESS", a, b, **result)
 
     def less_equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a <= b."""
-        return self._only(self.operator("LESS_EQUAL", a, b, **result))
+        return self._one("LESS_EQUAL", a, b, **result)
 
     def local_response_normalization(
         self,
@@ -892,33 +853,31 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """x / (bias + alpha * s) ** beta, where s sums the squares of the channels within `radius`."""
-        return self._only(
-            self.operator("LOCAL_RESPONSE_NORMALIZATION", x, radius=radius, bias=bias, alpha=alpha, beta=beta, **result)
-        )
+        return self._one("LOCAL_RESPONSE_NORMALIZATION", x, radius=radius, bias=bias, alpha=alpha, beta=beta, **result)
 
     def log(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The natural logarithm; a quantized result is at its least where there is none."""
-        return self._only(self.operator("LOG", x, **result))
+        return self._one("LOG", x, **result)
 
     def logical_and(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a and b."""
-        return self._only(self.operator("LOGICAL_AND", a, b, **result))
+        return self._one("LOGICAL_AND", a, b, **result)
 
     def logical_not(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """not x."""
-        return self._only(self.operator("LOGICAL_NOT", x, **result))
+        return self._one("LOGICAL_NOT", x, **result)
 
     def logical_or(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a or b."""
-        return self._only(self.operator("LOGICAL_OR", a, b, **result))
+        return self._one("LOGICAL_OR", a, b, **result)
 
     def logistic(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The sigmoid, 1 / (1 + exp(-x))."""
-        return self._only(self.operator("LOGISTIC", x, **result))
+        return self._one("LOGISTIC", x, **result)
 
     def log_softmax(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The logarithm of the softmax over the last axis."""
-        return self._only(self.operator("LOG_SOFTMAX", x, **result))
+        return self._one("LOG_SOFTMAX", x, **result)
 
     def lstm(
         self,
@@ -955,53 +914,51 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """One step of an LSTM. The BASIC kernel takes only x, the hidden state, weights, a bias and the cell state."""
-        return self._only(
-            self.operator(
-                "LSTM",
-                x,
-                input_to_input,
-                input_to_forget,
-                input_to_cell,
-                input_to_output,
-                recurrent_to_input,
-                recurrent_to_forget,
-                recurrent_to_cell,
-                recurrent_to_output,
-                cell_to_input,
-                cell_to_forget,
-                cell_to_output,
-                input_bias,
-                forget_bias,
-                cell_bias,
-                output_bias,
-                projection,
-                projection_bias,
-                hidden_state,
-                cell_state,
-                input_norm,
-                forget_norm,
-                cell_norm,
-                output_norm,
-                fused_activation_function=fused_activation_function,
-                cell_clip=cell_clip,
-                proj_clip=proj_clip,
-                kernel_type=kernel_type,
-                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
-                **result,
-            )
+        return self._one(
+            "LSTM",
+            x,
+            input_to_input,
+            input_to_forget,
+            input_to_cell,
+            input_to_output,
+            recurrent_to_input,
+            recurrent_to_forget,
+            recurrent_to_cell,
+            recurrent_to_output,
+            cell_to_input,
+            cell_to_forget,
+            cell_to_output,
+            input_bias,
+            forget_bias,
+            cell_bias,
+            output_bias,
+            projection,
+            projection_bias,
+            hidden_state,
+            cell_state,
+            input_norm,
+            forget_norm,
+            cell_norm,
+            output_norm,
+            fused_activation_function=fused_activation_function,
+            cell_clip=cell_clip,
+            proj_clip=proj_clip,
+            kernel_type=kernel_type,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
         )
 
     def matrix_diag(self, diagonal: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Square matrices of stored zeros, with the last axis of `diagonal` on their diagonals."""
-        return self._only(self.operator("MATRIX_DIAG", diagonal, **result))
+        return self._one("MATRIX_DIAG", diagonal, **result)
 
     def matrix_set_diag(self, x: Value, diagonal: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Replace the diagonals of the matrices in the last two axes."""
-        return self._only(self.operator("MATRIX_SET_DIAG", x, diagonal, **result))
+        return self._one("MATRIX_SET_DIAG", x, diagonal, **result)
 
     def maximum(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The larger of a and b."""
-        return self._only(self.operator("MAXIMUM", a, b, **result))
+        return self._one("MAXIMUM", a, b, **result)
 
     def max_pool_2d(
         self,
@@ -1016,27 +973,25 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The largest value in each window of NHWC images."""
-        return self._only(
-            self.operator(
-                "MAX_POOL_2D",
-                x,
-                filter_height=filter_height,
-                filter_width=filter_width,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                padding=padding,
-                fused_activation_function=fused_activation_function,
-                **result,
-            )
+        return self._one(
+            "MAX_POOL_2D",
+            x,
+            filter_height=filter_height,
+            filter_width=filter_width,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            padding=padding,
+            fused_activation_function=fused_activation_function,
+            **result,
         )
 
     def mean(self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The mean over `axes`; plain integers round toward zero."""
-        return self._only(self.operator("MEAN", x, axes, keep_dims=keep_dims, **result))
+        return self._one("MEAN", x, axes, keep_dims=keep_dims, **result)
 
     def minimum(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The smaller of a and b."""
-        return self._only(self.operator("MINIMUM", a, b, **result))
+        return self._one("MINIMUM", a, b, **result)
 
     def mirror_pad(
         self,
@@ -1047,7 +1002,7 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Surround x with its mirror image, which repeats the edge if the mode is SYMMETRIC."""
-        return self._only(self.operator("MIRROR_PAD", x, paddings, mode=mode, **result))
+        return self._one("MIRROR_PAD", x, paddings, mode=mode, **result)
 
     def mul(
         self,
@@ -1058,17 +1013,17 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """a * b."""
-        return self._only(self.operator("MUL", a, b, fused_activation_function=fused_activation_function, **result))
+        return self._one("MUL", a, b, fused_activation_function=fused_activation_function, **result)
 
     def multinomial(
         self, logits: Value, num_samples: Value, *, seed: int = 0, seed2: int = 0, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """For each row of logits, draw class indices with the probabilities of its softmax."""
-        return self._only(self.operator("MULTINOMIAL", logits, num_samples, seed=seed, seed2=seed2, **result))
+        return self._one("MULTINOMIAL", logits, num_samples, seed=seed, seed2=seed2, **result)
 
     def neg(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """-x; integers are negated as they are stored."""
-        return self._only(self.operator("NEG", x, **result))
+        return self._one("NEG", x, **result)
 
     def non_max_suppression(
         self,
@@ -1079,8 +1034,10 @@ class CircleMethods(BaseBuilder[int]):
         score_threshold: Value,
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
-        """The indices of the best boxes that overlap no better one, padded with zeros to `max_count`, and their count."""
-        return self.operator(
+        """The indices of the best boxes that overlap no better one, padded with zeros to `max_count`, and their
+        count.
+        """
+        return self._several(
             "NON_MAX_SUPPRESSION_V4", boxes, scores, max_count, iou_threshold, score_threshold, **result
         )
 
@@ -1095,13 +1052,13 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
         """The indices, scores and count of the best boxes; if sigma is positive, overlap also lowers a score."""
-        return self.operator(
+        return self._several(
             "NON_MAX_SUPPRESSION_V5", boxes, scores, max_count, iou_threshold, score_threshold, sigma, **result
         )
 
     def not_equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a != b."""
-        return self._only(self.operator("NOT_EQUAL", a, b, **result))
+        return self._one("NOT_EQUAL", a, b, **result)
 
     def one_hot(
         self,
@@ -1114,111 +1071,109 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Turn each index into `depth` values along a new axis; one that is out of range gives only `off_value`."""
-        return self._only(self.operator("ONE_HOT", indices, depth, on_value, off_value, axis=axis, **result))
+        return self._one("ONE_HOT", indices, depth, on_value, off_value, axis=axis, **result)
 
     def pack(self, *parts: Value, axis: int = 0, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Stack tensors of one shape along a new axis."""
-        return self._only(self.operator("PACK", *parts, axis=axis, **result))
+        return self._one("PACK", *parts, axis=axis, **result)
 
     def pad(
         self, x: Value, paddings: Value, value: Value | None = None, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Surround x with zeros, or with `value`; `paddings` has a row (before, after) for each axis."""
-        return self._only(self.operator("PAD", x, paddings, value, **result))
+        return self._one("PAD", x, paddings, value, **result)
 
     def pad_v2(
         self, x: Value, paddings: Value, value: Value | None = None, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Surround x with `value`; `paddings` has a row (before, after) for each axis."""
-        return self._only(self.operator("PADV2", x, paddings, value, **result))
+        return self._one("PADV2", x, paddings, value, **result)
 
     def pow(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a ** b."""
-        return self._only(self.operator("POW", a, b, **result))
+        return self._one("POW", a, b, **result)
 
     def prelu(self, x: Value, alpha: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x above zero, and alpha * x below it, where alpha broadcasts."""
-        return self._only(self.operator("PRELU", x, alpha, **result))
+        return self._one("PRELU", x, alpha, **result)
 
     def quantize(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Real or quantized values in the given `dtype` and `quantization`."""
-        return self._only(self.operator("QUANTIZE", x, **result))
+        return self._one("QUANTIZE", x, **result)
 
     def random_standard_normal(
         self, shape: Value, *, seed: int = 0, seed2: int = 0, result_shape: Shapes = None, **result: Unpack[ResultType]
     ) -> Tensor:
         """Random numbers with mean 0 and variance 1. They repeat after a reset, unless both seeds are 0."""
-        return self._only(
-            self.operator("RANDOM_STANDARD_NORMAL", shape, seed=seed, seed2=seed2, shape=result_shape, **result)
-        )
+        return self._one("RANDOM_STANDARD_NORMAL", shape, seed=seed, seed2=seed2, shape=result_shape, **result)
 
     def random_uniform(
         self, shape: Value, *, seed: int = 0, seed2: int = 0, result_shape: Shapes = None, **result: Unpack[ResultType]
     ) -> Tensor:
         """Random numbers from 0 up to 1. They repeat after a reset, unless both seeds are 0."""
-        return self._only(self.operator("RANDOM_UNIFORM", shape, seed=seed, seed2=seed2, shape=result_shape, **result))
+        return self._one("RANDOM_UNIFORM", shape, seed=seed, seed2=seed2, shape=result_shape, **result)
 
     def range(self, start: Value, limit: Value, delta: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Count from `start` up to, but not including, `limit`."""
-        return self._only(self.operator("RANGE", start, limit, delta, **result))
+        return self._one("RANGE", start, limit, delta, **result)
 
     def rank(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The number of axes."""
-        return self._only(self.operator("RANK", x, **result))
+        return self._one("RANK", x, **result)
 
     def read_variable(self, handle: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The value of a resource variable, which is zero until one is assigned. Give the result's dtype and shape."""
-        return self._only(self.operator("READ_VARIABLE", handle, **result))
+        return self._one("READ_VARIABLE", handle, **result)
 
     def real(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The real part."""
-        return self._only(self.operator("REAL", x, **result))
+        return self._one("REAL", x, **result)
 
     def reduce_all(
         self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Whether every value over `axes` is true."""
-        return self._only(self.operator("REDUCE_ALL", x, axes, keep_dims=keep_dims, **result))
+        return self._one("REDUCE_ALL", x, axes, keep_dims=keep_dims, **result)
 
     def reduce_any(
         self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Whether any value over `axes` is true."""
-        return self._only(self.operator("REDUCE_ANY", x, axes, keep_dims=keep_dims, **result))
+        return self._one("REDUCE_ANY", x, axes, keep_dims=keep_dims, **result)
 
     def reduce_max(
         self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The largest value over `axes`."""
-        return self._only(self.operator("REDUCE_MAX", x, axes, keep_dims=keep_dims, **result))
+        return self._one("REDUCE_MAX", x, axes, keep_dims=keep_dims, **result)
 
     def reduce_min(
         self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The smallest value over `axes`."""
-        return self._only(self.operator("REDUCE_MIN", x, axes, keep_dims=keep_dims, **result))
+        return self._one("REDUCE_MIN", x, axes, keep_dims=keep_dims, **result)
 
     def reduce_prod(
         self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The product over `axes`."""
-        return self._only(self.operator("REDUCE_PROD", x, axes, keep_dims=keep_dims, **result))
+        return self._one("REDUCE_PROD", x, axes, keep_dims=keep_dims, **result)
 
     def relu(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """max(x, 0)."""
-        return self._only(self.operator("RELU", x, **result))
+        return self._one("RELU", x, **result)
 
     def relu6(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x held between 0 and 6."""
-        return self._only(self.operator("RELU6", x, **result))
+        return self._one("RELU6", x, **result)
 
     def relu_0_to_1(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x held between 0 and 1."""
-        return self._only(self.operator("RELU_0_TO_1", x, **result))
+        return self._one("RELU_0_TO_1", x, **result)
 
     def relu_n1_to_1(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x held between -1 and 1."""
-        return self._only(self.operator("RELU_N1_TO_1", x, **result))
+        return self._one("RELU_N1_TO_1", x, **result)
 
     def reshape(
         self,
@@ -1230,7 +1185,7 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultType],
     ) -> Tensor:
         """Give the elements another shape, in which one size may be -1."""
-        return self._only(self.operator("RESHAPE", x, shape, new_shape=new_shape, shape=result_shape, **result))
+        return self._one("RESHAPE", x, shape, new_shape=new_shape, shape=result_shape, **result)
 
     def resize_bilinear(
         self,
@@ -1242,10 +1197,8 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Resize images to (height, width), interpolating between the four nearest pixels."""
-        return self._only(
-            self.operator(
-                "RESIZE_BILINEAR", x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, **result
-            )
+        return self._one(
+            "RESIZE_BILINEAR", x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers, **result
         )
 
     def resize_nearest_neighbor(
@@ -1258,40 +1211,40 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Resize images to (height, width), taking the nearest pixel."""
-        return self._only(
-            self.operator(
-                "RESIZE_NEAREST_NEIGHBOR",
-                x,
-                size,
-                align_corners=align_corners,
-                half_pixel_centers=half_pixel_centers,
-                **result,
-            )
+        return self._one(
+            "RESIZE_NEAREST_NEIGHBOR",
+            x,
+            size,
+            align_corners=align_corners,
+            half_pixel_centers=half_pixel_centers,
+            **result,
         )
 
     def reverse_sequence(
         self, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int = 0, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """For each index i of `batch_dim`, reverse the first lengths[i] steps along `seq_dim`."""
-        return self._only(self.operator("REVERSE_SEQUENCE", x, lengths, seq_dim=seq_dim, batch_dim=batch_dim, **result))
+        return self._one("REVERSE_SEQUENCE", x, lengths, seq_dim=seq_dim, batch_dim=batch_dim, **result)
 
     def reverse(self, x: Value, axes: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Reverse the order along the given axes."""
-        return self._only(self.operator("REVERSE_V2", x, axes, **result))
+        return self._one("REVERSE_V2", x, axes, **result)
 
     def rfft2d(self, x: Value, fft_length: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """The Fourier transform over the last two axes, which are first cropped or padded with zeros to `fft_length`."""
-        return self._only(self.operator("RFFT2D", x, fft_length, **result))
+        """The Fourier transform over the last two axes, which are first cropped or padded with zeros to
+        `fft_length`.
+        """
+        return self._one("RFFT2D", x, fft_length, **result)
 
     def right_shift(self, x: Value, count: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x >> count, with the count held between 0 and one less than the type's width."""
-        return self._only(self.operator("RIGHT_SHIFT", x, count, **result))
+        return self._one("RIGHT_SHIFT", x, count, **result)
 
     def rms_norm(
         self, x: Value, gamma: Value, *, epsilon: float = 1e-06, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """gamma * x, divided by the root mean square of x along the last axis."""
-        return self._only(self.operator("RMS_NORM", x, gamma, epsilon=epsilon, **result))
+        return self._one("RMS_NORM", x, gamma, epsilon=epsilon, **result)
 
     def rnn(
         self,
@@ -1306,18 +1259,16 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """One step of a plain recurrent layer."""
-        return self._only(
-            self.operator(
-                "RNN",
-                x,
-                weights,
-                recurrent_weights,
-                bias,
-                state,
-                fused_activation_function=fused_activation_function,
-                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
-                **result,
-            )
+        return self._one(
+            "RNN",
+            x,
+            weights,
+            recurrent_weights,
+            bias,
+            state,
+            fused_activation_function=fused_activation_function,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
         )
 
     def rope(
@@ -1330,33 +1281,33 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Rotate the two halves of the last axis into each other, by the angles of the tables' first row."""
-        return self._only(self.operator("ROPE", x, sin, cos, mode=mode, **result))
+        return self._one("ROPE", x, sin, cos, mode=mode, **result)
 
     def round(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Round to nearest, with ties to even."""
-        return self._only(self.operator("ROUND", x, **result))
+        return self._one("ROUND", x, **result)
 
     def rsqrt(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """1 / sqrt(x)."""
-        return self._only(self.operator("RSQRT", x, **result))
+        return self._one("RSQRT", x, **result)
 
     def scatter_nd(
         self, indices: Value, updates: Value, shape: Value, *, result_shape: Shapes = None, **result: Unpack[ResultType]
     ) -> Tensor:
         """Add `updates` into zeros of this shape, at the slices that the rows of `indices` point at."""
-        return self._only(self.operator("SCATTER_ND", indices, updates, shape, shape=result_shape, **result))
+        return self._one("SCATTER_ND", indices, updates, shape, shape=result_shape, **result)
 
     def segment_sum(self, x: Value, segment_ids: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Sum the rows that have the same id; the ids must be sorted."""
-        return self._only(self.operator("SEGMENT_SUM", x, segment_ids, **result))
+        return self._one("SEGMENT_SUM", x, segment_ids, **result)
 
     def select(self, condition: Value, x: Value, y: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x where the condition holds, else y. There is a condition for each element, for each row, or one for all."""
-        return self._only(self.operator("SELECT", condition, x, y, **result))
+        return self._one("SELECT", condition, x, y, **result)
 
     def select_v2(self, condition: Value, x: Value, y: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x where the condition holds, else y; all three broadcast."""
-        return self._only(self.operator("SELECT_V2", condition, x, y, **result))
+        return self._one("SELECT_V2", condition, x, y, **result)
 
     def shape(
         self,
@@ -1366,33 +1317,33 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The sizes of the axes."""
-        return self._only(self.operator("SHAPE", x, out_type=out_type, **result))
+        return self._one("SHAPE", x, out_type=out_type, **result)
 
     def sign(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """1 above zero, -1 below it, and otherwise 0."""
-        return self._only(self.operator("SIGN", x, **result))
+        return self._one("SIGN", x, **result)
 
     def sin(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The sine of radians."""
-        return self._only(self.operator("SIN", x, **result))
+        return self._one("SIN", x, **result)
 
     def slice(self, x: Value, begin: Value, size: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The window of this size that starts at `begin`; a size of -1 reaches to the end."""
-        return self._only(self.operator("SLICE", x, begin, size, **result))
+        return self._one("SLICE", x, begin, size, **result)
 
     def softmax(self, x: Value, *, beta: float = 1.0, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """exp(beta * x), divided by its sum over the last axis."""
-        return self._only(self.operator("SOFTMAX", x, beta=beta, **result))
+        return self._one("SOFTMAX", x, beta=beta, **result)
 
     def space_to_batch_nd(
         self, x: Value, block_shape: Value, paddings: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Pad the spatial axes with zeros, then make an image of each position within a block."""
-        return self._only(self.operator("SPACE_TO_BATCH_ND", x, block_shape, paddings, **result))
+        return self._one("SPACE_TO_BATCH_ND", x, block_shape, paddings, **result)
 
     def space_to_depth(self, x: Value, *, block_size: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Move each block of pixels into the channels."""
-        return self._only(self.operator("SPACE_TO_DEPTH", x, block_size=block_size, **result))
+        return self._one("SPACE_TO_DEPTH", x, block_size=block_size, **result)
 
     def sparse_to_dense(
         self,
@@ -1405,39 +1356,37 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultType],
     ) -> Tensor:
         """A tensor of `default_value`, but for `values` at `indices`; of two for one place, the later stays."""
-        return self._only(
-            self.operator("SPARSE_TO_DENSE", indices, shape, values, default_value, shape=result_shape, **result)
-        )
+        return self._one("SPARSE_TO_DENSE", indices, shape, values, default_value, shape=result_shape, **result)
 
     def split(self, axis: Value, x: Value, *, num_splits: int, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
         """Cut x along an axis into pieces of equal size."""
-        return self.operator("SPLIT", axis, x, num_splits=num_splits, **result)
+        return self._several("SPLIT", axis, x, num_splits=num_splits, **result)
 
     def split_v(self, x: Value, sizes: Value, axis: Value, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
         """Cut x along an axis into pieces of the given sizes, of which one may be -1."""
-        return self.operator("SPLIT_V", x, sizes, axis, **result)
+        return self._several("SPLIT_V", x, sizes, axis, **result)
 
     def sqrt(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The square root."""
-        return self._only(self.operator("SQRT", x, **result))
+        return self._one("SQRT", x, **result)
 
     def square(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x * x."""
-        return self._only(self.operator("SQUARE", x, **result))
+        return self._one("SQUARE", x, **result)
 
     def squared_difference(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """(a - b) ** 2."""
-        return self._only(self.operator("SQUARED_DIFFERENCE", a, b, **result))
+        return self._one("SQUARED_DIFFERENCE", a, b, **result)
 
     def squeeze(self, x: Value, *, squeeze_dims: Sequence[int] = (), **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Drop the given axes of size 1, or all of them."""
-        return self._only(self.operator("SQUEEZE", x, squeeze_dims=squeeze_dims, **result))
+        return self._one("SQUEEZE", x, squeeze_dims=squeeze_dims, **result)
 
     def stablehlo_composite(
         self, *inputs: Value, decomposition_subgraph_index: int, name: str = "", **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """Run the subgraph that spells out the operation called `name`."""
-        return self.operator(
+        return self._several(
             "STABLEHLO_COMPOSITE",
             *inputs,
             decomposition_subgraph_index=decomposition_subgraph_index,
@@ -1461,21 +1410,19 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Slice as NumPy does. Bit i of a mask is about entry i; with `offset`, `end` counts from `begin`."""
-        return self._only(
-            self.operator(
-                "STRIDED_SLICE",
-                x,
-                begin,
-                end,
-                strides,
-                begin_mask=begin_mask,
-                end_mask=end_mask,
-                ellipsis_mask=ellipsis_mask,
-                new_axis_mask=new_axis_mask,
-                shrink_axis_mask=shrink_axis_mask,
-                offset=offset,
-                **result,
-            )
+        return self._one(
+            "STRIDED_SLICE",
+            x,
+            begin,
+            end,
+            strides,
+            begin_mask=begin_mask,
+            end_mask=end_mask,
+            ellipsis_mask=ellipsis_mask,
+            new_axis_mask=new_axis_mask,
+            shrink_axis_mask=shrink_axis_mask,
+            offset=offset,
+            **result,
         )
 
     def sub(
@@ -1488,20 +1435,13 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """a - b."""
-        return self._only(
-            self.operator(
-                "SUB",
-                a,
-                b,
-                fused_activation_function=fused_activation_function,
-                pot_scale_int16=pot_scale_int16,
-                **result,
-            )
+        return self._one(
+            "SUB", a, b, fused_activation_function=fused_activation_function, pot_scale_int16=pot_scale_int16, **result
         )
 
     def sum(self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The sum over `axes`."""
-        return self._only(self.operator("SUM", x, axes, keep_dims=keep_dims, **result))
+        return self._one("SUM", x, axes, keep_dims=keep_dims, **result)
 
     def svdf(
         self,
@@ -1516,37 +1456,39 @@ class CircleMethods(BaseBuilder[int]):
         asymmetric_quantize_inputs: bool = False,
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """Filter the features, remember the result, and filter that memory. In int8 the runtimes skip the activation."""
-        return self._only(
-            self.operator(
-                "SVDF",
-                x,
-                feature_weights,
-                time_weights,
-                bias,
-                state,
-                rank=rank,
-                fused_activation_function=fused_activation_function,
-                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
-                **result,
-            )
+        """Filter the features, remember the result, and filter that memory. In int8 the runtimes skip the
+        activation.
+        """
+        return self._one(
+            "SVDF",
+            x,
+            feature_weights,
+            time_weights,
+            bias,
+            state,
+            rank=rank,
+            fused_activation_function=fused_activation_function,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
         )
 
     def tanh(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The hyperbolic tangent."""
-        return self._only(self.operator("TANH", x, **result))
+        return self._one("TANH", x, **result)
 
     def tile(self, x: Value, multiples: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Repeat x whole, the given number of times along each axis."""
-        return self._only(self.operator("TILE", x, multiples, **result))
+        return self._one("TILE", x, multiples, **result)
 
     def top_k(self, x: Value, k: Value, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
-        """The k greatest values of the last axis, greatest first, and their indices; of equal values the earlier wins."""
-        return self.operator("TOPK_V2", x, k, **result)
+        """The k greatest values of the last axis, greatest first, and their indices; of equal values the earlier
+        wins.
+        """
+        return self._several("TOPK_V2", x, k, **result)
 
     def transpose(self, x: Value, perm: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Reorder the axes: axis i of the result is axis perm[i] of x."""
-        return self._only(self.operator("TRANSPOSE", x, perm, **result))
+        return self._one("TRANSPOSE", x, perm, **result)
 
     def transpose_conv(
         self,
@@ -1563,20 +1505,18 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The transpose of the CONV_2D that would take `output_shape` to x, with weights [out, height, width, in]."""
-        return self._only(
-            self.operator(
-                "TRANSPOSE_CONV",
-                output_shape,
-                weights,
-                x,
-                bias,
-                padding=padding,
-                stride_h=stride_h,
-                stride_w=stride_w,
-                fused_activation_function=fused_activation_function,
-                quantized_bias_type=quantized_bias_type,
-                **result,
-            )
+        return self._one(
+            "TRANSPOSE_CONV",
+            output_shape,
+            weights,
+            x,
+            bias,
+            padding=padding,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            fused_activation_function=fused_activation_function,
+            quantized_bias_type=quantized_bias_type,
+            **result,
         )
 
     def unidirectional_sequence_lstm(
@@ -1614,40 +1554,38 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """An LSTM over a sequence."""
-        return self._only(
-            self.operator(
-                "UNIDIRECTIONAL_SEQUENCE_LSTM",
-                x,
-                input_to_input,
-                input_to_forget,
-                input_to_cell,
-                input_to_output,
-                recurrent_to_input,
-                recurrent_to_forget,
-                recurrent_to_cell,
-                recurrent_to_output,
-                cell_to_input,
-                cell_to_forget,
-                cell_to_output,
-                input_bias,
-                forget_bias,
-                cell_bias,
-                output_bias,
-                projection,
-                projection_bias,
-                hidden_state,
-                cell_state,
-                input_norm,
-                forget_norm,
-                cell_norm,
-                output_norm,
-                fused_activation_function=fused_activation_function,
-                cell_clip=cell_clip,
-                proj_clip=proj_clip,
-                time_major=time_major,
-                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
-                **result,
-            )
+        return self._one(
+            "UNIDIRECTIONAL_SEQUENCE_LSTM",
+            x,
+            input_to_input,
+            input_to_forget,
+            input_to_cell,
+            input_to_output,
+            recurrent_to_input,
+            recurrent_to_forget,
+            recurrent_to_cell,
+            recurrent_to_output,
+            cell_to_input,
+            cell_to_forget,
+            cell_to_output,
+            input_bias,
+            forget_bias,
+            cell_bias,
+            output_bias,
+            projection,
+            projection_bias,
+            hidden_state,
+            cell_state,
+            input_norm,
+            forget_norm,
+            cell_norm,
+            output_norm,
+            fused_activation_function=fused_activation_function,
+            cell_clip=cell_clip,
+            proj_clip=proj_clip,
+            time_major=time_major,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
         )
 
     def unidirectional_sequence_rnn(
@@ -1664,71 +1602,69 @@ class CircleMethods(BaseBuilder[int]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """A plain recurrent layer over a sequence."""
-        return self._only(
-            self.operator(
-                "UNIDIRECTIONAL_SEQUENCE_RNN",
-                x,
-                weights,
-                recurrent_weights,
-                bias,
-                state,
-                time_major=time_major,
-                fused_activation_function=fused_activation_function,
-                asymmetric_quantize_inputs=asymmetric_quantize_inputs,
-                **result,
-            )
+        return self._one(
+            "UNIDIRECTIONAL_SEQUENCE_RNN",
+            x,
+            weights,
+            recurrent_weights,
+            bias,
+            state,
+            time_major=time_major,
+            fused_activation_function=fused_activation_function,
+            asymmetric_quantize_inputs=asymmetric_quantize_inputs,
+            **result,
         )
 
     def unique(
         self, x: Value, *, idx_out_type: Literal["INT32", "INT64"] = "INT32", **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """The distinct values in the order that they first appear, and where each element is among them."""
-        return self.operator("UNIQUE", x, idx_out_type=idx_out_type, **result)
+        return self._several("UNIQUE", x, idx_out_type=idx_out_type, **result)
 
     def unpack(self, x: Value, *, axis: int = 0, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
         """Give each slice along an axis as a result of its own, without that axis."""
-        return self.operator("UNPACK", x, axis=axis, **result)
+        return self._several("UNPACK", x, axis=axis, **result)
 
     def unsorted_segment_max(
         self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The maximum of the slices that have the same id; an empty segment has the least finite value."""
-        return self._only(self.operator("UNSORTED_SEGMENT_MAX", x, segment_ids, num_segments, **result))
+        return self._one("UNSORTED_SEGMENT_MAX", x, segment_ids, num_segments, **result)
 
     def unsorted_segment_min(
         self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The minimum of the slices that have the same id; an empty segment has the greatest finite value."""
-        return self._only(self.operator("UNSORTED_SEGMENT_MIN", x, segment_ids, num_segments, **result))
+        return self._one("UNSORTED_SEGMENT_MIN", x, segment_ids, num_segments, **result)
 
     def unsorted_segment_prod(
         self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Multiply the slices that have the same id; a negative id drops its slice."""
-        return self._only(self.operator("UNSORTED_SEGMENT_PROD", x, segment_ids, num_segments, **result))
+        return self._one("UNSORTED_SEGMENT_PROD", x, segment_ids, num_segments, **result)
 
     def unsorted_segment_sum(
         self, x: Value, segment_ids: Value, num_segments: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Sum the slices that have the same id; a negative id drops its slice."""
-        return self._only(self.operator("UNSORTED_SEGMENT_SUM", x, segment_ids, num_segments, **result))
+        return self._one("UNSORTED_SEGMENT_SUM", x, segment_ids, num_segments, **result)
 
     def var_handle(self, *, shared_name: str = "", container: str = "", **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The handle of the resource variable with this name."""
-        return self._only(self.operator("VAR_HANDLE", shared_name=shared_name, container=container, **result))
+        return self._one("VAR_HANDLE", shared_name=shared_name, container=container, **result)
 
     def where(self, condition: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The coordinates of the elements that are not zero, one to a row."""
-        return self._only(self.operator("WHERE", condition, **result))
+        return self._one("WHERE", condition, **result)
 
     def while_(
         self, *inputs: Value, cond_subgraph_index: int, body_subgraph_index: int, **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """Replace the inputs by the body's results for as long as the condition holds for them."""
-        return self.operator(
+        return self._several(
             "WHILE", *inputs, cond_subgraph_index=cond_subgraph_index, body_subgraph_index=body_subgraph_index, **result
         )
 
     def zeros_like(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Stored zeros in the shape of x, whatever its zero point."""
-        return self._only(self.operator("ZEROS_LIKE", x, **result))
+        return self._one("ZEROS_LIKE", x, **result)

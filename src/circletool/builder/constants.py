@@ -29,18 +29,20 @@ def constant(name: str, values: ArrayLike, dtype: DType | None, quantization: Qu
 
 def as_tensor(value: Value) -> Tensor:
     """For a place that calls for no particular type."""
-    return _fixed(value) or constant("", cast(ArrayLike, value), _plain_type(_array(cast(ArrayLike, value))))
+    if isinstance(value, Tensor):
+        return value
+    return constant("", value, _plain_type(_array(value)) if is_loose(value) else None)
 
 
 def readings(
     values: Sequence[Value | None], result: DType | None, format: Format
 ) -> Iterator[list[Tensor | InputError | None]]:
     """The ways to give each value a type, likeliest first. An error stands where a value does not fit."""
-    fixed = [_fixed(value) for value in values]
+    fixed = [None if value is None or is_loose(value) else as_tensor(value) for value in values]
     peers = [*(tensor.dtype for tensor in fixed if tensor), *([result] if result else [])]
     last = (DType.SHAPE, DType.INT8, DType.INT48) if format == "tosa" else (DType.INT64,)
     choices: list[Sequence[Tensor | InputError | None]] = [
-        [tensor] if tensor or value is None or isinstance(value, Tensor) else _candidates(value, peers, last)
+        _candidates(cast(ArrayLike, value), peers, last) if is_loose(value) else [tensor]
         for value, tensor in zip(values, fixed, strict=True)
     ]
     yield [options[0] for options in choices]
@@ -49,11 +51,11 @@ def readings(
         yield from map(list, islice(product(*choices), 1, _MOST_READINGS))
 
 
-def _fixed(value: Value | None) -> Tensor | None:
+def is_loose(value: Value | None) -> bool:
     """NumPy's default types say nothing of what the user wants; any other type of array was chosen."""
-    if isinstance(value, np.ndarray | np.generic) and value.dtype not in (np.int64, np.float64):
-        return constant("", value, None)
-    return value if isinstance(value, Tensor) else None
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype in (np.int64, np.float64)
+    return not (value is None or isinstance(value, Tensor))
 
 
 def _candidates(values: ArrayLike, peers: Sequence[DType], last: Sequence[DType]) -> list[Tensor | InputError]:

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 from circletool.errors import warn
 from circletool.formats.circle.buffers import EXTRAS_KEY as LOADED_BUFFERS
+from circletool.formats.circle.offline_plan import METADATA_NAME as MEMORY_PLAN
 from circletool.ir import Graph, Network, Quantization, QuantizationDetails, Tensor
 from circletool.model import Model
-
-_MEMORY_PLAN = "OfflineMemoryAllocation"
 
 
 def copy_graph(graph: Graph) -> Graph:
@@ -57,6 +56,6 @@ def forget_layout(model: Network) -> None:
     """Drop what was worked out for the old tensors: the numbering of their buffers, and their memory plan."""
     model.extras.pop(LOADED_BUFFERS, None)
     model.extras.pop("metadata_buffer", None)
-    if any(entry.name == _MEMORY_PLAN for entry in model.metadata):
-        model.metadata = [entry for entry in model.metadata if entry.name != _MEMORY_PLAN]
-        warn(f"the memory plan ({_MEMORY_PLAN}) no longer holds and was dropped; `circletool plan` makes a new one")
+    if any(entry.name == MEMORY_PLAN for entry in model.metadata):
+        model.metadata = [entry for entry in model.metadata if entry.name != MEMORY_PLAN]
+        warn(f"the memory plan ({MEMORY_PLAN}) no longer holds and was dropped; `circletool plan` makes a new one")

@@ -76,7 +76,7 @@ class _Cut:
         self.shapes = {x: inference.operand(x).shape for x in self.writers if x not in inference.guessed}
 
     def select(self, indices: Iterable[int]) -> None:
-        graph, chosen = self.graph, set()
+        graph, chosen = self.graph, set[Operator]()
         for index in indices:
             if not isinstance(index, Integral) or not 0 <= index < len(graph.operators):
                 raise InputError(f"there is no operator {index!r}: the graph has {len(graph.operators)}")

@@ -11,6 +11,7 @@ from circletool.errors import InputError
 from circletool.formats.flatbuffer import Schema, load_schema
 from circletool.formats.flatbuffer.options import plain_options
 from circletool.formats.flatbuffer.schema import Field
+from circletool.formats.tosa.types import CLAMP_BOUNDS, read_number, usual_accumulator, write_number
 from circletool.ir import DType, Format, Tensor
 from circletool.ops import Definition
 
@@ -41,21 +42,29 @@ def complete_options(
     declared = definition.options if definition else {}
     given = {name: value for name, value in given.items() if value is not None}
     defaults = {name: option.default for name, option in declared.items() if option.default is not option.empty}
-    if format == "tosa" or kind.startswith("CUSTOM:"):
+    if kind.startswith("CUSTOM:"):
         if definition:
             _require_known(given, list(declared))
         return {name: _plain(value) for name, value in (defaults | given).items()}
 
     # tflite's options are a subset of circle's, and the IR uses circle's names for both.
-    schema = load_schema("circle" if kind in load_schema("circle").enums["BuiltinOperator"] else format)
+    in_circle = format == "tflite" and kind in load_schema("circle").enums["BuiltinOperator"]
+    schema = load_schema("circle" if in_circle else format)
     table = schema.option_tables.get(kind, "")
     fields = {name: field for name, field in schema.fields(table).items() if not field.deprecated}
-    _require_known(given, list(fields))
+    _require_known(given, list(fields | declared))
     chosen = {name: value for name, value in defaults.items() if value is not None and name in fields}
-    chosen |= _derived(kind, inputs, chosen | given, dtype) | given
+    chosen |= _derived(kind, format, inputs, chosen | given, dtype) | given
     if missing := [name for name in declared if name not in {*chosen, *defaults, *DERIVED.get(kind, ())}]:
         raise InputError(f"it needs the option {' and '.join(missing)}")
-    stored = {name: _stored(value, fields[name], schema) for name, value in chosen.items()}
+    stored = {}
+    for name, value in chosen.items():
+        if name in CLAMP_BOUNDS and inputs and inputs[0]:
+            stored[name] = read_number(write_number(value, inputs[0].dtype, name), inputs[0].dtype)
+        elif name in fields:
+            stored[name] = _stored(value, fields[name], schema)
+        elif value != defaults.get(name):
+            stored[name] = value
     return plain_options(schema.defaults(table) | stored, table, schema)
 
 
@@ -72,8 +81,11 @@ def _require_known(given: Mapping[str, Any], names: Sequence[str]) -> None:
 
 
 def _derived(
-    kind: str, inputs: Sequence[Tensor | None], options: Mapping[str, Any], dtype: DType | None
+    kind: str, format: Format, inputs: Sequence[Tensor | None], options: Mapping[str, Any], dtype: DType | None
 ) -> dict[str, Any]:
+    if format == "tosa":
+        sums = "acc_type" in load_schema(format).fields(load_schema(format).option_tables.get(kind, ""))
+        return {"acc_type": usual_accumulator(kind, inputs[0].dtype)} if sums and inputs and inputs[0] else {}
     found = {RESULT_TYPE_OPTIONS[kind]: dtype} if kind in RESULT_TYPE_OPTIONS else {}
     for name, rule in DERIVED.get(kind, {}).items():
         try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from circletool.builder.calibration import Sample, calibrate, joined, range_of
+from circletool.builder.calibration import Sample, calibrate, joined
 from circletool.builder.copies import copy_model, drop_unused_tensors, forget_layout
 from circletool.builder.scale_rules import ScaleRule, is_real, scale_rule
 from circletool.builder.schemes import SCHEMES, Range, Scheme, SchemeName, quantized_constant
@@ -49,7 +49,8 @@ def quantize(
         kinds = f"; it has {_kinds(real)}" if real else ""
         raise UnsupportedError(f"the main graph has no float32 operator with an {scheme} form{kinds}")
     if left := [operator for operator in real if operator not in rules]:
-        warn(f"{_kinds(left)} cannot compute in {scheme} here, so they stay in float32")
+        warn(f"left in float32, for want of an {scheme} form: {_kinds(left)}")
+    _require_finite(graph, rules, calibration.infinite, float_io)
 
     ends = _Rewriter(graph, SCHEMES[scheme], rules, calibration.ranges, per_channel).rewrite(float_io)
     for signature in result.signatures:
@@ -65,6 +66,19 @@ def quantize(
 
 def _kinds(operators: Iterable[Operator]) -> str:
     return ", ".join(dict.fromkeys(operator.kind for operator in operators))
+
+
+def _require_finite(graph: Graph, rules: Mapping[Operator, ScaleRule], infinite: set[Tensor], float_io: bool) -> None:
+    """Infinity saturates. That is harmless only while it is moved and compared, as the padding of a max pool is."""
+    integer = {y for operator in rules for y in operator.outputs} | set(() if float_io else graph.inputs)
+    exposed = [y for y in graph.outputs if y in integer or not float_io]
+    for operator in graph.operators:
+        if (rule := rules.get(operator)) is None:
+            exposed += [x for x in operator.present_inputs if x in integer]
+        elif not rule.shared:
+            exposed += operator.present_inputs
+    if tensor := next((x for x in exposed if x in infinite), None):
+        raise InputError(f"tensor {tensor.name!r} reaches infinity, which no scale covers")
 
 
 def _fold_weights(graph: Graph, machine: Machine) -> None:
@@ -124,11 +138,11 @@ class _Rewriter:
 
     def _shared_ranges(self, ranges: Mapping[Tensor, Range]) -> dict[Tensor, Range]:
         """Tensors that must have one scale get the range that covers them all, so that none needs converting."""
-        groups, result = {tensor: {tensor} for tensor in ranges}, dict(ranges)
+        groups, result = {tensor: {tensor} for tensor in ranges if not tensor.is_constant}, dict(ranges)
         for operator in (operator for operator, rule in self.rules.items() if rule.shared):
             members = [x for x in (*operator.present_inputs, *operator.outputs) if x in self.real]
             group = {tensor for x in members for tensor in groups.get(x, ())}
-            covering = joined(result[x] if x in result else range_of(x, x.values()) for x in members)
+            covering = joined(result[x] for x in members)
             groups |= dict.fromkeys(group, group)
             result |= dict.fromkeys(group, covering)
         return result
@@ -136,10 +150,7 @@ class _Rewriter:
     def _own(self, tensor: Tensor) -> Quantization:
         if tensor.quantization and not is_real(tensor):
             return tensor.quantization
-        return self.scheme.for_range(*self._range(tensor))
-
-    def _range(self, tensor: Tensor) -> Range:
-        return self.ranges.get(tensor) or range_of(tensor, tensor.values())
+        return self.scheme.for_range(*self.ranges[tensor])
 
     def _retype(self, tensor: Tensor, quantization: Quantization) -> None:
         tensor.dtype, tensor.quantization = self.scheme.activations, quantization
@@ -165,14 +176,12 @@ class _Rewriter:
         reached = (self.reached[y] for y in results)
         if not others and all(low - first.scale <= least and most <= high + first.scale for least, most in reached):
             return first
-        return self.scheme.for_range(*joined(map(self._range, (*operands, *results))))
+        return self.scheme.for_range(*joined(self.ranges[x] for x in (*operands, *results)))
 
     def _quantize_weights(self, operator: Operator, rule: ScaleRule, input_scale: float) -> None:
         assert rule.weights is not None
         weights, bias = operator.inputs[rule.weights], None if rule.bias is None else operator.inputs[rule.bias]
         assert weights
-        for tensor in (x for x in (weights, bias) if x and x in self.real):
-            range_of(tensor, tensor.values())
         if weights in self.real:
             least = self.scheme.least_weight_scale(bias.values(), input_scale) if bias else np.zeros(1)
             scales = self.scheme.for_weights(weights.values(), rule.channel_axis if self.per_channel else None, least)

@@ -96,6 +96,18 @@ class Results:
         self._trials[tensor] = result.trials
         return tensor
 
+    def note(self, tensor: Tensor, result: Result) -> None:
+        """Remember what was learnt of a tensor that already has its type."""
+        if result.type.shape == tensor.shape:
+            self._trials[tensor] = result.trials
+
+    def forget_subgraphs(self) -> None:
+        self._machine = Machine(self._network, MICRO)
+
+    def forget(self) -> None:
+        self._trials.clear()
+        self.forget_subgraphs()
+
     def _operand(self, tensor: Tensor, trial: int) -> Operand:
         if trials := self._trials.get(tensor):
             return Operand(tensor.dtype, trials[trial].shape, tensor.quantization, read=trials[trial].read)

@@ -17,6 +17,7 @@ from circletool.runtime.machine import Machine
 
 _ODD_SCALE = 0.37
 """No operator fixes this scale, so a result that has it took it from an operand."""
+_VALUES_COMPARED = 32
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def scale_rule(
     """None if the operator has no quantized form. `example` has its inputs' values in some run."""
     definition = machine.definitions[operator.kind]
     entries = list(zip(definition.inputs_for(len(operator.inputs)), operator.inputs, strict=False))
-    if operator.callees or not any(map(is_real, operator.inputs)):
+    if operator.kind in scheme.lacking or operator.callees or not any(map(is_real, operator.inputs)):
         return None
     if any(x and (x.is_variable or entry.role is State) for entry, x in entries):
         return None
@@ -72,17 +73,21 @@ class _Trial:
         self.operator, self.machine, self.definition = operator, machine, machine.definitions[operator.kind]
         self.dtype, self.weights, self.bias = scheme.activations, weights, bias
         self.odd = Quantization(_ODD_SCALE, {DType.INT8: 9, DType.UINT8: 137}.get(self.dtype, 0))
-        self.operands: list[Operand | None] = []
-        random = np.random.default_rng(0)
-        for position, x in enumerate(operator.inputs):
+        self.example, self.scheme, self.random = example, scheme, np.random.default_rng(0)
+        self.operands = self._drawn()
+
+    def _drawn(self) -> list[Operand | None]:
+        operands: list[Operand | None] = []
+        for position, x in enumerate(self.operator.inputs):
             if x is None or not is_real(x):
-                self.operands.append(x and _operand(example[x], x.dtype, x.quantization))
-            elif position in (weights, bias):
-                dtype = scheme.weights if position == weights else scheme.bias
-                self.operands.append(Operand(dtype, x.shape, Quantization(_ODD_SCALE)))
+                operands.append(_operand(self.example[x], x.dtype, x.quantization) if x else None)
+            elif position in (self.weights, self.bias):
+                dtype = self.scheme.weights if position == self.weights else self.scheme.bias
+                operands.append(Operand(dtype, x.shape, Quantization(_ODD_SCALE)))
             else:
-                steps = random.integers(-40, 40, example[x].shape) + self.odd.zero_point
-                self.operands.append(_operand(np.asarray(steps, self.dtype.numpy), self.dtype, self.odd))
+                steps = self.random.integers(-40, 40, self.example[x].shape) + self.odd.zero_point
+                operands.append(_operand(np.asarray(steps, self.dtype.numpy), self.dtype, self.odd))
+        return operands
 
     def rule(self) -> ScaleRule | None:
         try:
@@ -90,14 +95,16 @@ class _Trial:
         except CircletoolError:
             # It has no scale to offer for its result, so it is free if it accepts one.
             self._prepare(self.operands, self.dtype, self.odd)
-            return ScaleRule(weights=self.weights, bias=self.bias, channel_axis=self._channel_axis())
+            return ScaleRule(not self._accepts_unlike_scales(), {}, self.weights, self.bias, self._channel_axis())
         scales = {y: result.quantization for y, result in zip(self.operator.outputs, prepared.types, strict=True)}
         fixed = {y: scale for y, scale in scales.items() if is_real(y) and scale and scale != self.odd}
         if not prepared.pure or self.weights is not None:
             return None
         if fixed:
             return ScaleRule(fixed=fixed)
-        return ScaleRule(shared=True) if self._means_the_same(prepared) else None
+        size = max(min((result.size for result in prepared.types), default=1), 1)
+        draws = (self._drawn() for _ in range(-(-_VALUES_COMPARED // size)))
+        return ScaleRule(shared=True) if all(map(self._means_the_same, draws)) else None
 
     def _prepare(
         self, operands: Sequence[Operand | None], dtype: DType, quantization: Quantization | None = None
@@ -107,7 +114,21 @@ class _Trial:
             for y in self.operator.outputs
         ]
         op = Op(self.machine, declared, building=True)
-        return self.definition.prepare(op, operands, options_of(self.operator, self.definition))
+        prepared = self.definition.prepare(op, operands, options_of(self.operator, self.definition))
+        # A note says that the runtimes compute something other than what the scales mean.
+        op.support(not op.notes or dtype is DType.FLOAT32, "a quantized form with oddities")
+        return prepared
+
+    def _accepts_unlike_scales(self) -> bool:
+        operands = [
+            replace(x, quantization=Quantization(_ODD_SCALE / (position + 1), self.odd.zero_point))
+            if x and x.quantization is self.odd
+            else x
+            for position, x in enumerate(self.operands)
+        ]
+        with suppress(CircletoolError):
+            return bool(self._prepare(operands, self.dtype, self.odd))
+        return False
 
     def _channel_axis(self) -> int | None:
         if self.weights is None or (weights := self.operands[self.weights]) is None:
@@ -120,13 +141,13 @@ class _Trial:
                 return axis
         return None
 
-    def _means_the_same(self, prepared: Prepared) -> bool:
+    def _means_the_same(self, operands: Sequence[Operand | None]) -> bool:
         """Some operators take integers and pay no heed to their scale, which suits a RESHAPE but not a NEG."""
         reals = [
             _operand(self.odd.dequantize(x.value), DType.FLOAT32, None) if x and is_real(tensor) else x
-            for x, tensor in zip(self.operands, self.operator.inputs, strict=True)
+            for x, tensor in zip(operands, self.operator.inputs, strict=True)
         ]
-        got = folder(self.definition, prepared, self.operands)
+        got = folder(self.definition, self._prepare(operands, self.dtype), operands)
         wanted = folder(self.definition, self._prepare(reals, DType.FLOAT32), reals)
         for index, y in enumerate(self.operator.outputs):
             want, slack = wanted(index), 0.0

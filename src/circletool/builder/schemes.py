@@ -17,6 +17,8 @@ class Scheme:
     activations: DType
     weights: DType
     bias: DType
+    lacking: frozenset[str] = frozenset()
+    """Operators that TFLite Micro runs in float32 but not in this scheme, though circletool does."""
 
     def for_range(self, low: float, high: float) -> Quantization:
         """An activation's scale and zero point."""
@@ -35,7 +37,7 @@ class Scheme:
 
 
 SCHEMES: dict[SchemeName, Scheme] = {
-    "int8": Scheme(DType.INT8, DType.INT8, DType.INT32),
+    "int8": Scheme(DType.INT8, DType.INT8, DType.INT32, frozenset({"EXP", "LOG", "SQRT"})),
     "int16x8": Scheme(DType.INT16, DType.INT8, DType.INT64),
     "uint8": Scheme(DType.UINT8, DType.UINT8, DType.INT32),
 }

@@ -14,23 +14,23 @@ NanMode: TypeAlias = Literal["PROPAGATE", "IGNORE"]
 class TosaMethods(BaseBuilder[str]):
     def abs(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The absolute value."""
-        return self._only(self.operator("ABS", x, **result))
+        return self._one("ABS", x, **result)
 
     def add(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a + b."""
-        return self._only(self.operator("ADD", a, b, **result))
+        return self._one("ADD", a, b, **result)
 
     def argmax(
         self, x: Value, *, axis: int, nan_mode: NanMode = "PROPAGATE", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The int32 index of the first largest value along the axis, which is dropped."""
-        return self._only(self.operator("ARGMAX", x, axis=axis, nan_mode=nan_mode, **result))
+        return self._one("ARGMAX", x, axis=axis, nan_mode=nan_mode, **result)
 
     def arithmetic_right_shift(
         self, a: Value, b: Value, *, round: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """a >> b, keeping the sign; with `round`, to the nearest, ties up."""
-        return self._only(self.operator("ARITHMETIC_RIGHT_SHIFT", a, b, round=round, **result))
+        return self._one("ARITHMETIC_RIGHT_SHIFT", a, b, round=round, **result)
 
     def avg_pool2d(
         self,
@@ -45,35 +45,33 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The mean of each window; `pad` is top, bottom, left, right."""
-        return self._only(
-            self.operator(
-                "AVG_POOL2D", x, input_zp, output_zp, kernel=kernel, stride=stride, pad=pad, acc_type=acc_type, **result
-            )
+        return self._one(
+            "AVG_POOL2D", x, input_zp, output_zp, kernel=kernel, stride=stride, pad=pad, acc_type=acc_type, **result
         )
 
     def bitwise_and(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a & b."""
-        return self._only(self.operator("BITWISE_AND", a, b, **result))
+        return self._one("BITWISE_AND", a, b, **result)
 
     def bitwise_not(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """~x."""
-        return self._only(self.operator("BITWISE_NOT", x, **result))
+        return self._one("BITWISE_NOT", x, **result)
 
     def bitwise_or(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a | b."""
-        return self._only(self.operator("BITWISE_OR", a, b, **result))
+        return self._one("BITWISE_OR", a, b, **result)
 
     def bitwise_xor(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a ^ b."""
-        return self._only(self.operator("BITWISE_XOR", a, b, **result))
+        return self._one("BITWISE_XOR", a, b, **result)
 
     def cast(self, x: Value, *, input_unsigned: bool = False, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Convert to `dtype`: floats round half to even and saturate, and a narrower integer keeps the low bits."""
-        return self._only(self.operator("CAST", x, input_unsigned=input_unsigned, **result))
+        return self._one("CAST", x, input_unsigned=input_unsigned, **result)
 
     def ceil(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Round up."""
-        return self._only(self.operator("CEIL", x, **result))
+        return self._one("CEIL", x, **result)
 
     def clamp(
         self,
@@ -85,15 +83,15 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Keep x between two values; with nan_mode IGNORE, NaN becomes the lower."""
-        return self._only(self.operator("CLAMP", x, min_val=min_val, max_val=max_val, nan_mode=nan_mode, **result))
+        return self._one("CLAMP", x, min_val=min_val, max_val=max_val, nan_mode=nan_mode, **result)
 
     def clz(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Count the leading zero bits."""
-        return self._only(self.operator("CLZ", x, **result))
+        return self._one("CLZ", x, **result)
 
     def concat(self, *parts: Value, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Join tensors along an axis."""
-        return self._only(self.operator("CONCAT", *parts, axis=axis, **result))
+        return self._one("CONCAT", *parts, axis=axis, **result)
 
     def cond_if(
         self,
@@ -104,7 +102,7 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
         """Call one of two graphs with the arguments."""
-        return self.operator("COND_IF", condition, *arguments, then_graph=then_graph, else_graph=else_graph, **result)
+        return self._several("COND_IF", condition, *arguments, then_graph=then_graph, else_graph=else_graph, **result)
 
     def conv2d(
         self,
@@ -122,21 +120,19 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Convolve NHWC with weights [OC, KH, KW, IC]; `pad` is top, bottom, left, right."""
-        return self._only(
-            self.operator(
-                "CONV2D",
-                x,
-                weights,
-                bias,
-                input_zp,
-                weight_zp,
-                pad=pad,
-                stride=stride,
-                dilation=dilation,
-                acc_type=acc_type,
-                local_bound=local_bound,
-                **result,
-            )
+        return self._one(
+            "CONV2D",
+            x,
+            weights,
+            bias,
+            input_zp,
+            weight_zp,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            acc_type=acc_type,
+            local_bound=local_bound,
+            **result,
         )
 
     def conv3d(
@@ -155,26 +151,24 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Convolve NDHWC with weights [OC, KD, KH, KW, IC]; `pad` is front, back, top, bottom, left, right."""
-        return self._only(
-            self.operator(
-                "CONV3D",
-                x,
-                weights,
-                bias,
-                input_zp,
-                weight_zp,
-                pad=pad,
-                stride=stride,
-                dilation=dilation,
-                acc_type=acc_type,
-                local_bound=local_bound,
-                **result,
-            )
+        return self._one(
+            "CONV3D",
+            x,
+            weights,
+            bias,
+            input_zp,
+            weight_zp,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            acc_type=acc_type,
+            local_bound=local_bound,
+            **result,
         )
 
     def cos(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The cosine of radians."""
-        return self._only(self.operator("COS", x, **result))
+        return self._one("COS", x, **result)
 
     def depthwise_conv2d(
         self,
@@ -192,34 +186,32 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Convolve each channel c of NHWC with weights [KH, KW, C, M], to give channels c * M + m."""
-        return self._only(
-            self.operator(
-                "DEPTHWISE_CONV2D",
-                x,
-                weights,
-                bias,
-                input_zp,
-                weight_zp,
-                pad=pad,
-                stride=stride,
-                dilation=dilation,
-                acc_type=acc_type,
-                local_bound=local_bound,
-                **result,
-            )
+        return self._one(
+            "DEPTHWISE_CONV2D",
+            x,
+            weights,
+            bias,
+            input_zp,
+            weight_zp,
+            pad=pad,
+            stride=stride,
+            dilation=dilation,
+            acc_type=acc_type,
+            local_bound=local_bound,
+            **result,
         )
 
     def equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a == b."""
-        return self._only(self.operator("EQUAL", a, b, **result))
+        return self._one("EQUAL", a, b, **result)
 
     def erf(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The error function."""
-        return self._only(self.operator("ERF", x, **result))
+        return self._one("ERF", x, **result)
 
     def exp(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """e to the power x."""
-        return self._only(self.operator("EXP", x, **result))
+        return self._one("EXP", x, **result)
 
     def fft2d(
         self,
@@ -231,59 +223,59 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> list[Tensor]:
         """The real and imaginary parts of the transform; the inverse is not divided by H * W."""
-        return self.operator("FFT2D", real, imaginary, inverse=inverse, local_bound=local_bound, **result)
+        return self._several("FFT2D", real, imaginary, inverse=inverse, local_bound=local_bound, **result)
 
     def floor(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Round down."""
-        return self._only(self.operator("FLOOR", x, **result))
+        return self._one("FLOOR", x, **result)
 
     def gather(self, values: Value, indices: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """result[n, w] = values[n, indices[n, w]], for values [N, K, C] and indices [N, W]."""
-        return self._only(self.operator("GATHER", values, indices, **result))
+        return self._one("GATHER", values, indices, **result)
 
     def greater(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a > b."""
-        return self._only(self.operator("GREATER", a, b, **result))
+        return self._one("GREATER", a, b, **result)
 
     def greater_equal(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a >= b."""
-        return self._only(self.operator("GREATER_EQUAL", a, b, **result))
+        return self._one("GREATER_EQUAL", a, b, **result)
 
     def identity(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """x itself; this is also how a variable is read."""
-        return self._only(self.operator("IDENTITY", x, **result))
+        return self._one("IDENTITY", x, **result)
 
     def intdiv(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a / b, rounded toward zero."""
-        return self._only(self.operator("INTDIV", a, b, **result))
+        return self._one("INTDIV", a, b, **result)
 
     def log(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The natural logarithm."""
-        return self._only(self.operator("LOG", x, **result))
+        return self._one("LOG", x, **result)
 
     def logical_and(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """True where both are."""
-        return self._only(self.operator("LOGICAL_AND", a, b, **result))
+        return self._one("LOGICAL_AND", a, b, **result)
 
     def logical_left_shift(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a << b; the bits that leave the type are lost."""
-        return self._only(self.operator("LOGICAL_LEFT_SHIFT", a, b, **result))
+        return self._one("LOGICAL_LEFT_SHIFT", a, b, **result)
 
     def logical_not(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """True where x is false."""
-        return self._only(self.operator("LOGICAL_NOT", x, **result))
+        return self._one("LOGICAL_NOT", x, **result)
 
     def logical_or(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """True where either is."""
-        return self._only(self.operator("LOGICAL_OR", a, b, **result))
+        return self._one("LOGICAL_OR", a, b, **result)
 
     def logical_right_shift(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a >> b, filling with zeros."""
-        return self._only(self.operator("LOGICAL_RIGHT_SHIFT", a, b, **result))
+        return self._one("LOGICAL_RIGHT_SHIFT", a, b, **result)
 
     def logical_xor(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """True where exactly one is."""
-        return self._only(self.operator("LOGICAL_XOR", a, b, **result))
+        return self._one("LOGICAL_XOR", a, b, **result)
 
     def matmul(
         self,
@@ -294,13 +286,13 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """[N, H, C] times [N, C, W]; float16 may give float32."""
-        return self._only(self.operator("MATMUL", a, b, a_zp, b_zp, **result))
+        return self._one("MATMUL", a, b, a_zp, b_zp, **result)
 
     def maximum(
         self, a: Value, b: Value, *, nan_mode: NanMode = "PROPAGATE", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The larger of each pair."""
-        return self._only(self.operator("MAXIMUM", a, b, nan_mode=nan_mode, **result))
+        return self._one("MAXIMUM", a, b, nan_mode=nan_mode, **result)
 
     def max_pool2d(
         self,
@@ -313,19 +305,17 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """The largest of each window; `pad` is top, bottom, left, right."""
-        return self._only(
-            self.operator("MAX_POOL2D", x, kernel=kernel, stride=stride, pad=pad, nan_mode=nan_mode, **result)
-        )
+        return self._one("MAX_POOL2D", x, kernel=kernel, stride=stride, pad=pad, nan_mode=nan_mode, **result)
 
     def minimum(
         self, a: Value, b: Value, *, nan_mode: NanMode = "PROPAGATE", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The smaller of each pair."""
-        return self._only(self.operator("MINIMUM", a, b, nan_mode=nan_mode, **result))
+        return self._one("MINIMUM", a, b, nan_mode=nan_mode, **result)
 
     def mul(self, a: Value, b: Value, shift: Value | None = None, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a * b; integers give int32, and an int32 product can be shifted right with rounding."""
-        return self._only(self.operator("MUL", a, b, shift, **result))
+        return self._one("MUL", a, b, shift, **result)
 
     def negate(
         self,
@@ -335,49 +325,49 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """-x; int8 and int16 saturate."""
-        return self._only(self.operator("NEGATE", x, input_zp, output_zp, **result))
+        return self._one("NEGATE", x, input_zp, output_zp, **result)
 
     def pad(
         self, x: Value, padding: Value, pad_const: Value | None = None, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Surround x with a constant; `padding` is flat, with the counts before and after for each axis."""
-        return self._only(self.operator("PAD", x, padding, pad_const, **result))
+        return self._one("PAD", x, padding, pad_const, **result)
 
     def pow(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """a to the power b."""
-        return self._only(self.operator("POW", a, b, **result))
+        """a to the power b; both must be finite, and a positive, or zero with b positive."""
+        return self._one("POW", a, b, **result)
 
     def reciprocal(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """1 / x."""
-        return self._only(self.operator("RECIPROCAL", x, **result))
+        return self._one("RECIPROCAL", x, **result)
 
     def reduce_all(self, x: Value, *, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Whether all along the axis are true; the axis stays, with size 1."""
-        return self._only(self.operator("REDUCE_ALL", x, axis=axis, **result))
+        return self._one("REDUCE_ALL", x, axis=axis, **result)
 
     def reduce_any(self, x: Value, *, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Whether any along the axis is true; the axis stays, with size 1."""
-        return self._only(self.operator("REDUCE_ANY", x, axis=axis, **result))
+        return self._one("REDUCE_ANY", x, axis=axis, **result)
 
     def reduce_max(
         self, x: Value, *, axis: int, nan_mode: NanMode = "PROPAGATE", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The largest along the axis, which stays with size 1."""
-        return self._only(self.operator("REDUCE_MAX", x, axis=axis, nan_mode=nan_mode, **result))
+        return self._one("REDUCE_MAX", x, axis=axis, nan_mode=nan_mode, **result)
 
     def reduce_min(
         self, x: Value, *, axis: int, nan_mode: NanMode = "PROPAGATE", **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """The smallest along the axis, which stays with size 1."""
-        return self._only(self.operator("REDUCE_MIN", x, axis=axis, nan_mode=nan_mode, **result))
+        return self._one("REDUCE_MIN", x, axis=axis, nan_mode=nan_mode, **result)
 
     def reduce_product(self, x: Value, *, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The product along the axis, which stays with size 1."""
-        return self._only(self.operator("REDUCE_PRODUCT", x, axis=axis, **result))
+        return self._one("REDUCE_PRODUCT", x, axis=axis, **result)
 
     def reduce_sum(self, x: Value, *, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The sum along the axis, which stays with size 1."""
-        return self._only(self.operator("REDUCE_SUM", x, axis=axis, **result))
+        return self._one("REDUCE_SUM", x, axis=axis, **result)
 
     def rescale(
         self,
@@ -395,26 +385,24 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """(x - input_zp) * multiplier / 2**shift + output_zp, rounded and saturated to `dtype`."""
-        return self._only(
-            self.operator(
-                "RESCALE",
-                x,
-                multiplier,
-                shift,
-                input_zp,
-                output_zp,
-                scale32=scale32,
-                rounding_mode=rounding_mode,
-                per_channel=per_channel,
-                input_unsigned=input_unsigned,
-                output_unsigned=output_unsigned,
-                **result,
-            )
+        return self._one(
+            "RESCALE",
+            x,
+            multiplier,
+            shift,
+            input_zp,
+            output_zp,
+            scale32=scale32,
+            rounding_mode=rounding_mode,
+            per_channel=per_channel,
+            input_unsigned=input_unsigned,
+            output_unsigned=output_unsigned,
+            **result,
         )
 
     def reshape(self, x: Value, new_shape: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The same elements in another shape."""
-        return self._only(self.operator("RESHAPE", x, new_shape, **result))
+        return self._one("RESHAPE", x, new_shape, **result)
 
     def resize(
         self,
@@ -426,60 +414,62 @@ class TosaMethods(BaseBuilder[str]):
         mode: Literal["NEAREST", "BILINEAR"] = "NEAREST",
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """Resample NHWC by scale [y_n, y_d, x_n, x_d]; integer BILINEAR gives sums that are y_n * x_n times too large."""
-        return self._only(self.operator("RESIZE", x, scale, offset, border, mode=mode, **result))
+        """Resample NHWC by scale [y_n, y_d, x_n, x_d]; integer BILINEAR gives sums that are y_n * x_n times too
+        large.
+        """
+        return self._one("RESIZE", x, scale, offset, border, mode=mode, **result)
 
     def reverse(self, x: Value, *, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Reverse the order along an axis."""
-        return self._only(self.operator("REVERSE", x, axis=axis, **result))
+        return self._one("REVERSE", x, axis=axis, **result)
 
     def rfft2d(self, x: Value, *, local_bound: bool = False, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
         """The real and imaginary parts of a real signal's transform, each [N, H, W / 2 + 1]."""
-        return self.operator("RFFT2D", x, local_bound=local_bound, **result)
+        return self._several("RFFT2D", x, local_bound=local_bound, **result)
 
     def rsqrt(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """1 / sqrt(x)."""
-        return self._only(self.operator("RSQRT", x, **result))
+        return self._one("RSQRT", x, **result)
 
     def scatter(self, values: Value, indices: Value, updates: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """A copy of values [N, K, C] with result[n, indices[n, w]] = updates[n, w]; no row may be set twice."""
-        return self._only(self.operator("SCATTER", values, indices, updates, **result))
+        return self._one("SCATTER", values, indices, updates, **result)
 
     def select(self, condition: Value, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a where the condition holds, and b elsewhere."""
-        return self._only(self.operator("SELECT", condition, a, b, **result))
+        return self._one("SELECT", condition, a, b, **result)
 
     def sigmoid(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """1 / (1 + exp(-x))."""
-        return self._only(self.operator("SIGMOID", x, **result))
+        return self._one("SIGMOID", x, **result)
 
     def sin(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The sine of radians."""
-        return self._only(self.operator("SIN", x, **result))
+        return self._one("SIN", x, **result)
 
     def slice(self, x: Value, start: Value, size: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The block of this size that begins at `start`."""
-        return self._only(self.operator("SLICE", x, start, size, **result))
+        return self._one("SLICE", x, start, size, **result)
 
     def sub(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """a - b."""
-        return self._only(self.operator("SUB", a, b, **result))
+        return self._one("SUB", a, b, **result)
 
     def table(self, x: Value, table: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Look int8 up among 256 entries, or interpolate int16 between 513 to give int32 with 7 fraction bits."""
-        return self._only(self.operator("TABLE", x, table, **result))
+        return self._one("TABLE", x, table, **result)
 
     def tanh(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The hyperbolic tangent."""
-        return self._only(self.operator("TANH", x, **result))
+        return self._one("TANH", x, **result)
 
     def tile(self, x: Value, multiples: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Repeat the whole of x along each axis."""
-        return self._only(self.operator("TILE", x, multiples, **result))
+        return self._one("TILE", x, multiples, **result)
 
     def transpose(self, x: Value, *, perms: tuple[int, ...], **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Reorder the axes: axis i of the result is axis perms[i] of x."""
-        return self._only(self.operator("TRANSPOSE", x, perms=perms, **result))
+        return self._one("TRANSPOSE", x, perms=perms, **result)
 
     def transpose_conv2d(
         self,
@@ -496,24 +486,22 @@ class TosaMethods(BaseBuilder[str]):
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
         """Spread NHWC out through weights [OC, KH, KW, IC]; `out_pad` adds rows and columns, or crops if negative."""
-        return self._only(
-            self.operator(
-                "TRANSPOSE_CONV2D",
-                x,
-                weights,
-                bias,
-                input_zp,
-                weight_zp,
-                out_pad=out_pad,
-                stride=stride,
-                acc_type=acc_type,
-                local_bound=local_bound,
-                **result,
-            )
+        return self._one(
+            "TRANSPOSE_CONV2D",
+            x,
+            weights,
+            bias,
+            input_zp,
+            weight_zp,
+            out_pad=out_pad,
+            stride=stride,
+            acc_type=acc_type,
+            local_bound=local_bound,
+            **result,
         )
 
     def while_loop(
         self, *carried: Value, cond_graph: str, body_graph: str, **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """Pass the values through the body for as long as the condition graph gives true."""
-        return self.operator("WHILE_LOOP", *carried, cond_graph=cond_graph, body_graph=body_graph, **result)
+        return self._several("WHILE_LOOP", *carried, cond_graph=cond_graph, body_graph=body_graph, **result)
