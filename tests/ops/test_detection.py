@@ -53,6 +53,12 @@ def test_detection_postprocess(options, rows, classes, scores, count):
     assert [x.tolist() for x in rest] == [classes, scores, count]
 
 
+@pytest.mark.parametrize(("numerics", "want"), [("micro", [0.75, 0.25, 0, 0]), ("litert", [0.75, 0, 0.25, 0])])
+def test_more_slots_than_classes(numerics, want):
+    scores = detect(SCORES[:, None], 1, max_detections=2, max_classes_per_detection=2, numerics=numerics)[2]
+    assert scores.tolist() == want
+
+
 def test_detection_postprocess_needs_a_score_for_each_class():
     with pytest.raises(InvalidModelError, match=r"scores must have shape \[1, 3, 4\]"):
         detect(SCORES[:, None], 4)

@@ -142,6 +142,7 @@ def detection_postprocess(
     divisors = np.array([y_scale, x_scale, h_scale, w_scale], np.float32)
     thresholds = np.float32(nms_score_threshold), np.float32(nms_iou_threshold)
     slots = max_detections * max_classes_per_detection
+    stride = 1 if num_classes == 1 and op.numerics.packs_detections else max_classes_per_detection
     results = [TensorType(DType.FLOAT32, shape) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))]
 
     def run(*stored: Array) -> list[Array]:
@@ -156,7 +157,7 @@ def detection_postprocess(
         else:
             rows = _best(_Boxes(corners), class_scores.max(axis=1), max_detections, *thresholds)[:, None]
             classes, count = _top_classes(class_scores[rows[:, 0]], max_classes_per_detection), len(rows)
-            places = np.arange(count)[:, None] * max_classes_per_detection + np.arange(classes.shape[1])
+            places = np.arange(count)[:, None] * stride + np.arange(classes.shape[1])
         outputs = [np.zeros(result.shape, np.float32) for result in results[:3]]
         for output, values in zip(outputs, (corners[rows], classes, class_scores[rows, classes]), strict=True):
             output[0, places] = values
