@@ -12,7 +12,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import circletool
 from circletool import CircletoolError, DType, Graph, Model, Operator, Quantization, Tensor
+from circletool.analysis.targets.findings import rule_verdicts
 from circletool.analysis.targets.support import COLUMNS, Support, support_of, table_path, type_signature
+from circletool.builder.copies import copy_model
+from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.flatbuffer import load_schema
 from tests.differential.compare import all_cases, draw_case
 from tests.support.oracles import OracleRefusedError, run_oracle
@@ -27,7 +30,7 @@ CUSTOM = [
 NO_KERNEL = ("Didn't find op for", "unresolved custom op", "Failed to get registration", "Missing registration")
 MOST_VERSION = 20
 TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 complex64"
-SEEDS, ENOUGH_ANSWERS, ENOUGH_REFUSALS = 40, 3, 8
+SEEDS, ENOUGH_ANSWERS, ENOUGH_REFUSALS = 20, 2, 4
 """Per case, and then per signature. One answer can be right by chance, and one refusal can be about a shape."""
 
 
@@ -55,7 +58,7 @@ def find_kernel(target, kind):
 
 def retyped(model, steps, chosen, dtype):
     """A copy in which the tensors at the `chosen` indices have another type."""
-    model = circletool.load(model.to_bytes())
+    model = copy_model(model)
     graph = model.main
     with np.errstate(all="ignore"):
         for tensor in map(graph.tensor, chosen):
@@ -71,13 +74,12 @@ def variations(model, steps):
     """The case as drawn, with each group of equally typed tensors in every other type, and with other index types."""
     yield model, steps
     graph = model.main
-    if len(graph.operators) > 1 or len(model.graphs) > 1:
-        return
     groups = defaultdict(list)
     for index, tensor in enumerate(graph.tensors):
         groups[tensor.dtype].append(index)
     for dtype, indices in groups.items():
-        if dtype is DType.FLOAT32 or (len(groups) == 1 and dtype in (DType.BOOL, DType.INT32)):
+        converts = len(graph.tensors) == len(groups) == 2 and graph.tensors[indices[0]] in graph.outputs
+        if dtype is DType.FLOAT32 or converts or (len(groups) == 1 and dtype in (DType.BOOL, DType.INT32)):
             yield from (retyped(model, steps, indices, DType(name)) for name in TYPES.split())
         elif dtype in (DType.INT32, DType.INT64):
             other = DType.INT64 if dtype is DType.INT32 else DType.INT32
@@ -85,22 +87,23 @@ def variations(model, steps):
             yield from (retyped(model, steps, [index], other) for index in indices)
 
 
-def outcome(target, model, steps):
-    """ "runs", "garbles" or "refuses"; None if the model is invalid, which says nothing about types."""
+def observe(target, model, steps):
+    """A column of the table, or None for an invalid model; and the wheel's words."""
     try:
         interpreter = circletool.Interpreter(model, target)
         wanted = [interpreter.run(*arrays) for arrays in steps]
     except circletool.UnsupportedError:
-        wanted = None
-    except CircletoolError:
-        return None
+        wanted = []
+    except CircletoolError as error:
+        return None, str(error)
     try:
         answers = run_oracle(target, model, *steps)
     except OracleRefusedError as refusal:
         # The wheels' Python bindings lack some types that their kernels may have.
-        return None if "Cannot set tensor" in str(refusal) else "refuses"
-    pairs = [pair for both in zip(answers, wanted or (), strict=False) for pair in zip(*both, strict=True)]
-    return "runs" if all(is_near(*pair) for pair in pairs) else "garbles"
+        return "unchecked" if "Cannot set tensor" in str(refusal) else "refuses", " ".join(str(refusal).split())
+    pairs = [pair for both in zip(answers, wanted, strict=False) for pair in zip(*both, strict=True)]
+    with np.errstate(all="ignore"):
+        return "unchecked" if not wanted else "runs" if all(is_near(*pair) for pair in pairs) else "garbles", ""
 
 
 def is_near(got, want):
@@ -112,22 +115,32 @@ def is_near(got, want):
 
 def probe_types(target, kind, support):
     tallies = defaultdict(Counter)
+    variants = [variant for name, variant in all_cases() if name == kind]
     for seed in range(SEEDS):
-        for variant in (variant for name, variant in all_cases() if name == kind):
+        for variant in variants:
             draw, drawn, drawn_steps = draw_case(kind, variant, seed)
-            if len(drawn.graphs) > 1 or len(drawn.main.operators) > 1:
-                return
-            for model, steps in variations(drawn, drawn_steps) if seed < ENOUGH_REFUSALS else [(drawn, drawn_steps)]:
-                tally = tallies[type_signature(model.main.operators[0])]
-                wanted = ENOUGH_ANSWERS * (3 if tally["garbles"] else 1)
-                patience = ENOUGH_REFUSALS * (3 if model is drawn and target in draw.oracles else 1)
-                if tally["runs"] + tally["garbles"] < wanted and tally["refuses"] < patience:
-                    tally[outcome(target, model, steps)] += 1
+            if len(drawn.graphs) > 1 or len(drawn.main.operators) > 1 or inexpressible(drawn, load_schema("tflite")):
+                continue
+            for model, steps in variations(drawn, drawn_steps) if seed < SEEDS // 2 else [(drawn, drawn_steps)]:
+                (operator,) = model.main.operators
+                tally = tallies[type_signature(operator)]
+                explained = any(severity == "error" for severity, _, _ in rule_verdicts(operator, target))
+                answers = ENOUGH_ANSWERS * (4 if tally["garbles"] else 1)
+                refusals = ENOUGH_REFUSALS * (4 if model is drawn and target in draw.oracles else 1)
+                if (
+                    not explained
+                    and tally.total() - tally["refuses"] - tally[None] < answers
+                    and tally["refuses"] < refusals
+                ):
+                    tally[observe(target, model, steps)[0]] += 1
     for signature, tally in tallies.items():
         if tally["runs"] or tally["garbles"]:
-            (support.garbles if tally["garbles"] > tally["runs"] else support.runs).add(signature)
-    refused = {signature for signature, tally in tallies.items() if tally["refuses"]} - support.runs - support.garbles
-    support.refuses = {signature for signature in refused if not support.lacks_first_type(signature)}
+            (support.garbles if tally["garbles"] >= tally["runs"] else support.runs).add(signature)
+        elif tally["unchecked"]:
+            support.unchecked.add(signature)
+        elif tally["refuses"]:
+            support.refuses.add(signature)
+    support.refuses = {signature for signature in support.refuses if not support.lacks_first_type(signature)}
 
 
 def write_table(target, table):

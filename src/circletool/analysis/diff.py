@@ -180,6 +180,9 @@ def _quantization_changes(one: Quantization | None, other: Quantization | None) 
     if one is None or other is None:
         yield from _change("quantization", "quantized", one is not None, other is not None)
         return
+    if one.scales.size != other.scales.size:
+        yield "quantization", f"scales {one.scales.size} -> {other.scales.size}"
+        return
     for name, ours, theirs in (("scale", one.scales, other.scales), ("zero point", one.zero_points, other.zero_points)):
         if ours.size != theirs.size:
             yield "quantization", f"{name}s {ours.size} -> {theirs.size}"
@@ -214,14 +217,14 @@ def _weight_changes(one: Tensor, other: Tensor) -> Iterator[_Change]:
         return
     if (changed := np.flatnonzero(_unequal_bits(*values))).size:
         before, after = (array.reshape(-1)[changed] for array in values)
-        at = list(map(int, np.unravel_index(changed[0], one.shape)))
+        first = f"at {list(map(int, np.unravel_index(changed[0], one.shape)))} {before[0]!s} -> {after[0]!s}"
         by = ""
         if changed.size > 1 and (one.dtype.is_integer or one.dtype.is_float):
             with np.errstate(all="ignore"):
                 by = f", by at most {np.abs(before.astype(float) - after.astype(float)).max():g}"
         yield (
             "weights",
-            f"{changed.size:,} of {one.type.size:,} values differ{by}; at {at} {before[0]!s} -> {after[0]!s}",
+            f"{changed.size:,} of {one.type.size:,} values differ{by}; {first}",
         )
 
 

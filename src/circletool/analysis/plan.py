@@ -9,13 +9,10 @@ from circletool.analysis.placement import candidates, head_of, live_bytes, micro
 from circletool.errors import InvalidModelError, UnsupportedError, warn
 from circletool.formats.circle import offline_plan
 from circletool.formats.circle.arena import Block, Schedule
-from circletool.formats.circle.offline_plan import ONLINE
+from circletool.formats.circle.offline_plan import ETHOS_U, ONLINE
 from circletool.formats.files import PathLike
 from circletool.model import Model
 from circletool.runtime.structure import structural_findings
-
-ETHOS_U = "CUSTOM:ethos-u"
-"""Its compiler makes the plan, with overlaps on purpose, and the offsets are part of its command stream."""
 
 
 @dataclass(frozen=True, slots=True)

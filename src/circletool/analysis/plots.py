@@ -97,7 +97,7 @@ def plot_errors(comparison: "Comparison", path: PathLike) -> None:
         if first:
             at = next(place for place, layer in enumerate(layers) if layer.tensor == first.tensor)
             source = layers[at].kind if first.operator is None else f"operator {first.operator}"
-            shares.set_title(f"First difference at {source}, {_text(repr(layers[at].name))}: {first.cause}")
+            shares.set_title(f"First difference at {source}: {first.cause}")
             for axes in (shares, ratios):
                 axes.axvspan(at - 0.5, at + 0.5, color="#eeeeee", zorder=0)
         figure.legend(loc="outside lower center", ncols=2)

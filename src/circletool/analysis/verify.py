@@ -2,24 +2,55 @@
 
 from collections.abc import Iterator
 
-from circletool.errors import UnsupportedError
-from circletool.ir import Graph, Network
-from circletool.numerics.runtimes import MICRO
+from circletool.analysis.targets.findings import target_findings, target_named
+from circletool.errors import CircletoolError, InvalidModelError, UnsupportedError
+from circletool.formats.circle import offline_plan
+from circletool.formats.circle.arena import Schedule
+from circletool.formats.circle.offline_plan import ETHOS_U
+from circletool.ir import Graph, Network, Shape, Tensor
+from circletool.numerics.runtimes import MICRO, RUNTIMES
 from circletool.runtime.findings import Finding, Places
-from circletool.runtime.inference import Bound, Inference
+from circletool.runtime.inference import Bound
 from circletool.runtime.inputs import fits
 from circletool.runtime.machine import Machine, declared_shapes
 from circletool.runtime.structure import structural_findings
 
 
-def verify(model: Network) -> list[Finding]:
-    """Check the structure and every operator of every graph. A sound model gives an empty list."""
-    machine = Machine(model, MICRO)
+def verify(model: Network, target: str | None = None) -> list[Finding]:
+    """Check the structure, every operator of every graph, and any arena plan. A sound model gives an empty list.
+
+    With a `target` ("micro", "litert" or "onert-micro"), also find what that runtime lacks, refuses or gets wrong.
+    """
+    target = None if target is None else target_named(target)
+    machine = Machine(model, RUNTIMES.get(target or "", MICRO))
     findings = list(_signature_findings(model))
+    shapes: dict[Tensor, Shape] = {}
     for graph in model.graphs:
         findings += structural_findings(model, graph)
-        findings += _operator_findings(machine, graph)
-    return findings
+        findings += _operator_findings(machine, graph, shapes)
+    findings += _plan_findings(model)
+    return findings + list(target_findings(model, target, shapes) if target else ())
+
+
+def _plan_findings(model: Network) -> Iterator[Finding]:
+    if (entry := offline_plan.embedded(model)) is None:
+        return
+    place = f"metadata {entry.name!r}"
+    try:
+        offsets = offline_plan.read_offsets(entry, model)
+    except InvalidModelError as error:
+        yield Finding("error", "plan-size", place, str(error))
+        return
+    try:
+        schedule = Schedule(model)
+        faults = list(offline_plan.faults(schedule, offsets))
+    except CircletoolError as error:
+        yield Finding("warning", "plan-unchecked", place, f"the plan cannot be checked: {error}")
+        return
+    on_purpose = any(operator.kind == ETHOS_U for _, operator in schedule.operators())
+    for code, slot, message in faults:
+        graph, index = schedule.locate(slot)
+        yield Places(model, model.graphs[graph]).tensor("warning" if on_purpose else "error", code, index, message)
 
 
 def _signature_findings(model: Network) -> Iterator[Finding]:
@@ -31,7 +62,8 @@ def _signature_findings(model: Network) -> Iterator[Finding]:
             yield Finding("error", "signature", f"signature {signature.name!r}", message)
 
 
-def _operator_findings(machine: Machine, graph: Graph) -> Iterator[Finding]:
+def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Shape]) -> Iterator[Finding]:
+    """Also records in `inferred` the shapes of the results that could be worked out."""
     places = Places(machine.network, graph)
     # The declared shapes of free axes are one case that the file vouches for, and they let every check run.
     shapes = [tensor.shape if min(tensor.shape, default=0) >= 0 else None for tensor in graph.inputs]
@@ -52,14 +84,12 @@ def _operator_findings(machine: Machine, graph: Graph) -> Iterator[Finding]:
             yield places.operator("error", "operator", index, str(bound.error))
         elif bound.error:
             yield places.operator("warning", "declared-shape", index, f"with the declared input shapes, {bound.error}")
+        inferred |= {x: inference.operand(x).shape for x in bound.operator.outputs if x not in inference.guessed}
         yield from (places.operator("warning", "oddity", index, note) for note in bound.notes)
-        yield from (
-            places.operator("warning", "stale-shape", index, fault) for fault in _stale_shapes(bound, inference)
-        )
+        yield from (places.operator("warning", "stale-shape", index, fault) for fault in _stale_shapes(bound, inferred))
 
 
-def _stale_shapes(bound: Bound, inference: Inference) -> Iterator[str]:
+def _stale_shapes(bound: Bound, inferred: dict[Tensor, Shape]) -> Iterator[str]:
     for tensor in bound.operator.outputs:
-        inferred = inference.operand(tensor).shape
-        if tensor not in inference.guessed and not fits(inferred, tensor):
-            yield f"{tensor.name!r} is declared {tensor.type}, but its shape is {list(inferred)}"
+        if tensor in inferred and not fits(inferred[tensor], tensor):
+            yield f"{tensor.name!r} is declared {tensor.type}, but its shape is {list(inferred[tensor])}"

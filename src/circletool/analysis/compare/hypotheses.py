@@ -10,7 +10,7 @@ import numpy as np
 from circletool.analysis.compare.sums import Sums
 from circletool.analysis.compare.trial import Trial, holding, without_zero_point, zero_point_of
 from circletool.formats.tensors.conversion import is_quantized
-from circletool.ir import Array, DType, Tensor
+from circletool.ir import Array, DType, Quantization, Tensor
 from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, round_away, saturate, wrap
 from circletool.numerics.runtimes import RUNTIMES
 
@@ -191,8 +191,14 @@ def _float_arithmetic(trial: Trial) -> Iterator[Hypothesis]:
         return result if np.abs(result.astype(np.int64) - trial.result).max(initial=0) <= 1 else None
 
     def unclamped() -> Array:
-        clamped = np.isin(trial.result, trial.output.dtype.bounds)
-        return np.where(clamped, round_away(np.nan_to_num(trial.in_float())), _less_zero_point(trial))
+        """With its zero point at either end of the type, the kernel itself shows what lies beyond the clamp."""
+        assert trial.output.quantization
+        steps, bounds = round_away(np.nan_to_num(trial.in_float())).astype(np.float64), trial.output.dtype.bounds
+        for zero_point in (trial.zero_point, *bounds) if trial.output.dtype.bits == 8 else (trial.zero_point,):
+            quantization = Quantization(trial.output.quantization.scales, zero_point)
+            shown = trial.without_activation().with_output(quantization=quantization).result
+            steps = np.where(np.isin(shown, bounds), steps, shown.astype(np.int64) - zero_point)
+        return steps
 
     def misread(position: int, x: Tensor) -> Array:
         return trial.stored(round_away(trial.in_float({position: _other_sign(x.values())})))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from circletool.ir import Operator
 
-COLUMNS = ("kind", "versions", "runs", "garbles", "refuses")
+COLUMNS = ("kind", "versions", "runs", "garbles", "unchecked", "refuses")
 
 
 @dataclass
@@ -19,12 +19,14 @@ class Support:
     """None if the runtime ignores an operator's version."""
     runs: set[str] = field(default_factory=set)
     garbles: set[str] = field(default_factory=set)
+    unchecked: set[str] = field(default_factory=set)
+    """The runtime loads these, but its results could not be compared."""
     refuses: set[str] = field(default_factory=set)
     """Leaves out those that `lacks_first_type` covers."""
 
     def lacks_first_type(self, signature: str) -> bool:
-        accepted = {known.partition(",")[0] for known in self.runs | self.garbles}
-        return bool(accepted) and signature.partition(",")[0] not in accepted
+        accepted = {known.partition(",")[0] for known in self.runs | self.garbles | self.unchecked}
+        return bool(self.runs) and signature.partition(",")[0] not in accepted
 
 
 def type_signature(operator: Operator) -> str:

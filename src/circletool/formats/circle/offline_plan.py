@@ -17,6 +17,8 @@ from circletool.ir import Array, Metadata, Network
 METADATA_NAME = "OfflineMemoryAllocation"
 ONLINE = -1
 """The offset that leaves a tensor to TFLite Micro's own planner."""
+ETHOS_U = "CUSTOM:ethos-u"
+"""Its compiler makes the plan, with overlaps on purpose, and the offsets are part of its command stream."""
 _HEADER_WORDS = 3
 
 

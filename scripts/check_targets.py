@@ -1,0 +1,83 @@
+"""Check `verify --target` and `plan` against the TFLite Micro and LiteRT wheels, on the corpus or on random models."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+sys.path.insert(0, str(ROOT))
+
+import circletool
+from circletool import CircletoolError
+from scripts.probe_targets import observe
+from tests.differential.compare import all_cases, draw_case
+from tests.support.arena import micro_arena
+
+
+def corpus_models(corpus):
+    for path in sorted(corpus.glob("*/*/case.json")):
+        case = json.loads(path.read_text())
+        if "reject" not in case and "inputs" in case and Path(case["model"]).suffix in (".tflite", ".circle"):
+            model = circletool.load(path.with_name(case["model"]))
+            with np.load(path.with_name(case["inputs"])) as arrays:
+                yield path.parent.name, model, [[arrays[f"0.{position}"] for position in range(len(model.main.inputs))]]
+
+
+def drawn_models(kinds, seeds):
+    for kind, variant in all_cases():
+        for seed in seeds if not kinds or kind in kinds else ():
+            yield f"{kind} {variant} seed {seed}", *draw_case(kind, variant, seed)[1:]
+
+
+def disagreements(model, steps, targets, counts):
+    """A model that the wheel runs rightly must have no error, and any other must have one."""
+    for target in targets:
+        if tuple(array.shape for array in steps[0]) != tuple(x.shape for x in model.main.inputs) and target == "micro":
+            continue
+        outcome, reason = observe(target, model, steps)
+        findings = [finding for finding in circletool.verify(model, target) if finding.code.startswith("target")]
+        errors = [finding for finding in findings if finding.severity == "error"]
+        counts[f"{target} {outcome or 'not compared'}"] += 1
+        # A kernel that is wrong for a type can still be right by chance.
+        if outcome == "runs" and any(finding.code != "target-wrong" for finding in errors):
+            yield f"{target} runs it, but verify says: {errors[0]}"
+        elif outcome in ("refuses", "garbles") and not errors and not any(f.code == "target-aborts" for f in findings):
+            yield f"{target} {outcome} it, and verify finds no error {[finding.code for finding in findings]}: {reason}"
+        if (target, outcome) == ("micro", "runs") and not (plan := circletool.plan(model)).custom_operators:
+            head, tail = micro_arena(model)
+            counts["heads with scratch" if plan.scratch else "heads"] += 1
+            counts["tails within 15%"] += abs(plan.tail_bytes / tail - 1) <= 0.15
+            if head != (predicted := (plan.scratch or plan).default_bytes):
+                yield f"the head is {head} bytes, not {predicted}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", help="with --draws, the operators; all by default")
+    parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared/corpus")
+    parser.add_argument("--target", action="append", choices=["micro", "litert"], help="both by default")
+    parser.add_argument("--draws", type=int, help="random models for each operator and type, in place of the corpus")
+    parser.add_argument("--seed", type=int, default=1000, help="the first seed")
+    arguments = parser.parse_args()
+    seeds = range(arguments.seed, arguments.seed + (arguments.draws or 0))
+    counts = Counter()
+    for name, model, steps in drawn_models(arguments.kinds, seeds) if seeds else corpus_models(arguments.corpus):
+        try:
+            model = circletool.load(model.to_bytes("tflite"))
+        except CircletoolError:
+            counts["not tflite"] += 1
+            continue
+        counts["models"] += 1
+        for disagreement in disagreements(model, steps, arguments.target or ("micro", "litert"), counts):
+            counts["disagreements"] += 1
+            print(f"{name}: {disagreement}", flush=True)
+    print(", ".join(f"{name} {count}" for name, count in sorted(counts.items())))
+    return int(bool(counts["disagreements"]) or not counts["models"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

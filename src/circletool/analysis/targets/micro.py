@@ -1,0 +1,74 @@
+"""TFLite Micro's reference kernels, as its wheel behaves."""
+
+from circletool.analysis.targets.rules import COMMON, Rule, Use, per_channel
+from circletool.ir import DType
+
+_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+
+
+def _computed(kinds: str, what: str, *positions: int) -> Rule:
+    return Rule(kinds, "refuses", f"{what} computed at run time", lambda use: use.computed(*positions))
+
+
+def _has_int64_operand(use: Use) -> bool:
+    return any(use[position].dtype is DType.INT64 for position in (1, 2, 3))
+
+
+RULES = (
+    *COMMON,
+    _computed("BROADCAST_TO RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "a shape", 1),
+    _computed("FILL", "a shape", 0),
+    _computed("PAD PADV2", "paddings", 1),
+    _computed("SPLIT", "an axis", 0),
+    _computed("SPLIT_V", "an axis", 2),
+    _computed("EXPAND_DIMS CUMSUM", "an axis", 1),
+    _computed("STRIDED_SLICE", "bounds", 1, 2, 3),
+    _computed("TRANSPOSE", "a permutation", 1),
+    Rule(
+        "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND PAD PADV2 STRIDED_SLICE TRANSPOSE",
+        "garbles",
+        "int64 indices, which it reads as int32",
+        _has_int64_operand,
+    ),
+    Rule("BROADCAST_TO TRANSPOSE", "refuses", "more than 5 axes", lambda u: u.rank > 5),
+    Rule("TRANSPOSE", "refuses", "negative axes", lambda u: min(u.values(1), default=0) < 0),
+    Rule(
+        "STRIDED_SLICE",
+        "refuses",
+        "an ellipsis or a new axis",
+        lambda u: u.option("ellipsis_mask") or u.option("new_axis_mask"),
+    ),
+    Rule("SLICE", "garbles", "a start and a size of different types", lambda u: u[1].dtype is not u[2].dtype),
+    Rule("SPACE_TO_BATCH_ND", "garbles", "padding, whose value it never sets", lambda u: any(u.values(2))),
+    Rule("AVERAGE_POOL_2D MAX_POOL_2D", "refuses", "a result that is quantized unlike the input", lambda u: u.rescales),
+    Rule(
+        "RELU6",
+        "differs",
+        "a result that is quantized unlike the input: it copies the stored values",
+        lambda u: u.rescales,
+    ),
+    Rule("QUANTIZE", "refuses", "a scale for each channel", lambda u: per_channel(u.y)),
+    Rule("DEQUANTIZE", "garbles", "a scale for each channel", lambda u: per_channel(u.x)),
+    Rule("EMBEDDING_LOOKUP", "garbles", "a scale for each row", lambda u: per_channel(u[1])),
+    Rule(
+        "FULLY_CONNECTED",
+        "refuses",
+        "int4 weights with a scale for each channel",
+        lambda u: u[1].dtype is DType.INT4 and per_channel(u[1]),
+    ),
+    Rule(
+        "ADD SUB MUL ABS",
+        "garbles",
+        "8- and 16-bit integers without a scale",
+        lambda u: u.quantized and not u.y.quantization,
+    ),
+    Rule("SVDF", "aborts", "the lack of a bias", lambda u: False),
+    Rule(
+        _LSTM,
+        "refuses",
+        "peepholes, projection and layer normalization",
+        lambda u: u.has(9, 10, 11, 16, 17, 20, 21, 22, 23),
+    ),
+    Rule(_LSTM, "refuses", "an LSTM without an input gate", lambda u: not u.has(1)),
+    Rule(_LSTM, "garbles", "any activation but TANH", lambda u: u.option("fused_activation_function") != "TANH"),
+)

@@ -1,0 +1,166 @@
+"""Cases that a runtime refuses or gets wrong although it has the operator for those types."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from circletool.ir import DType, Operator, Tensor
+
+Consequence: TypeAlias = Literal["refuses", "aborts", "garbles", "may abort", "differs"]
+
+_ABSENT = Tensor("", DType.UNKNOWN, ())
+_QUANTIZED = (DType.INT8, DType.UINT8, DType.INT16)
+
+
+@dataclass(frozen=True)
+class Use:
+    """An operator, with ways to ask about it that hold for any file."""
+
+    operator: Operator
+
+    def __getitem__(self, position: int) -> Tensor:
+        """An input, or an empty tensor of no known type if it is absent."""
+        return next(iter(self.operator.inputs[position : position + 1]), None) or _ABSENT
+
+    @property
+    def x(self) -> Tensor:
+        return self[0]
+
+    @property
+    def y(self) -> Tensor:
+        return next(iter(self.operator.outputs), _ABSENT)
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [*self.operator.present_inputs, *self.operator.outputs]
+
+    @property
+    def quantized(self) -> bool:
+        return self.y.dtype in _QUANTIZED
+
+    @property
+    def rank(self) -> int:
+        return max((len(tensor.shape) for tensor in self.tensors), default=0)
+
+    @property
+    def broadcasts(self) -> bool:
+        return self[0].shape != self[1].shape
+
+    @property
+    def rescales(self) -> bool:
+        return self.quantized and self.x.quantization != self.y.quantization
+
+    def has(self, *positions: int) -> bool:
+        """Whether any of these inputs is present."""
+        return any(self[position] is not _ABSENT for position in positions)
+
+    def computed(self, *positions: int) -> bool:
+        return any(self.has(position) and not self[position].is_constant for position in positions)
+
+    def values(self, position: int) -> list[int]:
+        """Those of an integer constant, and otherwise none."""
+        tensor = self[position]
+        return tensor.values().reshape(-1).tolist() if tensor.is_constant and tensor.dtype.is_integer else []
+
+    def option(self, name: str, default: Any = 0) -> Any:
+        return self.operator.options.get(name) or default
+
+
+@dataclass(frozen=True)
+class Rule:
+    kinds: str
+    consequence: Consequence
+    what: str
+    """Completes "TFLite Micro refuses ..." or the like."""
+    applies: Callable[[Use], object]
+
+
+def scale(tensor: Tensor) -> float:
+    """NaN if it has no usable one, so that every comparison is false."""
+    usable = tensor.quantization and tensor.quantization.scales.size and 0 < tensor.quantization.scale < math.inf
+    return tensor.quantization.scale if usable and tensor.quantization else math.nan
+
+
+def zero_points(tensor: Tensor) -> bool:
+    return bool(tensor.quantization and tensor.quantization.zero_points.any())
+
+
+def per_channel(tensor: Tensor) -> bool:
+    return bool(tensor.quantization and tensor.quantization.per_channel)
+
+
+def is_power_of_two(tensor: Tensor) -> bool:
+    return bool(abs((exponent := np.log2(scale(tensor))) - np.rint(exponent)) < 0.001)
+
+
+def _has_other_scale(tensor: Tensor, wanted: float, zero_point: int) -> bool:
+    return bool(tensor.quantization) and (
+        abs(scale(tensor) / wanted - 1) > 0.001 or tensor.quantization.zero_point != zero_point  # type: ignore[union-attr]
+    )
+
+
+def _is_no_probability(use: Use) -> bool:
+    if use.y.dtype is DType.INT16 and use.x.dtype is DType.INT16:
+        return _has_other_scale(use.y, 2**-15, 0)
+    return use.y.dtype is DType.INT8 and _has_other_scale(use.y, 2**-8, -128)
+
+
+def _bias_scale_is_off(use: Use) -> bool:
+    per_tensor = use.quantized and not per_channel(use[1])
+    return per_tensor and abs(
+        scale(use.x) * scale(use[1]) - np.nan_to_num(scale(use[2])) if use.has(2) else 0
+    ) > 0.02 * scale(use.y)
+
+
+def _result_is_too_fine(use: Use) -> bool:
+    return use.quantized and 2 * max(scale(use[0]), scale(use[1])) >= 2 ** (
+        15 if use.y.dtype is DType.INT16 else 20
+    ) * scale(use.y)
+
+
+COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
+
+COMMON = (
+    Rule("SOFTMAX LOGISTIC", "refuses", "a result whose scale and zero point do not span 0 to 1", _is_no_probability),
+    Rule(
+        "TANH",
+        "refuses",
+        "an int16 result whose scale is not 2^-15",
+        lambda u: u.y.dtype is DType.INT16 and _is_no_probability(u),
+    ),
+    Rule(
+        "LOG_SOFTMAX",
+        "refuses",
+        "an int8 result without the scale 1/16 and zero point 127",
+        lambda u: u.y.dtype is DType.INT8 and _has_other_scale(u.y, 1 / 16, 127),
+    ),
+    Rule(
+        "SOFTMAX",
+        "may abort",
+        "an 8-bit row of 512 or more values, when they are nearly equal",
+        lambda u: u.y.dtype in _QUANTIZED[:2] and u.x.shape[-1:] >= (512,),
+    ),
+    Rule("ADD SUB", "aborts", "a result's scale that is so much finer than the operands'", _result_is_too_fine),
+    Rule(
+        COMPARISONS,
+        "aborts",
+        "8-bit operands with a scale of 1 or more",
+        lambda u: u.x.dtype in _QUANTIZED[:2] and (scale(u[0]) >= 1 or scale(u[1]) >= 1),
+    ),
+    Rule("FULLY_CONNECTED", "refuses", "a bias whose scale is not the input's times the weights'", _bias_scale_is_off),
+    Rule(
+        "CONCATENATION",
+        "refuses",
+        "int8 inputs that are quantized unlike the result",
+        lambda u: u.y.dtype is DType.INT8 and any(x.quantization != u.y.quantization for x in u.tensors),
+    ),
+    Rule(
+        "ADD SUB MUL SOFTMAX LOGISTIC TANH",
+        "refuses",
+        "int16 tensors with a zero point",
+        lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
+    ),
+)
