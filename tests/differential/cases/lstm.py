@@ -7,7 +7,6 @@ from circletool.ir import Tensor
 from tests.differential.cases.recurrent import auxiliary_input, real_options, real_weights, sequence_shape
 from tests.differential.draw import case
 
-
 CELL_SCALES = [2.0**exponent for exponent in range(-15, -8)]
 
 
@@ -96,7 +95,7 @@ def bidirectional_lstm(draw, kind, variant):
     options = lstm_options(draw) | {"merge_outputs": draw.flag()}
     (leading, batch), features = sequence_shape(draw, kind, options), draw.integer(1, 20)
     x = draw.input((*leading, features), "float32")
-    if variant != "float32" and options["merge_outputs"] and batch > 1 and not options["time_major"]:
+    if options["merge_outputs"] and batch > 1 and not options["time_major"]:
         draw.distrust("litert", "it steps through the hidden state by the merged width, and so past its end")
     aux, weighted = auxiliary_input(draw, leading, features)
     operands, states, aux_weights = [], [], []

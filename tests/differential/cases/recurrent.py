@@ -89,8 +89,9 @@ def svdf(draw, kind, variant):
     time_weights = draw.constant(
         (filters, memory), state_type, Quantization(draw.log_uniform(0.2, 1) / most), -most, most
     )
-    bias = draw.choice(None, draw.constant((units,), "int32", None, -most * most, most * most))
     state = draw.builder.variable("state", (batch, filters * memory), state_type, draw.quantization(state_type, 4, 30))
+    sums = Quantization(state.quantization.scale * time_weights.quantization.scale)
+    bias = draw.constant((units,), "int32", sums, -most * most, most * most) if draw.integer(0, 3) else None
     options["fused_activation_function"] = draw.choice("RELU", "RELU", "NONE")
     result = draw.quantization("int8", 4, 30)
     return draw.operator(kind, x, feature_weights, time_weights, bias, state, quantization=result, **options)

@@ -116,7 +116,7 @@ def unidirectional_sequence_lstm(
         (input_bias, forget_bias, cell_bias, output_bias),
         (input_norm, forget_norm, cell_norm, output_norm),
     )
-    options = Options(fused_activation_function, cell_clip, proj_clip, asymmetric_quantize_inputs)
+    options = Options(fused_activation_function, cell_clip, proj_clip, asymmetric_quantize_inputs, time_major)
     batch = recurrence.batch_size(op, x, time_major)
     layer = _layer(op, Lstm(x, batch, gates, projection, projection_bias, hidden_state, cell_state, options))
     return recurrence.one_way(x, layer, time_major)
@@ -206,8 +206,8 @@ def bidirectional_sequence_lstm(
     bw = Lstm(
         bw_x, batch, bw_gates, bw_projection, bw_projection_bias, bw_hidden_state, bw_cell_state, options, aux_input
     )
-    if fw_input_to_output.dtype.is_integer and merge_outputs and batch > 1 and not time_major:
-        recurrence.note_litert_fault(op, "a batch-major batch with 8-bit weights and merged outputs")
+    if merge_outputs and batch > 1 and not time_major:
+        recurrence.note_litert_fault(op, "a batch-major batch with merged outputs")
     return recurrence.both_ways(x, float_layer(op, fw), float_layer(op, bw), has_aux, time_major, merge_outputs)
 
 

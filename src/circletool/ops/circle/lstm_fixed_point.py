@@ -81,11 +81,12 @@ class FixedPointLstm(IntegerLstm):
         return finish
 
     def _peephole(self, weights: Weights) -> Array:
-        """A weight for each cell of the batch. LiteRT takes the rows of the state to be as long as the output's."""
+        """A weight for each cell. LiteRT takes the rows of the state to be as long as the output's."""
         lstm = self.lstm
-        spread = np.zeros(lstm.batch * lstm.cells, np.int64)
-        spread[: lstm.batch * lstm.width] = np.tile(weights.value[: lstm.width], lstm.batch)
-        return spread.reshape(lstm.batch, lstm.cells)
+        rows_at_once = lstm.batch if lstm.options.time_major else 1
+        spread = np.zeros(rows_at_once * lstm.cells, np.int64)
+        spread[: rows_at_once * lstm.width] = np.tile(weights.value[: lstm.width], rows_at_once)
+        return spread.reshape(rows_at_once, lstm.cells)
 
     def _output(self) -> Function:
         lstm, zero_point, to_hidden = self.lstm, self.unprojected.zero_point, self.to_hidden

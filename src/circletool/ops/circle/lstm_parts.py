@@ -28,6 +28,7 @@ class Options(NamedTuple):
     cell_clip: float
     proj_clip: float
     asymmetric: bool
+    time_major: bool = True
 
 
 @dataclass(frozen=True)

@@ -21,15 +21,15 @@ _BLOCKS_PER_SAMPLE = 512
 
 
 @CIRCLE.operator("RANDOM_UNIFORM", [DType.FLOAT32])
-def random_uniform(op: Op, shape: Ints, *, seed: int = 0, seed2: int = 0) -> Prepared:
+def random_uniform(op: Op, sizes: Ints, *, seed: int = 0, seed2: int = 0) -> Prepared:
     """Random numbers from 0 up to 1. They repeat after a reset, unless both seeds are 0."""
-    return _filled(op, shape, _Stream(op, seed, seed2), _uniform)
+    return _filled(op, sizes, _Stream(op, seed, seed2), _uniform)
 
 
 @CIRCLE.operator("RANDOM_STANDARD_NORMAL", [DType.FLOAT32])
-def random_standard_normal(op: Op, shape: Ints, *, seed: int = 0, seed2: int = 0) -> Prepared:
+def random_standard_normal(op: Op, sizes: Ints, *, seed: int = 0, seed2: int = 0) -> Prepared:
     """Random numbers with mean 0 and variance 1. They repeat after a reset, unless both seeds are 0."""
-    return _filled(op, shape, _Stream(op, seed, seed2), _normal)
+    return _filled(op, sizes, _Stream(op, seed, seed2), _normal)
 
 
 @CIRCLE.operator("MULTINOMIAL", [DType.FLOAT32], keeps_type=False)
@@ -102,10 +102,10 @@ def _philox(at: _Position, blocks: int) -> Array:
     return np.stack([a, b, c, d], axis=1).astype(np.uint32)
 
 
-def _filled(op: Op, shape: Ints, stream: _Stream, transform: Callable[[Array], Array]) -> Prepared:
-    op.require_rank(shape, 1)
-    result = TensorType(DType.FLOAT32, tuple(shape.tolist()))
-    op.require(min(result.shape, default=0) >= 0, f"shape {shape.tolist()} has a negative size")
+def _filled(op: Op, sizes: Ints, stream: _Stream, transform: Callable[[Array], Array]) -> Prepared:
+    op.require_rank(sizes, 1)
+    result = TensorType(DType.FLOAT32, tuple(sizes.tolist()))
+    op.require(min(result.shape, default=0) >= 0, f"sizes {sizes.tolist()} has a negative size")
     return Prepared(
         result, lambda: transform(stream.words(result.size))[: result.size].reshape(result.shape), pure=False
     )
