@@ -142,6 +142,32 @@ def test_what_cannot_run_is_kept(newer):
         Interpreter(again)
 
 
+def test_blocks_may_name_their_callers_tensors():
+    def block(name, declared, inputs, outputs, *operators):
+        tensors = [tensor(each, "BOOL" if each == "more" else "INT32", []) for each in declared.split()]
+        return {
+            "name": name,
+            "tensors": tensors,
+            "inputs": inputs.split(),
+            "outputs": outputs.split(),
+            "operators": [*operators],
+        }
+
+    loop = operator("WHILE_LOOP", "x", "y", "WhileLoop", cond_graph="cond", body_graph="body")
+    branch = operator("COND_IF", "yes", "next", "CondIf", then_graph="step", else_graph="step")
+    blocks = [
+        block("main", "x end y", "x end", "y", operator("CONST", "", "yes"), loop),
+        block("cond", "i more", "i", "more", operator("GREATER", "end i", "more")),
+        block("body", "i next", "i", "next", branch),
+        block("step", "sum", "", "sum", operator("ADD", "i x", "sum")),
+    ]
+    blocks[0]["tensors"].append(tensor("yes", "BOOL", [], np.array(True)))
+    regions = [{"name": entry["name"], "blocks": [entry]} for entry in blocks]
+    model = circletool.load(json.dumps({"version": {"_major": 1, "_minor": 0}, "regions": regions}).encode())
+    for each in (model, circletool.load(model.to_bytes())):
+        assert Interpreter(each).run(3, 10) == [12]
+
+
 def test_equal_and_empty_names_are_told_apart():
     b = circletool.Builder("tosa")
     x = b.input("x", (1,), "int32")
@@ -153,7 +179,7 @@ def test_equal_and_empty_names_are_told_apart():
 
 
 @pytest.mark.parametrize(("broken", "version", "error", "says"), [
-    (operator("ABS", "z", "y"), (1, 0), InvalidModelError, "'z', which is not a tensor"),
+    (operator("ABS", "z", "y"), (1, 0), InvalidModelError, "there is no tensor 'z'"),
     (operator("NEGATE", "x", "y"), (1, 0), InvalidModelError, "has 1 inputs, but takes 3"),
     (operator("REVERSE", "x", "y"), (1, 0), InvalidModelError, "must be a ReverseAttribute"),
     (operator("REVERSE", "x", "y"), (0, 80), InvalidModelError, "lacks the attribute that holds axis"),

@@ -1,15 +1,15 @@
 """A TOSA tree to the IR. Attributes stay those of the file's own version."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from circletool.errors import InvalidModelError, located
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.formats.flatbuffer.options import leftovers, plain_options
 from circletool.formats.tosa.implied import require_implied_inputs
+from circletool.formats.tosa.scopes import Scope
 from circletool.formats.tosa.types import CLAMP_BOUNDS, DTYPES, read_number
 from circletool.ir import Array, DType, Graph, Network, Operator, Tensor, storage
+from circletool.limits import limits
 
 MAIN = "main"
 _CONSTANT_KINDS = ("CONST", "CONST_SHAPE")
@@ -29,12 +29,8 @@ def from_tree(tree: Tree, schema: Schema) -> Network:
     blocks = _named_blocks(tree)
     if not blocks:
         raise InvalidModelError("the graph has no block")
-    graph_names = {block.get("name", ""): name for name, block in blocks} | {name: name for name, _ in blocks}
-    graphs: list[Graph] = []
-    variables: dict[str, Tensor] = {}
-    for name, block in blocks:
-        with located(f"block {name!r}"):
-            graphs.append(_BlockReader(schema, graph_names, variables).graph(name, block))
+    reader = _Reader(schema, blocks)
+    graphs = [reader.scope(index, None, 0).graph for index in range(len(blocks))]
     return Network("tosa", graphs, extras=_extras(tree, "TosaGraph", schema))
 
 
@@ -58,30 +54,48 @@ def _extras(table: Tree, name: str, schema: Schema) -> Tree:
     return {key: value for key, value in found.items() if not isinstance(value, str | np.ndarray) or len(value)}
 
 
-class _BlockReader:
-    def __init__(self, schema: Schema, graph_names: Mapping[str, str], variables: dict[str, Tensor]) -> None:
-        self.schema, self.graph_names, self.variables = schema, graph_names, variables
-        self.tensors: dict[str, Tensor] = {}
+class _Reader:
+    def __init__(self, schema: Schema, blocks: list[tuple[str, Tree]]) -> None:
+        self.schema, self.blocks = schema, blocks
+        last_first = list(enumerate(blocks))[::-1]
+        self.indices = {block.get("name", ""): index for index, (_, block) in last_first}
+        self.indices |= {name: index for index, (name, _) in last_first}
+        self.scopes: dict[int, Scope] = {}
+        self.variables: dict[str, Tensor] = {}
 
-    def graph(self, name: str, block: Tree) -> Graph:
+    def scope(self, index: int, caller: Scope | None, depth: int) -> Scope:
+        """A block is read when it is first called, so that it can see its caller's tensors."""
+        if index not in self.scopes:
+            limits.check("subgraph_depth", depth, "depth of subgraph calls")
+            name, block = self.blocks[index]
+            graph = Graph(name, extras=_extras(block, "TosaBasicBlock", self.schema))
+            self.scopes[index] = scope = Scope(graph, caller)
+            with located(f"block {name!r}"):
+                self.fill(scope, block)
+            for operator in graph.operators:
+                keys = [key for key in operator.options if key.endswith(("_graph", "_branch"))]
+                called = {key: self.indices[name] for key in keys if (name := operator.options[key]) in self.indices}
+                callees = {key: self.scope(number, scope, depth + 1) for key, number in called.items()}
+                operator.options |= {key: callee.graph.name for key, callee in callees.items()}
+                scope.pass_captures(operator, list(callees.values()))
+        return self.scopes[index]
+
+    def fill(self, scope: Scope, block: Tree) -> None:
+        graph = scope.graph
         for tensor in (*map(self.tensor, block.get("tensors", ())), *map(self.shape, block.get("shapes", ()))):
-            if tensor.name in self.tensors:
-                raise InvalidModelError(f"two tensors are named {tensor.name!r}")
-            self.tensors[tensor.name] = self.shared(tensor) if tensor.is_variable else tensor
-        graph = Graph(name, extras=_extras(block, "TosaBasicBlock", self.schema))
-        graph.inputs, graph.outputs = self.named(block, "inputs"), self.named(block, "outputs")
+            scope.declare(self.shared(tensor) if tensor.is_variable else tensor)
+        graph.inputs, graph.outputs = ([*map(scope.find, block.get(side, ()))] for side in ("inputs", "outputs"))
         for index, table in enumerate(block.get("operators", ())):
             with located(f"operator {index} ({table['op']})"):
-                operator = self.operator(table)
+                operator = self.operator(table, scope)
                 if operator.kind in _CONSTANT_KINDS:
                     _define_constant(operator)
                 else:
                     graph.operators.append(operator)
+        # A block's input may carry stale data.
         for tensor in (*graph.inputs, *(tensor for operator in graph.operators for tensor in operator.outputs)):
             if not tensor.is_variable:
                 tensor.data = None
-        graph.tensors = list(self.tensors.values())
-        return graph
 
     def shared(self, variable: Tensor) -> Tensor:
         """All blocks that declare a variable of one name use the same one."""
@@ -91,14 +105,6 @@ class _BlockReader:
         if first.data is None:
             first.data = variable.data
         return first
-
-    def named(self, table: Tree, side: str) -> list[Tensor]:
-        for name in table.get(side, ()):
-            if name not in self.tensors:
-                if name not in self.variables:
-                    raise InvalidModelError(f"its {side} name {name!r}, which is not a tensor of the block")
-                self.tensors[name] = self.variables[name]
-        return [self.tensors[name] for name in table.get(side, ())]
 
     def tensor(self, table: Tree) -> Tensor:
         stated = tuple(table["shape"].tolist()) if "shape" in table else ()
@@ -132,10 +138,11 @@ class _BlockReader:
         size = storage.stored_size(tensor.dtype, tensor.shape)
         return data[:size] if size is not None and 0 <= data.size - size < 8 else data
 
-    def operator(self, table: Tree) -> Operator:
+    def operator(self, table: Tree, scope: Scope) -> Operator:
         kind = table["op"] if isinstance(table["op"], str) else f"UNKNOWN:{table['op']}"
         extras = _extras(table, "TosaOperator", self.schema)
-        operator = Operator(kind, [*self.named(table, "inputs")], self.named(table, "outputs"), extras=extras)
+        inputs, outputs = (map(scope.find, table.get(side, ())) for side in ("inputs", "outputs"))
+        operator = Operator(kind, [*inputs], [*outputs], extras=extras)
         stored = table["attribute_type"] if "attribute" in table else "NONE"
         if self.schema.name == "tosa_0_80":
             operator.options = plain_options(table.get("attribute", {}), stored, self.schema)
@@ -148,19 +155,18 @@ class _BlockReader:
             require_implied_inputs(operator)
         elif stored != "NONE":
             extras |= {"attribute_type": stored, "attribute": table["attribute"]}
-        self.interpret_options(operator)
+        _interpret_options(operator)
         return operator
 
-    def interpret_options(self, operator: Operator) -> None:
-        options = operator.options
-        for name, value in options.items():
-            if name.endswith(("_graph", "_branch")):
-                options[name] = self.graph_names.get(value, value)
-            elif name in CLAMP_BOUNDS and operator.inputs:
-                options[name] = read_number(value or b"", operator.present_inputs[0].dtype)
-        if operator.kind == "CUSTOM":
-            operator.kind = f"CUSTOM:{options.pop('operator_name', None) or ''}"
-            operator.custom_options = options.pop("implementation_attrs", None) or b""
+
+def _interpret_options(operator: Operator) -> None:
+    options = operator.options
+    for name in CLAMP_BOUNDS:
+        if name in options and operator.inputs:
+            options[name] = read_number(options[name] or b"", operator.present_inputs[0].dtype)
+    if operator.kind == "CUSTOM":
+        operator.kind = f"CUSTOM:{options.pop('operator_name', None) or ''}"
+        operator.custom_options = options.pop("implementation_attrs", None) or b""
 
 
 def _define_constant(operator: Operator) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Const, Op, Operand, Prepared
 from circletool.ops.tosa.rules import (
-    MOST_AXES,
     MOVABLE,
     like,
     require_axis,
+    require_possible_rank,
     require_vector,
     result,
     shape_values,
@@ -60,9 +60,7 @@ def pad(op: Op, x: Operand, padding: Const, pad_const: Const | None = None) -> P
 @TOSA.operator("RESHAPE", (*MOVABLE, DType.INT48))
 def reshape(op: Op, x: Operand, new_shape: Const) -> Prepared:
     """The same elements in another shape."""
-    op.require(
-        new_shape.size <= MOST_AXES, f"new_shape has {new_shape.size} axes, but TOSA's level 8K allows {MOST_AXES}"
-    )
+    require_possible_rank(op, "the result", new_shape.size)
     sizes = shape_values(op, new_shape, new_shape.size)
     op.require(prod(sizes) == x.size, f"new_shape {sizes} does not hold the {x.size} elements of {x}")
     return Prepared(result(op, x.dtype, sizes), lambda data: data.reshape(sizes))

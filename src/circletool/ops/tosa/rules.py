@@ -15,7 +15,7 @@ BOOL = (DType.BOOL,)
 UNSIGNED = (DType.UINT8, DType.UINT16)
 """Only 0.80 has these."""
 MOVABLE = (*NUMBERS, *BOOL, *UNSIGNED)
-MOST_AXES = 6
+_MOST_AXES = 6
 
 NanMode: TypeAlias = Literal["PROPAGATE", "IGNORE"]
 Accumulator: TypeAlias = Literal["INT32", "INT48", "FP16", "FP32", None]
@@ -32,7 +32,7 @@ def result(op: Op, dtype: DType, shape: Sequence[int], index: int = 0) -> Tensor
     computed, declared = TensorType(dtype, tuple(map(int, shape))), op.output(index)
     require_dtype(op, "the result", declared.dtype or dtype, (dtype,))
     op.require(min(shape, default=1) > 0, f"the result would be {computed}, but every size must be positive")
-    op.require(len(shape) <= MOST_AXES, f"the result would be {computed}, but TOSA's level 8K allows {MOST_AXES} axes")
+    require_possible_rank(op, "the result", len(shape))
     tensor = op.operator.outputs[index] if op.operator and index < len(op.operator.outputs) else None
     if declared.shape is not None and not (tensor and tensor.extras.get("is_unranked")):
         stated = (tensor and tensor.shape_signature) or declared.shape
@@ -58,7 +58,12 @@ def paired(op: Op, a: Operand, b: Operand, dtype: DType | None = None) -> Tensor
     return result(op, dtype or a.dtype, broadcast(op, a, b))
 
 
+def require_possible_rank(op: Op, what: str, rank: int) -> None:
+    op.require(rank <= _MOST_AXES, f"{what} has rank {rank}, but TOSA's level 8K allows {_MOST_AXES} axes")
+
+
 def require_axis(op: Op, x: Operand, axis: int) -> None:
+    require_possible_rank(op, x.name, x.rank)
     op.require(0 <= axis < x.rank, f"axis {axis} is out of range for {x}")
 
 
