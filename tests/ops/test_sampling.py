@@ -56,7 +56,7 @@ def test_operators_without_a_seed_draw_different_numbers_and_verify_says_so():
 def test_the_stream_goes_on_when_the_shape_changes():
     b = circletool.Builder()
     interpreter = circletool.Interpreter(
-        b.build(*b.operator("RANDOM_UNIFORM", b.input("size", (1,), "int32"), seed=1, shape=(None,)))
+        b.build(*b.operator("RANDOM_UNIFORM", b.input("size", (1,), "int32"), seed=1, dtype="float32", shape=(None,)))
     )
     pieces = [interpreter.run([size])[0] for size in (4, 0, 8)]
     np.testing.assert_array_equal(np.concatenate(pieces), run_one("RANDOM_UNIFORM", [12], seed=1))

@@ -7,6 +7,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Op, Operand, Prepared, State
+from circletool.ops.circle.moving import require_one_element
 
 _CACHE_BLOCK = 32
 """onert reads its caches in blocks of this many rows, as far as the position after the current one."""
@@ -70,7 +71,7 @@ def attention(
     ):
         for operand in operands:
             op.require_shape(operand, shape)
-    op.require(position.size == 1, f"position must have one element, got {position}")
+    require_one_element(op, position)
 
     def run(data: Array, *arrays: Array) -> Array:
         *projections, joining, cosines, sines, masks, keys, values, where = arrays

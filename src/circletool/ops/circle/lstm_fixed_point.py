@@ -31,7 +31,7 @@ class FixedPointLstm(IntegerLstm):
             op.notes.append(f"LiteRT applies its peepholes as if it had {lstm.width} cells, not {lstm.cells}")
 
         def rescale(weights: Weights | None, factor: float) -> Rescale | None:
-            return weights and Rescale(np.float32(op.quantization(weights).scale * factor), rounding)
+            return Rescale(np.float32(op.quantization(weights).scale * factor), rounding) if weights else None
 
         cell_scale = 2.0**self.cell_exponent
         self.peeps = [rescale(gate.peephole, cell_scale / scale) for gate, scale in zip(gates, sum_scales, strict=True)]
@@ -41,7 +41,7 @@ class FixedPointLstm(IntegerLstm):
         self.to_hidden = lstm.projection and Rescale(
             op.quantization(lstm.projection).scales[0] * self.unprojected.scale / self.hidden.scale, rounding
         )
-        self.output_limit = int(min(np.float32(lstm.options.proj_clip) / output.scale, 127))
+        self.output_limit = int(min(float(np.float32(lstm.options.proj_clip) / output.scale), 127))
 
     def matrix(self, weights: Weights) -> Array:
         return weights.value

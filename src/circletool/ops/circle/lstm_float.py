@@ -47,7 +47,7 @@ def _scan(lstm: Lstm) -> Scan:
             admitted = input_gate[0](sums[:, 0], cell) if input_gate else 1 - kept
             cell = _clipped(kept * cell + admitted * cell_gate(sums[:, -2], cell), options.cell_clip)
             outputs[time] = hidden = project(output_gate(sums[:, -1], cell) * activate(cell))
-        stored_hidden.flat, stored_cell.flat = hidden, cell
+        stored_hidden.flat[:], stored_cell.flat[:] = hidden, cell
         return outputs
 
     return scan

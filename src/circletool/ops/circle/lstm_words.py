@@ -51,7 +51,7 @@ class IntegerLstm(ABC):
         self.op, self.lstm = op, lstm
         self.given, self.hidden, self.cell = map(op.quantization, (lstm.x, lstm.hidden, lstm.cell))
         self.cell_exponent = round(log2(self.cell.scale))
-        self.cell_limit = int(min(np.array(lstm.options.cell_clip, ratio_type) / self.cell.scale, 32767))
+        self.cell_limit = int(min(float(ratio_type(lstm.options.cell_clip) / self.cell.scale), 32767))
 
         def rescale(source: Quantization, matrices: Sequence[Weights]) -> Rescale:
             scales: Array = np.array([op.quantization(matrix).scale for matrix in matrices], ratio_type)
@@ -84,7 +84,7 @@ class IntegerLstm(ABC):
             for time, row in enumerate(given):
                 hidden, cell = step(row, self.from_hidden(recur(hidden).reshape(shape)), cell)
                 outputs[time] = hidden
-            stored_hidden.flat, stored_cell.flat = hidden, cell
+            stored_hidden.flat[:], stored_cell.flat[:] = hidden, cell
             return outputs
 
         return scan

@@ -11,6 +11,7 @@ import numpy as np
 from circletool.errors import InvalidModelError
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Op, Operand, Prepared
+from circletool.ops.circle.moving import require_one_element
 from circletool.ops.circle.types import ANY
 
 
@@ -29,7 +30,7 @@ def new_handle(op: Op, name: Hashable, shape: Shape) -> Prepared:
 def require_handle(op: Op, handle: Operand) -> None:
     # Files older than the resource type number their variables with int32 constants.
     op.require_dtype(handle, DType.RESOURCE, DType.INT32)
-    op.require(handle.size == 1, f"{handle.name} must have one element, got {handle}")
+    require_one_element(op, handle)
 
 
 @CIRCLE.operator("VAR_HANDLE", [DType.RESOURCE])

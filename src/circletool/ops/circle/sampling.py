@@ -9,6 +9,7 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_point import wrap
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
+from circletool.ops.circle import moving
 
 _WORD = 2**32 - 1
 _ROUNDS = 10
@@ -38,7 +39,7 @@ def multinomial(op: Op, logits: Operand, num_samples: Ints, *, seed: int = 0, se
     dtype = op.output_dtype(DType.INT64)
     op.require_type(dtype in (DType.INT32, DType.INT64), f"the result must be int32 or int64, not {dtype}")
     op.require_rank(logits, 2)
-    op.require(num_samples.size == 1, f"num_samples must have one element, got {num_samples}")
+    moving.require_one_element(op, num_samples)
     (rows, classes), (count,) = logits.shape, num_samples.tolist()
     op.require(classes > 0 and count >= 0, f"cannot draw {count} samples from {classes} classes")
     stream = _Stream(op, seed, seed2)
@@ -90,9 +91,10 @@ def _blocks(words: int) -> int:
 
 def _philox(at: _Position, blocks: int) -> Array:
     """Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"."""
-    counter = np.arange(blocks, dtype=np.uint64) + np.uint64(at.block)
+    counter: Array = np.arange(blocks, dtype=np.uint64) + np.uint64(at.block)
     a, b = counter & _WORD, counter >> 32
-    c, d = (np.full(blocks, word, np.uint64) for word in (at.series & _WORD, at.series >> 32))
+    series: Array = np.full(blocks, at.series, np.uint64)
+    c, d = series & _WORD, series >> 32
     for turn in range(_ROUNDS):
         low, high = (
             (word + turn * step) & _WORD for word, step in zip((at.key, at.key >> 32), _KEY_STEPS, strict=True)
@@ -103,9 +105,7 @@ def _philox(at: _Position, blocks: int) -> Array:
 
 
 def _filled(op: Op, sizes: Ints, stream: _Stream, transform: Callable[[Array], Array]) -> Prepared:
-    op.require_rank(sizes, 1)
-    result = TensorType(DType.FLOAT32, tuple(sizes.tolist()))
-    op.require(min(result.shape, default=0) >= 0, f"sizes {sizes.tolist()} has a negative size")
+    result = TensorType(DType.FLOAT32, moving.sizes(op, sizes))
     return Prepared(
         result, lambda: transform(stream.words(result.size))[: result.size].reshape(result.shape), pure=False
     )
