@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -81,6 +82,18 @@ def test_outputs_and_trace_are_saved(cli):
     assert (Path("out0").read_bytes(), Path("out1").read_bytes()) == (SUM.tobytes(), PRODUCT.tobytes())
 
 
+def test_a_golden_pair(cli):
+    for name, arrays in {"input.h5": ([[1, 2, 3]], [[4, 0.5, -1]]), "expected.h5": (SUM, PRODUCT + 0.01)}.items():
+        with h5py.File(name, "w") as file:
+            file["value/0"], file["value/1"] = np.array(arrays, ">f4")
+    command = ("run", "pair.circle", "-i", "input.h5", "--expect", "expected.h5")
+    finished = cli(*command)
+    assert finished.status == 1
+    assert "3 of 3 values differ" in finished.out.splitlines()[-1]
+    assert cli(*command, "--atol", 0.02).status == 0
+    assert "no values for the output" in cli(*PAIR, "--expect", "5,2.5,2").err
+
+
 def test_a_signature_has_its_own_names(cli):
     printed = cli("run", "pair.circle", "--signature", "both", "-i", "right=1,1,1", "-i", "left=1,2,3").out
     assert "output 0 'sum' float32[1,3]\n  2.0, 3.0, 4.0\n" in printed
@@ -104,7 +117,7 @@ def test_a_seed_repeats_and_fills_in(cli):
         ((*PAIR, "-o", "missing/out.npz"), "cannot write"),
         ((*PAIR, "--numerics", "cmsis"), "micro or litert"),
         ((*PAIR, "--subgraph", "3"), "no subgraph 3"),
-        ((*PAIR, "--batch", "--seed", "1"), "neither --seed"),
+        ((*PAIR, "--batch", "--seed", "1"), "does not go with --seed"),
     ],
 )
 def test_a_mistake_is_one_line(cli, arguments, cause):

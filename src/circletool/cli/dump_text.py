@@ -6,7 +6,7 @@ from typing import Any
 from circletool.analysis.summary.document import Document
 from circletool.cli.output import counted, fitted, heading, spelled, table_lines, type_text, wrapped
 
-_LONGEST_LIST = 16
+_LONGEST_LIST = 10
 _TENSOR_HEADERS = ["type", ">scale", ">zero", "name"]
 _DETAIL = " " * 6
 

@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from circletool.analysis.summary.results import class_count
-from circletool.cli.output import fitted, printable, spelled, table_lines, type_text, wrapped
+from circletool.cli.output import (
+    fitted,
+    json_line,
+    print_heading,
+    print_json,
+    print_line,
+    printable,
+    spelled,
+    table_lines,
+    type_text,
+    wrapped,
+)
 
 _SHOWN_VALUES = 100
 _SHOWN_ROWS = 10
@@ -16,11 +27,39 @@ _SHOWN_IN_A_LINE = 8
 _SHORTEST_ROW = 3
 
 
+def print_outputs(
+    outputs: list[dict[str, Any]], differences: list[str] | None, as_json: bool, everything: bool
+) -> None:
+    if as_json:
+        print_json({"outputs": outputs, "differences": differences})
+        return
+    for position, output in enumerate(outputs):
+        print_heading(output_heading(position, output["name"], output["dtype"], output["shape"]))
+        for line in _output_lines(output, everything):
+            print(line)
+    if differences is not None:
+        for line in differences or ["The outputs are as expected."]:
+            print_line(line)
+
+
+def print_samples(samples: Iterator[tuple[int | str, list[dict[str, Any]]]], as_json: bool, everything: bool) -> None:
+    if not as_json:
+        for name, outputs in samples:
+            print(_sample_line(str(name), outputs, everything))
+        return
+    # The document is printed as it is made, and each line once the next has shown that it needs a comma.
+    held = '{"samples": ['
+    for index, (name, outputs) in enumerate(samples):
+        print(held + "," * bool(index))
+        held = "  " + json_line({"sample": name, "outputs": outputs})
+    print(held + "\n]}")
+
+
 def output_heading(position: int, name: str, dtype: str, shape: tuple[int, ...]) -> str:
     return fitted(f"output {position} {name!r} {type_text(dtype, shape)}")
 
 
-def output_lines(output: dict[str, Any], everything: bool) -> Iterator[str]:
+def _output_lines(output: dict[str, Any], everything: bool) -> Iterator[str]:
     shown = len(output.get("top", ())) if everything else _SHOWN_ROWS
     if "top" not in output:
         yield from _value_lines(output, output["values"].size if everything else _SHOWN_VALUES)
@@ -32,9 +71,10 @@ def output_lines(output: dict[str, Any], everything: bool) -> Iterator[str]:
         yield f"  and {rest:,} more rows; --all prints them"
 
 
-def sample_line(name: str, outputs: list[dict[str, Any]], everything: bool) -> str:
+def _sample_line(name: str, outputs: list[dict[str, Any]], everything: bool) -> str:
     """One line for each sample of a data set, with a bar between its outputs."""
     texts = []
+    items: Iterator[str]
     for output in outputs:
         if "top" in output:
             items = (_ranked(entry) for best in output["top"] for entry in best)

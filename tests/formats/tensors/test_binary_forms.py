@@ -96,7 +96,7 @@ def test_an_archive_gives_inputs_by_name_or_by_number(arrays):
 
 def test_an_archive_with_other_names_is_not_guessed_at():
     np.savez("x.npz", right=[3, 4], left=[1, 2])
-    with pytest.raises(InputError, match="its arrays are 'right', 'left', but the inputs are 'a', 'b'"):
+    with pytest.raises(InputError, match="its arrays are 'right', 'left', but the model has 'a', 'b'"):
         pair("x.npz")
 
 

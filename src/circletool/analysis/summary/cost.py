@@ -5,7 +5,7 @@ from math import prod
 from circletool.ir import Operator, Shape
 
 # For each kind, the input and the axes of it that are summed over for each element of the output.
-_SUMMED = {
+_SUMMED: dict[str, tuple[int, slice]] = {
     "CONV_2D": (1, slice(1, None)),
     "CONV_3D": (1, slice(-1)),
     "DEPTHWISE_CONV_2D": (1, slice(1, 3)),

@@ -80,7 +80,9 @@ def _operator(index: int, operator: Operator, indices: _Indices) -> Document:
         "intermediates": [indices[tensor] for tensor in operator.intermediates],
         "output_types": [{"dtype": t.dtype, "shape": t.shape_signature or t.shape} for t in operator.outputs],
         "options": {name: _option(value, indices) for name, value in operator.options.items()},
-        "custom_options": custom_options(operator.custom_options),
+        "custom_options": custom_options(
+            operator.custom_options or operator.options.get("composite_attributes") or b""
+        ),
         "custom_options_bytes": len(operator.custom_options),
         "macs": macs(operator),
     }

@@ -16,7 +16,13 @@ def describe_output(
     name: str, tensor: Tensor, values: Array, top: int | None = None, labels: list[str] | None = None
 ) -> dict[str, Any]:
     real = _real(tensor, values)
-    document = {"name": name, "dtype": tensor.dtype, "shape": values.shape, "values": values, "real": real}
+    document: dict[str, Any] = {
+        "name": name,
+        "dtype": tensor.dtype,
+        "shape": values.shape,
+        "values": values,
+        "real": real,
+    }
     if top is not None and values.size and (tensor.dtype.is_float or tensor.dtype.is_integer):
         count = class_count(values.shape)
         names = labels if labels and len(labels) == count else None

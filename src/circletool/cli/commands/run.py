@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,8 +20,8 @@ from circletool.cli.arguments import (
     input_arrays,
     refuse_overwriting,
 )
-from circletool.cli.output import counted, json_line, print_heading, print_json, print_line, progress_bar
-from circletool.cli.results import output_heading, output_lines, sample_line
+from circletool.cli.output import counted, print_line, progress_bar
+from circletool.cli.results import output_heading, print_outputs, print_samples
 from circletool.errors import InputError, located
 from circletool.formats.tensors import (
     Conversion,
@@ -28,6 +29,7 @@ from circletool.formats.tensors import (
     Samples,
     Stack,
     open_samples,
+    read_inputs,
     read_labels,
     source_files,
     write_npz,
@@ -36,6 +38,7 @@ from circletool.ir import Array
 from circletool.model import load
 from circletool.numerics.runtimes import numerics_named
 from circletool.runtime.interpreter import Interpreter
+from circletool.testing.assertions import DEFAULT_ATOL, Tolerance, mismatch
 
 _USUAL_TOP = 5
 
@@ -66,6 +69,13 @@ def command(
         str | None, typer.Option(metavar="PREFIX", help="Save raw outputs as PREFIX0, PREFIX1 and so on.")
     ] = None,
     trace: Annotated[Path | None, typer.Option(metavar="FILE", help="Save every tensor by its index, as .npz.")] = None,
+    expect: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="The right outputs, in any form of -i; exit with 1 if they differ."),
+    ] = None,
+    atol: Annotated[
+        float, typer.Option(metavar="X", min=0, help="How far a float may be from --expect.")
+    ] = DEFAULT_ATOL,
     top: Annotated[int | None, typer.Option(metavar="K", min=1, help="Print the K highest scores.")] = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="The classes' names, one on each line.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every value.")] = False,
@@ -75,8 +85,8 @@ def command(
 
     Example: circletool run model.tflite -i input.npy -o outputs.npz
     """
-    if batch and (seed is not None or trace):
-        raise InputError("--batch takes its samples from -i, and goes with neither --seed nor --trace")
+    if batch and (seed is not None or trace or expect):
+        raise InputError("--batch takes its samples from -i, and does not go with --seed, --trace or --expect")
     if trace and trace.suffix.lower() != ".npz":
         raise InputError(f"{trace}: the suffix of a trace must be .npz")
     runtime, loaded = numerics_named(numerics), load(model, array=array)
@@ -86,9 +96,10 @@ def command(
         *([Destination.file(output, interpreter.outputs)] if output else []),
         *([Destination.numbered(output_prefix, interpreter.outputs)] if output_prefix else []),
     ]
+    expected_files = source_files([expect] if expect else (), interpreter.output_names)
     refuse_overwriting(
         [trace, *(path for destination in destinations for path in destination.paths)],
-        [model, labels, *source_files(inputs or (), interpreter.input_names)],
+        [model, labels, *expected_files, *source_files(inputs or (), interpreter.input_names)],
     )
     names = read_labels(labels, [class_count(tensor.shape) for tensor in interpreter.outputs]) if labels else None
     top = top or (_USUAL_TOP if labels else None)
@@ -97,13 +108,16 @@ def command(
     if batch:
         with open_samples(inputs or (), interpreter.input_names, interpreter.inputs, conversion) as samples:
             results = _run_batch(model, interpreter, samples, destinations, prints=bool(as_json or top or everything))
-            _print_samples(((name, describe(outputs)) for name, outputs in results), as_json, everything)
+            print_samples(((name, describe(outputs)) for name, outputs in results), as_json, everything)
         return
     arrays = input_arrays(interpreter, inputs, seed, conversion)
     outputs = _run_once(model, interpreter, arrays, trace)
     for destination in destinations:
         destination.write(outputs)
-    _print_outputs(describe(outputs), as_json, everything)
+    differences = None if expect is None else _differences(interpreter, outputs, expect, atol)
+    print_outputs(describe(outputs), differences, as_json, everything)
+    if differences:
+        raise typer.Exit(1)
 
 
 def _describe(
@@ -128,7 +142,7 @@ def _run_batch(
 ) -> Iterator[tuple[int | str, list[Array]]]:
     """Each sample's name and outputs, if they are to be printed. The files are written after the last."""
     output_bytes = sum(abs(tensor.type.size) * tensor.dtype.numpy.itemsize for tensor in interpreter.outputs)
-    names = iter(samples.files or range(len(samples)))
+    names: Iterator[int | str] = iter(samples.files or range(len(samples)))
     with ExitStack() as held:
         stacks = [held.enter_context(Stack()) for _ in interpreter.outputs] if destinations else []
         with progress_bar(len(samples), "samples") as advance:
@@ -147,24 +161,11 @@ def _run_batch(
                 print_line(output_heading(position, name, str(stack.dtype), stack.shape))
 
 
-def _print_outputs(outputs: list[dict[str, Any]], as_json: bool, everything: bool) -> None:
-    if as_json:
-        print_json({"outputs": outputs})
-        return
-    for position, output in enumerate(outputs):
-        print_heading(output_heading(position, output["name"], output["dtype"], output["shape"]))
-        for line in output_lines(output, everything):
-            print(line)
-
-
-def _print_samples(samples: Iterator[tuple[int | str, list[dict[str, Any]]]], as_json: bool, everything: bool) -> None:
-    if not as_json:
-        for name, outputs in samples:
-            print(sample_line(str(name), outputs, everything))
-        return
-    # The document is printed as it is made, and each line once the next has shown that it needs a comma.
-    held = '{"samples": ['
-    for index, (name, outputs) in enumerate(samples):
-        print(held + "," * bool(index))
-        held = "  " + json_line({"sample": name, "outputs": outputs})
-    print(held + "\n]}")
+def _differences(interpreter: Interpreter, outputs: list[Array], expect: str, atol: float) -> list[str]:
+    names, tolerance = interpreter.output_names, Tolerance(atol)
+    tensors = [replace(t, shape=values.shape) for t, values in zip(interpreter.outputs, outputs, strict=True)]
+    expected = read_inputs([expect], names, tensors)
+    if missing := [name for position, name in enumerate(names) if position not in expected]:
+        raise InputError(f"{expect}: it has no values for the output {missing[0]!r}")
+    faults = (mismatch(values, expected[i], tensors[i].quantization, tolerance) for i, values in enumerate(outputs))
+    return [f"output {position} {names[position]!r}: {fault}" for position, fault in enumerate(faults) if fault]

@@ -30,10 +30,11 @@ def command(
     Example: circletool verify model.tflite --target micro
     """
     refuse_overwriting([resolver], [model])
+    loaded = None
     try:
         loaded = load(model, array=array)
     except DanglingReferencesError as error:
-        loaded, findings = None, [Finding("error", "reference", place, fault) for place, fault in error.faults]
+        findings = [Finding("error", "reference", place, fault) for place, fault in error.faults]
     else:
         findings = verify(loaded, target)
     errors = sum(finding.severity == "error" for finding in findings)

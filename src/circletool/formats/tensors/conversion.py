@@ -42,16 +42,19 @@ def from_array(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
     # np.save keeps only the width of bfloat16 and float8, and HDF5 keeps bool as uint8.
     if given == np.dtype(f"V{wanted.itemsize}") and wanted.isbuiltin == 2:
         return values.view(wanted)
-    if (tensor.dtype.is_integer and given in (wanted, np.int32, np.int64)) or (wanted, given) == (np.bool_, np.uint8):
+    if (tensor.dtype.is_integer and given in (wanted, np.int32, np.int64)) or (wanted.name, given.name) == (
+        "bool",
+        "uint8",
+    ):
         return _integers(values, tensor)
     if given == wanted or (given.kind == "f" and tensor.dtype.is_float) or given.kind == wanted.kind == "c":
         return _reals(values, tensor)
     hint = f"convert it to {wanted}"
     if given.kind == "f" and is_quantized(tensor):
         hint = "add --quantize if these are real values"
-    elif (wanted, given) == (np.int8, np.uint8):
+    elif (wanted.name, given.name) == ("int8", "uint8"):
         hint = "subtract 128 if it was made for a uint8 model"
-    raise InputError(f"it holds {given} data, but the model takes {described(tensor)}; {hint}")
+    raise InputError(f"it holds {given} data, but the model has {described(tensor)}; {hint}")
 
 
 def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
@@ -70,7 +73,7 @@ def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array
         return _reals(_float64(values), tensor)
     if fractions := [value for value in values.reshape(-1) if type(value) is float and not value.is_integer()]:
         hint = "; add --quantize if these are real values" * is_quantized(tensor)
-        raise InputError(f"{fractions[0]} is not a whole number, but the model takes {described(tensor)}{hint}")
+        raise InputError(f"{fractions[0]} is not a whole number, but the model has {described(tensor)}{hint}")
     integers = _integers(values, tensor)
     if float in kinds and is_quantized(tensor):
         warn(f"whole numbers written as floats are taken as stored in {described(tensor)}; if real, add --quantize")

@@ -32,7 +32,7 @@ class DataSet(AbstractContextManager["DataSet"]):
         with reading_as("HDF5"):
             group = self._member(self._values, str(index), self._h5py.Group) if self._has_samples else self._values
             if len(group) != len(tensors):
-                raise InputError(f"{group.name} holds {len(group)} tensors, but the model takes {len(tensors)}")
+                raise InputError(f"{group.name} holds {len(group)} tensors, but the model has {len(tensors)}")
             datasets = [self._member(group, str(position), self._h5py.Dataset) for position in range(len(tensors))]
             return [self._read(dataset, tensor, conversion) for dataset, tensor in zip(datasets, tensors, strict=True)]
 

@@ -32,7 +32,8 @@ def read_inputs(
     sources: Sequence[str], names: Sequence[str], tensors: Sequence[Tensor], conversion: Conversion = _AS_IT_IS
 ) -> dict[int, Array]:
     """By position, the inputs that `sources` give: files, inline values, NAME=either, or one file for all."""
-    tensors, found = renamed(tensors, names), {}
+    tensors = renamed(tensors, names)
+    found: dict[int, Array] = {}
     for source, positions in assign(sources, names):
         arrays = read_source(source, [tensors[position] for position in positions], conversion)
         found |= {positions[index]: values for index, values in arrays.items()}
@@ -60,7 +61,7 @@ def read_source(source: str, tensors: Sequence[Tensor], conversion: Conversion) 
     if form is Form.NUMBERED:
         files = raw.numbered_files(source)
         if len(files) > len(tensors):
-            raise InputError(f"{source}: there are {len(files)} numbered files, but the model takes {len(tensors)}")
+            raise InputError(f"{source}: there are {len(files)} numbered files, but the model has {len(tensors)}")
         return {index: _read_file(file, Form.RAW, tensors[index:], conversion)[0] for index, file in enumerate(files)}
     if form not in (Form.INLINE, Form.FOLDER, Form.NPZ, Form.HDF5):
         return _read_file(path, form, tensors, conversion)

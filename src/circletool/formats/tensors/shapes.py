@@ -43,8 +43,8 @@ def one_sample(shape: Shape, tensor: Tensor) -> Shape:
         several = len(shape) > 1 and resolve(shape[1:], tensor) is not None
         hint = "; add --batch if these are several samples" if several else _order_hint(shape, tensor)
         held = f"{shape[0]} values" if len(shape) == 1 else f"shape {list(shape)}"
-        count = f", which has {prod(tensor.shape)}" * (len(shape) == 1)
-        raise InputError(f"it holds {held}, but the model takes {described(tensor)}{count}{hint}")
+        count = f", which takes {prod(tensor.shape)}" * (len(shape) == 1)
+        raise InputError(f"it holds {held}, but the model has {described(tensor)}{count}{hint}")
     return found
 
 
@@ -53,7 +53,7 @@ def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
     if not stacked or (found := resolve(stacked[1:], tensor)) is None:
         single = resolve(stacked, tensor) is not None
         hint = "; this is one sample, so leave out --batch" if single else _order_hint(stacked[1:], tensor)
-        raise InputError(f"its samples have shape {list(stacked[1:])}, but the model takes {described(tensor)}{hint}")
+        raise InputError(f"its samples have shape {list(stacked[1:])}, but the model has {described(tensor)}{hint}")
     return found
 
 

@@ -37,6 +37,10 @@ _SUFFIXES = {
     for suffix in suffixes.split()
 }
 _RAW_SUFFIX = re.compile(r"\.(?:bin|raw|(?:input|output)?[0-9]+)")
+_NOT_THE_FILE = {
+    (b"version https://git-lfs",): "it is a Git LFS pointer; fetch the file with `git lfs pull`",
+    (b"<!doctype html", b"<html"): "it is an HTML page; download the raw file",
+}
 _STARTS = {
     b"\x93NUMPY": Form.NPY,
     b"PK\x03\x04\x2d\x00": Form.NPZ,
@@ -60,14 +64,15 @@ def form_of(source: str) -> Form:
 
 
 def form_of_file(path: Path) -> Form:
-    if form := _SUFFIXES.get(path.suffix.lower()):
-        return form
+    start, suffix = b"", path.suffix.lower()
     # Looking into a pipe would use up its start.
     if path.is_file():
         with path.open("rb") as file:
-            if form := form_of_start(file.read(8)):
-                return form
-    return Form.RAW if _RAW_SUFFIX.fullmatch(path.suffix.lower()) else Form.UNNAMED
+            start = file.read(64)
+    for marks, fault in _NOT_THE_FILE.items():
+        if start.lstrip().lower().startswith(marks):
+            raise InputError(f"{path}: {fault}")
+    return form_of_start(start) or _SUFFIXES.get(suffix, Form.RAW if _RAW_SUFFIX.fullmatch(suffix) else Form.UNNAMED)
 
 
 def form_of_start(start: bytes) -> Form | None:
@@ -112,7 +117,7 @@ def match_keys(keys: Sequence[str], names: Sequence[str]) -> dict[int, str]:
         if sorted(keys) == sorted(counted) and all(counted[position] == name for position, name in named.items()):
             return dict(enumerate(counted))
     raise InputError(
-        f"its arrays are {_listed(keys)}, but the inputs are {_listed(names)}; "
+        f"its arrays are {_listed(keys)}, but the model has {_listed(names)}; "
         "use those names, or keys that count from 0 such as arr_0"
     )
 

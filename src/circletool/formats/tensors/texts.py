@@ -19,11 +19,6 @@ _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NA
 _FENCE = re.compile(r"^```\w*+[ \t]*+$", re.MULTILINE)
 _JSON = re.compile(r"""\s*+(?:\[\s*+(?:[-+.\d\["\]]|true|false|NaN|Infinity|null)|\{\s*+(?:""|'|[A-Za-z_]\w*+\s*+:))""")
 _STAMP = re.compile(r"\s*+\[[\d\s.:,]*+\][ \t]*+[A-Za-z<]")
-_NOT_THE_FILE = {
-    "version https://git-lfs": "it is a Git LFS pointer; fetch the file with `git lfs pull`",
-    "<!doctype html": "it is an HTML page; download the raw file",
-    "<html": "it is an HTML page; download the raw file",
-}
 
 
 def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
@@ -59,11 +54,8 @@ def _bytes(text: str, tensor: Tensor) -> bytes:
 
 def _parse(text: str, tensor: Tensor) -> Table | Array:
     text, code = _cleaned(text, {} if tensor.dtype is DType.STRING else _PLAIN)
-    for start, fault in _NOT_THE_FILE.items():
-        if text.lstrip()[: len(start)].lower() == start:
-            raise InputError(fault)
     if tensor.dtype.is_float and re.search(r"[\s,{\[]0[xX][0-9a-fA-F]++(?![.pP])", f" {code}"):
-        raise InputError(f"it holds hex integers, but the model takes {described(tensor)}; add --bytes for its bytes")
+        raise InputError(f"it holds hex integers, but the model has {described(tensor)}; add --bytes for its bytes")
     if _is_json(code):
         return _from_json(_json(text), tensor)
     return _from_c(text, code, tensor) if "{" in code else Table(text)
