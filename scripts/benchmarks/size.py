@@ -60,7 +60,7 @@ def _live_memory() -> None:
     tracemalloc.start()
     interpreter.run(x)
     print(
-        f"| Peak memory of a chain of 200 operators / one tensor | {tracemalloc.get_traced_memory()[1] / x.nbytes:.1f} |"
+        f"| Peak memory of 200 chained operators / one tensor | {tracemalloc.get_traced_memory()[1] / x.nbytes:.1f} |"
     )
     tracemalloc.stop()
 

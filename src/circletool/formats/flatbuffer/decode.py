@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from circletool.errors import InvalidModelError
-from circletool.formats.files import Bytes
+from circletool.formats.files import Bytes, release
 from circletool.formats.flatbuffer.schema import Field, Schema, Tree, UnknownField
 from circletool.limits import limits
 
 _SCALARS = {code: struct.Struct(f"<{code}") for code in "?bBhHiIqQfd"}
 _UOFFSET, _SOFFSET, _VTABLE_HEADER = _SCALARS["I"], _SCALARS["i"], struct.Struct("<HH")
 _SMALL_FILE = 2**14
+_PAGE = 2**12
 
 
 def decode(data: Bytes, schema: Schema) -> tuple[Tree, int]:
@@ -114,6 +115,8 @@ class _Decoder:
         self.claim(position, 4)
         count = _UOFFSET.unpack_from(self.data, position)[0]
         self.claim(position + 4, count * item_size)
+        if count * item_size >= _PAGE:
+            release(self.data)
         return position + 4, count
 
     def vector(self, position: int, field: Field) -> Any:
