@@ -117,9 +117,21 @@ def compare_results(tools: Tools, description: Path, model: circletool.Model, ou
     if kinds.isdisjoint(SUMMING | APPROXIMATE) or any(ours[name].dtype.kind != "f" for name in differing):
         raise MismatchError(f"{', '.join(differing)} must be equal, but is not")
     exact = tools.run(description, precise=True)
+    if pads_for_non_finite_weights(model, description):
+        # TOSA lets an implementation multiply the padding (tosa_extra_multiplies), and 0 times infinity is NaN.
+        exact = {name: np.where(np.isnan(ours[name]), np.nan, exact[name]) for name in differing}
+        agreement = "NaN from padding times infinite weights"
+    else:
+        agreement = "floats within their bound"
     for name in differing:
         require_close(name, ours[name], exact[name].reshape(ours[name].shape), summed=bool(kinds & SUMMING))
-    return "floats within their bound"
+    return agreement
+
+
+def pads_for_non_finite_weights(model: circletool.Model, description: Path) -> bool:
+    inputs = read_case(description, description.parent).inputs
+    padded = (op.inputs[1] for op in model.main.operators if "CONV" in op.kind and any(op.options.get("pad", ())))
+    return any(not np.isfinite(w.values() if w.is_constant else inputs[w.name]).all() for w in padded)
 
 
 def require_same_when_rewritten(tools: Tools, description: Path, model: circletool.Model, theirs: dict) -> None:

@@ -47,6 +47,7 @@ INVALID = [
     case("must be a number", "CLAMP", float32([1]), min_val=np.nan, max_val=1),
     case("must have shape [256]", "TABLE", int8([1]), int8([1])),
     case("axis -1 is out of range", "REDUCE_MAX", int8([1]), axis=-1),
+    case("every size must be positive", "REDUCE_MAX", np.ones((0, 2), int8), axis=0),
     case("allows 6 axes", "REDUCE_MAX", np.ones((1,) * 7, int8), axis=0),
     case("differ in more than axis 0", "CONCAT", int8([[1]]), int8([[1, 2]]), axis=0),
     case("has a value below 0", "PAD", int8([1, 2]), shape(-1, 0)),

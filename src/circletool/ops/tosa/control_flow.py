@@ -15,8 +15,9 @@ def cond_if(op: Op, condition: Operand, *arguments: Operand, then_graph: str, el
     if not _has_fixed_shapes(op):
         return prepared
     for name in (then_graph, else_graph):
-        _require_shapes(op, f"the inputs of {name!r}", op.host.subgraph(name).inputs, arguments)
-    _require_shapes(op, f"the outputs of {else_graph!r}", op.host.subgraph(else_graph).outputs, prepared.types)
+        graph = op.host.subgraph(name)
+        _require_shapes(op, f"the inputs of {name!r}", graph.inputs, arguments)
+        _require_shapes(op, f"the outputs of {name!r}", graph.outputs, prepared.types)
     return _fixed(op, prepared)
 
 

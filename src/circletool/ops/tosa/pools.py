@@ -15,6 +15,7 @@ from circletool.ops.tosa.rules import (
     Accumulator,
     NanMode,
     require_accumulator,
+    require_elements,
     require_vector,
     result,
     zero_point,
@@ -64,6 +65,7 @@ def _geometry(
     op: Op, x: Operand, kernel: Sequence[int], stride: Sequence[int], pad: Sequence[int]
 ) -> tuple[list[Axis], TensorType]:
     op.require_rank(x, 4)
+    require_elements(op, x)
     require_vector(op, "kernel", kernel, 2, 1)
     window = sliding_window(op, x, kernel, pad, stride, (1, 1))
     narrower = all(count < kernel[side // 2] for side, count in enumerate(pad))

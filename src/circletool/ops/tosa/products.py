@@ -20,6 +20,7 @@ from circletool.ops.tosa.rules import (
     Accumulator,
     require_accumulator,
     require_dtype,
+    require_elements,
     require_vector,
     result,
     zero_point,
@@ -164,7 +165,8 @@ class _Sums:
         require_accumulator(op, x, acc_type, bias.dtype.name)
         op.require_rank(x, rank)
         op.require_rank(weights, rank)
-        op.require(min(*x.shape, *weights.shape) > 0, f"every size must be positive, got {x} and {weights}")
+        require_elements(op, x)
+        require_elements(op, weights)
         return cls(op, x, weights, bias)
 
     def prepared(

@@ -62,8 +62,13 @@ def require_possible_rank(op: Op, what: str, rank: int) -> None:
     op.require(rank <= _MOST_AXES, f"{what} has rank {rank}, but TOSA's level 8K allows {_MOST_AXES} axes")
 
 
+def require_elements(op: Op, x: Operand) -> None:
+    op.require(min(x.shape, default=1) > 0, f"{x.name} is {x}, but every size must be positive")
+
+
 def require_axis(op: Op, x: Operand, axis: int) -> None:
     require_possible_rank(op, x.name, x.rank)
+    require_elements(op, x)
     op.require(0 <= axis < x.rank, f"axis {axis} is out of range for {x}")
 
 
