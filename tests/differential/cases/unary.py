@@ -1,6 +1,10 @@
+import ctypes
+import math
+
 import numpy as np
 
 from circletool import DType, Quantization
+from circletool.numerics.tables import table16
 from tests.differential.draw import case
 
 QUANTIZED = ("int8", "uint8", "int16")
@@ -57,7 +61,26 @@ def leaky_relu(draw, kind, dtype):
 @case("GELU", "float32", "float16", *QUANTIZED)
 def gelu(draw, kind, dtype):
     x = operand(draw, dtype, draw.quantization(dtype))
-    return draw.operator(kind, x, quantization=draw.quantization(dtype), approximate=draw.flag())
+    result, approximate = draw.quantization(dtype), draw.flag()
+    if dtype == "int16" and c_library_moves_gelu_table(x.quantization.scale, result.scale, approximate):
+        draw.distrust("litert", "this C library's tanhf or erfcf is wrong in its last bit, which moves a table entry")
+    return draw.operator(kind, x, quantization=result, approximate=approximate)
+
+
+def c_library_moves_gelu_table(input_scale, output_scale, approximate):
+    def table(function):
+        each = np.vectorize(function, otypes=[np.float32])
+
+        def gelu(v):
+            if approximate:
+                return 0.5 * v * (1 + each(math.sqrt(2 / math.pi) * (v + 0.044715 * v * v * v)))
+            return 0.5 * v * each(-v * math.sqrt(0.5))
+
+        return table16(gelu, input_scale, 0, output_scale, np.float32)
+
+    name = "tanh" if approximate else "erfc"
+    in_c = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)((f"{name}f", ctypes.CDLL(None)))
+    return (table(in_c) != table(getattr(math, name))).any()
 
 
 @case("LOGISTIC TANH", *QUANTIZED)
