@@ -100,6 +100,15 @@ def test_constants_that_do_not_fit_are_refused(values, dtype, message):
         (lambda b, x, n: b.add(x, [1, 2]), InvalidModelError, r"float32\[2\] do not broadcast"),
         (lambda b, x, n: b.add(x, n), InvalidModelError, "differ in type"),
         (lambda b, x, n: b.add(x, np.int8(1)), InvalidModelError, "differ in type"),
+        (lambda b, x, n: b.transpose(x, [0.5, 1]), InvalidModelError, "perm must be int32 or int64"),
+        (lambda b, x, n: b.sum(np.int16([1]), [0]), InvalidModelError, "has no quantization"),
+        (
+            lambda b, x, n: b.resize_bilinear(
+                np.ones((1, 1, 1, 1)), [2, 2], align_corners=True, half_pixel_centers=True
+            ),
+            InvalidModelError,
+            "exclude each other",
+        ),
         (lambda b, x, n: b.softmax(x, bta=2), InputError, "no option 'bta'.*did you mean beta"),
         (lambda b, x, n: b.softmax(x, beta="hot"), InputError, "beta must be a float32"),
         (lambda b, x, n: b.add(x, x, fused_activation_function="RELU7"), InputError, "must be NONE or RELU"),
@@ -108,6 +117,8 @@ def test_constants_that_do_not_fit_are_refused(values, dtype, message):
         (lambda b, x, n: b.operator("SPLIT", 0, x), InputError, "needs the option num_splits"),
         (lambda b, x, n: b.operator("CONV2D", x), InputError, "did you mean CONV_2D"),
         (lambda b, x, n: b.operator("CUSTOM:mine", x), UnsupportedError, "give the result's shape"),
+        (lambda b, x, n: b.operator("CUSTOM:mine", x, shape=(), a=object()), InputError, "custom options must be"),
+        (lambda b, x, n: Builder("tflite").rms_norm([1.0], [1.0]), InputError, "tflite has no such operator"),
         (lambda b, x, n: b.concatenation([x, x]), InputError, "one by one"),
         (lambda b, x, n: b.reshape(x, n), InputError, "known only in a run"),
         (lambda b, x, n: b.relu(x, shape=(3, 2)), InvalidModelError, r"has shape \[2, 3\], not \[3, 2\]"),
@@ -162,6 +173,8 @@ def test_a_plain_bias_gets_the_type_and_scale_of_the_sum():
     [
         (lambda b, x: b.relu(x), (-1, -1, 4, 2)),
         (lambda b, x: b.conv_2d(x, np.ones((5, 3, 3, 2)), padding="VALID"), (-1, -1, 2, 5)),
+        (lambda b, x: b.split(1, x, num_splits=5)[0], (-1, -1, 4, 2)),
+        (lambda b, x: b.max_pool_2d(b.transpose(x, [2, 0, 1, 3]), filter_height=2, filter_width=2), (4, -1, -1, 2)),
         (lambda b, x: b.mean(x, [1, 2]), (-1, 2)),
         (lambda b, x: b.mean(x, [0, 1]), None),
         (lambda b, x: b.transpose(b.add(x, x), [3, 2, 1, 0]), (2, 4, -1, -1)),
@@ -178,6 +191,14 @@ def test_free_axes_are_followed(make, signature):
     assert all(size in (-1, actual) for size, actual in zip(signature or y.shape, got.shape, strict=True))
 
 
+def test_a_free_axis_that_no_trial_fits_needs_a_stated_shape():
+    b = Builder()
+    x = b.input("x", (None,))
+    with pytest.raises(InvalidModelError, match="if other sizes of the free axes fit, give the result's shape"):
+        b.reshape(x, [-1, 7])
+    assert b.reshape(x, [-1, 7], result_shape=(None, 7)).shape_signature == (-1, 7)
+
+
 def test_computed_constants_serve_as_shapes():
     b = Builder()
     x = b.input("x", (2, 6))
@@ -191,6 +212,15 @@ def test_a_shape_that_only_a_run_knows_is_stated():
     y = b.reshape(x, sizes, result_shape=(None, 2))
     assert (y.dtype, y.shape_signature, y.quantization) == ("int8", (-1, 2), x.quantization)
     assert run(b.build(y), np.zeros(6, np.int8), [3, 2])[0].shape == (3, 2)
+
+
+def test_types_are_inferred_though_the_shape_is_stated():
+    b = Builder()
+    x, n = b.input("x", (4, 4)), b.input("n", (), "int32")
+    results = [b.arg_max(x, n, shape=(4,)), *b.top_k(x, n, shape=(4, None))]
+    results.append(b.random_uniform(b.reshape(n, [1]), shape=(None,)))
+    assert [y.dtype for y in results] == ["int32", "float32", "int32", "float32"]
+    assert [y.shape for y in run(b.build(*results), np.eye(4, dtype="f"), 1)] == [(4,), (4, 1), (4, 1), (1,)]
 
 
 def doubling_model():

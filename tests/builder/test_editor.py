@@ -54,6 +54,15 @@ def test_a_reshape_follows_the_batch(batch, signature, computed):
     assert run(model, np.zeros((5, 2, 3), np.float32))[0].shape == (5, 6)
 
 
+def test_a_transposed_convolution_follows_a_fixed_batch_only():
+    b = Builder()
+    editor = Editor(b.build(b.transpose_conv([1, 2, 2, 1], np.ones((1, 1, 1, 1)), b.input("x", (1, 2, 2, 1)))))
+    with pytest.raises(circletool.UnsupportedError, match="batch size cannot be free"):
+        editor.set_input_shape(0, (None, 2, 2, 1))
+    editor.set_input_shape(0, (3, 2, 2, 1))
+    assert editor.build().main.outputs[0].shape == (3, 2, 2, 1)
+
+
 def test_a_new_shape_reaches_called_subgraphs():
     b = Builder()
     flag, x = b.input("flag", (), "bool"), b.input("x", (2,))

@@ -132,6 +132,17 @@ def test_tosa():
     assert run(piece, [-2])[0] == 3
 
 
+def test_a_tosa_variable_keeps_its_update():
+    b = Builder("tosa")
+    state = b.variable("state", (1,), "int32", initial=[10])
+    total = b.add(b.identity(state), b.input("x", (1,), "int32"))
+    b.assign(state, total)
+    model = b.build(b.negate(total))
+    interpreter = Interpreter(extract(model, outputs=[total]))
+    assert [interpreter.run([1])[0].item() for _ in range(2)] == [11, 12]
+    assert run(extract(model, [0]))[0] == 10
+
+
 def test_a_memory_plan_is_dropped_with_a_warning():
     model = branching()
     model.metadata.append(Metadata("OfflineMemoryAllocation", np.zeros(12, np.uint8)))

@@ -1,6 +1,6 @@
 """Makes one operator from what a user passes: the work that the builder and the editor share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from operator import index
@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from circletool.builder.constants import Value, as_tensor, is_loose, readings
-from circletool.builder.options import complete_options, suggestion
-from circletool.builder.results import Result, Results, ShapeNeededError
+from circletool.builder.options import complete_options, custom_options, suggestion
+from circletool.builder.results import Result, Results
 from circletool.errors import CircletoolError, InputError, UnsupportedError, located
 from circletool.formats.flatbuffer import load_schema
 from circletool.ir import DType, Format, Operator, Quantization, Shape, Tensor
-from circletool.ops import Definition
+from circletool.ops import Definition, Ints
 from circletool.ops.context import Declared, TypeMismatchError
-from circletool.ops.custom_options import encode_custom_options
 
 Sizes: TypeAlias = Sequence[int | None]
 """A shape, with None or -1 for a free axis."""
@@ -57,7 +56,7 @@ def wanted_results(dtype: DTypes, quantization: Quantizations, shape: Shapes) ->
     shapes = cast(Sequence[Sizes | None], shape if several else [shape])
     return [
         Declared(None if d is None else DType.of(d), None if s is None else shape_of(s), quantization_of(q))
-        for d, s, q in zip_longest(dtypes, shapes, quantizations)
+        for d, s, q in zip_longest(dtypes, shapes or [None], quantizations)
     ]
 
 
@@ -75,19 +74,21 @@ class Request:
     inputs: Sequence[Value | None]
     options: Mapping[str, Any]
     wanted: Sequence[Declared]
+    """What the user says of the results; there is always an entry for the first."""
     intermediates: Sequence[Tensor] = ()
 
 
 def assemble(request: Request, format: Format, results: Results, checked: bool = True) -> tuple[Operator, list[Result]]:
     """The operator, still without outputs, and what they must be."""
     definition = results.definitions.get(request.kind)
-    if definition is None:
-        _require_kind(request, format, list(results.definitions), checked)
+    _require_kind(request, format, results.definitions, checked)
     failures: list[tuple[int, CircletoolError]] = []
     fallback = None
-    for reading in readings(request.inputs, request.wanted[0].dtype if request.wanted else None, format):
+    entries = definition.inputs if definition and format != "tosa" else ()
+    indices = {position for position, entry in enumerate(entries) if entry.role is Ints}
+    for reading in readings(request.inputs, indices, request.wanted[0].dtype, format):
         if misfit := next((x for x in reading if isinstance(x, InputError)), None):
-            failures.append((1, misfit))
+            failures.append((2, misfit))
             continue
         operator = _operator(request, format, definition, cast(list[Tensor | None], reading))
         fallback = fallback or operator
@@ -97,12 +98,14 @@ def assemble(request: Request, format: Format, results: Results, checked: bool =
             inferred = results.infer(operator, request.wanted if checked else ())
             return operator, inferred if checked else _overridden(inferred, request.wanted)
         except (TypeMismatchError, UnsupportedError) as error:
-            failures.append((2 if len(failures) == 1 else 3, error))
+            guessed = (x for x, given in zip(operator.inputs, request.inputs, strict=True) if is_loose(given))
+            blames_a_guess = any(x and str(x.type) in str(error) for x in guessed)
+            failures.append((1 if not blames_a_guess else 3 if len(failures) == 1 else 4, error))
         except CircletoolError as error:
-            failures.append((-1 if isinstance(error, ShapeNeededError) else 0, error))
+            failures.append((0, error))
     if fallback and not (checked and definition):
         return fallback, results.assume(fallback, request.wanted)
-    # The reading that got furthest tells what the user has to change.
+    # The reading that got furthest tells what to change: best one past the types, last one that blames our own guess.
     raise min(failures, key=lambda failure: failure[0])[1]
 
 
@@ -126,21 +129,20 @@ def input_stems(operator: Operator, definition: Definition | None) -> Iterator[t
             yield tensor, name if name and len(name) > 1 else "constant"
 
 
-def _require_kind(request: Request, format: Format, defined: Sequence[str], checked: bool) -> None:
+def _require_kind(request: Request, format: Format, defined: Collection[str], checked: bool) -> None:
     kinds = load_schema(format).enums["Op" if format == "tosa" else "BuiltinOperator"]
     if request.kind not in kinds and not request.kind.startswith(("CUSTOM:", "UNKNOWN:")):
-        raise InputError(f"{format} has no such operator{suggestion(request.kind.upper(), defined)}")
-    if checked and any(wanted.shape is None for wanted in request.wanted):
+        raise InputError(f"{format} has no such operator{suggestion(request.kind.upper(), list(kinds))}")
+    if checked and request.kind not in defined and any(wanted.shape is None for wanted in request.wanted):
         raise UnsupportedError("circletool has no definition of it, so give the result's shape and dtype")
 
 
 def _operator(request: Request, format: Format, definition: Definition | None, inputs: list[Tensor | None]) -> Operator:
-    dtype = request.wanted[0].dtype if request.wanted else None
+    dtype = request.wanted[0].dtype
     options = complete_options(request.kind, format, definition, request.options, inputs, dtype)
     operator = Operator(request.kind, inputs, [], options, intermediates=list(request.intermediates))
     if request.kind.startswith("CUSTOM:"):
-        present = {name: value for name, value in options.items() if value is not None}
-        operator.options, operator.custom_options = {}, encode_custom_options(present) if present else b""
+        operator.options, operator.custom_options = {}, custom_options(options)
     if definition and format != "tosa":
         _scale_bias(operator, definition, request.inputs)
     return operator

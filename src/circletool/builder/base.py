@@ -175,9 +175,13 @@ class BaseBuilder(Generic[Key]):
             raise InputError("build was called inside a subgraph; return the subgraph's outputs instead")
         with located("build"):
             self._scope.graph.outputs = self._outputs(outputs)
-        model = replace(self._model, graphs=[_snapshot(graph) for graph in self._model.graphs])
-        model.metadata, model.extras = [*model.metadata], {**model.extras}
-        model.signatures = [_current(signature, model.graphs[signature.graph]) for signature in model.signatures]
+        model = replace(
+            self._model,
+            graphs=[_snapshot(graph) for graph in self._model.graphs],
+            signatures=[*self._model.signatures],
+            metadata=[*self._model.metadata],
+            extras={**self._model.extras},
+        )
         for name, (index, input_names, output_names) in self._signatures.items():
             with located(f"signature {name!r}"):
                 graph = model.graphs[index]
@@ -258,16 +262,6 @@ def _snapshot(graph: Graph) -> Graph:
         replace(op, inputs=[*op.inputs], outputs=[*op.outputs], options={**op.options}) for op in graph.operators
     ]
     return Graph(graph.name, [*graph.tensors], operators, [*graph.inputs], [*graph.outputs], {**graph.extras})
-
-
-def _current(signature: Signature, graph: Graph) -> Signature:
-    """An edit may have added inputs, or chosen other outputs."""
-    sides = []
-    for named, tensors in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs)):
-        kept = {name: tensor for name, tensor in named.items() if tensor in tensors}
-        added = {tensor.name: tensor for tensor in tensors if tensor not in kept.values()}
-        sides.append(kept | {name + "_" * (name in kept): tensor for name, tensor in added.items()})
-    return replace(signature, inputs=sides[0], outputs=sides[1])
 
 
 def _named(tensors: Sequence[Tensor], names: Sequence[str] | None, side: str) -> dict[str, Tensor]:

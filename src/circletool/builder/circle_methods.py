@@ -1102,16 +1102,16 @@ class CircleMethods(BaseBuilder[int]):
         return self._one("QUANTIZE", x, **result)
 
     def random_standard_normal(
-        self, shape: Value, *, seed: int = 0, seed2: int = 0, result_shape: Shapes = None, **result: Unpack[ResultType]
+        self, sizes: Value, *, seed: int = 0, seed2: int = 0, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Random numbers with mean 0 and variance 1. They repeat after a reset, unless both seeds are 0."""
-        return self._one("RANDOM_STANDARD_NORMAL", shape, seed=seed, seed2=seed2, shape=result_shape, **result)
+        return self._one("RANDOM_STANDARD_NORMAL", sizes, seed=seed, seed2=seed2, **result)
 
     def random_uniform(
-        self, shape: Value, *, seed: int = 0, seed2: int = 0, result_shape: Shapes = None, **result: Unpack[ResultType]
+        self, sizes: Value, *, seed: int = 0, seed2: int = 0, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Random numbers from 0 up to 1. They repeat after a reset, unless both seeds are 0."""
-        return self._one("RANDOM_UNIFORM", shape, seed=seed, seed2=seed2, shape=result_shape, **result)
+        return self._one("RANDOM_UNIFORM", sizes, seed=seed, seed2=seed2, **result)
 
     def range(self, start: Value, limit: Value, delta: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Count from `start` up to, but not including, `limit`."""

@@ -1,6 +1,6 @@
 """Python values and arrays as constants. A value that its type cannot hold is refused, never wrapped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, product
 from typing import TypeAlias, cast
@@ -35,19 +35,25 @@ def as_tensor(value: Value) -> Tensor:
 
 
 def readings(
-    values: Sequence[Value | None], result: DType | None, format: Format
+    values: Sequence[Value | None], indices: Container[int], result: DType | None, format: Format
 ) -> Iterator[list[Tensor | InputError | None]]:
-    """The ways to give each value a type, likeliest first. An error stands where a value does not fit."""
+    """The ways to give each value a type, likeliest first. An error stands where a value does not fit.
+
+    `indices` are the positions of shapes and axes, which never take the type of the data.
+    """
     fixed = [None if value is None or is_loose(value) else as_tensor(value) for value in values]
     peers = [*(tensor.dtype for tensor in fixed if tensor), *([result] if result else [])]
-    last = (DType.SHAPE, DType.INT8, DType.INT48) if format == "tosa" else (DType.INT64,)
+    rarer = [DType.SHAPE, DType.INT8, DType.INT48] if format == "tosa" else [DType.INT64]
+    last = [*rarer, DType.FLOAT32]
     choices: list[Sequence[Tensor | InputError | None]] = [
-        _candidates(cast(ArrayLike, value), peers, last) if is_loose(value) else [tensor]
-        for value, tensor in zip(values, fixed, strict=True)
+        _candidates(cast(ArrayLike, value), *(([], [DType.INT64]) if position in indices else (peers, last)))
+        if is_loose(value)
+        else [tensor]
+        for position, (value, tensor) in enumerate(zip(values, fixed, strict=True))
     ]
     yield [options[0] for options in choices]
     if any(options[1:] for options in choices):
-        yield [options[:2][-1] for options in choices]
+        yield [options[: 1 if position in indices else 2][-1] for position, options in enumerate(choices)]
         yield from map(list, islice(product(*choices), 1, _MOST_READINGS))
 
 
@@ -61,7 +67,7 @@ def is_loose(value: Value | None) -> bool:
 def _candidates(values: ArrayLike, peers: Sequence[DType], last: Sequence[DType]) -> list[Tensor | InputError]:
     array = _array(values)
     numbers = [dtype for dtype in peers if dtype.is_integer or dtype.numpy.kind in "fcV"]
-    others = {"i": [*numbers, *last, DType.FLOAT32], "u": numbers, "f": numbers, "c": numbers}.get(array.dtype.kind, [])
+    others = {"i": [*numbers, *last], "u": numbers, "f": numbers, "c": numbers}.get(array.dtype.kind, [])
     found: list[Tensor | InputError] = []
     for dtype in dict.fromkeys([_plain_type(array), *others, *([] if array.size else [DType.INT32, *last])]):
         if not (fault := _misfit(array, dtype)):

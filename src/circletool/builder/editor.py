@@ -10,12 +10,11 @@ from circletool.builder.assembly import DTypes, Quantizations, Shapes, Sizes, sh
 from circletool.builder.builder import Builder
 from circletool.builder.constants import Value
 from circletool.builder.copies import copy_model, drop_unused_tensors, forget_layout
-from circletool.builder.options import DERIVED, complete_options
-from circletool.builder.propagation import Propagation, signature_of
+from circletool.builder.options import DERIVED, complete_options, custom_options
+from circletool.builder.propagation import Propagation
 from circletool.errors import CircletoolError, InputError, UnsupportedError, located
-from circletool.ir import Network, Operator, Tensor
+from circletool.ir import Graph, Network, Operator, Signature, Tensor
 from circletool.model import Model
-from circletool.ops.custom_options import encode_custom_options
 from circletool.runtime.inference import options_of
 
 OperatorKey: TypeAlias = int | Operator
@@ -61,7 +60,7 @@ class Editor(Builder):
                 if not found.kind.startswith("CUSTOM:"):
                     found.options = complete
                 elif definition:
-                    found.custom_options = encode_custom_options(complete)
+                    found.custom_options = custom_options(complete)
                 else:
                     raise UnsupportedError("circletool has no definition of it, so cannot read its present options")
             propagation.run([found])
@@ -157,8 +156,11 @@ class Editor(Builder):
 
     def build(self, *outputs: Tensor) -> Model:
         """The edited model, with these outputs if any are given. Later edits do not change it."""
-        model = copy_model(super().build(*outputs or self._graph.outputs))
-        if self._outline() != self._first_outline:
+        built = super().build(*outputs or self._graph.outputs)
+        if changed := self._outline() != self._first_outline:
+            built.signatures = [_current(signature, built.graphs[signature.graph]) for signature in built.signatures]
+        model = copy_model(built)
+        if changed:
             for graph in model.graphs:
                 drop_unused_tensors(graph)
             forget_layout(model)
@@ -202,12 +204,17 @@ class Editor(Builder):
         if readers:
             first = graph.operators.index(readers[0])
             graph.operators[first:] = sorted(graph.operators[first:], key=lambda operator: operator not in makers)
-        propagation.before[new] = signature_of(old)
+        propagation.swap(readers, old, new)
 
     def _outline(self) -> list[object]:
         """All that a memory plan depends on."""
         return [
-            ([*g.outputs], [(x, x.dtype, x.shape) for x in g.tensors], [(op, *op.inputs) for op in g.operators])
+            (
+                [*g.inputs],
+                [*g.outputs],
+                [(x, x.dtype, x.shape) for x in g.tensors],
+                [(op, *op.inputs) for op in g.operators],
+            )
             for g in self._model.graphs
         ]
 
@@ -225,6 +232,16 @@ class Editor(Builder):
             self._results.forget()
             self._scope.members = set(self._graph.tensors)
             raise
+
+
+def _current(signature: Signature, graph: Graph) -> Signature:
+    """An edit may have added inputs, or chosen other outputs."""
+    sides = []
+    for named, tensors in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs)):
+        kept = {name: tensor for name, tensor in named.items() if tensor in tensors}
+        added = {tensor.name: tensor for tensor in tensors if tensor not in kept.values()}
+        sides.append(kept | {name + "_" * (name in kept): tensor for name, tensor in added.items()})
+    return replace(signature, inputs=sides[0], outputs=sides[1])
 
 
 def _shallow(value: object) -> object:

@@ -13,7 +13,7 @@ from circletool.runtime.machine import Machine
 
 TensorKey: TypeAlias = int | str | Tensor
 
-_SOURCES = frozenset({"CONST", "CONST_SHAPE", "VAR_HANDLE", "HASHTABLE"})
+_HANDLES = frozenset({"VAR_HANDLE", "HASHTABLE"})
 _WEIGHT_DECODERS = frozenset({"DEQUANTIZE", "DENSIFY"})
 
 
@@ -63,13 +63,13 @@ class _Cut:
 
     def __init__(self, network: Network) -> None:
         self.network, self.graph = network, network.main
-        self.writers = {tensor: operator for operator in self.graph.operators for tensor in operator.outputs}
+        self.writers = {y: operator for operator in self.graph.operators for y in operator.outputs if not y.is_variable}
         self.preparers: set[Operator] = set()
         """Operators that need nothing from a run, so any piece can take them along."""
         inference = Machine(network, MICRO).infer(self.graph, [_settled(x) for x in self.graph.inputs])
         for bound in inference:
             operator = bound.operator
-            fixed = bound.folded or operator.kind in _SOURCES | _WEIGHT_DECODERS
+            fixed = bound.folded or operator.kind in _HANDLES | _WEIGHT_DECODERS
             if fixed and all(x.is_constant or self.writers.get(x) in self.preparers for x in operator.present_inputs):
                 self.preparers.add(operator)
         # A file's inner shapes can be stale, which is harmless until one becomes an input's.
@@ -86,7 +86,7 @@ class _Cut:
         ordered = [operator for operator in graph.operators if operator in chosen]
         read = dict.fromkeys(x for operator in ordered for x in operator.present_inputs)
         wanted = {*graph.outputs, *(x for op in graph.operators if op not in chosen for x in op.present_inputs)}
-        written = [x for operator in ordered for x in operator.outputs]
+        written = [x for operator in ordered for x in operator.outputs if x in self.writers]
         inputs = [x for x in read if self.writers.get(x) not in chosen and not self._stands_alone(x)]
         outputs = [x for x in written if x not in read or (x in wanted and self.writers[x] not in self.preparers)]
         outputs = [x for x in outputs if x.dtype is not DType.RESOURCE]
@@ -134,7 +134,7 @@ class _Cut:
         found: set[Operator] = set()
         while True:
             state = {name for operator in kept | found for name in self._state(operator)}
-            writers = (op for op in self.graph.operators if not op.outputs and op not in found)
+            writers = (op for op in self.graph.operators if all(y.is_variable for y in op.outputs) and op not in found)
             if (writer := next((op for op in writers if state & self._state(op)), None)) is None:
                 return found
             sources, missing = self._sources(writer.present_inputs, stops)
@@ -147,8 +147,8 @@ class _Cut:
     def _state(self, operator: Operator) -> set[object]:
         """Something that names each variable or table that the operator touches."""
         handles = (self.writers.get(x) for x in operator.present_inputs if x.dtype is DType.RESOURCE)
-        named = [operator] if operator.kind.startswith("VARIABLE") else []
-        return {str(op.options.get("name", op.options)) for op in (*handles, *named) if op}
+        variables = (x for x in (*operator.present_inputs, *operator.outputs) if x.is_variable)
+        return {*(str(handle.options) for handle in handles if handle), *variables}
 
     def _keep(self, operators: set[Operator], inputs: list[Tensor], outputs: list[Tensor]) -> None:
         graph = self.graph

@@ -5,6 +5,7 @@ batch's coordinates in front, which makes it an index for the plain GATHER_ND.
 """
 
 from math import prod
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def check_gather_nd(data: Tensor, indices: Tensor, batch_dims: int) -> None:
         raise InvalidModelError(f"indices must be integers, got {indices.type}")
     if not (data.shape and indices.shape):
         raise InvalidModelError(f"a scalar cannot be gathered from or with, got {shapes}")
-    if not 0 <= batch_dims < min(len(data.shape), len(indices.shape)):
+    if not isinstance(batch_dims, Integral) or not 0 <= batch_dims < min(len(data.shape), len(indices.shape)):
         raise InvalidModelError(f"batch_dims must be 0 or more and below the ranks of {shapes}, got {batch_dims}")
     if len(indices.shape) - 1 in indices.free_axes:
         raise InvalidModelError("the last axis of indices cannot be free: it decides the result's rank")

@@ -14,6 +14,7 @@ from circletool.formats.flatbuffer.schema import Field
 from circletool.formats.tosa.types import CLAMP_BOUNDS, read_number, usual_accumulator, write_number
 from circletool.ir import DType, Format, Tensor
 from circletool.ops import Definition
+from circletool.ops.custom_options import encode_custom_options
 
 _Rule: TypeAlias = Callable[[Sequence[Any], Mapping[str, Any], DType | None], Any]
 
@@ -47,7 +48,7 @@ def complete_options(
             _require_known(given, list(declared))
         return {name: _plain(value) for name, value in (defaults | given).items()}
 
-    # tflite's options are a subset of circle's, and the IR uses circle's names for both.
+    # The IR uses circle's names for the options that both formats have.
     in_circle = format == "tflite" and kind in load_schema("circle").enums["BuiltinOperator"]
     schema = load_schema("circle" if in_circle else format)
     table = schema.option_tables.get(kind, "")
@@ -66,6 +67,14 @@ def complete_options(
         elif value != defaults.get(name):
             stored[name] = value
     return plain_options(schema.defaults(table) | stored, table, schema)
+
+
+def custom_options(options: Mapping[str, Any]) -> bytes:
+    present = {name: value for name, value in options.items() if value is not None}
+    try:
+        return encode_custom_options(present) if present else b""
+    except (TypeError, ValueError, RuntimeError, struct.error):
+        raise InputError("custom options must be numbers, flags, strings, or lists and dicts of those") from None
 
 
 def suggestion(name: str, names: Sequence[str]) -> str:

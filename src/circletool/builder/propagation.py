@@ -1,6 +1,6 @@
 """Infers again what lies downstream of an edit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 
 from circletool.builder.results import Result, Results, ShapeNeededError
@@ -24,6 +24,12 @@ class Propagation:
         self.network, self.results, self.graph, self.depth = network, results, graph, depth
         self.before: dict[Tensor, Shape] = {}
         """The tensors that the edit reaches, with the shapes that their readers were made for."""
+        self._swapped: dict[Operator, dict[Tensor, Shape]] = {}
+
+    def swap(self, readers: Iterable[Operator], old: Tensor, new: Tensor) -> None:
+        """These operators were made for `old`, and now read `new`."""
+        for reader in readers:
+            self._swapped.setdefault(reader, {})[new] = signature_of(old)
 
     def reshape(self, tensor: Tensor, shape: Shape) -> None:
         self.before[tensor] = signature_of(tensor)
@@ -31,9 +37,11 @@ class Propagation:
 
     def run(self, edited: Collection[Operator] = ()) -> None:
         for index, operator in enumerate(self.graph.operators):
-            if operator in edited or any(x in self.before for x in operator.present_inputs):
+            before = {x: self.before[x] for x in operator.present_inputs if x in self.before}
+            before |= self._swapped.get(operator, {})
+            if before or operator in edited:
                 with located(self.network.place(self.graph, f"operator {index} ({operator})")):
-                    self._follow(operator)
+                    self._follow(operator, before)
             elif operator.kind in self.results.definitions:
                 # It stays as it is, but an operator further on may need the shape that it computes.
                 with suppress(CircletoolError):
@@ -43,13 +51,14 @@ class Propagation:
     def _infer(self, operator: Operator) -> list[Result]:
         return self.results.infer(operator, [Declared(y.dtype, None, y.quantization) for y in operator.outputs])
 
-    def _follow(self, operator: Operator) -> None:
+    def _follow(self, operator: Operator, before: Mapping[Tensor, Shape]) -> None:
+        reshaped = {x for x, shape in before.items() if shape != signature_of(x)}
         if operator.kind not in self.results.definitions:
-            if any(self.before.get(x, signature_of(x)) != signature_of(x) for x in operator.present_inputs):
+            if reshaped:
                 raise UnsupportedError("circletool has no definition of it, so cannot tell its results' new shapes")
             return
-        self._follow_batch(operator)
-        self._follow_into_callees(operator)
+        self._follow_batch(operator, before)
+        self._follow_into_callees(operator, reshaped)
         try:
             results = self._infer(operator)
         except ShapeNeededError:
@@ -63,17 +72,19 @@ class Propagation:
         if self.network.format != "tosa":
             operator.version = max(operator.version, operator_version(operator))
 
-    def _follow_batch(self, operator: Operator) -> None:
+    def _follow_batch(self, operator: Operator, shapes: Mapping[Tensor, Shape]) -> None:
         """Converters write the batch size into such constants as a plain number."""
         if operator.kind not in _STATED_SHAPES:
             return
         position = _STATED_SHAPES[operator.kind][1]
         data, stated = (next(iter(operator.inputs[at:]), None) for at in _STATED_SHAPES[operator.kind])
-        if not (data and data.shape and (before := self.before.get(data))):
+        if not (data and data.shape and (before := shapes.get(data))):
             return
         batch = signature_of(data)[0]
-        if batch == before[0] or (batch < 0 and operator.kind != "RESHAPE"):
+        if batch == before[0]:
             return
+        if batch < 0 and operator.kind != "RESHAPE" and stated and stated.is_constant:
+            raise UnsupportedError("its output_shape is a constant, so the batch size cannot be free")
 
         def followed(sizes: list[int]) -> list[int]:
             fits = sizes[:1] == [before[0]] and (batch >= 0 or -1 not in sizes[1:])
@@ -87,12 +98,12 @@ class Propagation:
         if operator.options.get("new_shape"):
             operator.options["new_shape"] = tuple(followed(list(operator.options["new_shape"])))
 
-    def _follow_into_callees(self, operator: Operator) -> None:
+    def _follow_into_callees(self, operator: Operator, reshaped: Collection[Tensor]) -> None:
         for callee in filter(None, map(self.network.graph, operator.callees)):
             inner = Propagation(self.network, self.results, callee, self.depth + 1)
             for parameter, argument in zip(callee.inputs[::-1], operator.present_inputs[::-1], strict=False):
                 shape = signature_of(argument)
-                if self.before.get(argument, shape) != shape and shape != signature_of(parameter):
+                if argument in reshaped and shape != signature_of(parameter):
                     # What a loop lets grow stays free.
                     free = parameter.free_axes if len(shape) == len(parameter.shape) else ()
                     inner.reshape(parameter, tuple(-1 if axis in free else size for axis, size in enumerate(shape)))

@@ -127,8 +127,8 @@ class _Rewriter:
             self.operators.append(operator)
         ends = {y: self._form(y, None if float_io else self._own(y)) for y in graph.outputs if y in self.real}
         for old, new in ends.items():
-            if old not in graph.inputs:
-                old.name, new.name = new.name, old.name
+            if new is not old and old not in graph.inputs:
+                old.name, new.name = f"{old.name}/{old.dtype}", old.name
         graph.operators, graph.outputs = self.operators, [ends.get(tensor, tensor) for tensor in graph.outputs]
 
         used = set(graph.used_tensors())

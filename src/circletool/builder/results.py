@@ -5,6 +5,7 @@ of a result is free if the trials disagree on it.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -20,7 +21,7 @@ from circletool.runtime.inference import options_of, results_of
 from circletool.runtime.machine import Machine
 
 # The first trial takes the stored sizes. The others suit the usual strides, blocks and splits.
-_TRIAL_SIZES = (None, 192, 960)
+_TRIAL_SIZES = (None, 2880, 5760)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,9 @@ class Results:
     def infer(self, operator: Operator, wanted: Sequence[Declared]) -> list[Result]:
         """The results of `operator`, whose own outputs are ignored."""
         definition = self.definitions[operator.kind]
-        inputs = [[self._operand(x, trial) if x else None for x in operator.inputs] for trial in range(3)]
+        inputs = [
+            [self._operand(x, trial) if x else None for x in operator.inputs] for trial in range(len(_TRIAL_SIZES))
+        ]
         varies = any(x and (x.free_axes or len(set(self._trials.get(x, ()))) > 1) for x in operator.inputs)
         outcomes: list[tuple[Prepared, list[Operand]] | None] = []
         errors: list[CircletoolError] = []
@@ -72,10 +75,11 @@ class Results:
         except ValueNeededError as needed:
             if not _has_shapes(wanted):
                 raise ShapeNeededError(f"{needed} is known only in a run, so give the result's shape") from None
-            return self.assume(operator, wanted)
-        if not any(outcomes):
+            return self.assume(operator, self._typed(operator, definition, inputs[0], wanted))
+        # One made-up size alone cannot tell which axes follow it.
+        if not (outcomes[0] or all(outcomes[1:])):
             if not _has_shapes(wanted):
-                raise errors[0]
+                raise type(errors[0])(f"{errors[0]}; if other sizes of the free axes fit, give the result's shape")
             return self.assume(operator, wanted)
         return self._merged(operator, outcomes, wanted)
 
@@ -116,6 +120,24 @@ class Results:
         return Operand(
             tensor.dtype, shape, tensor.quantization, read=cache(tensor.values) if tensor.is_constant else None
         )
+
+    def _typed(
+        self, operator: Operator, definition: Definition, operands: list[Operand | None], wanted: Sequence[Declared]
+    ) -> Sequence[Declared]:
+        """`wanted` with the results' element types, which made-up values in place of the missing ones may tell."""
+        for value in (1, 0):
+            made_up = [
+                x if x is None or x.read else replace(x, read=partial(np.full, x.shape, value, x.dtype.numpy))
+                for x in operands
+            ]
+            with suppress(CircletoolError):
+                types = self._prepare(operator, definition, made_up, [replace(w, shape=None) for w in wanted])[0].types
+                stated = [*wanted, *[Declared(shape=wanted[-1].shape)] * len(types)]
+                pairs = zip(stated, types, strict=False)
+                return [Declared(t.dtype, w.shape, w.quantization or t.quantization) for w, t in pairs]
+        if not (definition.keeps_type or wanted[0].dtype):
+            raise ShapeNeededError("the result's type cannot be inferred before a run, so give its dtype")
+        return wanted
 
     def _main_input(self, operator: Operator) -> Tensor | None:
         if definition := self.definitions.get(operator.kind):
