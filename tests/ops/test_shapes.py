@@ -29,6 +29,7 @@ def test_elements_keep_their_order(kind, shape, operands, options, want):
 
 def test_transpose():
     assert_gives([[0, 3], [1, 4], [2, 5]], "TRANSPOSE", counting(2, 3), [-1, 0])
+    assert_gives(7, "TRANSPOSE", np.array(7, np.int32), const([], dtype="int32"))
 
 
 def test_describing_a_tensor():

@@ -32,6 +32,8 @@ def expand_dims(draw, kind, dtype):
 @case("TRANSPOSE", *TYPES)
 def transpose(draw, kind, dtype):
     shape = any_shape(draw, 0, 6)
+    if not shape:
+        draw.distrust("litert", "it leaves a scalar result unset")
     order = draw.rng.permutation(len(shape)).tolist()
     order = draw.choice(order, order, [either_end(draw, axis, len(shape)) for axis in order])
     return operator(draw, kind, data(draw, shape, dtype), order)
