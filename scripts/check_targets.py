@@ -8,14 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT))
+sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import circletool
 from circletool import CircletoolError
 from scripts.probe_targets import observe
 from tests.differential.compare import all_cases, draw_case
 from tests.support.arena import micro_arena
+
+FOREWARNED = ("target-aborts", "target-differs")
+"""Warnings for what happens only with some data."""
 
 
 def corpus_models(corpus):
@@ -45,7 +47,7 @@ def disagreements(model, steps, targets, counts):
         # A kernel that is wrong for a type can still be right by chance.
         if outcome == "runs" and any(finding.code != "target-wrong" for finding in errors):
             yield f"{target} runs it, but verify says: {errors[0]}"
-        elif outcome in ("refuses", "garbles") and not errors and not any(f.code == "target-aborts" for f in findings):
+        elif outcome in ("refuses", "garbles") and not errors and not any(f.code in FOREWARNED for f in findings):
             yield f"{target} {outcome} it, and verify finds no error {[finding.code for finding in findings]}: {reason}"
         if (target, outcome) == ("micro", "runs") and not (plan := circletool.plan(model)).custom_operators:
             head, tail = micro_arena(model)
@@ -58,7 +60,7 @@ def disagreements(model, steps, targets, counts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help="with --draws, the operators; all by default")
-    parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared/corpus")
+    parser.add_argument("--corpus", type=Path, default=Path(__file__).parents[2] / "shared/corpus")
     parser.add_argument("--target", action="append", choices=["micro", "litert"], help="both by default")
     parser.add_argument("--draws", type=int, help="random models for each operator and type, in place of the corpus")
     parser.add_argument("--seed", type=int, default=1000, help="the first seed")

@@ -65,7 +65,8 @@ def retyped(model, steps, chosen, dtype):
             if tensor.data is not None:
                 tensor.data = Tensor.constant("", tensor.values().real.astype(dtype.numpy), dtype).data
             tensor.dtype = dtype
-            tensor.quantization = Quantization(0.5) if dtype in ("int8", "uint8", "int16") else None
+            quantized = dtype in ("int8", "uint8", "int16")
+            tensor.quantization = (tensor.quantization or Quantization(0.5)) if quantized else None
         return model, [[a.real.astype(t.dtype.numpy) if a.dtype != t.dtype.numpy else a
                         for a, t in zip(arrays, graph.inputs, strict=True)] for arrays in steps]  # fmt: skip
 
@@ -74,6 +75,9 @@ def variations(model, steps):
     """The case as drawn, with each group of equally typed tensors in every other type, and with other index types."""
     yield model, steps
     graph = model.main
+    for weights in graph.operators[0].inputs[1:2]:
+        if weights and weights.is_constant and weights.dtype is DType.INT8:
+            yield from (retyped(model, steps, [graph.tensors.index(weights)], t) for t in (DType.UINT8, DType.INT16))
     groups = defaultdict(list)
     for index, tensor in enumerate(graph.tensors):
         groups[tensor.dtype].append(index)

@@ -64,7 +64,7 @@ def rule_verdicts(operator: Operator, target: str) -> Iterator[_Verdict]:
             yield severity, code, f"{NAMES[target]} {verb} {rule.what}"
     if target == "micro" and any(tensor.type.size for tensor in operator.intermediates):
         yield "error", "target-refuses", "TFLite Micro refuses intermediate tensors that have elements"
-    if target == "micro" and any(min(tensor.shape, default=1) <= 0 for tensor in operator.outputs):
+    if target == "micro" and any(min(x.shape, default=1) <= 0 and x.shape != (0,) for x in operator.outputs):
         yield "error", "target-shape", "TFLite Micro refuses a result whose declared shape is empty or unknown"
 
 

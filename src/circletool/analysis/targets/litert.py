@@ -1,14 +1,107 @@
 """LiteRT's reference kernels, as its wheel behaves."""
 
-from circletool.analysis.targets.rules import COMMON, Rule, zero_points
+from circletool.analysis.targets.rules import (
+    COMMON,
+    Rule,
+    Use,
+    has_int64_operand,
+    is_power_of_two,
+    is_unlike,
+    per_channel,
+    scale,
+    zero_points,
+)
 from circletool.ir import DType
+
+_CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
+
+
+def _is_hybrid(use: Use) -> bool:
+    return use.x.dtype.is_float and use[1].dtype.is_integer
+
+
+def _shifts(use: Use) -> bool:
+    return bool(use.y.dtype is DType.INT16 and use.option("pot_scale_int16") and all(map(is_power_of_two, use.tensors)))
+
+
+def _has_idle_ellipsis(use: Use) -> bool:
+    entries = use[1].type.size - int(use.option("new_axis_mask")).bit_count()
+    return bool(use.option("ellipsis_mask") and entries > len(use.x.shape))
+
+
+def _has_unusual_cell(use: Use) -> bool:
+    return use[19].dtype is DType.INT16 and not 2**-15.5 < scale(use[19]) < 2**-8.5
+
 
 RULES = (
     *COMMON,
+    Rule("CONV_2D", "refuses", "a convolution without a bias", lambda u: not u.has(2)),
     Rule(
-        "CONV_2D",
+        _CONVOLUTIONS,
         "refuses",
         "int8 weights with a zero point",
         lambda u: u.quantized and u[1].dtype is DType.INT8 and zero_points(u[1]),
+    ),
+    Rule(
+        "DEPTHWISE_CONV_2D",
+        "refuses",
+        "a float input with weights that have one scale",
+        lambda u: _is_hybrid(u) and not per_channel(u[1]) and u[1].shape[-1:] != (1,),
+    ),
+    Rule(
+        "CONV_2D",
+        "refuses",
+        "a float input in groups with weights that have one scale",
+        lambda u: _is_hybrid(u) and not per_channel(u[1]) and u.x.shape[-1:] != u[1].shape[-1:],
+    ),
+    Rule(
+        "BATCH_MATMUL",
+        "garbles",
+        "a float input with integer weights above 3 axes",
+        lambda u: _is_hybrid(u) and u.rank > 3,
+    ),
+    Rule("ADD", "aborts", "broadcasting int16 with power-of-two scales", lambda u: _shifts(u) and u.broadcasts),
+    Rule("AVERAGE_POOL_2D MAX_POOL_2D", "garbles", "a result that is quantized unlike the input", lambda u: u.rescales),
+    Rule(
+        "LOGISTIC",
+        "refuses",
+        "a uint8 result without the scale 1/256",
+        lambda u: u.y.dtype is DType.UINT8 and is_unlike(u.y, 2**-8, 0),
+    ),
+    Rule(
+        "LOG_SOFTMAX",
+        "refuses",
+        "a uint8 result without the scale 1/16 and zero point 255",
+        lambda u: u.y.dtype is DType.UINT8 and is_unlike(u.y, 1 / 16, 255),
+    ),
+    Rule("BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND", "garbles", "int64 indices, which it reads as int32", has_int64_operand),
+    Rule("STRIDED_SLICE", "garbles", "an ellipsis that stands for no axis", _has_idle_ellipsis),
+    Rule(
+        "LOCAL_RESPONSE_NORMALIZATION",
+        "differs",
+        "a short window: its reference kernel drops the last channel",
+        lambda u: (u.option("radius"),) < u.x.shape[-1:],
+    ),
+    Rule(
+        "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", "garbles", "a cell whose scale is outside 2^-15 to 2^-9", _has_unusual_cell
+    ),
+    Rule("SVDF", "garbles", "an int8 state", lambda u: u[4].dtype is DType.INT8),
+    Rule(
+        "SVDF",
+        "refuses",
+        "integers with any activation but RELU",
+        lambda u: u.quantized and u.option("fused_activation_function") != "RELU",
+    ),
+    Rule(
+        "BIDIRECTIONAL_SEQUENCE_RNN",
+        "garbles",
+        "integer weights with time_major",
+        lambda u: _is_hybrid(u) and u.option("time_major") and u.x.shape[:1] > (1,),
+    ),
+    Rule(
+        "BIDIRECTIONAL_SEQUENCE_RNN",
+        "garbles",
+        "an auxiliary input without weights or time_major",
+        lambda u: u.has(9) and not (u.has(10) or u.option("time_major")),
     ),
 )

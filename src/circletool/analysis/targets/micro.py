@@ -1,6 +1,6 @@
 """TFLite Micro's reference kernels, as its wheel behaves."""
 
-from circletool.analysis.targets.rules import COMMON, Rule, Use, per_channel
+from circletool.analysis.targets.rules import COMMON, Rule, has_int64_operand, most_axes, per_channel
 from circletool.ir import DType
 
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
@@ -8,10 +8,6 @@ _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 
 def _computed(kinds: str, what: str, *positions: int) -> Rule:
     return Rule(kinds, "refuses", f"{what} computed at run time", lambda use: use.computed(*positions))
-
-
-def _has_int64_operand(use: Use) -> bool:
-    return any(use[position].dtype is DType.INT64 for position in (1, 2, 3))
 
 
 RULES = (
@@ -28,9 +24,14 @@ RULES = (
         "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND PAD PADV2 STRIDED_SLICE TRANSPOSE",
         "garbles",
         "int64 indices, which it reads as int32",
-        _has_int64_operand,
+        has_int64_operand,
     ),
-    Rule("BROADCAST_TO TRANSPOSE", "refuses", "more than 5 axes", lambda u: u.rank > 5),
+    most_axes("PRELU STRIDED_SLICE L2_NORMALIZATION", 4),
+    most_axes("BROADCAST_TO SLICE TRANSPOSE", 5),
+    most_axes("CONCATENATION", 6),
+    Rule("CONCATENATION", "refuses", "more than 10 inputs", lambda u: u.has(10)),
+    Rule("STRIDED_SLICE", "refuses", "the option offset", lambda u: u.option("offset")),
+    Rule("CUSTOM:TFLite_Detection_PostProcess", "refuses", "quantized inputs", lambda u: not u.x.dtype.is_float),
     Rule("TRANSPOSE", "refuses", "negative axes", lambda u: min(u.values(1), default=0) < 0),
     Rule(
         "STRIDED_SLICE",
@@ -62,7 +63,7 @@ RULES = (
         "8- and 16-bit integers without a scale",
         lambda u: u.quantized and not u.y.quantization,
     ),
-    Rule("SVDF", "aborts", "the lack of a bias", lambda u: False),
+    Rule("SVDF", "aborts", "floats without a bias", lambda u: u.x.dtype.is_float and not u.has(3)),
     Rule(
         _LSTM,
         "refuses",

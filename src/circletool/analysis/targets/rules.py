@@ -92,27 +92,33 @@ def per_channel(tensor: Tensor) -> bool:
     return bool(tensor.quantization and tensor.quantization.per_channel)
 
 
+def has_int64_operand(use: Use) -> bool:
+    return any(use[position].dtype is DType.INT64 for position in (1, 2, 3))
+
+
+def most_axes(kinds: str, count: int) -> Rule:
+    return Rule(kinds, "refuses", f"more than {count} axes", lambda use: use.rank > count)
+
+
 def is_power_of_two(tensor: Tensor) -> bool:
     return bool(abs((exponent := np.log2(scale(tensor))) - np.rint(exponent)) < 0.001)
 
 
-def _has_other_scale(tensor: Tensor, wanted: float, zero_point: int) -> bool:
-    return bool(tensor.quantization) and (
-        abs(scale(tensor) / wanted - 1) > 0.001 or tensor.quantization.zero_point != zero_point  # type: ignore[union-attr]
-    )
+def is_unlike(tensor: Tensor, wanted: float, zero_point: int) -> bool:
+    quantization = tensor.quantization
+    return bool(quantization and (abs(scale(tensor) / wanted - 1) > 0.001 or quantization.zero_point != zero_point))
 
 
 def _is_no_probability(use: Use) -> bool:
-    if use.y.dtype is DType.INT16 and use.x.dtype is DType.INT16:
-        return _has_other_scale(use.y, 2**-15, 0)
-    return use.y.dtype is DType.INT8 and _has_other_scale(use.y, 2**-8, -128)
+    if use.y.dtype is use.x.dtype is DType.INT16:
+        return is_unlike(use.y, 2**-15, 0)
+    return use.y.dtype is DType.INT8 and is_unlike(use.y, 2**-8, -128)
 
 
 def _bias_scale_is_off(use: Use) -> bool:
-    per_tensor = use.quantized and not per_channel(use[1])
-    return per_tensor and abs(
-        scale(use.x) * scale(use[1]) - np.nan_to_num(scale(use[2])) if use.has(2) else 0
-    ) > 0.02 * scale(use.y)
+    if not (use.quantized and use.has(2)) or per_channel(use[1]):
+        return False
+    return bool(abs(scale(use.x) * scale(use[1]) - np.nan_to_num(scale(use[2]))) > 0.02 * scale(use.y))
 
 
 def _result_is_too_fine(use: Use) -> bool:
@@ -121,9 +127,10 @@ def _result_is_too_fine(use: Use) -> bool:
     ) * scale(use.y)
 
 
-COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
+_COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
 
 COMMON = (
+    most_axes("PAD PADV2 BATCH_MATMUL", 5),
     Rule("SOFTMAX LOGISTIC", "refuses", "a result whose scale and zero point do not span 0 to 1", _is_no_probability),
     Rule(
         "TANH",
@@ -135,7 +142,7 @@ COMMON = (
         "LOG_SOFTMAX",
         "refuses",
         "an int8 result without the scale 1/16 and zero point 127",
-        lambda u: u.y.dtype is DType.INT8 and _has_other_scale(u.y, 1 / 16, 127),
+        lambda u: u.y.dtype is DType.INT8 and is_unlike(u.y, 1 / 16, 127),
     ),
     Rule(
         "SOFTMAX",
@@ -145,7 +152,7 @@ COMMON = (
     ),
     Rule("ADD SUB", "aborts", "a result's scale that is so much finer than the operands'", _result_is_too_fine),
     Rule(
-        COMPARISONS,
+        _COMPARISONS,
         "aborts",
         "8-bit operands with a scale of 1 or more",
         lambda u: u.x.dtype in _QUANTIZED[:2] and (scale(u[0]) >= 1 or scale(u[1]) >= 1),

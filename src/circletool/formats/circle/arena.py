@@ -62,11 +62,12 @@ class Schedule:
         self._walk(0, 0)
 
     def blocks(self) -> list[Block]:
-        """In the order of the tensors. Constants stay in the file, and variables in the tail."""
+        """In the order of the tensors. Constants stay in the file, and variables and their handles in the tail."""
+        handles = {tensor for _, op in self.operators() if op.kind == "VAR_HANDLE" for tensor in op.outputs}
         return [
             Block(aligned(size), self._first.get(tensor, NEVER), self._last.get(tensor, NEVER), slot)
             for slot, tensor in enumerate(self.tensors)
-            if not (tensor.is_variable or (tensor.data is not None and tensor.data.size))
+            if not (tensor.is_variable or tensor in handles or (tensor.data is not None and tensor.data.size))
             and (size := tensor_bytes(tensor))
         ]
 

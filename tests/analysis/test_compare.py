@@ -1,0 +1,296 @@
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import circletool
+from circletool import InputError, Quantization
+from tests.support.device import ZERO_POINTS, X, device_layers, network
+from tests.support.models import one_operator, quantized
+from tests.support.oracles import run_oracle
+
+MODEL = network()
+SAMPLES = np.random.default_rng(1).integers(-128, 128, (5, *X.shape), np.int8)
+
+
+def nchw(values):
+    return values.transpose(0, 3, 1, 2).reshape(values.shape)
+
+
+def from_uint8(values):
+    return (values.astype(int) + 128).astype(np.uint8).view(np.int8)
+
+
+def zero(_):
+    return 0
+
+
+def spoiled(where):
+    def spoil(values):
+        values[where] ^= 5
+        return values
+
+    return spoil
+
+
+def test_a_faithful_device_does_not_differ():
+    result = circletool.compare(MODEL, device_layers(), [X])
+    assert result.first_difference is None
+    assert [(layer.operator, layer.mismatches, layer.sqnr_db) for layer in result.layers] == [
+        (operator, 0, None) for operator in range(4)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("operator", "fault", "cause", "detail"),
+    [
+        (1, {"rounding": "single"}, "rounding", "single rounding of"),
+        (1, {"rounding": "float"}, "rounding", "in float64"),
+        (3, {"rounding": "floor"}, "rounding", "floored"),
+        (1, {"limits": lambda _: (-128, 127)}, "missing activation", "not applied"),
+        (0, {"input_zero_point": zero}, "missing zero point", "input 0"),
+        (1, {"zero_point": zero}, "missing zero point", "result's"),
+        (1, {"padding": lambda _: -ZERO_POINTS[1]}, "missing zero point", "padding"),
+        (2, {"zero_points": (ZERO_POINTS[1], 0)}, "missing zero point", "input 1"),
+        (3, {"bias": zero}, "missing bias", "bias"),
+        (0, {"scales": lambda scales: scales[:1]}, "one scale for all channels", "first"),
+        (0, {"result": nchw}, "transposed layout", "the result is stored with its axes in the order [0, 3, 1, 2]"),
+        (0, {"input": nchw}, "transposed layout", "input 0"),
+        (1, {"weights": lambda w: w.transpose(0, 2, 1, 3)}, "transposed layout", "input 1"),
+        (3, {"weights": lambda w: w.reshape(288, 40).T}, "transposed layout", "input 1"),
+        (0, {"input": from_uint8}, "uint8 read as int8", "input 0"),
+        (3, {"result": from_uint8}, "uint8 read as int8", "the result"),
+        (0, {"input": lambda x: x.view(np.uint8)}, "uint8 read as int8", "other sign"),
+        (0, {"sums": lambda sums: sums.clip(-(2**15), 2**15 - 1)}, "saturating sum", "16 bits"),
+        (3, {"sums": lambda sums: sums.astype(np.int16)}, "wrapping sum", "16 bits"),
+        (1, {"limits": lambda limits: (limits[0], 2**31)}, "wrapping sum", "the result wraps"),
+        (2, {"limits": (-(2**31), 2**31)}, "wrapping sum", "the result wraps"),
+    ],
+)
+def test_a_planted_fault_is_named(operator, fault, cause, detail):
+    samples = [device_layers({operator: fault}, x) for x in SAMPLES]
+    dump = {name: np.stack([layers[name] for layers in samples]) for name in samples[0]}
+    result = circletool.compare(MODEL, dump, [SAMPLES], batch=True)
+    first = result.first_difference
+    assert (first.operator, first.cause) == (operator, cause)
+    assert any(detail in explanation.description for explanation in first.explanations)
+    assert [layer.operator for layer in result.layers if layer.new_mismatches] == [operator]
+
+
+def test_double_rounding_is_named_against_numerics_that_round_once():
+    x = np.int8([[3, 4, -3, -4, 11]]).T
+    weights = circletool.Builder().constant(np.int8([[1]]), quantization=Quantization(1))
+    model, _ = one_operator("FULLY_CONNECTED", quantized(x, 1), weights, quantization=Quantization(8))
+    dump = {"output0": np.int8([1, 1, 0, -1, 2])}
+    first = circletool.compare(model, dump, [x], numerics="litert").first_difference
+    assert first.cause == "rounding"
+    assert any(explanation.description.startswith("double rounding:") for explanation in first.explanations)
+
+
+def test_an_integer_sum_that_saturates():
+    model, arrays = one_operator("ADD", np.int32([2**31 - 1, 5]), np.int32([9, 1]))
+    assert circletool.compare(model, {"output0": [2**31 - 1, 6]}, arrays).first_difference.cause == "saturating sum"
+
+
+def test_several_causes_are_all_named():
+    x = np.int8([-5, 3])
+    model, _ = one_operator("ADD", quantized(x, 1), quantized(x, 1), quantization=Quantization(1, -128))
+    first = circletool.compare(model, {"output0": np.int8([0, 6])}, [x, x]).first_difference
+    assert first.cause == "missing zero point or uint8 read as int8"
+
+
+def test_one_wrong_value_more_and_the_cause_is_unknown():
+    fault = {"limits": lambda _: (-128, 127), "result": spoiled((0, 4, 4, 1))}
+    first = circletool.compare(MODEL, device_layers({1: fault}), [X]).first_difference
+    assert (first.operator, first.cause, first.explanations) == (1, "unknown", [])
+
+
+@pytest.mark.parametrize(
+    ("where", "channels", "border"),
+    [(np.s_[..., 2], [2], None), (np.s_[:, -1], [0, 1, 2, 3], 1), (np.s_[0, 1, 4, :2], [0, 1], 2)],
+)
+def test_where_unexplained_errors_lie(where, channels, border):
+    location = circletool.compare(MODEL, device_layers({0: {"result": spoiled(where)}}), [X]).first_difference.location
+    assert (location.channels, location.border) == (channels, border)
+
+
+def test_inherited_errors_are_told_from_new_ones():
+    theirs, ours = device_layers({0: {"input_zero_point": zero}, 3: {"bias": zero}}), device_layers()
+    layers = circletool.compare(MODEL, theirs, [X]).layers
+    assert [layer.cause for layer in layers] == ["missing zero point", None, None, "missing bias"]
+    errors = theirs["second"].astype(int) - ours["second"]
+    sqnr = 10 * np.log10(np.square(ours["second"].astype(int) - ZERO_POINTS[2]).sum() / np.square(errors).sum())
+    assert (layers[1].mismatches, layers[1].largest_steps) == (np.count_nonzero(errors), np.abs(errors).max())
+    assert (layers[1].sqnr_db, layers[1].new_mismatches) == (pytest.approx(sqnr), 0)
+
+
+def test_a_partial_dump_widens_the_suspects():
+    dump = {"scores": device_layers({1: {"limits": lambda _: (-128, 127)}})["scores"]}
+    first = circletool.compare(MODEL, dump, [X]).first_difference
+    assert (first.operator, first.suspects, first.cause) == (3, (0, 1, 2, 3), "missing activation")
+    assert [explanation.operators for explanation in first.explanations] == [(1,)]
+
+
+def test_an_input_that_differs_comes_first():
+    first = circletool.compare(MODEL, device_layers(x=from_uint8(X)) | {"x": from_uint8(X)}, [X]).first_difference
+    assert (first.operator, first.tensor, first.cause) == (None, 0, "uint8 read as int8")
+
+
+def test_a_dump_in_the_wrong_type_or_layout():
+    layers = device_layers()
+    dump = layers | {"first": layers["first"].view(np.uint8), "sum": layers["sum"].astype(np.int64).ravel()}
+    assert [layer.cause for layer in circletool.compare(MODEL, dump, [X]).layers] == ["uint8 read as int8", *[None] * 3]
+    dump = {"second": layers["second"].transpose(0, 3, 1, 2)}
+    assert circletool.compare(MODEL, dump, [X]).first_difference.cause == "transposed layout"
+
+
+def test_values_that_cannot_be_run_leave_new_errors_open():
+    builder = circletool.Builder()
+    indices = builder.arg_max(builder.input("x", (2, 3)), 1)
+    model = builder.build(builder.gather(np.float32([1, 2, 3]), indices))
+    with pytest.warns(circletool.CircletoolWarning, match="cannot be told"):
+        result = circletool.compare(model, {"op0": [0, 99]}, [np.eye(2, 3, dtype=np.float32)])
+    assert (result.first_difference.operator, result.layers[0].new_mismatches) == (0, None)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "options", "mismatches"),
+    [
+        ([1.00001, 1e-5, 1e9, np.nan, np.inf], {}, 0),
+        ([1.00001, 1e-5, 1e9, np.nan, np.inf], {"tolerance": 0}, 2),
+        ([1, 0, 1e9, 0, 1e30], {}, 2),
+        ([np.nan, 0, -np.inf, np.nan, -np.inf], {}, 3),
+    ],
+)
+def test_floats(theirs, options, mismatches):
+    model, arrays = one_operator("ABS", np.float32([1, 0, 1e9, np.nan, np.inf]))
+    result = circletool.compare(model, {1: np.float32(theirs)}, arrays, **options)
+    assert (result.layers[0].mismatches, result.layers[0].largest_steps) == (mismatches, None)
+
+
+def test_a_float_layer_without_its_activation():
+    x = np.float32([-1, 2])
+    model, _ = one_operator("ADD", x, x, fused_activation_function="RELU")
+    assert circletool.compare(model, {2: x + x}, [x, x]).first_difference.cause == "missing activation"
+
+
+def test_against_the_other_numerics():
+    model, arrays = one_operator("RELU6", quantized(np.int8([-3, 4, 90]), 0.5), quantization=Quantization(0.25))
+    first = circletool.compare(model, "litert", arrays).first_difference
+    assert (first.cause, len(first.explanations)) == ("other kernel", 1)
+    assert circletool.compare(model, "micro", arrays).first_difference is None
+
+
+def test_against_the_float_original_over_a_data_set():
+    def squaring(dtype, quantization):
+        builder = circletool.Builder()
+        x = builder.input("x", (1, 2), dtype, quantization)
+        return builder.build(builder.mul(x, x, quantization=quantization))
+
+    # In steps of 1 the squares stop at 127, where the first of two equals wins.
+    samples = np.float32([[[2, 3]], [[12, 13]], [[5, 1]], [[0, -4]]])
+    real, integer = squaring("float32", None), squaring("int8", Quantization(1))
+    for model, other, inputs in ((real, integer, samples), (integer, real, samples.astype(np.int8))):
+        result = circletool.compare(model, other, [inputs], batch=True)
+        (layer,) = result.layers
+        assert (result.samples, layer.mismatches, layer.largest_steps, layer.top1_agreement) == (4, 2, 42, 0.75)
+        assert (layer.mean_error, layer.mean_squared_error) == ((17 + 42) / 8, (17**2 + 42**2) / 8)
+        assert (result.first_difference.sample, result.first_difference.cause) == (1, "other type or quantization")
+
+
+@pytest.mark.parametrize(
+    ("against", "inputs", "options", "message"),
+    [
+        ({"first": X}, [X], {}, r"the dump has int8\[1, 9, 8, 3\] for 'first'"),
+        ({"scores": np.zeros(40)}, [X], {}, "dump the stored integers"),
+        ({"x": X}, [X], {}, "nothing to compare"),
+        ({"other": X}, [X], {}, "it holds 'other'"),
+        ({"scores": np.zeros(40, np.int8), "output0": X}, [X], {}, "are both tensor"),
+        ({"scores": np.zeros(40, np.int8)}, None, {}, "no data for input 0"),
+        ({"scores": np.zeros((6, 40), np.int8)}, [SAMPLES], {"batch": True}, "has 6 samples, and the inputs have 5"),
+        ({"scores": np.zeros((4, 40), np.int8)}, [SAMPLES], {"batch": True}, "has 4 samples"),
+        ("litert", [X], {"tolerance": -1}, "tolerance"),
+        (7, [X], {}, "not a int"),
+    ],
+)
+def test_refusals(against, inputs, options, message):
+    with pytest.raises(InputError, match=message):
+        circletool.compare(MODEL, against, inputs, **options)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    MODEL.save("model.tflite")
+    np.save("x.npy", X)
+    np.savez("good.npz", **device_layers())
+    np.savez("bad.npz", **device_layers({1: {"limits": lambda _: (-128, 127)}}))
+    np.savez("odd.npz", x=X, **device_layers({1: {"result": spoiled(np.s_[:, 0, :, 2])}}))
+
+
+@pytest.mark.usefixtures("files")
+def test_command(cli):
+    good = cli("compare", "model.tflite", "--against", "good.npz", "-i", "x.npy", "--json")
+    assert (good.status, json.loads(good.out)["first_difference"]) == (0, None)
+    bad = cli("compare", "model.tflite", "--against", "bad.npz", "-i", "x.npy", "--json")
+    wanted = {"operator": 1, "tensor": MODEL.main.indices()[MODEL.main.tensor("second")], "cause": "missing activation"}
+    assert bad.status == 1
+    assert json.loads(bad.out)["first_difference"].items() >= wanted.items()
+    odd = " ".join(cli("compare", "model.tflite", "--against", "odd.npz").out.split())
+    assert "Cause: unknown The errors lie in 1 of 4 channels (2), all within 1 pixel of the border." in odd
+    assert cli("compare", "model.tflite", "--against", "good.npz").status == 2
+
+
+@pytest.mark.usefixtures("files")
+def test_command_over_a_data_set(cli):
+    np.save("samples.npy", SAMPLES)
+    finished = cli("compare", "model.tflite", "--against", "model.tflite", "-i", "samples.npy", "--batch")
+    assert finished.status == 0
+    assert "over 5 samples" in finished.out
+    assert "top-1 agreement 100.00%" in finished.out
+
+
+@pytest.mark.usefixtures("files")
+def test_the_guilty_operator_becomes_a_test(cli, tmp_path):
+    assert cli("compare", "model.tflite", "--against", "bad.npz", "-i", "x.npy", "--case", "case").status == 1
+    (path,) = tmp_path.glob("case/*.tflite")
+    piece, layers = circletool.load(path), device_layers()
+    assert [operator.options["fused_activation_function"] for operator in piece.main.operators] == ["RELU"]
+    for name, layer in (("inputs", "first"), ("expected", "second")):
+        np.testing.assert_array_equal(*np.load(f"{path}.{name}.npz").values(), layers[layer])
+    assert cli("test", "case").out.endswith("1 passed, 0 failed\n")
+
+
+@pytest.mark.usefixtures("files")
+def test_pictures(cli, tmp_path):
+    model = network()
+    model.main.tensor("second").name = model.main.tensor("sum").name = "$\\bad$ <&> \x01名"
+    model.save("named.tflite")
+    cli("plan", "named.tflite", "--plot", "plan.svg")
+    assert "$\\\\bad$ <&> \\x01名" in "".join(ElementTree.parse("plan.svg").getroot().itertext())
+    cli("compare", "model.tflite", "--against", "bad.npz", "-i", "x.npy", "--plot", "errors.PNG")
+    assert (tmp_path / "errors.PNG").read_bytes().startswith(b"\x89PNG")
+    assert "must be .png or .svg" in cli("plan", "model.tflite", "--plot", "plan.gif").err
+
+
+@pytest.mark.oracle
+def test_the_device_of_these_tests_is_tflite_micro():
+    indices = [MODEL.main.indices()[operator.outputs[0]] for operator in MODEL.main.operators]
+    np.testing.assert_equal(run_oracle("micro", MODEL, [X], layers=indices)[0], list(device_layers().values()))
+
+
+@pytest.mark.corpus
+def test_the_anomaly_detector_differs_by_rounding_at_operator_2(cli, shared, tmp_path):
+    folder = shared / "corpus/mlperf-tiny/ad01_int8"
+    np.save(tmp_path / "x.npy", np.load(folder / "inputs.npz")["0.0"])
+
+    def first_difference(dump):
+        finished = cli("compare", folder / "model.tflite", "--against", dump, "-i", tmp_path / "x.npy", "--json")
+        return json.loads(finished.out)["first_difference"]
+
+    assert first_difference(folder / "micro-trace.npz") is None
+    first = first_difference(folder / "litert-trace.npz")
+    assert (first["operator"], first["tensor"], first["cause"]) == (2, 23, "rounding")
+    np.save(tmp_path / "output.npy", np.load(folder / "litert.npz")["0.0"])
+    assert first_difference(tmp_path / "output.npy")["cause"] == "rounding"

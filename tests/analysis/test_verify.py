@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+import circletool
+from circletool import DType, Operator, Quantization, Tensor
+from circletool.builder.copies import copy_model
+from tests.support.device import network
+
+GOOD = network()
+INDEX = {tensor.name: index for index, tensor in enumerate(GOOD.main.tensors)}
+WEIGHTS = GOOD.main.indices()[GOOD.main.operators[0].inputs[1]]
+
+
+def found(model):
+    return [(finding.severity, finding.code, finding.operator, finding.tensor) for finding in circletool.verify(model)]
+
+
+def setting(tensor, **fields):
+    return lambda graph: [setattr(graph.tensor(tensor), name, value) for name, value in fields.items()]
+
+
+def test_a_good_model_has_no_findings():
+    assert found(GOOD) == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "wanted", "words"),
+    [
+        (lambda g: g.operators.insert(0, g.operators.pop(1)), ("error", "unwritten-tensor", 0, None), "only later"),
+        (lambda g: g.operators.pop(0), ("error", "unwritten-tensor", 0, None), "which nothing writes"),
+        (lambda g: g.operators.pop(), ("error", "unwritten-tensor", None, INDEX["scores"]), "it is an output"),
+        (lambda g: g.operators.append(g.operators[2]), ("error", "rewritten-tensor", 4, None), "already has a value"),
+        (setting(WEIGHTS, data=np.zeros(107, np.uint8)), ("error", "buffer-size", None, WEIGHTS), "takes 108 bytes"),
+        (setting(WEIGHTS, data=np.zeros(109, np.uint8)), ("warning", "buffer-size", None, WEIGHTS), "has 109"),
+        (setting(WEIGHTS, shape=(4, -3, 3, 3)), ("error", "negative-size", None, WEIGHTS), "negative"),
+        (setting("sum", shape=(1, -1, 8, 4)), ("warning", "negative-size", None, INDEX["sum"]), "negative"),
+        (setting("x", shape_signature=(-1, 9)), ("warning", "shape-signature", None, 0), "[-1, 9]"),
+        (
+            setting(WEIGHTS, quantization=Quantization([1] * 4, [0] * 3)),
+            ("warning", "quantization", None, WEIGHTS),
+            "3 zero",
+        ),
+        (
+            setting(WEIGHTS, quantization=Quantization([1] * 4, axis=4)),
+            ("warning", "quantization", None, WEIGHTS),
+            "not an axis",
+        ),
+        (setting(WEIGHTS, quantization=Quantization([1] * 3)), ("warning", "quantization", None, WEIGHTS), "3 scales"),
+        (setting(WEIGHTS, quantization=Quantization([1] * 3)), ("error", "operator", 0, None), "but has 3"),
+        (setting(WEIGHTS, quantization=Quantization([1] * 4, 3)), ("warning", "oddity", 0, None), "ignored"),
+        (setting("sum", quantization=None), ("error", "operator", 3, None), "no quantization"),
+        (setting("sum", quantization=Quantization(0)), ("error", "operator", 2, None), "the scale 0"),
+        (setting("scores", dtype=DType.FLOAT32), ("error", "operator", 3, None), "float32"),
+        (setting("x", shape=(1, 9, 8)), ("error", "operator", 0, None), "rank 4"),
+        (setting("sum", shape=(1, 9, 8, 5)), ("warning", "stale-shape", 2, None), "its shape is [1, 9, 8, 4]"),
+        (
+            setting("x", shape=(1, 7, 8, 3), shape_signature=(1, -1, 8, 3)),
+            ("warning", "declared-shape", 3, None),
+            "declared",
+        ),
+        (lambda g: g.operators[1].options.update(stride_w=0), ("error", "operator", 1, None), "stride"),
+        (lambda g: g.operators[1].options.update(padding=7), ("error", "operator", 1, None), "padding must be"),
+        (lambda g: g.operators[2].inputs.pop(), ("error", "operator", 2, None), "is missing"),
+        (lambda g: g.operators[2].inputs.append(g.inputs[0]), ("error", "operator", 2, None), "it has 3 inputs"),
+        (lambda g: setattr(g.operators[2], "kind", "CUSTOM:mine"), ("warning", "unsupported", 2, None), "no kernel"),
+        (
+            lambda g: g.operators[3].options.update(weights_format="SHUFFLED4x16INT8"),
+            ("warning", "unsupported", 3, None),
+            "weights_format",
+        ),
+    ],
+)
+def test_one_broken_field(edit, wanted, words):
+    edit((model := copy_model(GOOD)).main)
+    assert wanted in found(model)
+    finding = circletool.verify(model)[found(model).index(wanted)]
+    assert finding.place.startswith(f"tensor {wanted[3]} (" if wanted[2] is None else f"operator {wanted[2]} (")
+    assert words in finding.message
+
+
+def test_faults_after_the_first_are_found():
+    model = copy_model(GOOD)
+    model.main.operators[0].options["stride_h"] = -1
+    model.main.operators[3].inputs[1] = None
+    assert found(model) == [("error", "operator", 0, None), ("error", "operator", 3, None)]
+
+
+def test_a_signature_that_misses_an_input():
+    builder = circletool.Builder()
+    builder.signature("serve")
+    model = builder.build(builder.abs(builder.input("x", (1,))))
+    model.signatures[0].inputs.clear()
+    assert [(finding.code, finding.place) for finding in circletool.verify(model)] == [
+        ("signature", "signature 'serve'")
+    ]
+
+
+def test_a_fault_in_a_subgraph_names_it():
+    model = copy_model(GOOD)
+    x, y = Tensor("x", DType.FLOAT32, (1,)), Tensor("y", DType.INT32, (1,))
+    model.graphs.append(circletool.Graph("", [x, y], [Operator("ABS", [x], [y])], [x], [y]))
+    (finding,) = circletool.verify(model)
+    assert (finding.subgraph, finding.place) == (1, "subgraph 1, operator 0 (ABS -> 'y')")
