@@ -41,6 +41,12 @@ def test_one_unreadable_file_does_not_stop_the_rest(cli, model, tmp_path):
     assert "the file is cut short" in suite.find("testcase[@name='Cut\\x1b']/failure").get("message")
 
 
+def test_the_report_does_not_replace_a_test(cli, model):
+    cli("testgen", model, "-o", ".", "--negative")
+    assert "--junit would overwrite" in cli("test", "--junit", "FloatAbsKernel.h", "NegAbsWrongTypeKernel.h").err
+    assert cli("test", ".").out == "2 passed, 0 failed\n"
+
+
 def test_checking_nothing_is_an_error(cli, model, tmp_path):
     assert "no test case in ." in cli("test", ".").err
     assert "gone.h: there is no such file" in cli("test", "gone.h").err

@@ -34,6 +34,7 @@ TWO = f"namespace a {{ const uint8_t m[] = {{{HEX}}}; }}\nnamespace b::c {{ cons
             id="tflite-micro",
         ),
         pytest.param(f"const uint8_t m[12] __attribute__((aligned(16))) = {{{HEX}}};", id="attribute"),
+        pytest.param(f"#include <float.h>\nOctet ALIGNED(sizeof(long)) m[] = {{{HEX}}};", id="other-type-words"),
         pytest.param(f"#define N 12\nconst byte m[N] PROGMEM = {{{HEX}}};", id="macros"),
         pytest.param(f'extern "C" {{ static const Octet m[] {{{HEX}}}; }}', id="unknown-type-no-equals"),
         pytest.param(f"std::array<std::uint8_t, 12> m = {{{{{HEX}}}}};", id="std-array"),
@@ -75,6 +76,11 @@ def test_a_column_of_counting_values_is_not_taken_for_line_numbers():
 def test_faults_name_their_line(text, message):
     with pytest.raises(InvalidModelError, match=message):
         model_bytes(text)
+
+
+def test_a_source_of_nothing_but_blocks_is_refused():
+    with pytest.raises(InvalidModelError, match="braces lie outside arrays"):
+        model_bytes("}" * 300_000)
 
 
 def test_a_fault_deep_in_a_large_array_names_its_line():

@@ -141,6 +141,7 @@ def test_a_pasted_documentation_page(tmp_path):
         return case.run()
 
     assert (result(page).name, result(page).status) == ("abs_float", "passed")
+    assert result(page.replace("\n", "\r")).status == "passed"
     assert circletool.load(tmp_path / "page.txt").to_bytes() == data
     assert "got 1.5, expected 1.6" in result(page.replace("1.5f", "1.6f")).message
     assert "more than once, with different values" in result(page.replace("1.5f", "1.6f", 1)).message

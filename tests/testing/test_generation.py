@@ -10,6 +10,7 @@ import circletool
 from circletool import Builder, CircletoolWarning, Interpreter, InvalidModelError, UnsupportedError
 from circletool.testing import generate_cases, load_cases, write_case
 from tests.support.models import one_operator, quantized
+from tests.support.oracles import run_oracle
 
 EDGES = Path(__file__).parents[2] / "examples/edges.tflite"
 ODD_FLOATS = np.float32([0.1, -0.0, 1e-45, 3.4028235e38, 7.038531e-26, 16777216, np.inf, -np.inf, np.nan])
@@ -111,6 +112,16 @@ def test_a_saved_case_holds_the_given_inputs_and_their_result(tmp_path, format):
     np.testing.assert_array_equal(case.expected[0], -inputs[0], strict=True)
     assert case.expected[1] == -2
     assert case.run(atol=0).status == "passed"
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("numerics", ["micro", "litert"])
+def test_generated_headers_pass_on_the_runtime_that_they_follow(tmp_path, numerics):
+    save_quietly(generate_cases(circletool.load(EDGES), per_operator=True, numerics=numerics), tmp_path)
+    cases = load_cases(tmp_path)
+    assert len(cases) == 5
+    for case in cases:
+        case.check(*run_oracle(numerics, case.model, case.inputs))
 
 
 def test_each_operator_gets_its_real_activations():

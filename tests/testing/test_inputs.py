@@ -30,6 +30,18 @@ def test_indices_cover_their_range():
     assert (rows.min(axis=0).tolist(), rows.max(axis=0).tolist()) == ([0, 0, 0], [3, 5, 1])
 
 
+def test_tosa_scatters_to_distinct_places():
+    operands = np.zeros((3, 6, 1), np.int32), np.zeros((3, 5), np.int32), np.zeros((3, 5, 1), np.int32)
+    (_, indices, _), _ = drawn(one_operator("SCATTER", *operands, format="tosa")[0])
+    assert [len(set(row) & set(range(6))) for row in indices.tolist()] == [5, 5, 5]
+
+
+def test_an_absurd_input_is_refused_before_it_is_drawn():
+    b = Builder()
+    with pytest.raises(circletool.UnsupportedError, match="tensor_bytes"):
+        drawn(b.build(b.input("x", (2**30,), "int8")))
+
+
 def test_only_the_divisor_is_kept_positive():
     (dividend, divisor), _ = drawn(one_operator("DIV", X.astype(np.int32), X.astype(np.int32))[0])
     assert dividend.min() < 0 < divisor.min()

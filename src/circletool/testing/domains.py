@@ -72,7 +72,7 @@ def _changed_axis(before: Shape, after: Shape) -> int:
 
 
 def _permutation(_: Operator, shapes: Sequence[Shape], result: Shape) -> Sequence[int]:
-    sizes: list[int | None] = list(shapes[0])[::-1]
+    sizes: list[int | None] = [*reversed(shapes[0])]
     order = []
     for size in result:
         sizes[(found := sizes.index(size))] = None

@@ -12,6 +12,7 @@ from circletool.ir import Array, DType, Tensor
 from circletool.model import Model, load
 from circletool.testing.contents import Contents
 
+_MOST_SHARING = 16
 _INPUT = re.compile(r"input_?([0-9]{0,6})_data(?:_([0-9]{1,6}))?")
 _OUTPUT = re.compile(r"reference_output_?([0-9]{0,6})_data(?:_([0-9]{1,6}))?")
 _WIDTH = re.compile(r"int(8|16|32|64)")
@@ -29,10 +30,12 @@ def header_cases(text: str) -> Iterator[tuple[str, Callable[[], Contents]]]:
     for scope, entries in scopes.items():
         name, models = scope[-1] if scope else "", _by_name(model_arrays(entries))
         vectors = _by_name([entry for entry in entries if entry.name not in models])
+        if len(models) > _MOST_SHARING and vectors:
+            raise InputError(f"line {entries[0].line}: {len(models)} models share one namespace's vectors")
         if not models and any(map(_OUTPUT.fullmatch, vectors)):
             yield name, partial(_no_model, entries[0])
         for array, copies in models.items():
-            own = _own_vectors(array, list(models), vectors) if len(models) > 1 else vectors
+            own = _own_vectors(array, list(models), vectors) if vectors and len(models) > 1 else vectors
             # `xxd -i model.circle` gives a name with that ending too, but no test.
             is_test_model = array.endswith("circle") and (scope or array.startswith("test_"))
             if is_test_model or any(map(_OUTPUT.fullmatch, own)):

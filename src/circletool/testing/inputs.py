@@ -8,12 +8,14 @@ import numpy as np
 
 from circletool.errors import CircletoolError, InputError, UnsupportedError, located
 from circletool.ir import Array, DType, Graph, Shape, Tensor
+from circletool.limits import limits
 from circletool.runtime.inputs import describe
 from circletool.runtime.interpreter import Interpreter
 from circletool.testing.domains import Domain, domain_of
 
 _TOLERATED_SATURATION = 0.03
 _LARGEST_TRIED = 2**26
+_BYTES_PER_DRAW = 16
 _PLAIN_INTEGERS = 100
 
 
@@ -106,10 +108,12 @@ def _clipped_share(tensor: Tensor, values: Array) -> float:
 def _draw(rng: np.random.Generator, tensor: Tensor, domain: Domain, attempt: _Attempt) -> Array:
     dtype, shape = tensor.dtype, tuple(1 if size < 0 else size for size in tensor.shape)
     tensor.type.with_shape(shape).check_size()
+    limits.check("tensor_bytes", _BYTES_PER_DRAW * prod(shape), "bytes to draw random values in")
+    values: Array
     if dtype is DType.BOOL:
         values = rng.integers(0, 2, shape)
     elif dtype is DType.STRING:
-        values = np.array([b"word%d" % number for number in rng.integers(0, 100, prod(shape))], object).reshape(shape)
+        values = np.array([b"word%d" % number for number in range(100)], object)[rng.integers(0, 100, shape), ...]
     elif domain.exact is not None and domain.exact.size == prod(shape):
         values = domain.exact.reshape(shape)
     elif domain.count is not None:
@@ -131,8 +135,7 @@ def _indices(rng: np.random.Generator, dtype: DType, shape: Shape, count: Array,
         count = count.min()
     count = np.clip(count, 1, min(dtype.bounds[1] + 1, 2**31) if dtype.is_integer else None)
     if distinct and shape and not count.ndim and 0 < shape[-1] <= count:
-        rows = [np.sort(rng.choice(int(count), shape[-1], replace=False)) for _ in range(prod(shape[:-1]))]
-        return np.array(rows).reshape(shape)
+        return np.sort(rng.integers(0, count - shape[-1], shape, endpoint=True)) + np.arange(shape[-1])
     return rng.integers(0, count if count.size else 1, shape)
 
 

@@ -21,7 +21,10 @@ def outcome(contents: Contents, numerics: Numerics, tolerance: Tolerance) -> Out
     if contents.fault is not None:
         return _negative_outcome(contents, numerics)
     model = contents.model()
-    if not (fault := differences(contents, Interpreter(model, numerics).run(*contents.inputs), tolerance)):
+    outputs = Interpreter(model, numerics).run(*contents.inputs)
+    if not contents.expected:
+        return "skipped", "it runs, but there are no expected results to compare with"
+    if not (fault := differences(contents, outputs, tolerance)):
         return "passed", ""
     operators = model.main.operators if contents.for_onert_micro else []
     notes = {f"; for {op.kind}, {note}": None for op in operators for note in onert_micro.departures(op)}
@@ -30,6 +33,8 @@ def outcome(contents: Contents, numerics: Numerics, tolerance: Tolerance) -> Out
 
 def differences(contents: Contents, outputs: Sequence[Array], tolerance: Tolerance) -> str | None:
     """How `outputs` differ from the expected ones, or None."""
+    if not contents.expected:
+        return "there are no expected results to compare with"
     tensors = contents.model().main.outputs
     if not len(contents.expected) <= len(outputs) <= len(tensors):
         return f"got {len(outputs)} outputs, expected {len(contents.expected)}"

@@ -22,9 +22,10 @@ def read_folder(description: Path, root: Path) -> Contents:
         with suppress(CircletoolError):
             inputs = as_declared(case.inputs, model().main.inputs)
         return Contents(model, inputs, fault=case.expected_failure)
-    if not case.expected:
-        raise UnsupportedError("the folder holds no expected results; the reference model writes them")
     graph = model().main
+    inputs = as_declared(case.inputs, graph.inputs)
+    if not case.expected:
+        return Contents(model, inputs)
     if unknown := case.expected.keys() - {tensor.name for tensor in graph.outputs}:
         raise InputError(f"{description.name} expects a result for {min(unknown)!r}, which is no output of the graph")
-    return Contents(model, as_declared(case.inputs, graph.inputs), as_declared(case.expected, graph.outputs))
+    return Contents(model, inputs, as_declared(case.expected, graph.outputs))

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import NumericsOption, refuse_overwriting
+from circletool.cli.arguments import NumericsOption
 from circletool.cli.output import print_line, progress_bar
-from circletool.errors import UnsupportedError
-from circletool.testing import load_cases
+from circletool.errors import InputError, UnsupportedError
+from circletool.testing import Result, load_cases
 from circletool.testing.assertions import DEFAULT_ATOL
 from circletool.testing.junit import write_junit
 
@@ -35,24 +35,31 @@ def command(
 
     Example: circletool test onert-micro/include/test_models --junit report.xml
     """
+    if junit and junit.is_file() and junit.suffix.lower() != ".xml":
+        raise InputError(f"{junit}: --junit would overwrite this file; give the report a name that ends in .xml")
     cases = load_cases(*paths)
-    refuse_overwriting([junit], [case.path for case in cases])
     results = []
     with progress_bar(len(cases), "cases") as advance:
         for case in cases:
             results.append(case.run(numerics=numerics, atol=atol, rtol=rtol, int_atol=int_atol))
             advance(1)
-    if junit:
-        write_junit(results, junit)
-    for result in results:
-        if verbose or result.status != "passed":
-            print_line(f"{_LABELS[result.status]} {result.path}: {result.name}")
-            if result.message:
-                print_line(f"     {result.message}")
     counts = Counter(result.status for result in results)
-    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
-    print_line(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    try:
+        for result in results:
+            if verbose or result.status != "passed":
+                _print_result(result)
+        skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+        print_line(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    finally:
+        if junit:
+            write_junit(results, junit)
     if counts["failed"]:
         raise typer.Exit(1)
     if not counts["passed"]:
         raise UnsupportedError("every case was skipped, so nothing was checked")
+
+
+def _print_result(result: Result) -> None:
+    print_line(f"{_LABELS[result.status]} {result.path}: {result.name}")
+    if result.message:
+        print_line(f"     {result.message}")

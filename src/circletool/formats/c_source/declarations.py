@@ -15,6 +15,7 @@ _COMMENT_OR_STRING = re.compile(
     r"""//[^\n]*+ | /\*(?:[^*]++|\*(?!/))*+(?:\*/)? | "(?:[^"\\\n]++|\\.)*+"? | '(?:[^'\\\n]|\\.)'""", re.VERBOSE
 )
 _BRACE = re.compile(r"[{}]")
+_MOST_BRACES = 200_000
 _LONGEST_HEAD = 2000
 _NAMESPACE = re.compile(r"\bnamespace\s++([\w:]++)\s*+$")
 _CONTAINER = re.compile(r"\b(?:vector|array)\s*+<([^<>,]*+)(?:,([^<>]*+))?>\s*+([\w:]++)\s*+=?\s*+$")
@@ -22,6 +23,7 @@ _ARRAY = re.compile(r"(?<![\w:])([\w:]++)\s*+((?:\[[^\[\]]*+\]\s*+){1,8}+)(?:[^=
 _CONSTANT = re.compile(
     r"(?<!\w)(\w++)(?:\s*+=\s*+|[ \t]++)\(?([1-9][0-9]{0,17}|0x[0-9a-fA-F]{1,15}|0)[uUlL]*+\)?(?=[ \t]*+[;\n])"
 )
+_DIRECTIVE_OR_ARGUMENTS = re.compile(r"#.*|\([^()]*+\)")
 _ELEMENT = re.compile(r"\b(?:u?int(?:8|16|32|64)(?=_t\b|\b)|(?:char|short|int|long|float|double|bool|byte|u8)\b)")
 _ELEMENTS = {"char": "int8", "short": "int16", "int": "int32", "long": "int64", "float": "float32", "double": "float64"}
 
@@ -55,16 +57,14 @@ class Declaration:
 
 def without_comments(text: str) -> str:
     """`text` with its comments blanked and its strings emptied. Lines keep their numbers and end in a line feed."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     return _COMMENT_OR_STRING.sub(
-        lambda found: "\n" * found[0].count("\n") + (" " if found[0][0] == "/" else '""'), text
+        lambda found: "\n" * found[0].count("\n") + (" " if found[0][0] == "/" else '""'), _line_feeds(text)
     )
 
 
 def declarations(text: str) -> list[Declaration]:
     """In the order of the source. A documentation page may show one several times."""
-    text = without_comments(as_source(text)) + "\n"
+    text = without_comments(as_source(_line_feeds(text))) + "\n"
     found: list[tuple[Declaration, list[str]]] = []
     constants: dict[tuple[tuple[str, ...], str], int] = {}
     for scope, code, line, body in _pieces(text):
@@ -77,13 +77,21 @@ def declarations(text: str) -> list[Declaration]:
     return [replace(entry, lengths=tuple(_lengths(entry, sizes, constants))) for entry, sizes in found]
 
 
+def _line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def _pieces(text: str) -> Iterator[tuple[tuple[str, ...], str, int, str | None]]:
     """The code before each brace, with its namespaces, the brace's line, and the initializer if it opens one."""
     blocks: list[tuple[str, ...]] = [()]
-    position, line = 0, 1
+    position, line, count = 0, 1, 0
     while brace := _BRACE.search(text, position):
         code, position = text[position : brace.start()], brace.end()
         line += code.count("\n")
+        if (count := count + 1) > _MOST_BRACES:
+            raise InputError(
+                f"line {line}: over {_MOST_BRACES:,} braces lie outside arrays; copy the array to a file of its own"
+            )
         if brace[0] == "{" and (declared := _declared(code)):
             if (end := _closing_brace(text, position)) is None:
                 raise InputError(f"line {line}: {declared[0]} has no closing brace; the file is cut short")
@@ -118,7 +126,7 @@ def _declared(code: str) -> tuple[str, DType | None, list[str]] | None:
     if "<" in head and (match := _CONTAINER.search(head)):
         return match[3], _element(match[1]), [match[2] or ""]
     if "[" in head and (match := _ARRAY.search(head)):
-        type_words = head[: match.start()].rstrip().rpartition("\n\n")[2]
+        type_words = _DIRECTIVE_OR_ARGUMENTS.sub(" ", head[: match.start()].rstrip().rpartition("\n\n")[2])
         return match[1], _element(type_words), re.findall(r"\[([^\]]*+)\]", match[2])
     return None
 
