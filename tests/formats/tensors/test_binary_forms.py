@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy
 
-from circletool import CircletoolError, DType, InputError, Quantization, Tensor, UnsupportedError, limits
+from circletool import (
+    CircletoolError,
+    CircletoolWarning,
+    DType,
+    InputError,
+    Quantization,
+    Tensor,
+    UnsupportedError,
+    limits,
+)
 from circletool.formats.tensors import Conversion, Destination, read_inputs, read_tensor
 
 IMAGE = Tensor("image", DType.INT8, (1, 4, 2, 3), Quantization(0.5, 3), shape_signature=(-1, 4, 2, 3))
@@ -92,6 +101,12 @@ def test_damaged_files_give_values_or_an_error(tmp_path, name, save):
 def test_an_archive_gives_inputs_by_name_or_by_number(arrays):
     np.savez("x.npz", **arrays)
     assert pair("x.npz") == {0: [1, 2], 1: [3, 4]}
+
+
+def test_an_archive_of_several_runs_gives_the_first():
+    np.savez("x.npz", **{"1.0": [5, 6], "1.1": [7, 8], "0.0": [1, 2], "0.1": [3, 4]})
+    with pytest.warns(CircletoolWarning, match="2 runs"):
+        assert pair("x.npz") == {0: [1, 2], 1: [3, 4]}
 
 
 def test_an_archive_with_other_names_is_not_guessed_at():

@@ -1,13 +1,13 @@
 """A look into a model's bytes that costs little, however many there are."""
 
 import io
-import mmap
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from circletool.analysis.summary.cost import element_count
+from circletool.formats.files import release
 from circletool.ir import Array, Tensor, storage
 
 _DECODED_WHOLE = 2**18
@@ -26,7 +26,8 @@ def first_values(tensor: Tensor, count: int) -> Array:
         # Asking for everything from a buffer that is too short gives the error that says so.
         shape = (min(count, total),) if tensor.data.size >= size else (total,)
         values = storage.unpack(tensor.data, tensor.dtype, shape).copy()
-        _release(tensor.data)
+        if tensor.data.size >= _WORTH_RELEASING:
+            release(tensor.data)
         return values
     if max(total, tensor.data.size) > _DECODED_WHOLE and (tensor.sparsity is not None or tensor.dtype == "string"):
         return np.empty(0)
@@ -55,15 +56,6 @@ def associated_files(archive: bytes) -> list[dict[str, Any]]:
     with suppress(Exception), zipfile.ZipFile(io.BytesIO(archive)) as files:
         return [{"name": member.filename, "bytes": member.file_size} for member in files.infolist()]
     return [{"name": "(a zip that cannot be listed)", "bytes": len(archive)}]
-
-
-def _release(data: Array) -> None:
-    """Reading one byte of a mapped file can make megabytes around it resident, until they are handed back."""
-    owner: object = data
-    while isinstance(owner, np.ndarray | memoryview):
-        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    if isinstance(owner, mmap.mmap) and data.size >= _WORTH_RELEASING and hasattr(mmap, "MADV_DONTNEED"):
-        owner.madvise(mmap.MADV_DONTNEED)
 
 
 def _scalar(value: Any) -> Any:

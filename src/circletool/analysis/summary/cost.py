@@ -5,7 +5,7 @@ from math import prod
 from circletool.ir import Operator, Shape
 
 # For each kind, the input and the axes of it that are summed over for each element of the output.
-_SUMMED: dict[str, tuple[int, slice]] = {
+_SUMMED = {
     "CONV_2D": (1, slice(1, None)),
     "CONV_3D": (1, slice(-1)),
     "DEPTHWISE_CONV_2D": (1, slice(1, 3)),
@@ -44,7 +44,7 @@ def macs(operator: Operator) -> int:
                 element_count(shapes[position]) for position in weights if position in shapes
             )
     elif kind in _SUMMED or kind == "BATCH_MATMUL":
-        inner = slice(-2, -1) if options.get("adjoint_lhs") else slice(-1, None)
+        inner: slice = slice(-2, -1) if options.get("adjoint_lhs") else slice(-1, None)
         position, axes = _SUMMED.get(kind, (0, inner))
         if position in shapes and operator.outputs:
             return element_count(operator.outputs[0].shape) * element_count(shapes[position][axes])

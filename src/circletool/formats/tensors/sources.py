@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from pathlib import Path
 
-from circletool.errors import InputError
+from circletool.errors import InputError, warn
 from circletool.formats.tensors.raw import is_file, numbered_files
 from circletool.formats.tensors.tables import number
 
@@ -93,10 +93,11 @@ def split_name(argument: str, names: Sequence[str]) -> tuple[str | None, str]:
 def assign(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, list[int]]]:
     """Each source with the positions of the inputs that it may hold: its own, or all if it is alone and unnamed."""
     pairs = [split_name(argument, names) for argument in arguments]
-    if len(pairs) > len(names):
-        raise InputError(f"-i is given {len(pairs)} times, but the model's inputs are {_listed(names)}")
-    if len(pairs) == 1 and pairs[0][0] is None:
+    if len(pairs) == 1 and pairs[0][0] is None and (names or form_of(pairs[0][1]) is Form.NPZ):
         return [(pairs[0][1], list(range(len(names))))]
+    if len(pairs) > len(names):
+        times = "once" if len(pairs) == 1 else f"{len(pairs)} times"
+        raise InputError(f"-i is given {times}, but the model's inputs are {_listed(names)}")
     named = [name for name, _ in pairs if name is not None]
     for name in named:
         if named.count(name) > 1 or names.count(name) > 1:
@@ -116,6 +117,10 @@ def match_keys(keys: Sequence[str], names: Sequence[str]) -> dict[int, str]:
         counted = [f"{stem}{position}" for position in range(len(names))]
         if sorted(keys) == sorted(counted) and all(counted[position] == name for position, name in named.items()):
             return dict(enumerate(counted))
+    runs = len(keys) // len(names)
+    if runs and set(keys) == {f"{run}.{position}" for run in range(runs) for position in range(len(names))}:
+        warn(f"the archive holds {runs} runs, keyed RUN.POSITION; only the first is used")
+        return {position: f"0.{position}" for position in range(len(names))}
     raise InputError(
         f"its arrays are {_listed(keys)}, but the model has {_listed(names)}; "
         "use those names, or keys that count from 0 such as arr_0"
