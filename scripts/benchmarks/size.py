@@ -1,5 +1,6 @@
 """Start-up, and how time and memory grow with a model."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,8 @@ def _python(*arguments: object) -> str:
 
 
 def _start_up(example: Path, seconds: float) -> None:
+    # As pip does on installing, and has done for the libraries.
+    compileall.compile_dir(Path(circletool.__file__).parent, quiet=1)
     dump, imports = (
         partial(_python, "-m", "circletool", "dump", example),
         partial(_python, "-c", "import numpy, typer, rich"),

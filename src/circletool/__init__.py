@@ -9,16 +9,31 @@ from circletool.limits import limits
 from circletool.model import Model, load
 
 if TYPE_CHECKING:
+    from circletool.analysis.compare import compare
+    from circletool.analysis.diff import diff
+    from circletool.analysis.plan import plan
+    from circletool.analysis.resolver import op_resolver
     from circletool.analysis.verify import verify
-    from circletool.builder.builder import Builder
+    from circletool.builder.builder import Builder, TosaBuilder
+    from circletool.builder.editor import Editor
+    from circletool.builder.extract import extract
+    from circletool.builder.quantize import quantize
     from circletool.runtime.findings import Finding
     from circletool.runtime.interpreter import Interpreter
 
 # These are imported on first use, so that a command that only reads a model starts quickly.
 _HOMES = {
     "Builder": "builder.builder",
+    "Editor": "builder.editor",
     "Finding": "runtime.findings",
     "Interpreter": "runtime.interpreter",
+    "TosaBuilder": "builder.builder",
+    "compare": "analysis.compare",
+    "diff": "analysis.diff",
+    "extract": "builder.extract",
+    "op_resolver": "analysis.resolver",
+    "plan": "analysis.plan",
+    "quantize": "builder.quantize",
     "verify": "analysis.verify",
 }
 
@@ -27,6 +42,7 @@ __all__ = [
     "CircletoolError",
     "CircletoolWarning",
     "DType",
+    "Editor",
     "Finding",
     "Graph",
     "InputError",
@@ -36,9 +52,16 @@ __all__ = [
     "Operator",
     "Quantization",
     "Tensor",
+    "TosaBuilder",
     "UnsupportedError",
+    "compare",
+    "diff",
+    "extract",
     "limits",
     "load",
+    "op_resolver",
+    "plan",
+    "quantize",
     "verify",
 ]
 

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+OUT_OF_MEMORY = "there is not enough memory"
+
 
 class CircletoolError(Exception):
     """The base of every error that a model, a file or an argument can cause."""
@@ -43,6 +45,8 @@ def located(place: object) -> Iterator[None]:
     except CircletoolError as error:
         error.locate(str(place))
         raise
+    except MemoryError:
+        raise UnsupportedError(f"{place}: {OUT_OF_MEMORY}") from None
 
 
 def warn(message: str) -> None:

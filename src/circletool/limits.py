@@ -9,8 +9,8 @@ from circletool.errors import UnsupportedError
 class Limits:
     """Assign to a field of `circletool.limits` to change it for the process."""
 
-    tensor_bytes: int = 2**31
-    """One tensor or work buffer that a run computes."""
+    tensor_bytes: int = 2**30
+    """A tensor or a work buffer. Constants that a file stores whole are exempt, and so is what is no larger."""
     subgraph_depth: int = 32
     """Subgraphs that call subgraphs."""
     loop_iterations: int = 100_000

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import circletool
 from circletool import Builder, InputError, Interpreter, InvalidModelError, Operator, Quantization, UnsupportedError
+from circletool.ir import Metadata
 
 
 def difference(shape=(2,), dtype="int32"):
@@ -160,3 +161,14 @@ def test_wrong_choices_are_named(options, message):
 def test_interpreters_pickle():
     interpreter = pickle.loads(pickle.dumps(Interpreter(circletool.load(difference().to_bytes()), "litert")))
     assert (interpreter.numerics, interpreter.run([5, 5], [1, 2])[0].tolist()) == ("litert", [4, 3])
+
+
+def test_compressed_weights_are_refused_not_misread():
+    model = difference()
+    model.metadata.append(Metadata("COMPRESSION_METADATA", np.zeros(4, np.uint8)))
+    with pytest.raises(UnsupportedError, match="compressed"):
+        Interpreter(model)
+    model = difference()
+    model.main.tensors[0].extras["compression_type"] = "HUFFMAN"
+    with pytest.raises(UnsupportedError, match=r"tensor 0 \('a'\): its data is compressed"):
+        Interpreter(model)

@@ -66,6 +66,11 @@ class Graph:
     def indices(self) -> dict[Tensor, int]:
         return {tensor: index for index, tensor in enumerate(self.tensors)}
 
+    def stored_elements(self) -> int:
+        """The elements of the largest constant that the file really holds."""
+        held = (t for t in self.tensors if t.data is not None and t.type.size <= 4 * t.data.size)
+        return max((tensor.type.size for tensor in held), default=0)
+
     def used_tensors(self) -> Iterator[Tensor]:
         """Every tensor that the graph refers to, in order of use and with repeats."""
         per_operator = (t for op in self.operators for t in (*op.present_inputs, *op.intermediates, *op.outputs))

@@ -31,14 +31,14 @@ class TensorType:
     def with_shape(self, shape: Shape | list[int]) -> "TensorType":
         return TensorType(self.dtype, tuple(map(int, shape)), self.quantization)
 
-    def check_size(self) -> None:
-        """Refuse a type whose values could not be allocated."""
+    def check_size(self, stored_elements: int = 0) -> None:
+        """Refuse a type whose values could not be allocated, unless the file itself holds as many elements."""
         if min(self.shape, default=0) < 0 or self.rank > 32:
             raise InvalidModelError(f"{self} is not a possible shape")
         # NumPy cannot make even an empty array whose other axes are absurd.
-        limits.check(
-            "tensor_bytes", prod(size or 1 for size in self.shape) * self.dtype.numpy.itemsize, f"bytes of {self}"
-        )
+        elements = prod(size or 1 for size in self.shape)
+        if elements > stored_elements and (size := elements * self.dtype.numpy.itemsize) > limits.tensor_bytes:
+            limits.check("tensor_bytes", size, f"bytes of {self}")
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError
+from circletool.errors import OUT_OF_MEMORY, CircletoolError, InputError, InvalidModelError, UnsupportedError
 from circletool.ir import Array, Graph, Operator, Shape, Tensor
 from circletool.ops import Definition, Op, Operand, Prepared, State
 from circletool.ops.context import Declared, Host, TypeMismatchError
@@ -67,6 +67,7 @@ class Inference:
 
     def __init__(self, graph: Graph, shapes: Sequence[Shape | None], definitions: Mapping[str, Definition], host: Host):
         self.graph, self.definitions, self.host = graph, definitions, host
+        self.stored_elements = graph.stored_elements()
         self.operands: dict[Tensor, Operand] = {}
         self.guessed: set[Tensor] = set()
         """Tensors whose shape in `operands` is only the one that the file declares."""
@@ -86,6 +87,8 @@ class Inference:
                     self._infer(bound, bound.definition)
             except ValueNeededError:
                 pass
+            except MemoryError:
+                bound.error = UnsupportedError(OUT_OF_MEMORY)
             except CircletoolError as error:
                 on_a_guess = not self.guessed.isdisjoint(operator.present_inputs)
                 if isinstance(error, TypeMismatchError | UnsupportedError) or not on_a_guess:
@@ -126,7 +129,7 @@ class Inference:
         if not self.guessed.isdisjoint(operator.present_inputs):
             return
         for result in prepared.types:
-            result.check_size()
+            result.check_size(self.stored_elements)
         bound.prepared = prepared
         if not prepared.dynamic:
             for tensor, result in zip(operator.outputs, prepared.types, strict=True):

@@ -104,7 +104,7 @@ class Interpreter:
 
     def _enter(self, signature: str | None, subgraph: int | str | None) -> None:
         graph, chosen = _entry_point(self.model, signature, subgraph)
-        _require_definitions(self._machine, graph)
+        _require_support(self._machine, graph)
         self.graph: Graph = graph
         self.inputs: list[Tensor] = list(chosen.inputs.values() if chosen else graph.inputs)
         self.outputs: list[Tensor] = list(chosen.outputs.values() if chosen else graph.outputs)
@@ -146,7 +146,9 @@ def _entry_point(network: Network, signature: str | None, subgraph: int | str | 
     raise InputError(f"there is no subgraph {subgraph!r}; the model has {len(network.graphs)}")
 
 
-def _require_definitions(machine: Machine, entry: Graph) -> None:
+def _require_support(machine: Machine, entry: Graph) -> None:
+    if any(metadata.name == "COMPRESSION_METADATA" for metadata in machine.network.metadata):
+        raise UnsupportedError("weights in TFLite Micro's compressed form are not supported")
     kinds = {operator.kind for graph in machine.network.reachable(entry) for operator in graph.operators}
     if missing := sorted(kinds - machine.definitions.keys()):
         raise UnsupportedError(f"no kernel for {', '.join(missing)}; from Python, Interpreter(kernels=...) takes yours")

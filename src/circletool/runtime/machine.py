@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from circletool.errors import CircletoolError, InputError, InvalidModelError
+from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, located
 from circletool.ir import Array, Graph, Network, Shape, Tensor
 from circletool.limits import limits
 from circletool.numerics.runtimes import Numerics
@@ -101,7 +101,7 @@ class GraphRunner:
         """Raise the first fault that shows before a run; if no shape is left open, prepare the graph too."""
         for finding in structural_findings(self.machine.network, self.graph):
             if finding.severity == "error":
-                raise InvalidModelError(str(finding))
+                raise (UnsupportedError if finding.code == "unreadable-constant" else InvalidModelError)(str(finding))
         if None in shapes or self.machine.depth:
             checked_operators(self.machine.infer(self.graph, shapes), self.places)
         else:
@@ -149,6 +149,8 @@ class GraphRunner:
         return [values[slot] for slot in program.outputs]
 
     def _program(self, shapes: tuple[Shape, ...]) -> Program:
-        for declared, shape in zip(self.inputs, shapes, strict=True):
-            declared.with_shape(shape).check_size()
-        return Program(self.machine.infer(self.graph, shapes), self.places, self.machine.state)
+        inference = self.machine.infer(self.graph, shapes)
+        for tensor, shape in zip(self.graph.inputs, shapes, strict=True):
+            with located(f"input {tensor.name!r}"):
+                tensor.type.with_shape(shape).check_size(inference.stored_elements)
+        return Program(inference, self.places, self.machine.state)

@@ -73,9 +73,9 @@ class Program:
                 if not keep:
                     for slot in expired:
                         values[slot] = None
-        except CircletoolError as error:
-            error.locate(self.places.of_operator(index))
-            raise
+        except (CircletoolError, MemoryError):
+            with located(self.places.of_operator(index)):
+                raise
         self._store_state(values)
         return values
 

@@ -92,5 +92,5 @@ class _AdaptiveStep:
                 operands[position] = known(tensor, np.array(array))
         prepared = prepare(Bound(self.bound.operator, self.bound.definition), operands, self.host)
         for result in prepared.types:
-            result.check_size()
+            result.check_size(max((x.size for x in operands if x), default=0))
         return _fixed_step(prepared, self.entries, self.inputs, self.outputs)

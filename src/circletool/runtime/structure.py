@@ -49,6 +49,9 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
     if min(tensor.shape, default=0) < 0:
         yield "error" if tensor.data is not None else "warning", "negative-size", f"{tensor.type} has a negative size"
         return
+    if tensor.extras.keys() & {"compression_type", "external_buffer"}:
+        yield "error", "unreadable-constant", "its data is compressed or in another file, which is not supported"
+        return
     if signature := tensor.shape_signature:
         fixed = zip(signature, tensor.shape, strict=False)
         if len(signature) != len(tensor.shape) or any(0 <= wanted != size for wanted, size in fixed):
