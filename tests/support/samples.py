@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 
 from circletool import Builder, DType, Graph, Model, Operator, Quantization, Tensor
+from circletool.builder.builder import TosaBuilder
 from circletool.ir import Metadata, QuantizationDetails, Signature
 
 
@@ -74,3 +75,9 @@ def odd_model(format="circle"):
         [Signature("serve", 0, {"in": x}, {"out": z})],
         [Metadata("min_runtime_version", np.frombuffer(b"1.5.0", np.uint8))],
     )
+
+
+def tosa_network():
+    b = TosaBuilder()
+    sums = b.conv2d(b.input("x", (1, 3, 3, 2), "int8"), np.ones((2, 2, 2, 2), np.int8), np.int32([1, -1]))
+    return b.build(b.reshape(b.rescale(sums, np.int32([2**30]), np.int8([33]), dtype="int8"), [2, 4]))
