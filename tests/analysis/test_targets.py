@@ -1,0 +1,139 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import circletool
+from circletool import Quantization
+from scripts.probe_targets import observe
+from tests.support.device import network
+from tests.support.models import const, one_operator, quantized
+
+X = np.linspace(-1, 1, 8, dtype=np.float32).reshape(2, 4)
+IMAGE = np.arange(-16, 16, dtype=np.int8).reshape(1, 4, 4, 2)
+WEIGHTS = const(np.ones((3, 4), np.int8), Quantization(0.5))
+
+
+def single(kind, *operands, **options):
+    return one_operator(kind, *operands, format="tflite", **options)
+
+
+def edited(case, edit):
+    edit(case[0].main)
+    return case
+
+
+def verdicts(model, target):
+    return [f"{f.severity} {f.code[7:]}" for f in circletool.verify(model, target) if f.code.startswith("target-")]
+
+
+CASES = {
+    "fine": (lambda: single("ADD", X, X), [], []),
+    "no-kernel": (lambda: single("GELU", X), ["error operator"], []),
+    "no-type": (lambda: single("GATHER", X.astype(np.int64), [0]), ["error type"], []),
+    "no-index-type": (lambda: single("GATHER", X, const(np.int64([0]))), ["error type"], []),
+    "hybrid": (lambda: single("FULLY_CONNECTED", X, WEIGHTS), ["error hybrid"], []),
+    "run-time-operand": (lambda: single("TRANSPOSE", X, np.int32([1, 0]), shape=(4, 2)), ["error refuses"], []),
+    "too-many-inputs": (lambda: single("CONCATENATION", *[X] * 11, axis=0), ["error refuses"], []),
+    "garbled": (
+        lambda: single("GREATER", quantized(np.int16(X * 99), 0.5), quantized(np.int16(X * -99), 0.5)),
+        ["error wrong"],
+        None,
+    ),
+    "large-scale": (
+        lambda: single("LESS", quantized(IMAGE, 2), quantized(-IMAGE, 3)),
+        ["error aborts"],
+        ["error aborts"],
+    ),
+    "long-softmax": (
+        lambda: single("SOFTMAX", quantized(np.zeros((1, 600), np.int8), 0.1)),
+        ["warning aborts"],
+        ["warning aborts"],
+    ),
+    "new-version": (
+        lambda: edited(single("ABS", X), lambda g: setattr(g.operators[0], "version", 99)),
+        [],
+        ["error version"],
+    ),
+    "stale-shape": (
+        lambda: edited(single("ABS", X), lambda g: setattr(g.outputs[0], "shape", (1, 4))),
+        ["error shape"],
+        [],
+    ),
+    "custom": (
+        lambda: edited(single("ABS", X), lambda g: setattr(g.operators[0], "kind", "CUSTOM:mine")),
+        ["error operator"],
+        ["error operator"],
+    ),
+}
+ROWS = [
+    pytest.param(make, target, wanted, id=f"{name}-{target}")
+    for name, (make, *both) in CASES.items()
+    for target, wanted in zip(("micro", "litert"), both, strict=True)
+    if wanted is not None
+]
+
+
+@pytest.mark.parametrize(("make", "target", "wanted"), ROWS)
+def test_verdicts(make, target, wanted):
+    assert verdicts(make()[0], target) == wanted
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize(("make", "target", "wanted"), ROWS)
+def test_the_wheels_bear_the_verdicts_out(make, target, wanted):
+    model, arrays = make()
+    assert observe(target, model, [arrays])[0] in (("refuses", "garbles") if wanted else ("runs",))
+
+
+@pytest.mark.parametrize(
+    ("case", "wanted"),
+    [
+        (single("ADD", X, X), []),
+        (single("GELU", X), ["error operator"]),
+        (single("ABS", quantized(IMAGE, 0.5), quantization=Quantization(0.5)), ["error refuses"]),
+        (single("TANH", quantized(IMAGE, 0.5)), ["warning differs"]),
+    ],
+)
+def test_onert_micro(case, wanted):
+    assert verdicts(case[0], "onert-micro") == wanted
+
+
+def test_formats():
+    circle = circletool.load(network().to_bytes("circle"))
+    assert (verdicts(circle, "micro"), verdicts(circle, "litert")) == (["warning format"], ["error format"])
+
+
+def test_free_axes():
+    builder = circletool.Builder("tflite")
+    model = builder.build(builder.abs(builder.input("x", (None, 2))))
+    assert (verdicts(model, "micro"), verdicts(model, "litert")) == (["warning shape"], [])
+
+
+def test_unaligned_buffers():
+    data = network().to_bytes()
+    # Offsets within a FlatBuffer are relative, so all of it can move; only the root's offset changes.
+    moved = (int.from_bytes(data[:4], "little") + 8).to_bytes(4, "little") + data[4:8] + bytes(8) + data[8:]
+    assert verdicts(circletool.load(data), "micro") == []
+    assert "6 of its 6 buffers are not aligned" in circletool.verify(circletool.load(moved), "micro")[0].message
+
+
+def test_scales_on_an_axis_that_a_bias_lacks():
+    model = network()
+    model.main.operators[0].inputs[2].quantization.axis = 3
+    assert (verdicts(model, "micro"), verdicts(model, "litert")) == ([], ["error refuses"])
+
+
+def test_an_unknown_target():
+    with pytest.raises(circletool.InputError, match="micro, litert, onert-micro"):
+        circletool.verify(network(), "cortex")
+
+
+@pytest.mark.corpus
+@pytest.mark.oracle
+def test_verdicts_and_heads_across_the_corpus(shared):
+    script = Path(__file__).parents[2] / "scripts/check_targets.py"
+    finished = subprocess.run([sys.executable, script, "--corpus", shared / "corpus"], capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stdout + finished.stderr
