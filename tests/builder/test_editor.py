@@ -54,6 +54,14 @@ def test_a_reshape_follows_the_batch(batch, signature, computed):
     assert run(model, np.zeros((5, 2, 3), np.float32))[0].shape == (5, 6)
 
 
+@pytest.mark.parametrize("batch", [3, None])
+def test_a_slice_of_the_whole_batch_stays_one(batch):
+    b = Builder()
+    editor = Editor(b.build(b.slice(b.input("x", (1, 4)), [0, 1], [1, -1])))
+    editor.set_input_shape(0, (batch, 4))
+    assert run(editor.build(), np.zeros((3, 4), np.float32))[0].shape == (3, 3)
+
+
 def test_a_transposed_convolution_follows_a_fixed_batch_only():
     b = Builder()
     editor = Editor(b.build(b.transpose_conv([1, 2, 2, 1], np.ones((1, 1, 1, 1)), b.input("x", (1, 2, 2, 1)))))

@@ -103,7 +103,8 @@ def test_wrapping_does_not_hide_an_index_out_of_range(index):
 @pytest.mark.parametrize("form", ["constant", "input"])
 @pytest.mark.parametrize("runtime", ["circletool", pytest.param("litert", marks=pytest.mark.oracle)])
 def test_openvinos_cases(shared, form, runtime):
-    arrays = np.load(shared / "corpus/gather-nd.npz")
+    with np.load(shared / "corpus/gather-nd.npz") as archive:
+        arrays = dict(archive)
     cases = json.loads((shared / "corpus/gather-nd.json").read_text())
     assert len(cases) == 41
     for case in cases:

@@ -130,6 +130,12 @@ def test_an_operator_without_a_sound_integer_form_stays_float(kind):
     assert worst_error(model, quantized) < 0.03
 
 
+def test_a_divisor_is_not_rounded_to_zero():
+    model = network(lambda b, x: b.div(b.tanh(x), [1e-3, 1, 10, 100]))
+    with pytest.warns(CircletoolWarning, match="DIV"):
+        assert worst_error(model, quantize(model, SAMPLES, float_io=True)) < 0.03
+
+
 @pytest.mark.parametrize("float_io", [False, True])
 def test_names_and_signatures_survive(float_io):
     model = network(NETWORKS["classifier"])

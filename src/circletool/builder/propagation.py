@@ -10,7 +10,7 @@ from circletool.ir import Graph, Network, Operator, Shape, Tensor
 from circletool.limits import limits
 from circletool.ops.context import Declared
 
-_STATED_SHAPES = {"RESHAPE": (0, 1), "TRANSPOSE_CONV": (2, 0), "CONV_3D_TRANSPOSE": (2, 0)}
+_STATED_SHAPES = {"RESHAPE": (0, 1), "SLICE": (0, 2), "TRANSPOSE_CONV": (2, 0), "CONV_3D_TRANSPOSE": (2, 0)}
 """Where these have their data, and the constant that spells their result's shape."""
 
 
@@ -83,11 +83,11 @@ class Propagation:
         batch = signature_of(data)[0]
         if batch == before[0]:
             return
-        if batch < 0 and operator.kind != "RESHAPE" and stated and stated.is_constant:
+        if batch < 0 and "CONV" in operator.kind and stated and stated.is_constant:
             raise UnsupportedError("its output_shape is a constant, so the batch size cannot be free")
 
         def followed(sizes: list[int]) -> list[int]:
-            fits = sizes[:1] == [before[0]] and (batch >= 0 or -1 not in sizes[1:])
+            fits = sizes[:1] == [before[0]] and (batch >= 0 or operator.kind == "SLICE" or -1 not in sizes[1:])
             return [batch, *sizes[1:]] if fits else sizes
 
         if stated and stated.is_constant and len(stated.shape) == 1:

@@ -45,7 +45,8 @@ def scale_rule(
     """None if the operator has no quantized form. `example` has its inputs' values in some run."""
     definition = machine.definitions[operator.kind]
     entries = list(zip(definition.inputs_for(len(operator.inputs)), operator.inputs, strict=False))
-    if operator.kind in scheme.lacking or operator.callees or not any(map(is_real, operator.inputs)):
+    # A divisor that rounds to zero would end the run.
+    if operator.kind in {"DIV", *scheme.lacking} or operator.callees or not any(map(is_real, operator.inputs)):
         return None
     if any(x and (x.is_variable or entry.role is State) for entry, x in entries):
         return None
