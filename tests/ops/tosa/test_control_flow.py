@@ -62,3 +62,14 @@ def test_blocks_share_a_variable():
     block.tensors.append(shared)
     block.operators = [Operator("IDENTITY", [shared], block.outputs), Operator("IDENTITY", block.inputs, [shared])]
     assert [array.item() for array in reloaded(model).run([1])] == [5, 1]
+
+
+@pytest.mark.parametrize(("free", "declared"), [(False, (-1, 2)), (True, (-1, 5))])
+def test_a_free_axis_does_not_hide_a_misdeclared_result(free, declared):
+    b = circletool.Builder("tosa")
+    x = b.input("x", (None if free else 1, 2))
+    never = b.subgraph(lambda y: b.constant(False), x)
+    model = b.build(*b.while_loop(x, cond_graph=never, body_graph=b.subgraph(b.abs, x)))
+    model.main.outputs[0].shape_signature = declared
+    with pytest.raises(InvalidModelError, match=r"has a free axis|is declared"):
+        reloaded(model).run([[1, 2]])

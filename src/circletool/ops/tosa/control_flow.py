@@ -13,7 +13,7 @@ def cond_if(op: Op, condition: Operand, *arguments: Operand, then_graph: str, el
     """Call one of two graphs with the arguments."""
     prepared = control.branch(op, condition, then_graph, else_graph, arguments)
     if not _has_fixed_shapes(op):
-        return prepared
+        return prepared if prepared.dynamic else _fixed(op, prepared)
     for name in (then_graph, else_graph):
         graph = op.host.subgraph(name)
         _require_shapes(op, f"the inputs of {name!r}", graph.inputs, arguments)
@@ -25,8 +25,11 @@ def cond_if(op: Op, condition: Operand, *arguments: Operand, then_graph: str, el
 def while_loop(op: Op, *carried: Operand, cond_graph: str, body_graph: str) -> Prepared:
     """Pass the values through the body for as long as the condition graph gives true."""
     prepared = control.loop(op, cond_graph, body_graph, carried)
+    if op.operator:
+        for given, last in zip(op.operator.present_inputs, op.operator.outputs, strict=False):
+            op.require(given.free_axes or not last.free_axes, f"{last.name!r} has a free axis, but is {given.type}")
     if not _has_fixed_shapes(op):
-        return prepared
+        return prepared if prepared.dynamic else _fixed(op, prepared)
     condition, body = op.host.subgraph(cond_graph), op.host.subgraph(body_graph)
     op.require(condition.outputs[0].size == 1, f"{cond_graph!r} must give one element, got {condition.outputs[0]}")
     _require_shapes(op, f"the inputs of {cond_graph!r}", condition.inputs, carried)
