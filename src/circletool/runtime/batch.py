@@ -90,7 +90,7 @@ class _Job:
         try:
             while (first := next(self._starts, None)) is not None:
                 for part, outputs in worker.run(
-                    [array[first : first + self.size] for array in self.arrays], first, self.size
+                    [np.ascontiguousarray(array[first : first + self.size]) for array in self.arrays], first, self.size
                 ):
                     self._keep(part, outputs)
         except BaseException:

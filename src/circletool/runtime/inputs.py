@@ -42,7 +42,8 @@ def as_input(value: ArrayLike, position: int, tensor: Tensor, batched: bool = Fa
     if (batched and not array.ndim) or (shape != tensor.shape and not fits(shape, tensor)):
         got = f"samples of shape {list(shape)}" if batched else f"shape {list(shape)}"
         raise InputError(f"{describe(position, tensor)} got {got}{_shape_hint(shape, tensor.shape)}")
-    return array
+    # The order of a float sum follows the memory's, and equal inputs must give equal results.
+    return array if batched else np.asarray(array, order="C")
 
 
 def fits(shape: Shape, tensor: Tensor) -> bool:

@@ -27,6 +27,8 @@ class Interpreter:
     function `kernel(operator, *arrays)` that computes it for this interpreter.
     """
 
+    _batches: Batches | None
+
     def __init__(
         self,
         model: Network,
@@ -114,7 +116,7 @@ class Interpreter:
             raise InvalidModelError(f"signature {chosen.name!r} does not name the inputs and outputs of its subgraph")
         self._runner = GraphRunner(self._machine, graph)
         self._runner.check(declared_shapes(graph))
-        self._batches: Batches | None = None
+        self._batches = None
         indices = graph.indices()
         self._output_slots = [indices[tensor] for tensor in self.outputs]
         self._graph_order = [self.inputs.index(tensor) for tensor in graph.inputs] if chosen else None

@@ -126,7 +126,8 @@ def _product(
 def _hybrid_product(scales: Array, depth: int, asymmetric: bool) -> Kernel:
     def run(x: Array, y: Array) -> Array:
         quantized, steps = quantize_rows(x, asymmetric)
-        return exact_matmul(quantized, y, depth * QUANTIZED_ROWS.magnitude * 128).astype(np.float32) * (steps * scales)
+        sums = exact_matmul(quantized, y, depth * QUANTIZED_ROWS.magnitude * 128)
+        return np.asarray(sums.astype(np.float32) * (steps * scales))
 
     return run
 

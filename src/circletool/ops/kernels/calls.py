@@ -43,12 +43,14 @@ def copy_from(values: Array) -> Store:
     return lambda out: out.__setitem__(..., values)
 
 
-def per_channel(function: np.ufunc, values: Array, vector: Array) -> Call:
+def per_channel(function: np.ufunc, values: Array, vector: Array) -> list[Call]:
     """`function` in place, on rows of channels. The vector is repeated so that NumPy's inner loop is long."""
     if (vector == vector.flat[0]).all():
-        return partial(function, values, np.array(vector.flat[0]), values)
-    rows, channels = values.shape
-    least = rows if values.size <= 4 * LONG_LOOP else -(-LONG_LOOP // channels)
-    repeats = next((count for count in range(least, min(rows, 8 * least) + 1) if rows % count == 0), 1)
-    lines = values.reshape(-1) if repeats == rows else values.reshape(-1, repeats * channels)
-    return partial(function, lines, aligned(np.tile(vector, repeats)), lines)
+        return [partial(function, values, np.array(vector.flat[0]), values)]
+    rows, flat = len(values), values.reshape(-1)
+    least = rows if values.size <= 4 * LONG_LOOP else -(-LONG_LOOP // vector.size)
+    repeats = next((count for count in range(least, 4 * least) if rows % count == 0), least)
+    line = aligned(np.tile(vector, repeats))
+    whole, rest = np.split(flat, [flat.size - flat.size % line.size])
+    lines = whole if repeats == rows else whole.reshape(-1, line.size)
+    return [partial(function, part, line[: part.shape[-1]], part) for part in (lines, rest) if part.size]

@@ -44,7 +44,7 @@ def dense(shape: Shape, weights: Filter, finish: Finish, workspace: Workspace) -
         out = sums.reshape(*stacked[:-1], channels)
         return lambda source: np.matmul(source.reshape(stacked), matrix, out), ending, store
 
-    tiles = [(part, *bind(part.stop - part.start)) for part in _runs(count, _tile_rows(terms, weights))]
+    tiles = [(part, *bind(part.stop - part.start)) for part in _runs(count, _tile_rows(terms, weights), 16)]
 
     def run(x: Array) -> Array:
         source, result = x.reshape(count, terms), np.empty((count, channels), dtype)
@@ -177,9 +177,9 @@ def _tile_rows(terms: int, weights: Filter) -> int:
     return max(rows, _LEAST_TILE_ROWS * (1 if weights.matrix.nbytes < _TILE_BYTES else 4))
 
 
-def _runs(count: int, most: int) -> list[slice]:
+def _runs(count: int, most: int, multiple: int = 1) -> list[slice]:
     """`count` items in runs of nearly equal length, of about `most`."""
-    length = -(-count // max(1, round(count / most)))
+    length = -(-count // (max(1, round(count / most)) * multiple)) * multiple
     return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 
 

@@ -29,7 +29,7 @@ class Filter:
         matrix = weights.reshape(self.channels, weights[:1].size).astype(np.float32, copy=False)
         self.dtype: type = np.float32
         self.parts = [slice(None)]
-        self.bias = np.zeros(self.channels, np.int64 if inputs else np.float32)
+        self.bias: Array = np.zeros(self.channels, np.int64 if inputs else np.float32)
         if bias is not None:
             self.bias += bias.reshape(-1)
         self.reach: Array | None = None

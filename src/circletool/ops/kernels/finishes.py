@@ -21,7 +21,7 @@ class FloatFinish:
     high: float = np.inf
 
     def bind(self, sums: Array) -> tuple[list[Call], Store]:
-        calls = [per_channel(np.add, sums, self.bias)] if self.bias.any() else []
+        calls = per_channel(np.add, sums, self.bias) if self.bias.any() else []
         clamps = np.isfinite([self.low, self.high]).any()
         return calls, clip_into(sums, self.low, self.high) if clamps else copy_from(sums)
 

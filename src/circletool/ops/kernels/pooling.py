@@ -20,7 +20,7 @@ def pooling(window: Window, combine: np.ufunc, neutral: float, dtype: DTypeLike)
     """Combines the cells of each window, which has no dilation, into a new array of `dtype`."""
     if all(axis.output == 1 and axis.before == 0 and axis.kernel >= axis.size for axis in window):
         axes = tuple(range(1, 1 + len(window)))
-        return lambda x: combine.reduce(x.astype(dtype, copy=False), axes, dtype, None, True, neutral)
+        return lambda x: combine.reduce(x.astype(dtype, copy=False), axes, dtype, keepdims=True, initial=neutral)
     stages = [partial(_along, axis, position, combine, neutral, dtype) for position, axis in enumerate(window, start=1)]
     return lambda x: reduce(lambda values, stage: stage(values), stages, x)
 
@@ -36,7 +36,7 @@ def _along(axis: Axis, position: int, combine: np.ufunc, neutral: float, dtype: 
     # Whichever is shorter: a pass for each window, or a pass for each tap.
     if axis.output < axis.kernel:
         for index, (start, end) in enumerate(zip(*_spans(axis), strict=True)):
-            combine.reduce(source[start : max(start, end)], 0, dtype, target[index], False, neutral)
+            combine.reduce(source[start : max(start, end)], 0, dtype, target[index], initial=neutral)
         return result
     for offset in range(-axis.before, axis.kernel - axis.before):
         first, end = max(0, -(offset // axis.stride)), min(axis.output, (axis.size - 1 - offset) // axis.stride + 1)

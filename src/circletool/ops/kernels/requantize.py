@@ -59,7 +59,7 @@ class FloatFormula:
             values = self.workspace.array("requantized", sums.shape, np.float64)
             calls.append(partial(values.__setitem__, ..., sums))
         for function, vector in self.passes:
-            calls.append(partial(function, values, values) if vector is None else per_channel(function, values, vector))
+            calls += [partial(function, values, values)] if vector is None else per_channel(function, values, vector)
         least = np.iinfo(self.dtype).min
         calls.append(partial(clip_into(values, self.target.low - least, self.target.high - least), values))
         if not least:
