@@ -16,8 +16,8 @@ from scripts.probe_targets import observe
 from tests.differential.compare import all_cases, draw_case
 from tests.support.arena import micro_arena
 
-FOREWARNED = ("target-aborts", "target-differs")
-"""Warnings for what happens only with some data."""
+FOREWARNED = ("target-aborts", "target-differs", "declared-shape")
+"""Warnings for what happens only with some data, or until the inputs are resized."""
 
 
 def corpus_models(corpus):
@@ -41,7 +41,7 @@ def disagreements(model, steps, targets, counts):
         if tuple(array.shape for array in steps[0]) != tuple(x.shape for x in model.main.inputs) and target == "micro":
             continue
         outcome, reason = observe(target, model, steps)
-        findings = [finding for finding in circletool.verify(model, target) if finding.code.startswith("target")]
+        findings = circletool.verify(model, target)
         errors = [finding for finding in findings if finding.severity == "error"]
         counts[f"{target} {outcome or 'not compared'}"] += 1
         # A kernel that is wrong for a type can still be right by chance.

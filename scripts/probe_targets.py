@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import circletool
 from circletool import CircletoolError, DType, Graph, Model, Operator, Quantization, Tensor
 from circletool.analysis.targets.findings import rule_verdicts
-from circletool.analysis.targets.support import COLUMNS, Support, support_of, table_path, type_signature
+from circletool.analysis.targets.support import COLUMNS, PROBED_TYPES, Support, support_of, table_path, type_signature
 from circletool.builder.copies import copy_model
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.flatbuffer import load_schema
@@ -28,8 +28,8 @@ CUSTOM = [
     *("TFLM_DECODE", "TFLite_Detection_PostProcess"),
 ]
 NO_KERNEL = ("Didn't find op for", "unresolved custom op", "Failed to get registration", "Missing registration")
+NO_BINDING = ("Cannot set tensor", "Invalid tensor size")
 MOST_VERSION = 20
-TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 complex64"
 SEEDS, ENOUGH_ANSWERS, ENOUGH_REFUSALS = 20, 2, 4
 """Per case, and then per signature. One answer can be right by chance, and one refusal can be about a shape."""
 
@@ -72,8 +72,7 @@ def retyped(model, steps, chosen, dtype):
 
 
 def variations(model, steps):
-    """The case as drawn, with each group of equally typed tensors in every other type, and with other index types."""
-    yield model, steps
+    """The case with other weights, with its real tensors in every other type, and with other index types."""
     graph = model.main
     for weights in graph.operators[0].inputs[1:2]:
         if weights and weights.is_constant and weights.dtype is DType.INT8:
@@ -84,7 +83,7 @@ def variations(model, steps):
     for dtype, indices in groups.items():
         converts = len(graph.tensors) == len(groups) == 2 and graph.tensors[indices[0]] in graph.outputs
         if dtype is DType.FLOAT32 or converts or (len(groups) == 1 and dtype in (DType.BOOL, DType.INT32)):
-            yield from (retyped(model, steps, indices, DType(name)) for name in TYPES.split())
+            yield from (retyped(model, steps, indices, DType(name)) for name in PROBED_TYPES.split())
         elif dtype in (DType.INT32, DType.INT64):
             other = DType.INT64 if dtype is DType.INT32 else DType.INT32
             yield retyped(model, steps, indices, other)
@@ -103,8 +102,10 @@ def observe(target, model, steps):
     try:
         answers = run_oracle(target, model, *steps)
     except OracleRefusedError as refusal:
-        # The wheels' Python bindings lack some types that their kernels may have.
-        return "unchecked" if "Cannot set tensor" in str(refusal) else "refuses", " ".join(str(refusal).split())
+        # The wheels' Python bindings lack some types, and empty results, that their kernels may have.
+        return "unchecked" if any(text in str(refusal) for text in NO_BINDING) else "refuses", " ".join(
+            str(refusal).split()
+        )
     pairs = [pair for both in zip(answers, wanted, strict=False) for pair in zip(*both, strict=True)]
     with np.errstate(all="ignore"):
         return "unchecked" if not wanted else "runs" if all(is_near(*pair) for pair in pairs) else "garbles", ""
@@ -117,26 +118,33 @@ def is_near(got, want):
     return np.allclose(got, want.astype(complex), rtol=0 if steps else 0.02, atol=steps or 0.02, equal_nan=True)
 
 
-def probe_types(target, kind, support):
-    tallies = defaultdict(Counter)
+def trials(kind):
+    """Models of this one operator, with their inputs and whether they are as drawn. Those come first."""
     variants = [variant for name, variant in all_cases() if name == kind]
-    for seed in range(SEEDS):
-        for variant in variants:
-            draw, drawn, drawn_steps = draw_case(kind, variant, seed)
-            if len(drawn.graphs) > 1 or len(drawn.main.operators) > 1 or inexpressible(drawn, load_schema("tflite")):
-                continue
-            for model, steps in variations(drawn, drawn_steps) if seed < SEEDS // 2 else [(drawn, drawn_steps)]:
-                (operator,) = model.main.operators
-                tally = tallies[type_signature(operator)]
-                explained = any(severity == "error" for severity, _, _ in rule_verdicts(operator, target))
-                answers = ENOUGH_ANSWERS * (4 if tally["garbles"] else 1)
-                refusals = ENOUGH_REFUSALS * (4 if model is drawn and target in draw.oracles else 1)
-                if (
-                    not explained
-                    and tally.total() - tally["refuses"] - tally[None] < answers
-                    and tally["refuses"] < refusals
-                ):
-                    tally[observe(target, model, steps)[0]] += 1
+    cases = [draw_case(kind, variant, seed)[1:] for seed in range(SEEDS) for variant in variants]
+    cases = [
+        (model, steps)
+        for model, steps in cases
+        if len(model.graphs) == len(model.main.operators) == 1 and not inexpressible(model, load_schema("tflite"))
+    ]
+    yield from ((*case, True) for case in cases)
+    yield from ((*varied, False) for case in cases[: len(cases) // 2] for varied in variations(*case))
+
+
+def probe_types(target, kind, support):
+    tallies, drawn = defaultdict(Counter), set()
+    for model, steps, as_drawn in trials(kind):
+        (operator,) = model.main.operators
+        if any(severity == "error" for severity, _, _ in rule_verdicts(operator, target)):
+            continue
+        tally = tallies[signature := type_signature(operator)]
+        answers = ENOUGH_ANSWERS * (4 if tally["garbles"] else 1)
+        refusals = ENOUGH_REFUSALS * (3 if as_drawn else 1)
+        is_open = tally.total() - tally["refuses"] - tally[None] < answers and tally["refuses"] < refusals
+        # A variation's scales are arbitrary, so it must not outvote a case that was drawn for its type.
+        if is_open and (as_drawn or signature not in drawn):
+            tally[observe(target, model, steps)[0]] += 1
+            drawn |= {signature} if as_drawn else set()
     for signature, tally in tallies.items():
         if tally["runs"] or tally["garbles"]:
             (support.garbles if tally["garbles"] >= tally["runs"] else support.runs).add(signature)

@@ -12,6 +12,7 @@ from tests.support.oracles import run_oracle
 
 MODEL = network()
 SAMPLES = np.random.default_rng(1).integers(-128, 128, (5, *X.shape), np.int8)
+SCORES = np.stack([device_layers(x=x)["scores"] for x in SAMPLES])
 
 
 def nchw(values):
@@ -196,7 +197,7 @@ def test_against_the_float_original_over_a_data_set():
         (layer,) = result.layers
         assert (result.samples, layer.mismatches, layer.largest_steps, layer.top1_agreement) == (4, 2, 42, 0.75)
         assert (layer.mean_error, layer.mean_squared_error) == ((17 + 42) / 8, (17**2 + 42**2) / 8)
-        assert (result.first_difference.sample, result.first_difference.cause) == (1, "other type or quantization")
+        assert (result.first_difference.sample, result.first_difference.cause) == (1, "unlike types")
 
 
 @pytest.mark.parametrize(
@@ -208,8 +209,8 @@ def test_against_the_float_original_over_a_data_set():
         ({"other": X}, [X], {}, "it holds 'other'"),
         ({"scores": np.zeros(40, np.int8), "output0": X}, [X], {}, "are both tensor"),
         ({"scores": np.zeros(40, np.int8)}, None, {}, "no data for input 0"),
-        ({"scores": np.zeros((6, 40), np.int8)}, [SAMPLES], {"batch": True}, "has 6 samples, and the inputs have 5"),
-        ({"scores": np.zeros((4, 40), np.int8)}, [SAMPLES], {"batch": True}, "has 4 samples"),
+        ({"scores": SCORES[[0, 1, 2, 3, 4, 4]]}, [SAMPLES], {"batch": True}, "has 6 samples, and the inputs have 5"),
+        ({"scores": SCORES[:4]}, [SAMPLES], {"batch": True}, "has 4 samples"),
         ("litert", [X], {"tolerance": -1}, "tolerance"),
         (7, [X], {}, "not a int"),
     ],

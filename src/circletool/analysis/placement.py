@@ -65,6 +65,7 @@ def _first_fit(blocks: Sequence[Block], order: Iterable[int], fixed: dict[int, i
     # The placed blocks, sorted by offset.
     starts, ends = np.zeros((2, len(blocks)), np.int64)
     firsts, lasts = np.zeros((2, len(blocks)), np.int32)
+    columns: tuple[Array, ...] = starts, ends, firsts, lasts
     for count, i in enumerate(order):
         block = blocks[i]
         if i in fixed:
@@ -73,7 +74,7 @@ def _first_fit(blocks: Sequence[Block], order: Iterable[int], fixed: dict[int, i
             offsets[i] = _lowest_gap(starts[live], ends[live], block.size)
         at = starts[:count].searchsorted(offsets[i], "right")
         row = (offsets[i], offsets[i] + block.size, block.first, block.last)
-        for column, value in zip((starts, ends, firsts, lasts), row, strict=True):
+        for column, value in zip(columns, row, strict=True):
             column[at + 1 : count + 1] = column[at:count]
             column[at] = value
     return offsets

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from circletool.analysis.compare.causes import UNLIKE_TYPES
 from circletool.analysis.compare.diagnosis import Explanation, Segment, cause_of
 from circletool.analysis.compare.errors import Errors, Location, Tally
 from circletool.analysis.compare.hypotheses import storage_hypotheses
@@ -28,7 +29,6 @@ from circletool.numerics.runtimes import numerics_named
 from circletool.runtime.inputs import as_input, describe, in_order
 from circletool.runtime.interpreter import Interpreter
 
-UNLIKE_TYPES = "other type or quantization"
 _SAMPLES_EXAMINED = 8
 """Of those in which a layer has new errors. A hypothesis must reproduce them all."""
 
@@ -208,9 +208,9 @@ class Comparer:
             mean_error=total.absolute / max(total.values, 1),
             mean_squared_error=total.noise / max(total.values, 1),
             sqnr_db=total.sqnr_db,
-            new_mismatches=new and new.mismatches,
-            new_largest_steps=new and new.largest_steps,
-            new_sqnr_db=new and new.sqnr_db,
+            new_mismatches=new.mismatches if new else None,
+            new_largest_steps=new.largest_steps if new else None,
+            new_sqnr_db=new.sqnr_db if new else None,
             cause=record.cause if new and new.mismatches else None,
             top1_agreement=total.agreeing_rows / total.rows if total.rows else None,
         )

@@ -4,13 +4,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from circletool.analysis.compare.hypotheses import OTHER_KERNEL, ROUNDING, Hypothesis, hypotheses
+from circletool.analysis.compare.causes import OTHER_KERNEL, ROUNDING, UNKNOWN, Hypothesis
+from circletool.analysis.compare.hypotheses import hypotheses
 from circletool.analysis.compare.trial import Trial
 from circletool.errors import CircletoolError
 from circletool.ir import Array, Network, Tensor
 from circletool.numerics.runtimes import Numerics
-
-UNKNOWN = "unknown"
 
 _MOST_TRIED_ALONE = 6
 """Beyond this many operators between two dumped tensors, only the first and the last are suspected singly."""

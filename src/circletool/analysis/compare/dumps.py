@@ -99,8 +99,8 @@ def _layer_dump_entries(entries: Iterable[Mapping[str, Array]], graph: Graph) ->
 def _indices(keys: Iterable[str], graph: Graph) -> dict[str, int]:
     """A bare number is an index; anything else is a name if it can be, and otherwise such as op3 or output0."""
     indices, by_name = graph.indices(), defaultdict(list)
-    for tensor, index in indices.items():
-        for name in {tensor.name, re.sub(r"[/:;]", "_", tensor.name)}:
+    for index, each in enumerate(graph.tensors):
+        for name in {each.name, re.sub(r"[/:;]", "_", each.name)}:
             by_name[name].append(index)
     found: dict[int, str] = {}
     unknown = []

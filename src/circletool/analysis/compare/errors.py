@@ -115,7 +115,7 @@ class Location:
             [int(index) for index in np.unravel_index(errors.wrong.argmax(), errors.wrong.shape)],
             np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(0)).tolist(),
             wrong.shape[-1],
-            _border(wrong.any((0, 3))) if wrong.ndim == 4 else None,
+            _border(np.asarray(wrong.any((0, 3)))) if wrong.ndim == 4 else None,
             higher,
             int(np.count_nonzero(wrong)) - higher,
         )

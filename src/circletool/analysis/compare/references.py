@@ -148,7 +148,7 @@ def _is_model(path: Path) -> bool:
 def _paired_layers(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
     """Results of operators of one kind that have the same name or the same place; and the outputs, by position."""
     counts = [Counter(operator.kind for operator in each.operators) for each in (graph, other)]
-    pairs = {}
+    pairs: dict[Tensor, Tensor] = {}
     for one, twin in pair_operators(graph, other).items():
         # Where one model has more of a kind, the order alone does not say which is which.
         certain = counts[0][one.kind] == counts[1][one.kind]

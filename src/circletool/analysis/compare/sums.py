@@ -1,18 +1,32 @@
 """An integer convolution or FULLY_CONNECTED taken apart, so that a hypothesis can change any stage of it."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 
+from circletool.analysis.compare.causes import (
+    BIAS,
+    ROUNDING,
+    SATURATING,
+    SCALE,
+    SIGN,
+    WRAPPING,
+    ZERO_POINT,
+    Change,
+    Hypothesis,
+    other_sign,
+)
 from circletool.analysis.compare.trial import Trial, zero_point_of
 from circletool.errors import UnsupportedError
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Tensor
-from circletool.numerics.fixed_point import Rescale, Rounding
+from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, saturate, wrap
 
 _LAYOUTS = {"CONV_2D": (0, 2), "DEPTHWISE_CONV_2D": (0, 2), "FULLY_CONNECTED": (0, 2), "TRANSPOSE_CONV": (2, 3)}
 """The positions of the input and the bias; the weights are always second."""
 _EXACT_IN_FLOAT32 = 2**24
+_SUM_WIDTHS = (16, 24, 32)
 
 
 class Sums:
@@ -81,3 +95,59 @@ class Sums:
     def _per_channel(self, weights: Array) -> Array:
         channels_first = np.moveaxis(weights, -1, 0) if self.trial.operator.kind == "DEPTHWISE_CONV_2D" else weights
         return np.asarray(channels_first.reshape(len(channels_first), -1).sum(1))
+
+
+def sum_roundings(sums: Sums) -> Iterator[Hypothesis]:
+    source, each, target = sums.scales
+
+    def shifted_up() -> Array:
+        rescale = Rescale(sums.ratio)
+        shift = np.maximum(-rescale.exponent, 0)
+        product = high_multiply(sums.totals << np.maximum(rescale.exponent, 0), rescale.multiplier)
+        return np.asarray((product + ((1 << shift) >> 1)) >> shift)
+
+    formulas: dict[str, Callable[[], Array]] = {
+        "float rounding in float32, ties to even": lambda: np.rint(
+            sums.totals.astype(np.float32) * (source * each / target)
+        ),
+        "double rounding with all ties upward": shifted_up,
+        "a multiplier from the scales' float32 product": lambda: sums.steps(
+            sums.totals, (source * each).astype(float) / target
+        ),
+        "single rounding with a 15-bit multiplier": lambda: Rescale(sums.ratio, Rounding.WIDE)(sums.totals),
+        "no rounding: the result is floored": lambda: np.floor(sums.totals * sums.ratio),
+        "no rounding: the result is truncated": lambda: np.trunc(sums.totals * sums.ratio),
+    }
+    for description, formula in formulas.items():
+        yield Hypothesis(ROUNDING, description, partial(lambda steps: sums.trial.stored(steps()), formula))
+
+
+def sum_faults(sums: Sums) -> Iterator[Hypothesis]:
+    trial, x, weights = sums.trial, sums.x, sums.weights
+
+    def narrowed(narrow: Callable[[Array, int], Array], bits: int, with_bias: bool) -> Array:
+        return sums.finish(narrow(sums.totals, bits) if with_bias else narrow(sums.products, bits) + sums.bias)
+
+    def misread(change_x: Change, change_weights: Change) -> Array:
+        return sums.finish(sums.products_of(change_x(x.values()), change_weights(weights.values())) + sums.bias)
+
+    for cause, verb, narrow in ((SATURATING, "saturates", saturate), (WRAPPING, "wraps", wrap)):
+        for bits in _SUM_WIDTHS:
+            for with_bias in (True, False):
+                yield Hypothesis(cause, f"the sum {verb} at {bits} bits", partial(narrowed, narrow, bits, with_bias))
+    yield Hypothesis(
+        WRAPPING, "the result wraps where it should saturate", lambda: trial.wrapped(sums.steps(sums.totals))
+    )
+    yield Hypothesis(BIAS, "the bias is not added", lambda: sums.finish(sums.products))
+    if sums.ratio.size > 1:
+        yield Hypothesis(
+            SCALE, "every channel has the first one's scale", lambda: sums.finish(sums.totals, sums.ratio[:1])
+        )
+    if zero_point_of(x) and trial.operator.kind in ("CONV_2D", "DEPTHWISE_CONV_2D"):
+        yield Hypothesis(
+            ZERO_POINT, "the padding holds 0, not the zero point", lambda: sums.finish(sums.padded_with_zeros())
+        )
+    if x.dtype in (DType.INT8, DType.UINT8):
+        yield Hypothesis(SIGN, "the input is read with the other sign", partial(misread, other_sign, np.asarray))
+    if weights.dtype in (DType.INT8, DType.UINT8):
+        yield Hypothesis(SIGN, "the weights are read with the other sign", partial(misread, np.asarray, other_sign))

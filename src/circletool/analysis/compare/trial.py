@@ -82,6 +82,13 @@ class Trial:
         """The result for whole `steps` from the zero point."""
         return np.asarray(np.clip(np.nan_to_num(steps) + self.zero_point, *self.limits)).astype(self.output.dtype.numpy)
 
+    def wrapped(self, steps: Array) -> Array:
+        """Like `stored`, if the activation still clamps but the type's own bounds do not."""
+        (low, high), (least, most) = self.limits, self.output.dtype.bounds
+        clamps_below = low > least or self.operator.options.get("fused_activation_function", "NONE") != "NONE"
+        stored = np.clip(steps + self.zero_point, low if clamps_below else -(2**62), high if high < most else 2**62)
+        return np.asarray(stored).astype(np.int64).astype(self.output.dtype.numpy)
+
 
 def holding(tensor: Tensor, values: Array) -> Tensor:
     return Tensor.constant(tensor.name, np.asarray(values), tensor.dtype, tensor.quantization)

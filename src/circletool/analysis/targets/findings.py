@@ -11,7 +11,7 @@ from circletool.analysis.targets import litert, micro
 from circletool.analysis.targets.rules import Consequence, Use
 from circletool.analysis.targets.support import Support, support_of, type_signature
 from circletool.errors import CircletoolError, InputError
-from circletool.formats.circle.arena import ALIGNMENT
+from circletool.formats.circle.arena import ALIGNMENT, NO_FIXED_SIZE
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.flatbuffer import load_schema
 from circletool.ir import Array, Network, Operator, Shape, Tensor
@@ -113,6 +113,8 @@ def _tensor_verdicts(tensor: Tensor, target: str, is_input: bool, is_used: bool)
         return
     if is_input and tensor.free_axes:
         yield "warning", "target-shape", f"{name} has no free axes, and takes only {tensor.type}"
+    if target == "micro" and tensor.dtype in NO_FIXED_SIZE:
+        yield "error", "target-type", f"{name} has no {tensor.dtype} tensors"
     if is_used and tensor.sparsity is not None:
         yield "error", "target-wrong", f"{name} reads sparse data as if it were dense"
 

@@ -13,11 +13,17 @@ from circletool.analysis.targets.rules import (
 )
 from circletool.ir import DType
 
-_CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
+_WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
 
 
 def _is_hybrid(use: Use) -> bool:
     return use.x.dtype.is_float and use[1].dtype.is_integer
+
+
+def _is_odd_softmax(use: Use) -> bool:
+    if use.y.dtype is DType.UINT8:
+        return is_unlike(use.y, 2**-8, 0)
+    return (use.x.dtype, use.y.dtype) == (DType.INT8, DType.INT16) and is_unlike(use.y, 2**-16, -(2**15))
 
 
 def _shifts(use: Use) -> bool:
@@ -30,14 +36,59 @@ def _has_idle_ellipsis(use: Use) -> bool:
 
 
 def _has_unusual_cell(use: Use) -> bool:
-    return use[19].dtype is DType.INT16 and not 2**-15.5 < scale(use[19]) < 2**-8.5
+    return use[19].dtype is DType.INT16 and not (is_power_of_two(use[19]) and 2**-15.5 < scale(use[19]) < 2**-8.5)
 
 
 RULES = (
     *COMMON,
+    Rule("TRANSPOSE", "garbles", "a scalar", lambda u: not u.x.shape),
+    Rule(
+        "BIDIRECTIONAL_SEQUENCE_LSTM",
+        "garbles",
+        "merged outputs of a batch that is not time_major",
+        lambda u: u.option("merge_outputs") and not u.option("time_major") and u.x.shape[:1] > (1,),
+    ),
+    Rule(
+        "DILATE",
+        "refuses",
+        "spreading an empty axis",
+        lambda u: any(n == 0 and d > 1 for n, d in zip(u.x.shape, u.values(1), strict=False)),
+    ),
+    Rule(
+        "SEGMENT_SUM",
+        "refuses",
+        "segment ids with gaps",
+        lambda u: len(set(u.values(1))) <= max(u.values(1), default=-1),
+    ),
+    Rule(
+        _WEIGHTED,
+        "refuses",
+        "uint8 weights with a scale for each channel",
+        lambda u: u.quantized and u[1].dtype is DType.UINT8 and per_channel(u[1]),
+    ),
+    Rule(_WEIGHTED, "refuses", "uint4 weights", lambda u: u[1].dtype is DType.UINT4),
+    Rule(
+        "FULLY_CONNECTED",
+        "refuses",
+        "a float input with weights that have a zero point",
+        lambda u: _is_hybrid(u) and zero_points(u[1]),
+    ),
+    Rule(
+        "FULLY_CONNECTED",
+        "garbles",
+        "int16 tensors with a zero point",
+        lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
+    ),
+    Rule("SOFTMAX", "garbles", "a result whose scale and zero point do not span 0 to 1", _is_odd_softmax),
+    Rule(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "refuses",
+        "integers without five intermediate tensors",
+        lambda u: u.quantized and len(u.operator.intermediates) != 5,
+    ),
     Rule("CONV_2D", "refuses", "a convolution without a bias", lambda u: not u.has(2)),
     Rule(
-        _CONVOLUTIONS,
+        "CONV_2D",
         "refuses",
         "int8 weights with a zero point",
         lambda u: u.quantized and u[1].dtype is DType.INT8 and zero_points(u[1]),
@@ -74,7 +125,12 @@ RULES = (
         "a uint8 result without the scale 1/16 and zero point 255",
         lambda u: u.y.dtype is DType.UINT8 and is_unlike(u.y, 1 / 16, 255),
     ),
-    Rule("BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND", "garbles", "int64 indices, which it reads as int32", has_int64_operand),
+    Rule(
+        "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND TRANSPOSE",
+        "garbles",
+        "int64 indices, which it reads as int32",
+        has_int64_operand,
+    ),
     Rule("STRIDED_SLICE", "garbles", "an ellipsis that stands for no axis", _has_idle_ellipsis),
     Rule(
         "LOCAL_RESPONSE_NORMALIZATION",
@@ -83,7 +139,10 @@ RULES = (
         lambda u: (u.option("radius"),) < u.x.shape[-1:],
     ),
     Rule(
-        "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM", "garbles", "a cell whose scale is outside 2^-15 to 2^-9", _has_unusual_cell
+        "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "garbles",
+        "a cell whose scale is no power of two from 2^-15 to 2^-9",
+        _has_unusual_cell,
     ),
     Rule("SVDF", "garbles", "an int8 state", lambda u: u[4].dtype is DType.INT8),
     Rule(

@@ -1,13 +1,21 @@
 """TFLite Micro's reference kernels, as its wheel behaves."""
 
-from circletool.analysis.targets.rules import COMMON, Rule, has_int64_operand, most_axes, per_channel
+from circletool.analysis.targets.rules import COMMON, Rule, Use, has_int64_operand, most_axes, per_channel
 from circletool.ir import DType
+from circletool.ops.custom_options import decode_custom_options
 
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+_DETECTION = "CUSTOM:TFLite_Detection_PostProcess"
 
 
 def _computed(kinds: str, what: str, *positions: int) -> Rule:
     return Rule(kinds, "refuses", f"{what} computed at run time", lambda use: use.computed(*positions))
+
+
+def _overruns_detections(use: Use) -> bool:
+    counts = ("max_classes_per_detection", "num_classes")
+    options = decode_custom_options(use.operator.custom_options, (*counts, "use_regular_nms"))
+    return all(options.get(name, 1) > 1 for name in counts) and not options.get("use_regular_nms")
 
 
 RULES = (
@@ -31,7 +39,8 @@ RULES = (
     most_axes("CONCATENATION", 6),
     Rule("CONCATENATION", "refuses", "more than 10 inputs", lambda u: u.has(10)),
     Rule("STRIDED_SLICE", "refuses", "the option offset", lambda u: u.option("offset")),
-    Rule("CUSTOM:TFLite_Detection_PostProcess", "refuses", "quantized inputs", lambda u: not u.x.dtype.is_float),
+    Rule(_DETECTION, "garbles", "several classes for each detection, without use_regular_nms", _overruns_detections),
+    Rule(_DETECTION, "refuses", "quantized inputs", lambda u: not u.x.dtype.is_float),
     Rule("TRANSPOSE", "refuses", "negative axes", lambda u: min(u.values(1), default=0) < 0),
     Rule(
         "STRIDED_SLICE",
@@ -58,7 +67,7 @@ RULES = (
         lambda u: u[1].dtype is DType.INT4 and per_channel(u[1]),
     ),
     Rule(
-        "ADD SUB MUL ABS",
+        "MUL",
         "garbles",
         "8- and 16-bit integers without a scale",
         lambda u: u.quantized and not u.y.quantization,

@@ -9,6 +9,8 @@ from pathlib import Path
 from circletool.ir import Operator
 
 COLUMNS = ("kind", "versions", "runs", "garbles", "unchecked", "refuses")
+PROBED_TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 complex64"
+"""Every kernel is tried with each of these."""
 
 
 @dataclass
@@ -26,7 +28,8 @@ class Support:
 
     def lacks_first_type(self, signature: str) -> bool:
         accepted = {known.partition(",")[0] for known in self.runs | self.garbles | self.unchecked}
-        return bool(self.runs) and signature.partition(",")[0] not in accepted
+        first = signature.partition(",")[0]
+        return bool(self.runs) and first in PROBED_TYPES.split() and first not in accepted
 
 
 def type_signature(operator: Operator) -> str:

@@ -39,12 +39,12 @@ def command(
     """
     if (ops is None) == (not starts and not ends):
         raise InputError("give either --ops, or --from and --to")
-    ranges = None if ops is None else [_range(part) for part in ops.split(",")]
+    operators = None if ops is None else chain(*map(_range, ops.split(",")))
     refuse_overwriting([output], [model])
     whole = load(model, array=array)
     with located(model):
         inputs, outputs = ([_key(text, whole.main) for text in texts] if texts else None for texts in (starts, ends))
-        piece = extract(whole, ranges and chain(*ranges), inputs=inputs, outputs=outputs)
+        piece = extract(whole, operators, inputs=inputs, outputs=outputs)
     piece.save(output)
     graph = piece.main
     sides = {"inputs": graph.inputs, "outputs": graph.outputs}

@@ -19,7 +19,7 @@ _CALLS = {
     "WHILE": ("cond_subgraph_index", "body_subgraph_index"),
     "CALL_ONCE": ("init_subgraph_index",),
 }
-_NO_FIXED_SIZE = (DType.STRING, DType.VARIANT, DType.UNKNOWN)
+NO_FIXED_SIZE = (DType.STRING, DType.VARIANT, DType.UNKNOWN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ def aligned(size: int) -> int:
 
 
 def tensor_bytes(tensor: Tensor) -> int:
-    if tensor.dtype in _NO_FIXED_SIZE:
+    if tensor.dtype in NO_FIXED_SIZE:
         raise UnsupportedError(f"tensor {tensor.name!r}: TFLite Micro cannot allocate {tensor.type}")
     if min(tensor.shape, default=0) < 0:
         raise InvalidModelError(f"tensor {tensor.name!r}: {tensor.type} has a negative size")

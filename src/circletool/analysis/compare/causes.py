@@ -1,0 +1,36 @@
+"""The causes that a comparison can name. Scripts read these strings, so they stay as they are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from circletool.ir import Array
+
+ROUNDING = "rounding"
+OTHER_KERNEL = "other kernel"
+ACTIVATION = "missing activation"
+ZERO_POINT = "missing zero point"
+BIAS = "missing bias"
+SCALE = "one scale for all channels"
+LAYOUT = "transposed layout"
+SIGN = "uint8 read as int8"
+SATURATING = "saturating sum"
+WRAPPING = "wrapping sum"
+UNLIKE_TYPES = "unlike types"
+UNKNOWN = "unknown"
+
+Change: TypeAlias = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, slots=True)
+class Hypothesis:
+    cause: str
+    description: str
+    compute: Callable[[], Array | None]
+    """May raise CircletoolError, if the operator cannot be run so."""
+
+
+def other_sign(values: Array) -> Array:
+    return values.view(np.uint8 if values.dtype == np.int8 else np.int8)
