@@ -19,15 +19,6 @@ TARGET = ROOT / "src/circletool/builder"
 INDENT = " " * 8
 WIDTH = 120 - len(INDENT) - len('"""')
 
-# A definition tells how many results it has only once it is given operands, and a signature cannot wait for that.
-NO_RESULT = {"ASSIGN_VARIABLE", "CALL_ONCE", "HASHTABLE_IMPORT", "VARIABLE", "VARIABLE_WRITE"}
-SEVERAL_RESULTS = {
-    *("IF", "WHILE", "STABLEHLO_COMPOSITE", "COND_IF", "WHILE_LOOP"),
-    *("SPLIT", "SPLIT_V", "UNPACK", "TOPK_V2", "UNIQUE", "HASHTABLE_LOOKUP", "FFT2D", "RFFT2D@tosa"),
-    *("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "CUSTOM:TFLite_Detection_PostProcess"),
-    *("BIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_RNN"),
-}
-
 HEADER = '''"""A method for each {title} operator. Generated from their definitions by scripts/generate_builder.py."""
 
 from collections.abc import Sequence
@@ -72,9 +63,9 @@ class Module:
             parameters.insert(len(definition.inputs), "*")
 
         call = f"({', '.join([repr(kind), *arguments, '**result'])})"
-        if kind in NO_RESULT:
+        if definition.results == "none":
             returned, body = "None", f"self._several{call}"
-        elif {kind, f"{kind}@{self.format}"} & SEVERAL_RESULTS:
+        elif definition.results == "several":
             returned, body = "list[Tensor]", f"return self._several{call}"
         else:
             returned, body = "Tensor", f"return self._one{call}"

@@ -79,7 +79,7 @@ def load(source: PathLike | bytes | bytearray | memoryview, *, array: str | None
         return Model.of(read_network(bytes(source), array))
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"load takes a path or bytes, not a {type(source).__name__}")
-    if Path(source).is_dir():
+    if os.path.isdir(source):  # noqa: PTH112 - Path.is_dir raises if the name is too long
         from circletool.formats.nnpackage import model_in_folder
 
         with located(source):

@@ -26,8 +26,8 @@ def read_bytes(path: PathLike) -> Bytes:
             if os.fstat(file.fileno()).st_size < _MAP_FROM:
                 return file.read()
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror}") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot read: {getattr(error, 'strerror', error)}") from error
 
 
 def release(data: Bytes | Array) -> None:

@@ -5,6 +5,7 @@ These are the plain formulas, evaluated in int64. Every argument may be a number
 
 from enum import StrEnum
 from functools import cached_property
+from math import log2
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -126,3 +127,9 @@ class Rescale:
         left, right = np.maximum(self.exponent, 0), np.maximum(-self.exponent, 0)
         ties = 2**30 + ((1 << right) >> 1 << 31)
         return wide(32 + left), np.where(right > 0, -(2**31), 0), wide(ties), wide(31 + right)
+
+
+def power_of_two(scale: float) -> int | None:
+    """The exponent, if the scale is as near to a power of two as the runtimes ask."""
+    exponent = log2(scale)
+    return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from circletool.errors import UnsupportedError
 from circletool.ir import DType, Format
@@ -15,6 +15,7 @@ from circletool.ops.operands import Const, Ints, Operand, Weights
 from circletool.ops.prepared import Prepared
 
 F = TypeVar("F", bound=Callable[..., Prepared])
+ResultCount: TypeAlias = Literal["none", "one", "several"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,7 @@ class Definition:
     """Those that the main input may have; if there is none, those of the result."""
     main: str | None
     keeps_type: bool
+    results: ResultCount = "one"
     complete_for: frozenset[DType] = frozenset()
 
     @cached_property
@@ -126,13 +128,22 @@ class OperatorSet:
         self._definitions: dict[str, Definition] = {}
 
     def operator(
-        self, kind: str, types: Iterable[DType], *, main: str | None = None, keeps_type: bool = True
+        self,
+        kind: str,
+        types: Iterable[DType],
+        *,
+        main: str | None = None,
+        keeps_type: bool = True,
+        results: ResultCount = "one",
     ) -> Callable[[F], F]:
-        """Register a definition. `keeps_type` says that the first result has the main input's element type."""
+        """Register a definition. `keeps_type` says that the first result has the main input's element type.
+
+        `results` decides what the builder's method returns: None, a tensor or a list.
+        """
 
         def register(function: F) -> F:
             self._definitions[kind] = Definition(
-                kind, function, tuple(dict.fromkeys(types)), main, keeps_type, self.complete_for
+                kind, function, tuple(dict.fromkeys(types)), main, keeps_type, results, self.complete_for
             )
             return function
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import log2, pi, sqrt
+from math import pi, sqrt
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from circletool.numerics.fixed_point import (
     high_multiply,
     multiply,
     narrow_multiplier,
+    power_of_two,
     quantize_multiplier,
     rounding_shift,
     saturate,
@@ -135,8 +136,7 @@ def _squash8(centred: Array, scale: float, curve: _Curve) -> Array:
 
 def _table_position(centred: Array, scale: float, exact_powers: tuple[int, ...]) -> Array:
     """int16 values in the steps of 1 / (3 * 4096) that `sigmoid16` and `tanh16` take."""
-    power = round(log2(scale))
-    if power in exact_powers and abs(log2(scale) - power) < 1e-3:
+    if (power := power_of_two(scale)) is not None and power in exact_powers:
         scale = 2.0**power
     multiplier, shift = min(3 * 4096 * scale, 2**30), 0
     while multiplier <= 16383.5 and shift <= 30:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from functools import reduce
-from math import log2
 
 import numpy as np
 
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_functions import bit_length, reciprocal
-from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, rounding_shift, wide
+from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, power_of_two, rounding_shift, wide
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.elementwise import checked, in_float32, pair_kernel, paired, to_stored
 from circletool.ops.circle.fused import Activation, clamp_in_place, real_range
@@ -180,10 +179,10 @@ def _from_common_step(op: Op, step: float, result: TensorType) -> Rescale:
 def _shifts(a: Operand, b: Operand, result: TensorType) -> tuple[int, int] | None:
     """How far to shift each int16 operand right, if one has the result's scale and all scales are powers of two."""
     quantizations = [x.quantization for x in (a, b, result) if x.quantization and not x.quantization.zero_point]
-    powers = [log2(quantization.scale) for quantization in quantizations]
-    if a.dtype is not DType.INT16 or len(powers) < 3 or any(abs(power - round(power)) >= 1e-3 for power in powers):
+    powers = [power for quantization in quantizations if (power := power_of_two(quantization.scale)) is not None]
+    if a.dtype is not DType.INT16 or len(powers) < 3:
         return None
-    shift_a, shift_b = (round(powers[2]) - round(power) for power in powers[:2])
+    shift_a, shift_b = (powers[2] - power for power in powers[:2])
     return (shift_a, shift_b) if min(shift_a, shift_b) == 0 and max(shift_a, shift_b) < 32 else None
 
 

@@ -24,7 +24,7 @@ class _Boxes:
         return np.where((self.areas[box] <= 0) | (areas <= 0), 0, shared / (self.areas[box] + areas - shared))
 
 
-@CIRCLE.operator("NON_MAX_SUPPRESSION_V4", [DType.FLOAT32], keeps_type=False)
+@CIRCLE.operator("NON_MAX_SUPPRESSION_V4", [DType.FLOAT32], keeps_type=False, results="several")
 def non_max_suppression(
     op: Op, boxes: Operand, scores: Operand, max_count: Ints, iou_threshold: Operand, score_threshold: Operand
 ) -> Prepared:
@@ -38,7 +38,7 @@ def non_max_suppression(
     return Prepared([TensorType(DType.INT32, (most,)), TensorType(DType.INT32, ())], run)
 
 
-@CIRCLE.operator("NON_MAX_SUPPRESSION_V5", [DType.FLOAT32], keeps_type=False)
+@CIRCLE.operator("NON_MAX_SUPPRESSION_V5", [DType.FLOAT32], keeps_type=False, results="several")
 def soft_non_max_suppression(
     op: Op,
     boxes: Operand,
@@ -102,7 +102,9 @@ def _suppress(most: int, *arrays: Array) -> tuple[Array, Array, Array]:
     return chosen, chosen_scores, np.array(count, np.int32)
 
 
-@CIRCLE.operator("CUSTOM:TFLite_Detection_PostProcess", (DType.FLOAT32, DType.UINT8), keeps_type=False)
+@CIRCLE.operator(
+    "CUSTOM:TFLite_Detection_PostProcess", (DType.FLOAT32, DType.UINT8), keeps_type=False, results="several"
+)
 def detection_postprocess(
     op: Op,
     encodings: Operand,

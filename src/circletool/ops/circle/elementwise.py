@@ -35,13 +35,18 @@ def to_stored(result: TensorType, activation: Activation = "NONE") -> Callable[[
     return lambda steps: np.asarray(np.minimum(np.maximum(steps + zero_point, low), high), result.dtype.numpy)
 
 
+def look_up(table: Array, indices: Array) -> Array:
+    """For indices that are in range. Wrapping never happens, but it is twice as fast as checking."""
+    return table.take(indices, mode="wrap")
+
+
 def tabulated(op: Op, x: Operand, result: TensorType, steps: Callable[[Array], Array]) -> Prepared:
     """`steps` takes 8- or 16-bit values less their zero point, and gives the result less its own."""
     zero_point = op.quantization(x).zero_point
 
     def make() -> Kernel:
         table, unsigned = to_stored(result)(steps(_every_value(x.dtype) - zero_point)), _unsigned(x.dtype)
-        return lambda data: table.take(data.view(unsigned))
+        return lambda data: look_up(table, data.view(unsigned))
 
     return Prepared(result, Lazy(make), samplewise=True)
 
@@ -96,7 +101,7 @@ def pair_kernel(a: Operand, b: Operand, result: TensorType, formula: Callable[[A
     if a.dtype.bits != 8 or b.dtype.bits != 8 or result.size < _LEAST_FOR_PAIR_TABLE:
         return compute
     table, row = compute(_every_value(a.dtype)[:, None], _every_value(b.dtype)).reshape(-1), np.uint16(256)
-    return lambda first, second: table.take(first.view(np.uint8).astype(np.uint16) * row + second.view(np.uint8))
+    return lambda first, second: look_up(table, first.view(np.uint8).astype(np.uint16) * row + second.view(np.uint8))
 
 
 def checked(prepared: Prepared, check: Callable[..., object]) -> Prepared:

@@ -109,7 +109,7 @@ def embedding_lookup_sparse(
     return Prepared(TensorType(DType.FLOAT32, (*groups, *row)), run)
 
 
-@CIRCLE.operator("HASHTABLE_LOOKUP", ANY, main="values")
+@CIRCLE.operator("HASHTABLE_LOOKUP", ANY, main="values", results="several")
 def hashtable_lookup(op: Op, ids: Operand, keys: Operand, values: Operand) -> Prepared:
     """For each id, the row of `values` with that key, or zeros; and whether there was one. Keys must be sorted."""
     op.require_dtype(ids, *INDICES)

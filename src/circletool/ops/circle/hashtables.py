@@ -24,7 +24,7 @@ def hashtable(op: Op, *, table_id: int = 0, key_dtype: str = "STRING", value_dty
     return new_handle(op, ("table numbered", table_id), (1,))
 
 
-@CIRCLE.operator("HASHTABLE_IMPORT", _KEYS, main="keys")
+@CIRCLE.operator("HASHTABLE_IMPORT", _KEYS, main="keys", results="none")
 def hashtable_import(op: Op, handle: Operand, keys: Operand, values: Operand) -> Prepared:
     """Fill a table, unless it is filled already. Of equal keys, the first counts."""
     require_handle(op, handle)

@@ -72,7 +72,7 @@ def pack(op: Op, *parts: Operand, axis: int = 0, values_count: int | None = None
     return Prepared(result, lambda *arrays: np.stack(arrays, axis), samplewise=axis > 0 and all_vary(*parts))
 
 
-@CIRCLE.operator("UNPACK", ANY)
+@CIRCLE.operator("UNPACK", ANY, results="several")
 def unpack(op: Op, x: Operand, *, axis: int = 0, num: int | None = None) -> Prepared:
     """Give each slice along an axis as a result of its own, without that axis."""
     axis = op.axis(axis, x.rank)
@@ -82,7 +82,7 @@ def unpack(op: Op, x: Operand, *, axis: int = 0, num: int | None = None) -> Prep
     return _pieces(op, x, axis, range(count))
 
 
-@CIRCLE.operator("SPLIT", ANY)
+@CIRCLE.operator("SPLIT", ANY, results="several")
 def split(op: Op, axis: Ints, x: Operand, *, num_splits: int) -> Prepared:
     """Cut x along an axis into pieces of equal size."""
     op.require_type(num_splits > 0, f"num_splits must be positive, got {num_splits}")
@@ -93,7 +93,7 @@ def split(op: Op, axis: Ints, x: Operand, *, num_splits: int) -> Prepared:
     return _pieces(op, x, along, _windows([size] * num_splits))
 
 
-@CIRCLE.operator("SPLIT_V", ANY)
+@CIRCLE.operator("SPLIT_V", ANY, results="several")
 def split_v(op: Op, x: Operand, sizes: Ints, axis: Ints, *, num_splits: int | None = None) -> Prepared:
     """Cut x along an axis into pieces of the given sizes, of which one may be -1."""
     op.require_rank(sizes, 1)

@@ -122,7 +122,7 @@ def unidirectional_sequence_lstm(
     return recurrence.one_way(x, layer, time_major)
 
 
-@CIRCLE.operator("BIDIRECTIONAL_SEQUENCE_LSTM", [DType.FLOAT32])
+@CIRCLE.operator("BIDIRECTIONAL_SEQUENCE_LSTM", [DType.FLOAT32], results="several")
 def bidirectional_sequence_lstm(
     op: Op,
     x: Operand,

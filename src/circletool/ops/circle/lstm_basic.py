@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from circletool.ir import Array, DType, Quantization, TensorType
-from circletool.numerics.fixed_point import Rescale, high_multiply, multiply, rounding_shift, saturate
+from circletool.numerics.fixed_point import Rescale, high_multiply, multiply, power_of_two, rounding_shift, saturate
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.circle import recurrence
-from circletool.ops.circle.lstm_words import SUM_SCALE, exponent_of, sigmoid_of_words, tanh_of_words
+from circletool.ops.circle.lstm_words import SUM_SCALE, sigmoid_of_words, tanh_of_words
 from circletool.ops.kernels.exactness import Integers
 
 _ACTIVATIONS = Quantization(2.0**-7, 128)
@@ -80,7 +80,7 @@ def _integer_step(op: Op, weights: Weights, bias: Weights, cell: Weights, new_ce
     op.require_dtype(bias, DType.INT32)
     op.require_dtype(cell, DType.INT16)
     op.support(
-        exponent_of(op.quantization(new_cell).scale) == -11, "a basic LSTM whose cell has a scale other than 2**-11"
+        power_of_two(op.quantization(new_cell).scale) == -11, "a basic LSTM whose cell has a scale other than 2**-11"
     )
     to_sums = Rescale(op.quantization(bias).scale / SUM_SCALE)
     up, down = max(int(to_sums.exponent), 0), max(-int(to_sums.exponent), 0)

@@ -10,11 +10,11 @@ import numpy as np
 
 from circletool.ir import Array, DType
 from circletool.numerics import tables
-from circletool.numerics.fixed_point import Rescale, Rounding, saturate
+from circletool.numerics.fixed_point import Rescale, Rounding, power_of_two, saturate
 from circletool.ops import Op, Weights
 from circletool.ops.circle.lstm_fixed_point import INTERMEDIATES, FixedPointLstm
 from circletool.ops.circle.lstm_parts import Lstm
-from circletool.ops.circle.lstm_words import GATE_SCALE, SUM_SCALE, IntegerLstm, Step, all_words, exponent_of
+from circletool.ops.circle.lstm_words import GATE_SCALE, SUM_SCALE, IntegerLstm, Step, all_words
 from circletool.ops.circle.recurrence import Function, Layer, clipped
 
 _INTERMEDIATES_OF_8_BIT_SUMS = 12
@@ -50,7 +50,7 @@ def _runs_in_fixed_point(op: Op, lstm: Lstm) -> bool:
         "the LSTM with 8-bit gate sums, whose results depend on the C library,",
     )
     scale = op.quantization(lstm.cell).scale
-    fits_words = exponent_of(scale) in range(-15, -8)
+    fits_words = power_of_two(scale) in range(-15, -8)
     fixed_point = lstm.x.dtype is DType.INT8 and len(op.intermediates) == INTERMEDIATES and fits_words
     tabulated = lstm.is_plain and lstm.x.rank == 3 and -30 <= log2(scale) <= 0
     op.support(

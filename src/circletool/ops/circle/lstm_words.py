@@ -23,12 +23,6 @@ Step: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
 """From the input's and the hidden state's shares of the sums [batch, gates, cells], and the cell, to the new states."""
 
 
-def exponent_of(scale: float) -> int | None:
-    """None unless the scale is as near to a power of two as the runtimes ask."""
-    exponent = log2(scale)
-    return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None
-
-
 def all_words() -> Array:
     """Every int16 value, placed so that it is its own index."""
     return wrap(np.arange(2**16), 16)

@@ -39,7 +39,7 @@ def var_handle(op: Op, *, shared_name: str = "", container: str = "") -> Prepare
     return new_handle(op, ("variable named", container, shared_name), ())
 
 
-@CIRCLE.operator("ASSIGN_VARIABLE", ANY, main="value")
+@CIRCLE.operator("ASSIGN_VARIABLE", ANY, main="value", results="none")
 def assign_variable(op: Op, handle: Operand, value: Operand) -> Prepared:
     """Store a value in a resource variable."""
     require_handle(op, handle)

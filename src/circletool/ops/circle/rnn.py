@@ -47,7 +47,7 @@ def unidirectional_sequence_rnn(
     return recurrence.one_way(x, layer, time_major)
 
 
-@CIRCLE.operator("BIDIRECTIONAL_SEQUENCE_RNN", [DType.FLOAT32])
+@CIRCLE.operator("BIDIRECTIONAL_SEQUENCE_RNN", [DType.FLOAT32], results="several")
 def bidirectional_sequence_rnn(
     op: Op,
     x: Operand,

@@ -49,7 +49,7 @@ def where(op: Op, condition: Operand) -> Prepared:
     return Prepared(most, lambda data: np.argwhere(data).astype(np.int64, copy=False), dynamic=True)
 
 
-@CIRCLE.operator("UNIQUE", _ORDERED)
+@CIRCLE.operator("UNIQUE", _ORDERED, results="several")
 def unique(op: Op, x: Operand, *, idx_out_type: Literal["INT32", "INT64"] = "INT32") -> Prepared:
     """The distinct values in the order that they first appear, and where each element is among them."""
     op.require_rank(x, 1)
@@ -62,7 +62,7 @@ def unique(op: Op, x: Operand, *, idx_out_type: Literal["INT32", "INT64"] = "INT
     return Prepared([moved(op, x, x.shape), places], run, dynamic=True)
 
 
-@CIRCLE.operator("TOPK_V2", _ORDERED)
+@CIRCLE.operator("TOPK_V2", _ORDERED, results="several")
 def top_k(op: Op, x: Operand, k: Const) -> Prepared:
     """The k greatest values of the last axis, greatest first, and their indices; of equal values the earlier wins."""
     index_type = op.output_dtype(DType.INT32, index=1)

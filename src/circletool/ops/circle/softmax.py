@@ -18,7 +18,7 @@ from circletool.numerics.fixed_point import (
 )
 from circletool.numerics.tables import in_float64, interpolate, table16
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import in_float32, is_near, to_stored
+from circletool.ops.circle.elementwise import in_float32, is_near, look_up, to_stored
 from circletool.ops.circle.types import FLOATS, QUANTIZED
 
 _EXP_INPUT_STEP, _TABLE_OUTPUT_STEP = 10 / 65535, 2 / 65535
@@ -59,11 +59,11 @@ def log_softmax(op: Op, x: Operand) -> Prepared:
 
         def run(data: Array) -> Array:
             gaps = _gaps(data)
-            total = terms.take(gaps).sum(-1, keepdims=True)
+            total = look_up(terms, gaps).sum(-1, keepdims=True)
             # A sum past 32 bits is halved until it fits, and the logarithm of each halving added back.
             excess = np.maximum(bit_length(total) - 31, 0)
             logarithm = log(total >> excess) + excess * round(np.log(2) * 2**26)
-            return store(rounding_shift(exponents.take(gaps) - logarithm, 22))
+            return store(rounding_shift(look_up(exponents, gaps) - logarithm, 22))
 
         return run
 
@@ -122,8 +122,8 @@ def _softmax8(step: float, dtype: DType) -> Kernel:
     extra_shift = 42 - dtype.bits
 
     def run(data: Array) -> Array:
-        gaps = _gaps(data)
-        totals = np.add.reduce(terms.take(gaps), -1, keepdims=True)
+        gaps = _gaps(data).astype(np.intp)
+        totals = np.add.reduce(look_up(terms, gaps), -1, keepdims=True)
         inverse: Any
         shift: Any
         if totals.size == 1:
@@ -132,7 +132,10 @@ def _softmax8(step: float, dtype: DType) -> Kernel:
         else:
             inverse, shift = reciprocal(totals), np.minimum(bit_length(totals) + extra_shift, 63)
         # Nothing is negative, so the product's rounding and the shift's are one addition.
-        steps: Array = (exps.take(gaps) * inverse + (2**30 + (1 << (shift - 1)))) >> shift
+        steps = look_up(exps, gaps)
+        steps *= inverse
+        steps += 2**30 + (1 << (shift - 1))
+        steps >>= shift
         return levels.take(steps, mode="clip")
 
     return run

@@ -8,7 +8,7 @@ from circletool.ops import TOSA, Op, Operand, Prepared, control
 from circletool.ops.tosa.rules import BOOL, MOVABLE, result
 
 
-@TOSA.operator("COND_IF", BOOL, keeps_type=False)
+@TOSA.operator("COND_IF", BOOL, keeps_type=False, results="several")
 def cond_if(op: Op, condition: Operand, *arguments: Operand, then_graph: str, else_graph: str) -> Prepared:
     """Call one of two graphs with the arguments."""
     prepared = control.branch(op, condition, then_graph, else_graph, arguments)
@@ -21,7 +21,7 @@ def cond_if(op: Op, condition: Operand, *arguments: Operand, then_graph: str, el
     return _fixed(op, prepared)
 
 
-@TOSA.operator("WHILE_LOOP", (*MOVABLE, DType.INT4, DType.INT48))
+@TOSA.operator("WHILE_LOOP", (*MOVABLE, DType.INT4, DType.INT48), results="several")
 def while_loop(op: Op, *carried: Operand, cond_graph: str, body_graph: str) -> Prepared:
     """Pass the values through the body for as long as the condition graph gives true."""
     prepared = control.loop(op, cond_graph, body_graph, carried)

@@ -7,7 +7,7 @@ from circletool.ops import TOSA, Op, Operand, Prepared
 from circletool.ops.tosa.rules import result
 
 
-@TOSA.operator("FFT2D", (DType.FLOAT32,))
+@TOSA.operator("FFT2D", (DType.FLOAT32,), results="several")
 def fft2d(op: Op, real: Operand, imaginary: Operand, *, inverse: bool = False, local_bound: bool = False) -> Prepared:
     """The real and imaginary parts of the transform; the inverse is not divided by H * W."""
     op.require_same_dtype(real, imaginary)
@@ -21,7 +21,7 @@ def fft2d(op: Op, real: Operand, imaginary: Operand, *, inverse: bool = False, l
     return Prepared(_spectrum(op, real, halved=False), run)
 
 
-@TOSA.operator("RFFT2D", (DType.FLOAT32,))
+@TOSA.operator("RFFT2D", (DType.FLOAT32,), results="several")
 def rfft2d(op: Op, x: Operand, *, local_bound: bool = False) -> Prepared:
     """The real and imaginary parts of a real signal's transform, each [N, H, W / 2 + 1]."""
     return Prepared(_spectrum(op, x, halved=True), lambda data: _parts(np.fft.rfft2(data.astype(np.float64))))
