@@ -16,8 +16,8 @@ from scripts.probe_targets import observe
 from tests.differential.compare import all_cases, draw_case
 from tests.support.arena import micro_arena
 
-FOREWARNED = ("target-aborts", "target-differs", "declared-shape")
-"""Warnings for what happens only with some data, or until the inputs are resized."""
+FOREWARNED = ("target-aborts", "target-differs")
+"""Warnings for what happens only with some data."""
 
 
 def corpus_models(corpus):
@@ -35,17 +35,17 @@ def drawn_models(kinds, seeds):
             yield f"{kind} {variant} seed {seed}", *draw_case(kind, variant, seed)[1:]
 
 
-def disagreements(model, steps, targets, counts):
-    """A model that the wheel runs rightly must have no error, and any other must have one."""
+def disagreements(model, steps, targets, counts, lucky):
+    """A model that the wheel runs rightly must have no error, and any other must have one.
+
+    If `lucky`, the model is so small that a kernel that is wrong for it can be right by chance.
+    """
     for target in targets:
-        if tuple(array.shape for array in steps[0]) != tuple(x.shape for x in model.main.inputs) and target == "micro":
-            continue
         outcome, reason = observe(target, model, steps)
         findings = circletool.verify(model, target)
         errors = [finding for finding in findings if finding.severity == "error"]
         counts[f"{target} {outcome or 'not compared'}"] += 1
-        # A kernel that is wrong for a type can still be right by chance.
-        if outcome == "runs" and any(finding.code != "target-wrong" for finding in errors):
+        if outcome == "runs" and any(not (lucky and finding.code == "target-wrong") for finding in errors):
             yield f"{target} runs it, but verify says: {errors[0]}"
         elif outcome in ("refuses", "garbles") and not errors and not any(f.code in FOREWARNED for f in findings):
             yield f"{target} {outcome} it, and verify finds no error {[finding.code for finding in findings]}: {reason}"
@@ -73,8 +73,11 @@ def main():
         except CircletoolError:
             counts["not tflite"] += 1
             continue
+        if [array.shape for array in steps[0]] != [tensor.shape for tensor in model.main.inputs]:
+            counts["resized, so left out"] += 1
+            continue
         counts["models"] += 1
-        for disagreement in disagreements(model, steps, arguments.target or ("micro", "litert"), counts):
+        for disagreement in disagreements(model, steps, arguments.target or ("micro", "litert"), counts, bool(seeds)):
             counts["disagreements"] += 1
             print(f"{name}: {disagreement}", flush=True)
     print(", ".join(f"{name} {count}" for name, count in sorted(counts.items())))

@@ -4,6 +4,7 @@ import argparse
 import csv
 import sys
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +94,7 @@ def variations(model, steps):
 def observe(target, model, steps):
     """A column of the table, or None for an invalid model; and the wheel's words."""
     try:
-        interpreter = circletool.Interpreter(model, target)
+        interpreter = circletool.Interpreter(replace(model, format="tflite"), target)
         wanted = [interpreter.run(*arrays) for arrays in steps]
     except circletool.UnsupportedError:
         wanted = []

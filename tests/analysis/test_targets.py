@@ -43,9 +43,9 @@ CASES = {
         None,
     ),
     "large-scale": (
-        lambda: single("LESS", quantized(IMAGE, 2), quantized(-IMAGE, 3)),
+        lambda: single("LESS", quantized(IMAGE, 2), quantized(IMAGE[:, ::-1] // 3, 3)),
         ["error aborts"],
-        ["error aborts"],
+        ["error wrong"],
     ),
     "long-softmax": (
         lambda: single("SOFTMAX", quantized(np.zeros((1, 600), np.int8), 0.1)),

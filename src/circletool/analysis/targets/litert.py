@@ -4,6 +4,7 @@ from circletool.analysis.targets.rules import (
     COMMON,
     Rule,
     Use,
+    coarse_comparisons,
     has_int64_operand,
     is_power_of_two,
     is_unlike,
@@ -41,6 +42,13 @@ def _has_unusual_cell(use: Use) -> bool:
 
 RULES = (
     *COMMON,
+    coarse_comparisons("garbles"),
+    Rule(
+        "CONV_2D",
+        "garbles",
+        "a float input with uint8 weights that have a scale for each channel",
+        lambda u: _is_hybrid(u) and u[1].dtype is DType.UINT8 and per_channel(u[1]),
+    ),
     Rule("TRANSPOSE", "garbles", "a scalar", lambda u: not u.x.shape),
     Rule(
         "BIDIRECTIONAL_SEQUENCE_LSTM",

@@ -1,6 +1,14 @@
 """TFLite Micro's reference kernels, as its wheel behaves."""
 
-from circletool.analysis.targets.rules import COMMON, Rule, Use, has_int64_operand, most_axes, per_channel
+from circletool.analysis.targets.rules import (
+    COMMON,
+    Rule,
+    Use,
+    coarse_comparisons,
+    has_int64_operand,
+    most_axes,
+    per_channel,
+)
 from circletool.ir import DType
 from circletool.ops.custom_options import decode_custom_options
 
@@ -20,6 +28,7 @@ def _overruns_detections(use: Use) -> bool:
 
 RULES = (
     *COMMON,
+    coarse_comparisons("aborts"),
     _computed("BROADCAST_TO RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "a shape", 1),
     _computed("FILL", "a shape", 0),
     _computed("PAD PADV2", "paddings", 1),

@@ -127,7 +127,14 @@ def _result_is_too_fine(use: Use) -> bool:
     ) * scale(use.y)
 
 
-_COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
+def coarse_comparisons(consequence: Consequence) -> Rule:
+    return Rule(
+        "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL",
+        consequence,
+        "8-bit operands with a scale of 1 or more",
+        lambda u: u.x.dtype in _QUANTIZED[:2] and (scale(u[0]) >= 1 or scale(u[1]) >= 1),
+    )
+
 
 COMMON = (
     most_axes("PAD PADV2 BATCH_MATMUL", 5),
@@ -151,12 +158,6 @@ COMMON = (
         lambda u: u.y.dtype in _QUANTIZED[:2] and u.x.shape[-1:] >= (512,),
     ),
     Rule("ADD SUB", "aborts", "a result's scale that is so much finer than the operands'", _result_is_too_fine),
-    Rule(
-        _COMPARISONS,
-        "aborts",
-        "8-bit operands with a scale of 1 or more",
-        lambda u: u.x.dtype in _QUANTIZED[:2] and (scale(u[0]) >= 1 or scale(u[1]) >= 1),
-    ),
     Rule("FULLY_CONNECTED", "refuses", "a bias whose scale is not the input's times the weights'", _bias_scale_is_off),
     Rule(
         "CONCATENATION",
