@@ -169,7 +169,7 @@ def main() -> int:
     args = parser.parse_args()
 
     tools = Tools.at(args.tools)
-    names = [kind.lower().replace("cond_if", "cond_if_.*") for kind in (*TOSA.definitions, "CONST")]
+    names = [kind.lower() for kind in (*TOSA.definitions, "CONST")]
     operators = random.Random(args.seed).sample(names, QUICK_OPERATORS) if args.quick else names
     tally = Counter()
     with tempfile.TemporaryDirectory() as scratch:

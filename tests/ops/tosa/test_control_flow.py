@@ -73,3 +73,11 @@ def test_a_free_axis_does_not_hide_a_misdeclared_result(free, declared):
     model.main.outputs[0].shape_signature = declared
     with pytest.raises(InvalidModelError, match=r"has a free axis|is declared"):
         reloaded(model).run([[1, 2]])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "bfloat16"])
+def test_a_condition_must_be_bool(dtype):
+    model = branching(lambda b, y: y)
+    model.main.inputs[0].dtype = circletool.DType(dtype)
+    with pytest.raises(InvalidModelError, match="condition must be bool"):
+        reloaded(model)

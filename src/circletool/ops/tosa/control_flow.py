@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from circletool.ir import DType, TensorType
 from circletool.ops import TOSA, Op, Operand, Prepared, control
-from circletool.ops.tosa.rules import BOOL, MOVABLE, result
+from circletool.ops.tosa.rules import MOVABLE, result
+
+_PASSED = (*MOVABLE, DType.INT4, DType.INT48)
 
 
-@TOSA.operator("COND_IF", BOOL, keeps_type=False, results="several")
+@TOSA.operator("COND_IF", _PASSED, main="arguments", keeps_type=False, results="several")
 def cond_if(op: Op, condition: Operand, *arguments: Operand, then_graph: str, else_graph: str) -> Prepared:
     """Call one of two graphs with the arguments."""
     prepared = control.branch(op, condition, then_graph, else_graph, arguments)
@@ -21,7 +23,7 @@ def cond_if(op: Op, condition: Operand, *arguments: Operand, then_graph: str, el
     return _fixed(op, prepared)
 
 
-@TOSA.operator("WHILE_LOOP", (*MOVABLE, DType.INT4, DType.INT48), results="several")
+@TOSA.operator("WHILE_LOOP", _PASSED, results="several")
 def while_loop(op: Op, *carried: Operand, cond_graph: str, body_graph: str) -> Prepared:
     """Pass the values through the body for as long as the condition graph gives true."""
     prepared = control.loop(op, cond_graph, body_graph, carried)
