@@ -1,4 +1,9 @@
 import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -295,3 +300,15 @@ def test_the_anomaly_detector_differs_by_rounding_at_operator_2(cli, shared, tmp
     assert (first["operator"], first["tensor"], first["cause"]) == (2, 23, "rounding")
     np.save(tmp_path / "output.npy", np.load(folder / "litert.npz")["0.0"])
     assert first_difference(tmp_path / "output.npy")["cause"] == "rounding"
+
+
+@pytest.mark.corpus
+@pytest.mark.oracle
+def test_the_diagnosis_in_the_manual(cli, shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(shared / "corpus/mlperf-tiny/ad01_int8/model.tflite", "ad01_int8.tflite")
+    manual = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
+    subprocess.run([sys.executable, "-c", re.search(r"```py\n(.*?)```", manual, re.DOTALL)[1]], check=True)
+    first, second = re.findall(r"```sh\n\$ circletool (.*?)\n(.*?)```", manual, re.DOTALL)
+    assert cli(*first[0].split()).out == first[1]
+    assert cli(*second[0].split()).out.endswith(second[1].removeprefix("..."))

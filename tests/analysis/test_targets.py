@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +8,14 @@ import pytest
 
 import circletool
 from circletool import Quantization
+from scripts.check_targets import disagreements
 from scripts.probe_targets import observe
 from tests.support.device import network
 from tests.support.models import const, one_operator, quantized
 
 X = np.linspace(-1, 1, 8, dtype=np.float32).reshape(2, 4)
 IMAGE = np.arange(-16, 16, dtype=np.int8).reshape(1, 4, 4, 2)
+NOISE = np.random.default_rng(0).integers(-128, 128, (2, 500), np.int8)
 WEIGHTS = const(np.ones((3, 4), np.int8), Quantization(0.5))
 
 
@@ -43,7 +46,7 @@ CASES = {
         None,
     ),
     "large-scale": (
-        lambda: single("LESS", quantized(IMAGE, 2), quantized(IMAGE[:, ::-1] // 3, 3)),
+        lambda: single("LESS", quantized(NOISE[0], 2), quantized(NOISE[1], 3)),
         ["error aborts"],
         ["error wrong"],
     ),
@@ -137,3 +140,58 @@ def test_verdicts_and_heads_across_the_corpus(shared):
     script = Path(__file__).parents[2] / "scripts/check_targets.py"
     finished = subprocess.run([sys.executable, script, "--corpus", shared / "corpus"], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stdout + finished.stderr
+
+
+def unusual_models():
+    """Scales, zero points and operands that converters avoid, so that random models lack them."""
+    rng, usual = np.random.default_rng(0), Quantization(0.05)
+
+    def data(dtype, scale=0.05, zero_point=0, shape=(1, 6, 6, 4)):
+        return quantized(rng.integers(0 if dtype == "uint8" else -100, 100, shape).astype(dtype), scale, zero_point)
+
+    def weights(shape, scale=0.01, zero_point=0, axis=0):
+        return const(rng.integers(-9, 9, shape, np.int8), Quantization(scale, zero_point, axis))
+
+    real, bias = rng.normal(size=(1, 6, 6, 4)).astype(np.float32), const(np.zeros(4, np.float32))
+    for dtype in ("int8", "uint8", "int16"):
+        for kind in ("SOFTMAX", "LOGISTIC", "TANH", "LOG_SOFTMAX", "RELU6"):
+            yield kind, [data(dtype)], {"quantization": Quantization(0.003)}
+        for kind in ("MAX_POOL_2D", "AVERAGE_POOL_2D"):
+            yield kind, [data(dtype)], {"quantization": Quantization(0.03), "filter_height": 2, "filter_width": 2}
+        yield "CONCATENATION", [data(dtype), data(dtype, 0.1)], {"quantization": usual, "axis": 0}
+        for kind in ("ADD", "SUB"):
+            yield kind, [data(dtype, 1), data(dtype, 1)], {"quantization": Quantization(1.1e-6)}
+            yield kind, [np.ones(3, dtype)] * 2, {}
+    for kind in ("ADD", "SUB", "MUL"):
+        yield kind, [data("int16", zero_point=3), data("int16")], {"quantization": usual}
+    for kind in ("SOFTMAX", "LOGISTIC", "TANH"):
+        yield kind, [data("int16", zero_point=3)], {}
+    yield (
+        "ADD",
+        [data("int16", 0.5), data("int16", 0.5, shape=(4,))],
+        {"quantization": Quantization(0.5), "pot_scale_int16": True},
+    )
+    for scale in (5e-4, 0.5):
+        sums = const(np.int32([1, 2, 3, 4]), Quantization(scale))
+        yield "FULLY_CONNECTED", [data("int8"), weights((4, 4)), sums], {"quantization": usual}
+        yield "CONV_2D", [data("int8"), weights((4, 1, 1, 4), zero_point=2), sums], {"quantization": usual}
+    yield "DEPTHWISE_CONV_2D", [real, weights((1, 2, 2, 4), axis=3), bias], {}
+    yield "CONV_2D", [real, weights((4, 1, 1, 2)), bias], {}
+    for kind in ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"):
+        yield kind, [real, np.int32([3, 3])], {"shape": (1, 3, 3, 4)}
+    yield "EXPAND_DIMS", [X, np.int32([0])], {"shape": (1, 2, 4)}
+    yield "CUMSUM", [X, np.array(0, np.int32)], {"shape": (2, 4)}
+
+
+@pytest.mark.oracle
+def test_verdicts_on_unusual_models():
+    wrong, counts = [], Counter()
+    for kind, operands, options in unusual_models():
+        try:
+            model, arrays = single(kind, *operands, **options)
+        except circletool.CircletoolError:
+            continue
+        found = disagreements(model, [arrays], ("micro", "litert"), counts, lucky=True)
+        wrong += [f"{kind} {model.main.inputs[0].dtype}: {text}" for text in found]
+    assert wrong == []
+    assert counts["micro refuses"] + counts["litert refuses"] > 30

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from math import prod
 from typing import Literal, TypeAlias
 
@@ -14,7 +15,7 @@ from circletool.errors import CircletoolError, InputError
 from circletool.formats.circle.arena import ALIGNMENT, NO_FIXED_SIZE
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.flatbuffer import load_schema
-from circletool.ir import Array, Network, Operator, Shape, Tensor
+from circletool.ir import Array, Graph, Network, Operator, Shape, Tensor
 from circletool.runtime.findings import Finding, Places
 from circletool.testing import onert_micro
 
@@ -27,7 +28,7 @@ _CONSEQUENCES: dict[Consequence, _Verdict] = {
     "aborts": ("error", "target-aborts", "aborts on"),
     "garbles": ("error", "target-wrong", "is silently wrong for"),
     "may abort": ("warning", "target-aborts", "aborts on"),
-    "differs": ("warning", "target-differs", "differs from other runtimes for"),
+    "differs": ("warning", "target-differs", "gives unexpected results for"),
 }
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 
@@ -53,6 +54,24 @@ def target_findings(model: Network, target: str, inferred: Mapping[Tensor, Shape
                 *_shape_verdicts(operator, target, inferred),
             ):
                 yield places.operator(severity, code, index, message)
+    # Another signature could assign them first.
+    for index in _early_reads(model.main) if target == "litert" and len(model.signatures) < 2 else ():
+        message = "LiteRT refuses to read a variable before it is assigned"
+        yield Places(model, model.main).operator("error", "target-refuses", index, message)
+
+
+def _early_reads(graph: Graph) -> Iterator[int]:
+    """Up to the first call of a subgraph, which may assign anything."""
+    variables: dict[Tensor, object] = {}
+    assigned = set()
+    for index, operator in enumerate(takewhile(lambda operator: not operator.callees, graph.operators)):
+        use = Use(operator)
+        if operator.kind == "VAR_HANDLE":
+            variables[use.y] = use.option("container", ""), use.option("shared_name", "")
+        elif operator.kind == "ASSIGN_VARIABLE":
+            assigned.add(variables.get(use.x))
+        elif operator.kind == "READ_VARIABLE" and use.x in variables and variables[use.x] not in assigned:
+            yield index
 
 
 def rule_verdicts(operator: Operator, target: str) -> Iterator[_Verdict]:

@@ -4,6 +4,7 @@ from circletool.analysis.targets.rules import (
     COMMON,
     Rule,
     Use,
+    centred_int16,
     coarse_comparisons,
     has_int64_operand,
     is_power_of_two,
@@ -42,6 +43,7 @@ def _has_unusual_cell(use: Use) -> bool:
 
 RULES = (
     *COMMON,
+    centred_int16("ADD SUB"),
     coarse_comparisons("garbles"),
     Rule(
         "CONV_2D",
@@ -120,7 +122,12 @@ RULES = (
         lambda u: _is_hybrid(u) and u.rank > 3,
     ),
     Rule("ADD", "aborts", "broadcasting int16 with power-of-two scales", lambda u: _shifts(u) and u.broadcasts),
-    Rule("AVERAGE_POOL_2D MAX_POOL_2D", "garbles", "a result that is quantized unlike the input", lambda u: u.rescales),
+    Rule(
+        "AVERAGE_POOL_2D MAX_POOL_2D",
+        "differs",
+        "a result that is quantized unlike the input: it does not rescale",
+        lambda u: u.rescales,
+    ),
     Rule(
         "LOGISTIC",
         "refuses",

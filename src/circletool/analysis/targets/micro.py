@@ -28,13 +28,15 @@ def _overruns_detections(use: Use) -> bool:
 
 RULES = (
     *COMMON,
+    Rule("ADD", "refuses", "8- and 16-bit integers without a scale", lambda u: u.quantized and not u.y.quantization),
+    Rule("GATHER", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
     coarse_comparisons("aborts"),
     _computed("BROADCAST_TO RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "a shape", 1),
     _computed("FILL", "a shape", 0),
     _computed("PAD PADV2", "paddings", 1),
     _computed("SPLIT", "an axis", 0),
     _computed("SPLIT_V", "an axis", 2),
-    _computed("EXPAND_DIMS CUMSUM", "an axis", 1),
+    _computed("EXPAND_DIMS", "an axis", 1),
     _computed("STRIDED_SLICE", "bounds", 1, 2, 3),
     _computed("TRANSPOSE", "a permutation", 1),
     Rule(
@@ -88,6 +90,7 @@ RULES = (
         "peepholes, projection and layer normalization",
         lambda u: u.has(9, 10, 11, 16, 17, 20, 21, 22, 23),
     ),
+    Rule(_LSTM, "refuses", "diagonal recurrent weights", lambda u: u.option("diagonal_recurrent_tensors")),
     Rule(_LSTM, "refuses", "an LSTM without an input gate", lambda u: not u.has(1)),
     Rule(_LSTM, "garbles", "any activation but TANH", lambda u: u.option("fused_activation_function") != "TANH"),
 )

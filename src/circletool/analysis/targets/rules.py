@@ -96,6 +96,15 @@ def has_int64_operand(use: Use) -> bool:
     return any(use[position].dtype is DType.INT64 for position in (1, 2, 3))
 
 
+def centred_int16(kinds: str) -> Rule:
+    return Rule(
+        kinds,
+        "refuses",
+        "int16 tensors with a zero point",
+        lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
+    )
+
+
 def most_axes(kinds: str, count: int) -> Rule:
     return Rule(kinds, "refuses", f"more than {count} axes", lambda use: use.rank > count)
 
@@ -165,10 +174,6 @@ COMMON = (
         "int8 inputs that are quantized unlike the result",
         lambda u: u.y.dtype is DType.INT8 and any(x.quantization != u.y.quantization for x in u.tensors),
     ),
-    Rule(
-        "ADD SUB MUL SOFTMAX LOGISTIC TANH",
-        "refuses",
-        "int16 tensors with a zero point",
-        lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
-    ),
+    centred_int16("MUL SOFTMAX LOGISTIC TANH"),
+    Rule("SUB", "aborts", "int16 without a scale", lambda u: u.y.dtype is DType.INT16 and not u.y.quantization),
 )
