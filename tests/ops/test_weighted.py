@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from circletool import Builder, DType, Interpreter, InvalidModelError, Quantization
+from circletool import Builder, DType, Interpreter, InvalidModelError, Quantization, UnsupportedError
 from circletool.ir import QuantizationDetails
 from tests.support.models import const, one_operator, quantized, run_one
 
@@ -94,3 +94,26 @@ def test_blockwise_weights_meet_a_quantized_input():
 def test_impossible_layers_are_refused(kind, operands, options, message):
     with pytest.raises(InvalidModelError, match=message):
         run_one(kind, *operands, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "operands", "options"),
+    [
+        ("CONV_2D", [BOX], {}),
+        ("FULLY_CONNECTED", [const([[1.0] * 9])], {}),
+        ("AVERAGE_POOL_2D", [], POOL),
+        ("MAX_POOL_2D", [], POOL),
+    ],
+)
+def test_infinity_is_clamped_as_in_both_runtimes(kind, operands, options):
+    assert run_one(kind, np.full_like(IMAGE, np.inf), *operands, **options).flat[0] == np.finfo(np.float32).max
+
+
+@pytest.mark.parametrize(("format", "other", "want"), [("tflite", "circle", -1), ("circle", "tflite", 255)])
+def test_uint8_weights_without_a_zero_point_mean_what_their_format_says(format, other, want):
+    model, arrays = one_operator(
+        "FULLY_CONNECTED", np.float32([[1]]), const(np.uint8([[255]]), Quantization(1)), format=format
+    )
+    assert_allclose(Interpreter(model).run(*arrays)[0], [[want]], rtol=1e-6)
+    with pytest.raises(UnsupportedError, match="only tflite reads as int8"):
+        model.to_bytes(other)

@@ -172,3 +172,18 @@ def test_compressed_weights_are_refused_not_misread():
     model.main.tensors[0].extras["compression_type"] = "HUFFMAN"
     with pytest.raises(UnsupportedError, match=r"tensor 0 \('a'\): its data is compressed"):
         Interpreter(model)
+
+
+def test_a_channels_first_subgraph_is_refused():
+    model = difference()
+    model.main.extras["deprecated_data_format"] = "CHANNELS_FIRST"
+    with pytest.raises(UnsupportedError, match="CHANNELS_FIRST"):
+        Interpreter(model)
+
+
+def test_a_variable_starts_at_zero_whatever_its_buffer_holds():
+    b = Builder()
+    model = b.build(b.add(b.input("x", (2,), "int32"), variable := b.variable("v", (2,), "int32")))
+    model.main.tensor(variable.name).data = np.int32([5, 6]).view(np.uint8)
+    assert Interpreter(model).run([1, 1])[0].tolist() == [1, 1]
+    assert [finding.code for finding in circletool.verify(model)] == ["variable-data"]

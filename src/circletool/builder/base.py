@@ -72,10 +72,12 @@ class BaseBuilder(Generic[Key]):
         *,
         initial: ArrayLike | None = None,
     ) -> Tensor:
-        """Add a tensor that lasts from run to run, such as an LSTM's state. It starts at zero or at `initial`."""
+        """Add a tensor that lasts from run to run, such as an LSTM's state. It starts at zero, or TOSA's `initial`."""
         with located(f"variable {name!r}"):
             if -1 in shape_of(shape):
                 raise InputError("it cannot have a free axis")
+            if initial is not None and self._model.format != "tosa":
+                raise InputError("only TOSA's variables have initial values; use a resource variable and call_once")
             first = None if initial is None else constant(name, initial, DType.of(dtype))
             if first and first.shape != tuple(shape):
                 raise InputError(f"its initial values have shape {list(first.shape)}, not {list(shape)}")

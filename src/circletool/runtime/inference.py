@@ -13,6 +13,7 @@ from circletool.ops import Definition, Op, Operand, Prepared, State
 from circletool.ops.context import Declared, Host, TypeMismatchError
 from circletool.ops.custom_options import decode_custom_options
 from circletool.ops.operands import ValueNeededError
+from circletool.runtime.inputs import fits
 
 
 @dataclass(slots=True)
@@ -111,6 +112,12 @@ class Inference:
 
     def operands_of(self, operator: Operator) -> list[Operand | None]:
         return [self.operand(tensor) if tensor else None for tensor in operator.inputs]
+
+    def stale_shapes(self, operator: Operator) -> Iterator[str]:
+        """Where the file declares another shape than the operator, which has been inferred, gives."""
+        for tensor in operator.outputs:
+            if tensor not in self.guessed and not fits(shape := self.operand(tensor).shape, tensor):
+                yield f"{tensor.name!r} is declared {tensor.type}, but its shape is {list(shape)}"
 
     def _set(self, tensor: Tensor, shape: Shape | None) -> None:
         (self.guessed.add if shape is None else self.guessed.discard)(tensor)

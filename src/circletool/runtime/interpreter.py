@@ -151,6 +151,8 @@ def _entry_point(network: Network, signature: str | None, subgraph: int | str | 
 def _require_support(machine: Machine, entry: Graph) -> None:
     if any(metadata.name == "COMPRESSION_METADATA" for metadata in machine.network.metadata):
         raise UnsupportedError("weights in TFLite Micro's compressed form are not supported")
+    if any(g.extras.get("deprecated_data_format") == "CHANNELS_FIRST" for g in machine.network.reachable(entry)):
+        raise UnsupportedError("a subgraph whose data format is CHANNELS_FIRST is not supported")
     kinds = {operator.kind for graph in machine.network.reachable(entry) for operator in graph.operators}
     if missing := sorted(kinds - machine.definitions.keys()):
         raise UnsupportedError(f"no kernel for {', '.join(missing)}; from Python, Interpreter(kernels=...) takes yours")

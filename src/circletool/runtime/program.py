@@ -6,7 +6,7 @@ from contextvars import Context
 import numpy as np
 
 from circletool.errors import CircletoolError, located
-from circletool.ir import Array, Tensor
+from circletool.ir import Array, Format, Tensor
 from circletool.ops.kernels.calls import LONG_LOOP
 from circletool.runtime.findings import Places
 from circletool.runtime.inference import Bound, Inference
@@ -29,8 +29,9 @@ def checked_operators(inference: Inference, places: Places) -> list[Bound]:
     return operators
 
 
-def initial_state(tensor: Tensor) -> Array:
-    if tensor.data is not None:
+def initial_state(tensor: Tensor, format: Format) -> Array:
+    """TFLite Micro clears a variable whatever its buffer holds, and LiteRT refuses one that has a buffer."""
+    if tensor.data is not None and (format == "tosa" or not tensor.is_variable):
         return tensor.values()
     tensor.type.check_size()
     zero_point = tensor.quantization.zero_point if tensor.quantization and tensor.dtype.is_integer else 0
@@ -45,7 +46,10 @@ class Program:
         self.indices = graph.indices()
         self.inputs = [self.indices[tensor] for tensor in graph.inputs]
         self.outputs = [self.indices[tensor] for tensor in graph.outputs]
-        self.variables = [(self.indices[tensor], tensor, initial_state(tensor)) for tensor in inference.variables]
+        self.variables = [
+            (self.indices[tensor], tensor, initial_state(tensor, inference.host.format))
+            for tensor in inference.variables
+        ]
         self.constants: Values = [None] * (len(graph.tensors) + 1)
         self._load_constants(graph.outputs)
 

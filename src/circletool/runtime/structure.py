@@ -15,6 +15,8 @@ def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
     for index, tensor in enumerate(graph.tensors):
         for severity, code, message in _tensor_faults(tensor):
             yield places.tensor(severity, code, index, message)
+        if tensor.is_variable and tensor.data is not None and tensor.data.any() and network.format != "tosa":
+            yield places.tensor("warning", "variable-data", index, "it is a variable, so its stored values are ignored")
     yield from _data_flow(places, indices)
 
 

@@ -7,7 +7,6 @@ from circletool.errors import InvalidModelError
 from circletool.ir import Array, Network
 from circletool.numerics.runtimes import Numerics
 from circletool.runtime.findings import Places
-from circletool.runtime.inputs import fits
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import Machine, declared_shapes
 from circletool.testing import onert_micro
@@ -68,7 +67,5 @@ def _contradicted_shapes(model: Network, numerics: Numerics) -> Iterator[str]:
     graph = model.main
     inference = Machine(model, numerics).infer(graph, declared_shapes(graph))
     for index, bound in enumerate(inference):
-        for tensor in bound.operator.outputs:
-            if tensor not in inference.guessed and not fits(shape := inference.operand(tensor).shape, tensor):
-                place = Places(model, graph).of_operator(index)
-                yield f"{place}: the result is declared {tensor.type}, but its shape is {list(shape)}"
+        for fault in inference.stale_shapes(bound.operator):
+            yield f"{Places(model, graph).of_operator(index)}: {fault}"

@@ -52,8 +52,18 @@ class _Comparison:
         if name != "UNKNOWN" and name not in self.target.enums["BuiltinOperator"]:
             yield operator.kind
             return
+        if self.source is not self.target and _has_ambiguous_weights(operator):
+            yield "uint8 weights with zero point 0 for a float input, which only tflite reads as int8"
         fields = self.target.fields(self.target.option_tables.get(name, ""))
         for option, value in operator.options.items():
             enum = option in fields and fields[option].target
             if enum and isinstance(value, str) and value not in self.target.enums[enum]:
                 yield f"{option} {value}"
+
+
+def _has_ambiguous_weights(operator: Operator) -> bool:
+    weights = next(iter(operator.inputs[1:]), None)
+    if not (weights and weights.dtype is DType.UINT8 and weights.quantization and operator.outputs):
+        return False
+    weighs = operator.kind in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+    return weighs and operator.outputs[0].dtype.is_float and not weights.quantization.zero_points.any()

@@ -11,7 +11,7 @@ from circletool.numerics.fixed_functions import bit_length, reciprocal
 from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, power_of_two, rounding_shift, wide
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.elementwise import checked, in_float32, pair_kernel, paired, to_stored
-from circletool.ops.circle.fused import Activation, clamp_in_place, real_range
+from circletool.ops.circle.fused import Activation, clamp_in_place
 from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
 
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
@@ -119,14 +119,10 @@ def _is_quantized(op: Op, a: Operand, b: Operand) -> bool:
 
 def _unquantized(op: Op, a: Operand, b: Operand, function: Kernel, activation: Activation) -> Prepared:
     result = TensorType(a.dtype, op.broadcast(a, b))
-    if a.dtype is DType.FLOAT32:
-        # Even without an activation the runtimes clamp, so infinity becomes the largest finite number.
-        low, high = np.nan_to_num(np.array(real_range(activation), np.float32))
-        return paired(a, b, result, lambda x, y: (values := np.asarray(function(x, y))).clip(low, high, out=values))
-    if activation == "NONE":
+    if activation == "NONE" and a.dtype is not DType.FLOAT32:
         return paired(a, b, result, function)
     op.support(a.dtype is not DType.COMPLEX64, "an activation on complex numbers")
-    clamp = clamp_in_place(result, activation)
+    clamp = clamp_in_place(result, activation, finite=True)
     return paired(a, b, result, lambda x, y: clamp(function(x, y)))
 
 

@@ -100,7 +100,7 @@ def _largest(window: Window, result: TensorType, activation: Activation) -> Kern
     # The runtimes' comparisons pass over NaN.
     pool, clamp = (
         pooling(window, np.maximum if dtype.is_integer else np.fmax, least, dtype.numpy),
-        clamp_in_place(result, activation),
+        clamp_in_place(result, activation, finite=True),
     )
     return lambda x: clamp(pool(x))
 
@@ -110,7 +110,7 @@ def _mean(window: Window, result: TensorType, activation: Activation) -> Kernel:
     if result.dtype.is_float:
         pool, clamp, divisors = (
             pooling(window, np.add, 0, np.float32),
-            clamp_in_place(result, activation),
+            clamp_in_place(result, activation, finite=True),
             counts.astype(np.float32),
         )
         return lambda x: clamp((pool(x) / divisors).astype(dtype, copy=False))
@@ -125,7 +125,7 @@ def _mean(window: Window, result: TensorType, activation: Activation) -> Kernel:
 
 
 def _root_mean_square(window: Window, result: TensorType, activation: Activation) -> Kernel:
-    pool, clamp = pooling(window, np.add, 0, np.float32), clamp_in_place(result, activation)
+    pool, clamp = pooling(window, np.add, 0, np.float32), clamp_in_place(result, activation, finite=True)
     counts = cell_counts(window).astype(np.float32)
     return lambda x: clamp(
         np.sqrt(pool(np.square(x, dtype=np.float32)) / counts).astype(result.dtype.numpy, copy=False)

@@ -9,7 +9,7 @@ import numpy as np
 from circletool.ir import Array, DType, Quantization, Shape, TensorType
 from circletool.numerics.fixed_point import Rescale, Rounding
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, Weights
-from circletool.ops.circle.fused import Activation, activation_range, clamp_in_place, real_range
+from circletool.ops.circle.fused import Activation, activation_range, clamp_in_place, float_range
 from circletool.ops.circle.quantization import dequantize
 from circletool.ops.circle.types import FLOATS, INDICES
 from circletool.ops.kernels.calls import Finish
@@ -140,7 +140,9 @@ class WeightedSum:
 
     def _float_kernel(self, values: Array) -> Kernel:
         packed = self._filter(values, None)
-        return self.kernel(packed, FloatFinish(packed.bias, self.x.dtype.numpy, *real_range(self.activation)))
+        return self.kernel(
+            packed, FloatFinish(packed.bias, self.x.dtype.numpy, *float_range(self.x.dtype, self.activation))
+        )
 
     def _blockwise_kernel(self, values: Array) -> Kernel:
         """LiteRT quantizes each row asymmetrically here, whatever the option says."""
