@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from circletool import Builder, InputError, Interpreter
+from circletool import Builder, InputError, Interpreter, Quantization
 
 
 def mixed_model():
@@ -57,3 +57,11 @@ def test_results_of_differing_shapes_are_refused():
 def test_wrong_batches_are_named(shape, message):
     with pytest.raises(InputError, match=message):
         Interpreter(mixed_model()).run_batch(np.zeros(shape, np.int32))
+
+
+def test_integers_after_float_sums_equal_single_runs():
+    b, rng = Builder(), np.random.default_rng(0)
+    sums = b.fully_connected(b.input("x", (1, 256)), rng.normal(size=(256, 256)))
+    interpreter = Interpreter(b.build(b.quantize(sums, dtype="int16", quantization=Quantization(0.002))))
+    xs = rng.normal(size=(200, 1, 256)).astype(np.float32)
+    assert_array_equal(interpreter.run_batch(xs)[0], [interpreter.run(x)[0] for x in xs])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from circletool.errors import CircletoolError
-from circletool.ir import Array, Shape
+from circletool.ir import Array, Shape, Tensor
 from circletool.ops import Operand, Prepared
 from circletool.runtime.inference import Bound, prepare
 from circletool.runtime.program import Program
@@ -16,7 +16,19 @@ from circletool.runtime.steps import Step, Values, make_step
 def can_stack(program: Program) -> bool:
     """Not if a sample could leave something behind, or give tensors of shapes of its own."""
     plain = (b.folded or (b.prepared and b.prepared.pure and not b.prepared.dynamic) for b in program.operators)
-    return all(plain) and not program.variables
+    return all(plain) and not program.variables and not _rounds_computed_floats(program)
+
+
+def _rounds_computed_floats(program: Program) -> bool:
+    """Stacking can change the last bit of a float sum, which must never change an integer."""
+    inexact: set[Tensor] = set()
+    for bound in program.operators:
+        outputs = bound.operator.outputs
+        floats = [tensor for tensor in outputs if tensor.dtype.is_float or tensor.dtype.numpy.kind == "c"]
+        if len(floats) < len(outputs) and not bound.folded and not inexact.isdisjoint(bound.operator.present_inputs):
+            return True
+        inexact.update(() if bound.folded else floats)
+    return False
 
 
 class StackedProgram:
