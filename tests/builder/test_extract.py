@@ -140,7 +140,8 @@ def test_a_tosa_variable_keeps_its_update():
     model = b.build(b.negate(total))
     interpreter = Interpreter(extract(model, outputs=[total]))
     assert [interpreter.run([1])[0].item() for _ in range(2)] == [11, 12]
-    assert run(extract(model, [0]))[0] == 10
+    with pytest.warns(CircletoolWarning, match="updates state"):
+        assert run(extract(model, [0]))[0] == 10
 
 
 def test_a_memory_plan_is_dropped_with_a_warning():
@@ -148,3 +149,19 @@ def test_a_memory_plan_is_dropped_with_a_warning():
     model.metadata.append(Metadata("OfflineMemoryAllocation", np.zeros(12, np.uint8)))
     with pytest.warns(CircletoolWarning, match="memory plan"):
         assert extract(model, [0]).metadata == []
+
+
+def test_a_branch_that_updates_a_variable_is_kept_or_named():
+    def store_square(value):
+        b.assign_variable(b.var_handle(shared_name="v"), b.mul(value, value))
+        return b.neg(value)
+
+    b = Builder("tflite")
+    x = b.input("x", (2,))
+    branch = b.subgraph(store_square, x)
+    (negated,) = b.if_(b.constant([True]), x, then_subgraph_index=branch, else_subgraph_index=branch)
+    total = b.add(b.read_variable(b.var_handle(shared_name="v"), dtype="float32", shape=(2,)), x)
+    model = b.build(total, negated)
+    assert Interpreter(extract(model, outputs=[total])).run([2, 3])[0].tolist() == [6, 12]
+    with pytest.warns(CircletoolWarning, match=r"operator 0 \(IF\) is left out, but updates state"):
+        extract(model, [2, 3])

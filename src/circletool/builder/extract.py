@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import TypeAlias
 
 from circletool.builder.copies import copy_model, drop_unused_tensors, forget_layout
-from circletool.errors import InputError
+from circletool.errors import InputError, warn
 from circletool.ir import DType, Graph, Network, Operator, Tensor
 from circletool.model import Model
 from circletool.numerics.runtimes import MICRO
@@ -91,6 +91,10 @@ class _Cut:
         outputs = [x for x in written if x not in read or (x in wanted and self.writers[x] not in self.preparers)]
         outputs = [x for x in outputs if x.dtype is not DType.RESOURCE]
         kept, _ = self._sources(list(read), set(inputs))
+        state = {name for operator in chosen for name in self._state(operator)}
+        for index, operator in enumerate(graph.operators):
+            if operator not in chosen and self._updates(operator, state):
+                warn(f"operator {index} ({operator.kind}) is left out, but updates state that the piece uses")
         self._keep(chosen | kept, _ordered_as(graph.inputs, inputs), _ordered_as(graph.outputs, outputs))
 
     def between(self, inputs: list[Tensor] | None, outputs: list[Tensor]) -> None:
@@ -134,8 +138,8 @@ class _Cut:
         found: set[Operator] = set()
         while True:
             state = {name for operator in kept | found for name in self._state(operator)}
-            writers = (op for op in self.graph.operators if all(y.is_variable for y in op.outputs) and op not in found)
-            if (writer := next((op for op in writers if state & self._state(op)), None)) is None:
+            writers = (op for op in self.graph.operators if op not in found and self._updates(op, state))
+            if (writer := next(writers, None)) is None:
                 return found
             sources, missing = self._sources(writer.present_inputs, stops)
             if missing:
@@ -145,17 +149,28 @@ class _Cut:
             found |= {writer, *sources}
 
     def _state(self, operator: Operator) -> set[object]:
-        """Something that names each variable or table that the operator touches."""
-        handles = (self.writers.get(x) for x in operator.present_inputs if x.dtype is DType.RESOURCE)
-        variables = (x for x in (*operator.present_inputs, *operator.outputs) if x.is_variable)
+        """Something that names each variable or table that the operator touches, itself or in the graphs it calls."""
+        inner = [op for graph in self._called(operator) for op in graph.operators]
+        handles = [self.writers.get(x) for x in operator.present_inputs if x.dtype is DType.RESOURCE]
+        handles += [op for op in inner if op.kind in _HANDLES]
+        variables = (x for op in (operator, *inner) for x in (*op.present_inputs, *op.outputs) if x.is_variable)
         return {*(str(handle.options) for handle in handles if handle), *variables}
+
+    def _updates(self, operator: Operator, state: set[object]) -> bool:
+        """CALL_ONCE does not count: every piece that has state takes it along."""
+        inner = (op for graph in self._called(operator) for op in graph.operators)
+        writes = any(all(y.is_variable for y in op.outputs) for op in (operator, *inner))
+        return writes and operator.kind != "CALL_ONCE" and not state.isdisjoint(self._state(operator))
+
+    def _called(self, operator: Operator) -> list[Graph]:
+        callees = filter(None, map(self.network.graph, operator.callees))
+        return [graph for callee in callees for graph in self.network.reachable(callee)]
 
     def _keep(self, operators: set[Operator], inputs: list[Tensor], outputs: list[Tensor]) -> None:
         graph = self.graph
-        callees = (self.network.graph(key) for operator in operators for key in operator.callees)
         tensors = [
             *(x for operator in operators for x in operator.present_inputs),
-            *(x for callee in callees if callee for called in self.network.reachable(callee) for x in called.tensors),
+            *(x for operator in operators for called in self._called(operator) for x in called.tensors),
         ]
         if any(tensor.dtype is DType.RESOURCE for tensor in tensors):
             operators |= {operator for operator in graph.operators if operator.kind == "CALL_ONCE"}
