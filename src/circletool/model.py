@@ -36,6 +36,8 @@ class Model(Network):
 
         If that fails, a file already at `path` stays as it was.
         """
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"save takes a path, not a {type(path).__name__}; to_bytes gives the bytes")
         with located(path):
             pieces = self._file(Path(path))
         with replacing(path) as file:

@@ -64,6 +64,8 @@ def test_json_as_people_edit_it(edit):
         ('"shape": [4]', '"shape": [4, 3000000000]', r"shape\[1\]: 3000000000"),
         ('"shape": [4]', '"shape": 4', r"expected \[...\]"),
         ('"subgraphs": [', '"subgraphs": [;', r"on line \d+, found ';'"),
+        ('"SOFTMAX"', '"LOGISTIC"', "builtin_code is LOGISTIC, but deprecated_builtin_code says SOFTMAX"),
+        ('"CONV_2D"', '"ADD"', "builtin_code is ADD, but"),
         ('"subgraphs"', '"graphs"', "not a model"),
         ('"buffers": [\n    {}', '"buffers": [{"offset": 64, "size": 8}', "not in this JSON"),
     ],

@@ -187,3 +187,25 @@ def test_a_variable_starts_at_zero_whatever_its_buffer_holds():
     model.main.tensor(variable.name).data = np.int32([5, 6]).view(np.uint8)
     assert Interpreter(model).run([1, 1])[0].tolist() == [1, 1]
     assert [finding.code for finding in circletool.verify(model)] == ["variable-data"]
+
+
+def test_a_python_number_never_turns_into_infinity():
+    interpreter = Interpreter(difference(dtype="float32"))
+    with pytest.raises(InputError, match="too large"):
+        interpreter.run([1e40, 1], [0, 0])
+    assert interpreter.run([1, 1], [np.inf, 0])[0][0] < -1e38
+
+
+@pytest.mark.parametrize(
+    ("scale", "zero_point", "fault"), [(-1, 0, "negative"), (np.nan, 0, "non-finite"), (1, 300, "outside int8")]
+)
+def test_impossible_quantization_is_a_finding_even_where_no_kernel_needs_it(scale, zero_point, fault):
+    b = Builder()
+    model = b.build(b.input("x", (2,), "int8"))
+    model.main.inputs[0].quantization = Quantization(scale, zero_point)
+    assert [fault in finding.message for finding in circletool.verify(model)] == [True]
+
+
+def test_a_zero_point_is_never_rounded():
+    with pytest.raises(InputError, match="zero points integers"):
+        Quantization(0.1, 1.5)

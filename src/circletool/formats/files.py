@@ -27,7 +27,7 @@ def read_bytes(path: PathLike) -> Bytes:
                 return file.read()
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot read: {getattr(error, 'strerror', error)}") from error
+        raise InputError(f"{path!s:.300}: cannot read: {getattr(error, 'strerror', error)}") from error
 
 
 def release(data: Bytes | Array) -> None:

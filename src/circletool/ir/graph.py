@@ -135,3 +135,9 @@ class Network:
     def place(self, graph: Graph, part: str) -> str:
         """How a message names `part` of one of the graphs."""
         return part if graph is self.main else f"subgraph {self.graphs.index(graph)}, {part}"
+
+
+def require_network(model: object) -> None:
+    """For public functions, which are easily given a path."""
+    if not isinstance(model, Network):
+        raise InputError(f"this takes a model from circletool.load or a builder, not a {type(model).__name__}")

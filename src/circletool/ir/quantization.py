@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from circletool.errors import InputError
 from circletool.ir.dtypes import Array
 
 
@@ -28,8 +29,16 @@ class Quantization:
     def __init__(
         self, scale: ArrayLike, zero_point: ArrayLike = 0, axis: int = 0, details: QuantizationDetails | None = None
     ) -> None:
-        self.scales: Array = np.array(scale, np.float32).reshape(-1)
-        zero_points = np.array(zero_point, np.int64)
+        try:
+            self.scales: Array = np.array(scale, np.float32).reshape(-1)
+            zero_points = np.array(zero_point, np.int64)
+            whole = np.array_equal(zero_points, zero_point)
+        except (TypeError, ValueError, OverflowError):
+            whole = False
+        if not whole:
+            raise InputError(
+                f"scales must be numbers and zero points integers, got {scale!r:.40} and {zero_point!r:.40}"
+            )
         self.zero_points: Array = zero_points.reshape(-1) if zero_points.ndim else zero_points.repeat(self.scales.size)
         self.axis = axis
         self.details = details

@@ -16,7 +16,7 @@ from circletool.runtime.stacking import StackedProgram, can_stack
 
 _CHUNK_ELEMENTS = 2**19
 """In a chunk's largest tensor: enough to hide the cost of calling NumPy, and little enough for the cache."""
-_LARGEST_CHUNK = 256
+_LARGEST_CHUNK = 512
 _MOST_THREADS = 8
 """Each has its own packed weights, and they all share the interpreter lock between NumPy calls."""
 
@@ -76,7 +76,8 @@ class Batches:
     def _chunk_size(self, shapes: tuple[Shape, ...], count: int) -> int:
         operands = self._workers[0].runner.fitting_program(shapes).inference.operands.values()
         largest = max((x.size for x in operands if not x.is_constant), default=1)
-        return max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK, count))
+        most = max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK))
+        return -(-count // -(-count // most))
 
 
 class _Job:

@@ -69,7 +69,13 @@ def _typed(value: ArrayLike, position: int, tensor: Tensor) -> Array:
             low, high = dtype.bounds
             if int(array.min()) < low or int(array.max()) > high:
                 raise InputError(f"{describe(position, tensor)} got values outside {low} to {high}")
-        return array.astype(dtype.numpy, copy=False)
+        if array.dtype == dtype.numpy:
+            return array
+        with np.errstate(over="ignore"):
+            converted = array.astype(dtype.numpy)
+        if not dtype.is_integer and (np.isinf(converted) != np.isinf(array)).any():
+            raise InputError(f"{describe(position, tensor)} got values too large for it")
+        return converted
     real = array.dtype.kind == "f" and tensor.quantization and dtype.is_integer
     hint = f"quantize it first, with {tensor.quantization}" if real else f"convert it to {dtype.numpy} first"
     raise InputError(f"{describe(position, tensor)} got {array.dtype} data; {hint}")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from circletool.errors import InputError, InvalidModelError, UnsupportedError
 from circletool.ir import Array, Graph, Network, Signature, Tensor
+from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import Numerics, numerics_named
 from circletool.runtime.batch import Batches
 from circletool.runtime.inputs import as_input, in_order
@@ -38,8 +39,7 @@ class Interpreter:
         subgraph: int | str | None = None,
         kernels: Mapping[str, UserKernel] | None = None,
     ) -> None:
-        if not isinstance(model, Network):
-            raise InputError(f"an Interpreter takes a model from circletool.load, not a {type(model).__name__}")
+        require_network(model)
         self.model = model
         self._arguments = {"numerics": numerics, "signature": signature, "subgraph": subgraph, "kernels": kernels}
         self._machine = Machine(model, numerics_named(numerics), user_definitions(model, kernels or {}))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
+import numpy as np
+
 from circletool.errors import InvalidModelError
 from circletool.ir import Graph, Network, Tensor, storage
 from circletool.runtime.findings import Finding, Places
@@ -62,11 +64,11 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
     if tensor.data is not None and tensor.sparsity is None and size is not None and tensor.data.size != size:
         message = f"{tensor.type} takes {size} bytes, but its buffer has {tensor.data.size}"
         yield "error" if tensor.data.size < size else "warning", "buffer-size", message
-    if fault := _quantization_fault(tensor):
+    if fault := quantization_fault(tensor):
         yield "warning", "quantization", fault
 
 
-def _quantization_fault(tensor: Tensor) -> str | None:
+def quantization_fault(tensor: Tensor) -> str | None:
     """An operator that needs the faulty part makes it an error."""
     quantization = tensor.quantization
     if quantization is None or quantization.details:
@@ -74,6 +76,11 @@ def _quantization_fault(tensor: Tensor) -> str | None:
     scales, axis = quantization.scales.size, quantization.axis
     if quantization.zero_points.size != scales:
         return f"it has {scales} scales but {quantization.zero_points.size} zero points"
+    if not (np.isfinite(quantization.scales) & (quantization.scales >= 0)).all():
+        return "it has a negative or non-finite scale"
+    low, high = tensor.dtype.bounds if tensor.dtype.is_integer else (-np.inf, np.inf)
+    if scales and not low <= int(quantization.zero_points.min()) <= int(quantization.zero_points.max()) <= high:
+        return f"it has a zero point outside {tensor.dtype}"
     if quantization.per_channel and not 0 <= axis < len(tensor.shape):
         return f"quantized_dimension {axis} is not an axis of {tensor.type}"
     if quantization.per_channel and tensor.shape[axis] != scales:

@@ -18,7 +18,8 @@ from circletool.ops.workspace import Workspace, aligned
 Summation: TypeAlias = Callable[[Array], tuple[list[Call], Array]]
 """For a tile of the windows: calls that sum it, and the work buffer [rows, channels] that they fill."""
 
-_TILE_BYTES = 2**19
+_TILE_BYTES = 2**20
+"""Half of this is as fast on one thread, but shorter calls make two threads wait for the interpreter lock."""
 _LEAST_TILE_ROWS = 128
 """BLAS packs the weights again for each tile, which fewer rows would not repay."""
 _FINISH_BYTES = 12
