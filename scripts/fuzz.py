@@ -1,6 +1,7 @@
 """Fuzz one reader with atheris, under a memory cap. Each distinct fault is saved, and the run goes on."""
 
 import argparse
+import pkgutil
 import resource
 import signal
 import sys
@@ -8,6 +9,7 @@ import traceback
 import zlib
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import atheris
@@ -16,10 +18,12 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 with atheris.instrument_imports(include=["circletool"]):
     import circletool
-    from circletool.ops import CIRCLE, TOSA
     from tests.fuzz.seeds import READERS
 
-    _ = CIRCLE.definitions, TOSA.definitions, circletool.verify, circletool.diff
+    # Much is imported only on first use, which would be too late to instrument it.
+    for module in pkgutil.walk_packages(circletool.__path__, "circletool."):
+        if "._" not in module.name:
+            import_module(module.name)
 
 MEMORY_BYTES = 4 * 10**9
 SECONDS_PER_INPUT = 20

@@ -11,6 +11,8 @@ class Limits:
 
     tensor_bytes: int = 2**30
     """A tensor or a work buffer. Constants that a file stores whole are exempt, and so is what is no larger."""
+    operator_terms: int = 2**37
+    """The terms of all sums in one convolution, matrix product or pool."""
     subgraph_depth: int = 32
     """Subgraphs that call subgraphs."""
     loop_iterations: int = 100_000
@@ -29,6 +31,9 @@ class Limits:
                 f"{what}: {needed:,} is past the limit of {allowed:,}; "
                 f"raise it with --limit {name}=N or circletool.limits.{name}"
             )
+
+    def check_terms(self, results: int, terms_each: int) -> None:
+        self.check("operator_terms", results * terms_each, "terms of its sums")
 
 
 limits = Limits()

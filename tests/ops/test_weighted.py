@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from circletool import Builder, DType, Interpreter, InvalidModelError, Quantization, UnsupportedError
+from circletool import Builder, DType, Interpreter, InvalidModelError, Quantization, UnsupportedError, limits
 from circletool.ir import QuantizationDetails
 from tests.support.models import const, one_operator, quantized, run_one
 
@@ -117,3 +117,19 @@ def test_uint8_weights_without_a_zero_point_mean_what_their_format_says(format, 
     assert_allclose(Interpreter(model).run(*arrays)[0], [[want]], rtol=1e-6)
     with pytest.raises(UnsupportedError, match="only tflite reads as int8"):
         model.to_bytes(other)
+
+
+@pytest.mark.parametrize(
+    ("kind", "operands", "options"),
+    [
+        ("CONV_2D", [IMAGE, BOX], {}),
+        ("TRANSPOSE_CONV", [[1, 3, 3, 1], BOX, IMAGE], {}),
+        ("FULLY_CONNECTED", [IMAGE, const([[1.0] * 9])], {}),
+        ("BATCH_MATMUL", [IMAGE, IMAGE], {"adjoint_rhs": True}),
+        ("MAX_POOL_2D", [IMAGE], POOL),
+    ],
+)
+def test_the_work_of_one_operator_is_limited(kind, operands, options):
+    limits.operator_terms = 8
+    with pytest.raises(UnsupportedError, match="operator_terms"):
+        run_one(kind, *operands, **options)

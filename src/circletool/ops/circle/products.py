@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from circletool.ir import Array, DType, Shape, TensorType
+from circletool.limits import limits
 from circletool.numerics.fixed_point import Rescale, Rounding
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.circle.fused import Activation
@@ -85,6 +86,7 @@ def batch_matmul(
     result, make = _product(op, a, b, shape, depth, asymmetric_quantize_inputs, adjoint_rhs)
 
     def oriented() -> Kernel:
+        limits.check_terms(result.size, depth)
         multiply = make()
         return lambda x, y: multiply(x.mT if adjoint_lhs else x, y.mT if adjoint_rhs else y)
 

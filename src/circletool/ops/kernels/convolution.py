@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from circletool.ir import Array, Shape
+from circletool.limits import limits
 from circletool.ops.kernels.calls import Call, Finish, Store, gather
 from circletool.ops.kernels.filters import SMALL_PRODUCT, Filter
 from circletool.ops.kernels.windows import Axis, Canvas, Window, output_shape
@@ -31,6 +32,7 @@ def dense(shape: Shape, weights: Filter, finish: Finish, workspace: Workspace) -
     terms, channels, dtype = len(weights.matrix), weights.channels, finish.dtype
     if not prod(shape):
         return lambda x: np.empty(shape, dtype)
+    limits.check_terms(prod(shape), terms)
     count = prod(shape) // channels
 
     @cache
@@ -148,6 +150,7 @@ def _sliding(
     result_shape, dtype = output_shape(shape[0], window, weights.channels), finish.dtype
     if not prod(result_shape):
         return lambda x: np.empty(result_shape, dtype)
+    limits.check_terms(prod(result_shape), len(weights.matrix))
     canvas = Canvas(shape, window, weights.padding, weights.dtype, workspace)
     interior, crop, flat_shape = canvas.interior, canvas.crop, (-1, weights.channels)
     tiles, endings, start = [], {}, 0

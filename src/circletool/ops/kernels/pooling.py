@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
+from math import prod
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from circletool.ir import Array
+from circletool.limits import limits
 from circletool.ops.kernels.windows import Axis, Window
 
 
@@ -31,7 +33,9 @@ def _spans(axis: Axis) -> tuple[Array, Array]:
 
 
 def _along(axis: Axis, position: int, combine: np.ufunc, neutral: float, dtype: DTypeLike, x: Array) -> Array:
-    result = np.full((*x.shape[:position], axis.output, *x.shape[position + 1 :]), neutral, dtype)
+    shape = (*x.shape[:position], axis.output, *x.shape[position + 1 :])
+    limits.check_terms(prod(shape), min(axis.kernel, axis.size))
+    result = np.full(shape, neutral, dtype)
     source, target = x.swapaxes(0, position), result.swapaxes(0, position)
     # Whichever is shorter: a pass for each window, or a pass for each tap.
     if axis.output < axis.kernel:

@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from circletool.ir import Array, Shape
+from circletool.limits import limits
 from circletool.ops.kernels.calls import Finish
 from circletool.ops.kernels.filters import Filter
 from circletool.ops.kernels.windows import Axis, Window, output_shape
@@ -22,6 +23,7 @@ def transposed_convolution(
     result_shape = output_shape(shape[0], window, weights.channels)
     if not prod(result_shape):
         return lambda x: np.empty(result_shape, finish.dtype)
+    limits.check_terms(prod(shape[:-1]), weights.matrix.size)
     sums = workspace.array("sums", result_shape, weights.dtype)
     products = workspace.array("rows", (*shape[:-1], weights.channels), weights.dtype)
     matrices = weights.matrix.reshape(*weights.shape[1:], weights.channels)

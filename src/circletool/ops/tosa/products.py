@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from circletool.ir import Array, DType
+from circletool.limits import limits
 from circletool.ops import TOSA, Const, Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.kernels.calls import Finish
 from circletool.ops.kernels.convolution import convolution
@@ -134,6 +135,7 @@ def matmul(op: Op, a: Operand, b: Operand, a_zp: Const | None = None, b_zp: Cons
     batch, height, terms = a.shape
     op.require_shape(b, (batch, terms, b.shape[2]))
     product = result(op, dtype, (batch, height, b.shape[2]))
+    limits.check_terms(product.size, terms)
     a_zero, b_zero = zero_point(op, a_zp, a.dtype), zero_point(op, b_zp, b.dtype)
     if dtype.is_float:
         return Prepared(product, lambda p, q: np.matmul(p, q, dtype=np.float32).astype(dtype.numpy, copy=False))
