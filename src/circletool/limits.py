@@ -16,7 +16,7 @@ class Limits:
     subgraph_depth: int = 32
     """Subgraphs that call subgraphs."""
     loop_iterations: int = 100_000
-    """Turns of all loops in one run."""
+    """Turns of all loops in one run; also the steps of one operator that must go through its data in order."""
     text_nesting: int = 64
     """Brackets within brackets in a text file."""
     sharing_factor: int = 16
@@ -31,6 +31,9 @@ class Limits:
                 f"{what}: {needed:,} is past the limit of {allowed:,}; "
                 f"raise it with --limit {name}=N or circletool.limits.{name}"
             )
+
+    def check_steps(self, count: int, what: str) -> None:
+        self.check("loop_iterations", count, what)
 
     def check_terms(self, results: int, terms_each: int) -> None:
         self.check("operator_terms", results * terms_each, "terms of its sums")

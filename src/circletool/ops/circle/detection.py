@@ -7,6 +7,7 @@ import numpy as np
 
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
+from circletool.limits import limits
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.moving import require_one_element, scalar
 from circletool.ops.circle.selection import descending_order
@@ -81,7 +82,8 @@ def _suppress(most: int, *arrays: Array) -> tuple[Array, Array, Array]:
         raise InputError(f"sigma must not be negative, got {sigma}")
     boxes, decay = _Boxes(corners), np.float32(-0.5) / sigma if sigma else np.float32(0)
     heap: list[_Candidate] = []
-    for index in np.flatnonzero(scores > score_threshold).tolist():
+    limits.check_steps((candidates := np.flatnonzero(scores > score_threshold)).size, "candidate boxes")
+    for index in candidates.tolist():
         heappush(heap, _Candidate(-float(scores[index]), index))
 
     chosen, chosen_scores, count = np.zeros(most, np.int32), np.zeros(most, np.float32), 0
@@ -182,6 +184,7 @@ def _best(boxes: _Boxes, scores: Array, most: int, least_score: np.float32, most
     candidates = np.flatnonzero(scores >= least_score)
     candidates = candidates[descending_order(scores[candidates])]
     chosen: list[int] = []
+    limits.check_steps(min(candidates.size, most), "detections")
     while candidates.size and len(chosen) < most:
         best, rest = candidates[0], candidates[1:]
         chosen.append(best)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from circletool.ir import Array, DType
+from circletool.limits import limits
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.circle import recurrence
 from circletool.ops.circle.fused import Activation
@@ -40,6 +41,7 @@ def gru(
 
         def run(data: Array, start: Array) -> Array:
             outputs, hidden = np.empty((steps, 1, units), np.float32), start.reshape(1, units)
+            limits.check_steps(steps, "time steps")
             for output, given in zip(outputs, (project(data) + offset).reshape(steps, 3, units), strict=True):
                 recurring = (recur(hidden) + recurrent_offset).reshape(3, units)
                 update, reset = recurrence.sigmoid(given[:2] + recurring[:2])

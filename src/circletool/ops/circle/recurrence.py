@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from circletool.ir import Array, DType, TensorType
+from circletool.limits import limits
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, State, Weights
 from circletool.ops.circle.fused import Activation, real_range
 from circletool.ops.kernels.exactness import Integers, exact_type, reach
@@ -157,6 +158,7 @@ def _walk(layer: Layer, time_major: bool, backward: bool) -> Scan:
     def walk(inputs: Sequence[Array], *states: Array) -> Array:
         if not inputs[0].size:
             return np.empty((*inputs[0].shape[:2], layer.output.shape[-1]), layer.output.dtype.numpy)
+        limits.check_steps(inputs[0].shape[axes[0]], "time steps")
         return scan([data.transpose(axes)[order] for data in inputs], *states)[order].transpose(axes)
 
     return walk

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from circletool.ir import Array, DType, Shape, TensorType
+from circletool.limits import limits
 from circletool.numerics.fixed_point import Rescale, Rounding, wide, wrap
 from circletool.ops import CIRCLE, Ints, Kernel, Op, Operand, Prepared
 from circletool.ops.circle.arithmetic import stored_sum
@@ -81,6 +82,7 @@ def reduce_prod(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> P
     rescale = Rescale(source.scale / op.quantization(result).scale ** (1 / reduction.count), Rounding.WIDE)
 
     def run(data: Array) -> Array:
+        limits.check_steps(reduction.count, "factors of a quantized product")
         leading = np.moveaxis(wide(data) - source.zero_point, reduction.axes, range(len(reduction.axes)))
         factors = leading.reshape(reduction.count, *reduction.shape)
         product = factors[0]

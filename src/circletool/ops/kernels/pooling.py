@@ -11,6 +11,9 @@ from circletool.ir import Array
 from circletool.limits import limits
 from circletool.ops.kernels.windows import Axis, Window
 
+_COST_OF_A_CELL = 16
+"""In terms of a matrix product."""
+
 
 def cell_counts(window: Window) -> Array:
     """[*output, 1]: how many cells of each window are inside the input."""
@@ -34,7 +37,7 @@ def _spans(axis: Axis) -> tuple[Array, Array]:
 
 def _along(axis: Axis, position: int, combine: np.ufunc, neutral: float, dtype: DTypeLike, x: Array) -> Array:
     shape = (*x.shape[:position], axis.output, *x.shape[position + 1 :])
-    limits.check_terms(prod(shape), min(axis.kernel, axis.size))
+    limits.check_terms(prod(shape), _COST_OF_A_CELL * min(axis.kernel, axis.size))
     result = np.full(shape, neutral, dtype)
     source, target = x.swapaxes(0, position), result.swapaxes(0, position)
     # Whichever is shorter: a pass for each window, or a pass for each tap.
