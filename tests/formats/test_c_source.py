@@ -22,6 +22,8 @@ TWO = f"namespace a {{ const uint8_t m[] = {{{HEX}}}; }}\nnamespace b::c {{ cons
     "text",
     [
         pytest.param(XXD, id="xxd"),
+        pytest.param(f"/* m.tflite */\n  {HEX}\n", id="bare-list"),
+        pytest.param(f"{{ {HEX}, }};\n", id="braces-alone"),
         pytest.param(XXD.replace("\n", "\r\n"), id="crlf"),
         pytest.param(XXD.replace("\n", " // note\r"), id="cr-ends-a-comment"),
         pytest.param(XXD.replace(" ", "\N{NO-BREAK SPACE}"), id="non-breaking-spaces"),
@@ -62,6 +64,9 @@ def test_a_column_of_counting_values_is_not_taken_for_line_numbers():
         (XXD.replace("= 12", "= 13"), "line 1: m_tflite has 12 values, but m_tflite_len says 13"),
         (XXD.replace("[]", "[16]"), "has 12 values, but its declaration says 16"),
         (f"#define M_SIZE 11\nchar m[] = {{{HEX}}};", "m_size says 11"),
+        (f"#define\xa0M_SIZE\xa011\xa0\nchar m[] = {{{HEX}}};", "m_size says 11"),
+        (HEX.replace("0x07", "x"), "line 2: 'x' is not a number"),
+        ("1, 2, 3", "not a circle, tflite or TOSA model"),
         (XXD.replace("0xff", "0x1ff"), "line 3: 0x1ff is not a whole number from 0 to 255"),
         (XXD.replace("0xff", "1.5"), "line 3: 1.5 is not a whole number"),
         (XXD.replace("0x46,", "0x46"), "line 2: a comma is missing after 0x46"),
@@ -127,6 +132,11 @@ def test_a_saved_source_loads_as_the_same_model(tmp_path, name):
     model, _ = one_operator("ABS", np.float32([1, -2]))
     model.save(tmp_path / name)
     assert circletool.load(tmp_path / name).to_bytes() == model.to_bytes()
+
+
+def test_a_bare_list_loads():
+    data = one_operator("ABS", np.float32([1, -2]))[0].to_bytes()
+    assert circletool.load(", ".join(map(hex, data)).encode()).to_bytes() == data
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")

@@ -142,6 +142,12 @@ def test_a_pasted_documentation_page(tmp_path):
 
     assert (result(page).name, result(page).status) == ("abs_float", "passed")
     assert result(page.replace("\n", "\r")).status == "passed"
+    for space in ("\xa0", "\t", "  "):
+        assert (
+            result(page.replace("Definition at line 37 of file K.h.", "Initial value:").replace(" ", space)).status
+            == "passed"
+        )
+        assert result(page.replace(" ", space)).status == "passed"
     assert circletool.load(tmp_path / "page.txt").to_bytes() == data
     assert "got 1.5, expected 1.6" in result(page.replace("1.5f", "1.6f")).message
     assert "more than once, with different values" in result(page.replace("1.5f", "1.6f", 1)).message
@@ -198,6 +204,50 @@ def test_tosa_folders(tmp_path):
     statuses = ["passed", "failed", "skipped", "passed", "failed", "failed"]
     assert outcomes(load_cases(tmp_path)) == dict(zip(folders, statuses, strict=True))
     assert outcomes(load_cases(tmp_path / "abs/right/desc.json", tmp_path / "abs/right")) == {"right": "passed"}
+
+
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
+WRONG_FILES = {
+    POINTER: "Git LFS pointer",
+    b"<html>\n": "web page",
+    b"\xef\xbb\xbf\n<!-- x --><html><style>p {}</style>": "web page",
+    b"404: Not Found": "web page",
+    b"": "empty",
+}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *WRONG_FILES,
+        *(b"text", b"\0" * 16, b"PK", b'{"regions": [', b"{}", b"char m[] = {1, 2};"),
+        pytest.param(model().to_bytes()[:-40], id="cut-short", marks=pytest.mark.xfail),
+    ],
+)
+def test_a_negative_case_needs_a_model(tmp_path, data):
+    (tmp_path / "x.circle").write_bytes(data)
+    (tmp_path / "x.circle.refused.txt").write_text("a wrong type")
+    (tmp_path / "desc.json").write_text('{"tosa_file": "x.circle", "expected_failure": true}')
+    (tmp_path / "x.h").write_text(f"char test_circle[] = {{{', '.join(map(str, data + bytes(1)))}}};")
+    assert [case.run().status for case in load_cases(tmp_path)] == ["failed"] * 3
+
+
+def test_a_graph_that_the_reader_refuses_passes_as_negative(tmp_path):
+    model("ABS", np.zeros(2, np.int32), format="tosa").save(graph := tmp_path / "test.json")
+    graph.write_text(graph.read_text().replace('"x0"', '"other"', 1))
+    (tmp_path / "desc.json").write_text('{"tosa_file": "test.json", "expected_failure": true}')
+    result = load_cases(tmp_path)[0].run()
+    assert result.status == "passed"
+    assert "there is no tensor" in result.message
+
+
+@pytest.mark.parametrize("name", ["Kernel.h", "Kernel.CC", "desc.json"])
+@pytest.mark.parametrize(("data", "message"), WRONG_FILES.items())
+def test_a_failed_download_fails_by_name(tmp_path, name, data, message):
+    (tmp_path / name).write_bytes(data)
+    (result,) = (case.run() for case in load_cases(tmp_path))
+    assert (result.path.name, result.status) == (name, "failed")
+    assert message in result.message
 
 
 def test_pytest_is_not_imported():

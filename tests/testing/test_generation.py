@@ -8,8 +8,8 @@ import pytest
 
 import circletool
 from circletool import Builder, CircletoolWarning, Interpreter, InvalidModelError, UnsupportedError
-from circletool.testing import generate_cases, load_cases, write_case
-from tests.support.models import one_operator, quantized
+from circletool.testing import generate_cases, load_cases
+from tests.support.models import const, one_operator, quantized
 from tests.support.oracles import run_oracle
 
 EDGES = Path(__file__).parents[2] / "examples/edges.tflite"
@@ -105,7 +105,7 @@ def test_a_saved_case_holds_the_given_inputs_and_their_result(tmp_path, format):
     b = Builder("tflite")
     x, y = b.input("input1", (None, 3), "float32"), b.input("input0", (), "float32")
     inputs = [ODD_FLOATS.reshape(3, 3), np.float32(2)]
-    write_case(b.build(b.neg(x), b.neg(y)), inputs, tmp_path / "new", format=format)
+    generate_cases(b.build(b.neg(x), b.neg(y)), inputs)[0].save(tmp_path / "new", format)
     (case,) = load_cases(tmp_path)
     assert case.model.format == ("tflite" if format == "npz" else "circle")
     assert [values.tobytes() for values in case.inputs] == [values.tobytes() for values in inputs]
@@ -164,11 +164,36 @@ def test_names_that_lose_letters_stay_apart():
 def test_a_header_warns_where_onert_micro_departs(tmp_path):
     model, inputs = one_operator("TANH", quantized(np.int8([1]), 0.1))
     with pytest.warns(CircletoolWarning, match="for TANH, onert-micro computes in float and truncates"):
-        write_case(model, inputs, tmp_path)
+        generate_cases(model, inputs)[0].save(tmp_path)
 
 
 def test_a_type_without_a_c_name_writes_nothing(tmp_path):
     model, inputs = one_operator("CAST", np.float32([1]), dtype="float16")
     with pytest.raises(UnsupportedError, match=r"cannot hold the float16 .* use the format npz"):
-        write_case(model, inputs, tmp_path)
+        generate_cases(model, inputs)[0].save(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("format", ["npz", "raw"])
+@pytest.mark.parametrize(
+    ("x", "options", "expected"),
+    [
+        (np.uint8([0, 200]), {"dtype": "int16", "input_unsigned": True}, [0, 400]),
+        (np.int8([1, 100]), {"dtype": "uint8", "output_unsigned": True}, [2, 200]),
+    ],
+)
+def test_unsigned_tosa_values_are_saved_as_the_graph_is(tmp_path, format, x, options, expected):
+    model, _ = one_operator("RESCALE", x, [2**30], const(np.int8([29])), format="tosa", **options)
+    with pytest.warns(CircletoolWarning, match="no unsigned types"):
+        generate_cases(model, [x])[0].save(tmp_path, format)
+    (case,) = load_cases(tmp_path)
+    assert case.run().status == "passed"
+    assert case.expected[0].view(options["dtype"]).tolist() == expected
+
+
+def test_a_wrong_archive_is_described_with_the_tensors_name(tmp_path):
+    _, inputs, _ = generate_cases(one_operator("ADD", ODD_FLOATS, ODD_FLOATS)[0])[0].save(tmp_path, "npz")
+    np.savez(inputs, input0=ODD_FLOATS, input1=ODD_FLOATS[:2])
+    assert "'x1' float32[9]" in load_cases(tmp_path)[0].run().message
+    np.savez(inputs, x1=ODD_FLOATS)
+    assert "arrays for 1 of the model's 2 tensors" in load_cases(tmp_path)[0].run().message

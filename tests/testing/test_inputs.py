@@ -36,6 +36,28 @@ def test_tosa_scatters_to_distinct_places():
     assert [len(set(row) & set(range(6))) for row in indices.tolist()] == [5, 5, 5]
 
 
+@pytest.mark.parametrize(
+    ("zero_point", "options", "lows", "highs"),
+    [(-79, {}, [-81, -128], [-78, -16]), (-56, {"input_unsigned": True}, [198, 136], [201, 255])],
+)
+def test_rescale_gets_all_that_its_shifts_allow(zero_point, options, lows, highs):
+    # The specification asks for -2**(shift - 1) <= x - zero_point < 2**(shift - 1).
+    operands = np.zeros((4000, 2), np.int8), [1, 1], const(np.int8([2, 7])), const(np.int8([zero_point]))
+    (x,), _ = drawn(one_operator("RESCALE", *operands, format="tosa", per_channel=True, **options)[0])
+    x = x.view(np.uint8) if options else x
+    assert (x.min(axis=0).tolist(), x.max(axis=0).tolist()) == (lows, highs)
+
+
+def test_rescales_parameters_may_be_inputs():
+    model, _ = one_operator(
+        "RESCALE", X.astype(np.int16), [1], *map(const, (np.int8([9]), np.int16([0]))), format="tosa"
+    )
+    for tensor in model.main.operators[0].present_inputs[1:]:
+        tensor.data = None
+        model.main.inputs.append(tensor)
+    assert len(np.unique(drawn(model)[1][0])) > 10
+
+
 def test_an_absurd_input_is_refused_before_it_is_drawn():
     b = Builder()
     with pytest.raises(circletool.UnsupportedError, match="tensor_bytes"):

@@ -1,6 +1,7 @@
 """Which format some bytes are in. Each reader is imported only when it is needed."""
 
 import re
+from typing import Any
 
 from circletool.errors import InputError, InvalidModelError
 from circletool.formats.circle.binary import read_binary
@@ -12,11 +13,8 @@ from circletool.ir import Network
 _JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
 _MISTAKES = (
     (rb"\Z", "it is empty"),
-    (rb"version https://git-lfs", "it is a Git LFS pointer, not the model; fetch that with `git lfs pull`"),
-    (
-        rb"(?i)(?:\xef\xbb\xbf)?\s*+<(?:!doctype|html|head|\?xml)",
-        "it is a web page, not the model; download the raw file",
-    ),
+    (rb"version https://git-lfs", "it is a Git LFS pointer; fetch the file with `git lfs pull`"),
+    (rb"(?:\xef\xbb\xbf)?\s*+<[!?A-Za-z]|404: Not Found", "it is a web page; download the raw file"),
     (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
     (rb"\x89HDF", "it is an HDF5 file, such as a Keras model or a data set"),
     (rb"\x93NUMPY", "it is a NumPy array, not a model"),
@@ -24,21 +22,43 @@ _MISTAKES = (
 )
 
 
+class UnreadableModelError(InvalidModelError):
+    """The file is damaged or is no model at all, so nothing is known of the graph."""
+
+
 def read_network(data: Bytes, array: str | None = None) -> Network:
+    try:
+        content = _unwrapped(data, array)
+    except InvalidModelError as error:
+        raise UnreadableModelError(str(error)) from None
+    return _read_json(content) if isinstance(content, dict) else _read_binary(content)
+
+
+def refuse_wrong_file(data: Bytes) -> None:
+    """Name what a failed download or a mix-up left in a file's place."""
+    for pattern, mistake in _MISTAKES:
+        if re.match(pattern, data):
+            raise InvalidModelError(mistake)
+
+
+def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any]:
+    """The bytes or the JSON document of the model, out of any zip or C source."""
     if not _is_binary(data) and data[:2] == b"PK":
         from circletool.formats.nnpackage import model_in_zip
 
         data = model_in_zip(data)
-    if not _is_binary(data):
-        text = _text(data)
-        if _JSON_START.match(text):
-            _refuse_array(array)
-            return _read_json(text)
-        from circletool.formats.c_source import model_bytes
+    if _is_binary(data):
+        _refuse_array(array)
+        return data
+    refuse_wrong_file(data)
+    if data.find(b"\0") >= 0:
+        raise InvalidModelError("not a circle, tflite or TOSA model, in binary, as JSON or as a C array")
+    if _JSON_START.match(text := decode_text(data)):
+        _refuse_array(array)
+        return _document(text)
+    from circletool.formats.c_source import model_bytes
 
-        return _read_binary(model_bytes(text, array))
-    _refuse_array(array)
-    return _read_binary(data)
+    return model_bytes(text, array)
 
 
 def _is_binary(data: Bytes) -> bool:
@@ -52,7 +72,7 @@ def _refuse_array(array: str | None) -> None:
 
 def _read_binary(data: Bytes) -> Network:
     if not _is_binary(data):
-        raise InvalidModelError(f"not a circle, tflite or TOSA model: its identifier is {bytes(data[4:8])!r}")
+        raise UnreadableModelError(f"not a circle, tflite or TOSA model: its identifier is {bytes(data[4:8])!r}")
     if data[4:8] == b"TOSA":
         from circletool.formats import tosa
 
@@ -60,20 +80,14 @@ def _read_binary(data: Bytes) -> Network:
     return read_binary(data, load_schema("circle" if data[4:8] == b"CIR0" else "tflite"))
 
 
-def _text(data: Bytes) -> str:
-    for pattern, mistake in _MISTAKES:
-        if re.match(pattern, data):
-            raise InvalidModelError(mistake)
-    if data.find(b"\0") >= 0 or data.find(b"{") < 0:
-        raise InvalidModelError("not a circle, tflite or TOSA model, in binary, as JSON or as a C array")
-    return decode_text(data)
-
-
-def _read_json(text: str) -> Network:
+def _document(text: str) -> dict[str, Any]:
     try:
-        document = parse_json(text)
+        return dict(parse_json(text))
     except InputError as error:
         raise InvalidModelError(str(error)) from None
+
+
+def _read_json(document: dict[str, Any]) -> Network:
     if "regions" in document:
         from circletool.formats import tosa
 
@@ -83,7 +97,7 @@ def _read_json(text: str) -> Network:
 
         return from_json(document)
     if "tosa_file" in document:
-        raise InvalidModelError(
+        raise UnreadableModelError(
             f"it describes a test, for `circletool test`; the graph is {document['tosa_file']!r:.80}"
         )
-    raise InvalidModelError('this JSON is not a model: it has neither "subgraphs" nor "regions"')
+    raise UnreadableModelError('this JSON is not a model: it has neither "subgraphs" nor "regions"')

@@ -3,7 +3,7 @@
 from circletool.testing.assertions import assert_close
 from circletool.testing.cases import Case, Result
 from circletool.testing.discovery import load_cases
-from circletool.testing.generation import generate_cases, operator_case, write_case
+from circletool.testing.generation import generate_cases, operator_case
 from circletool.testing.inputs import seeded_inputs
 
 __all__ = [
@@ -14,5 +14,4 @@ __all__ = [
     "load_cases",
     "operator_case",
     "seeded_inputs",
-    "write_case",
 ]

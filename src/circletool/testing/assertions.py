@@ -1,12 +1,14 @@
 """Compares tensors, and says where and by how much they differ."""
 
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.errors import InputError
 from circletool.ir import Array, DType, Quantization, Tensor
+from circletool.testing.arguments import as_array, require_type
 
 DEFAULT_ATOL = 1e-4
 
@@ -19,6 +21,7 @@ class Tolerance:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
+            require_type(value, Real, name, "a number")
             if not value >= 0:
                 raise InputError(f"{name} must be 0 or more, got {value}")
 
@@ -38,8 +41,10 @@ def assert_close(
     gives each difference both in steps and as a real value.
     """
     __tracebackhide__ = True
+    require_type(quantization, Quantization | Tensor | None, "quantization", "a Quantization(scale) or a Tensor")
+    got, wanted = as_array(actual, "actual"), as_array(expected, "expected")
     scheme = quantization.quantization if isinstance(quantization, Tensor) else quantization
-    if fault := mismatch(np.asarray(actual), np.asarray(expected), scheme, Tolerance(atol, rtol, int_atol)):
+    if fault := mismatch(got, wanted, scheme, Tolerance(atol, rtol, int_atol)):
         raise AssertionError(f"{quantization.name!r}: {fault}" if isinstance(quantization, Tensor) else fault)
 
 

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.errors import CircletoolError, InputError, UnsupportedError
@@ -16,6 +15,7 @@ from circletool.ir import Array
 from circletool.model import Model
 from circletool.numerics.runtimes import numerics_named
 from circletool.testing import running, saving
+from circletool.testing.arguments import as_array, as_path, require_list
 from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
 from circletool.testing.contents import Contents
 
@@ -95,9 +95,10 @@ class Case:
         """Assert that the case passes: with the `outputs` of a kernel of yours, or else on circletool."""
         __tracebackhide__ = True
         if outputs is not None:
-            if self.negative or isinstance(outputs, np.ndarray):
-                raise InputError("the case is negative" if self.negative else "give a list with one array per output")
-            arrays = [np.asarray(output) for output in outputs]
+            if self.negative:
+                raise InputError("the case is negative")
+            require_list(outputs, "outputs")
+            arrays = [as_array(output, "an output") for output in outputs]
             if fault := running.differences(self._contents, arrays, Tolerance(atol, rtol, int_atol)):
                 raise AssertionError(f"{self}: {fault}")
             return
@@ -112,8 +113,8 @@ class Case:
 
     def files(self, folder: PathLike, format: str = "onert-micro") -> list[Path]:
         """The files that `save` would write."""
-        return saving.files(self.name, self._contents, Path(folder), format)
+        return saving.files(self.name, self._contents, as_path(folder), format)
 
     def save(self, folder: PathLike, format: str = "onert-micro") -> list[Path]:
         """Write it as an "onert-micro" header, as "npz" archives or as ONE's numbered "raw" files."""
-        return saving.save(self.name, self._contents, Path(folder), format)
+        return saving.save(self.name, self._contents, as_path(folder), format)

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from circletool.errors import CircletoolError, InputError
 from circletool.formats.files import PathLike, read_bytes
+from circletool.formats.recognize import refuse_wrong_file
 from circletool.formats.text import decode_text
 from circletool.formats.tosa.conformance import DESCRIPTION
+from circletool.testing.arguments import as_path
 from circletool.testing.cases import Case
 from circletool.testing.contents import Contents
 from circletool.testing.header_reader import header_cases
@@ -16,7 +18,7 @@ from circletool.testing.saving import MODEL_SUFFIXES, read_saved, saved_formats
 from circletool.testing.tosa_folders import read_folder
 
 _HEADERS = (".h", ".hh", ".hpp")
-_OTHER_TEXTS = (".c", ".cc", ".cpp", ".txt")
+_SOURCES = (*_HEADERS, ".c", ".cc", ".cpp")
 
 
 def load_cases(*paths: PathLike) -> list[Case]:
@@ -24,9 +26,11 @@ def load_cases(*paths: PathLike) -> list[Case]:
 
     A file that cannot be read gives a case that fails. A path that does not exist, or finding no case, is an error.
     """
+    if not paths:
+        raise InputError("give the files or folders that hold the cases")
     cases: list[Case] = []
     seen: set[str] = set()
-    for path in map(Path, paths):
+    for path in map(as_path, paths):
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises if the name is too long
             raise InputError(f"{path}: there is no such file or folder")
         is_folder = path.is_dir()
@@ -59,13 +63,15 @@ def _cases_in(path: Path, root: Path, is_named: bool) -> list[Case]:
         return [Case(path.absolute().parent.name, path, partial(read_folder, path, root))]
     if suffix in MODEL_SUFFIXES:
         return [Case(path.stem, path, partial(read_saved, path, format)) for format in saved_formats(path)]
-    is_source = suffix in _HEADERS
-    if not (is_source or is_named or suffix in _OTHER_TEXTS or os.path.isdir(path)):  # noqa: PTH112
+    if not (is_named or suffix in (*_SOURCES, ".txt") or os.path.isdir(path)):  # noqa: PTH112
         return []
     try:
         data = read_bytes(path)
         # Other files lie among tests for other reasons, such as the data beside a model.
-        if not is_source and data.find(b"_circle") < 0 and data.find(b"reference_output") < 0:
+        may_hold_cases = suffix in _HEADERS or data.find(b"_circle") >= 0 or data.find(b"reference_output") >= 0
+        if may_hold_cases or suffix in _SOURCES:
+            refuse_wrong_file(data)
+        if not may_hold_cases:
             return []
         return [Case(name or path.stem, path, read) for name, read in header_cases(decode_text(data))]
     except CircletoolError as error:

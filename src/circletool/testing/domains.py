@@ -1,7 +1,7 @@
 """Which values suit the operator that reads a tensor."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations, islice
 
 import numpy as np
@@ -13,7 +13,7 @@ from circletool.ir import Array, Graph, Operator, Shape, Tensor
 @dataclass
 class Domain:
     exact: Array | None = None
-    """The values that give the declared output shape."""
+    """The values that give the declared output shape, or that are valid whatever the other operands hold."""
     count: Array | None = None
     """Indices lie below this, which may differ along the last axis."""
     distinct: bool = False
@@ -22,6 +22,8 @@ class Domain:
     """So few values that some of them are equal."""
     reach: tuple[float, float] | None = None
     """The real values over which the reader shows all that it does."""
+    windows: list[tuple[Array, Array]] = field(default_factory=list)
+    """For each reader, the least and the greatest integer that has a result; these may differ along the last axis."""
 
 
 def domain_of(tensor: Tensor, graph: Graph, is_tosa: bool) -> Domain:
@@ -30,13 +32,13 @@ def domain_of(tensor: Tensor, graph: Graph, is_tosa: bool) -> Domain:
     for operator in graph.operators:
         for position, operand in enumerate(operator.inputs):
             if operand in carriers:
-                _narrow(domain, operator, position, is_tosa)
+                _narrow(domain, operator, position, is_tosa, is_direct=operand is tensor)
                 if position == 0 and operator.kind in _PASSES_ON:
                     carriers.update(operator.outputs)
     return domain
 
 
-def _narrow(domain: Domain, operator: Operator, position: int, is_tosa: bool) -> None:
+def _narrow(domain: Domain, operator: Operator, position: int, is_tosa: bool, is_direct: bool) -> None:
     kind, key = operator.kind, (operator.kind, position)
     domain.positive |= key in _POSITIVE
     domain.coarse |= kind in _COMPARISONS
@@ -48,14 +50,30 @@ def _narrow(domain: Domain, operator: Operator, position: int, is_tosa: bool) ->
         domain.reach = domain.reach or (-_REACH[kind], _REACH[kind])
     shapes = [tensor.shape if tensor else () for tensor in operator.inputs]
     try:
-        if not is_tosa and key in _EXACT and domain.exact is None:
-            domain.exact = np.array(_EXACT[key](operator, shapes, operator.outputs[0].shape), np.int64)
+        if key == ("RESCALE", 0):
+            domain.windows += _rescalable(operator, per_channel=is_direct)
+        elif (rule := (_TOSA_EXACT if is_tosa else _EXACT).get(key)) and domain.exact is None:
+            domain.exact = np.array(rule(operator, shapes, operator.outputs[0].shape), np.int64)
         elif rule := (_TOSA_COUNTS if is_tosa else _COUNTS).get(key):
             count = np.array(rule(operator, shapes, operator.outputs[0].shape), np.int64)
             domain.count = count if domain.count is None else np.minimum(count, domain.count)
     except (LookupError, ValueError, ArithmeticError):
         # The declared shapes are stale or wrong, so they say nothing about the values.
         return
+
+
+def _rescalable(operator: Operator, per_channel: bool) -> Iterator[tuple[Array, Array]]:
+    """With a 32-bit multiplier, TOSA defines the result only within 2**(shift - 1) of the zero point."""
+    x, _, shift, zero_point, *_ = *operator.inputs, None, None, None
+    if not (x and x.dtype.is_integer and shift and shift.is_constant and operator.options.get("scale32", True)):
+        return
+    zero = int(zero_point.values().sum()) if zero_point and zero_point.is_constant else 0
+    low, high = x.dtype.bounds
+    if operator.options.get("input_unsigned"):
+        low, high, zero = 0, high - low, zero % (high - low + 1)
+    half = 1 << (shift.values().astype(np.int64).clip(2, 62) - 1)
+    half = half if per_channel and half.shape == x.shape[-1:] else half.min()
+    yield np.maximum(zero - half, low), np.minimum(zero + half - 1, high)
 
 
 def _reduced_axes(_: Operator, shapes: Sequence[Shape], result: Shape) -> Sequence[int]:
@@ -147,6 +165,12 @@ _EXACT: dict[tuple[str, int], _Rule] = {
     ("STRIDED_SLICE", 3): lambda _, x, y: [1] * len(x[0]),
     ("TILE", 1): lambda _, x, y: [after // before for before, after in zip(x[0], y, strict=True)],
     ("TRANSPOSE", 1): _permutation,
+}
+_TOSA_EXACT: dict[tuple[str, int], _Rule] = {
+    ("RESCALE", 1): lambda _, x, y: np.broadcast_to(2**14, x[1]),
+    ("RESCALE", 2): lambda _, x, y: np.broadcast_to(17, x[2]),
+    ("RESCALE", 3): lambda _, x, y: 0,
+    ("RESCALE", 4): lambda _, x, y: 0,
 }
 _COUNTS: dict[tuple[str, int], _Rule] = {
     **_each("UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD", 1, lambda _, x, y: y[0]),

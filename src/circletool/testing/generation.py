@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +12,11 @@ from circletool.builder.copies import copy_model, forget_layout
 from circletool.builder.extract import extract
 from circletool.errors import InputError, located, warn
 from circletool.formats.c_source import identifier
-from circletool.formats.files import PathLike
 from circletool.ir import Array, DType, Network
+from circletool.ir.graph import require_network
 from circletool.model import Model
 from circletool.runtime.interpreter import Interpreter
+from circletool.testing.arguments import require_list, require_type
 from circletool.testing.cases import Case
 from circletool.testing.contents import Contents
 from circletool.testing.inputs import seeded_inputs
@@ -43,6 +44,8 @@ def generate_cases(
     """
     interpreter = Interpreter(model, numerics)
     given = seeded_inputs(interpreter, seed) if inputs is None else inputs
+    require_list(given, "inputs")
+    require_type(name, str, "name", "a str")
     name = _plain_name(name)
     if per_operator:
         cases = list(_operator_cases(model, interpreter.trace(*given), name, numerics))
@@ -51,23 +54,13 @@ def generate_cases(
     return [variant for case in cases for variant in (case, *(_negative_cases(case) if negative else ()))]
 
 
-def write_case(
-    model: Network,
-    inputs: Sequence[ArrayLike],
-    folder: PathLike,
-    *,
-    name: str | None = None,
-    format: str = "onert-micro",
-    numerics: str = "micro",
-) -> list[Path]:
-    """Run the model on `inputs`, and save that as a case. It gives the files written."""
-    return _case(name or "model", model, inputs, numerics).save(folder, format)
-
-
 def operator_case(
     model: Network, index: int, layers: Mapping[int | str, Array], *, name: str = "model", numerics: str = "micro"
 ) -> Case:
     """A case for one operator of the main graph, fed from `layers`, which holds arrays by tensor index."""
+    require_network(model)
+    require_type(index, Integral, "index", "an operator's number")
+    require_type(layers, Mapping, "layers", "a trace, or a dict of arrays by tensor index")
     graph = model.main
     # No piece keeps the metadata, and dropping a memory plan would warn once for each.
     piece = extract(replace(model, metadata=[]), [index])
@@ -77,7 +70,10 @@ def operator_case(
     indices = graph.indices()
     digits = len(str(len(graph.operators) - 1))
     name = f"{name}_{index:0{digits}}_{identifier(operator.kind).lower()[:_LONGEST_KIND]}"
-    return _case(name, piece, [layers[indices[originals[tensor]]] for tensor in piece.main.inputs], numerics)
+    needed = [indices[originals[tensor]] for tensor in piece.main.inputs]
+    if missing := [number for number in needed if number not in layers]:
+        raise InputError(f"operator {index} reads tensor {missing[0]}, which is not in layers")
+    return _case(name, piece, [layers[number] for number in needed], numerics)
 
 
 def _plain_name(name: str) -> str:

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import ceil, floor, inf, isfinite, prod
+from numbers import Integral
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from circletool.ir import Array, DType, Graph, Shape, Tensor
 from circletool.limits import limits
 from circletool.runtime.inputs import describe
 from circletool.runtime.interpreter import Interpreter
+from circletool.testing.arguments import require_type
 from circletool.testing.domains import Domain, domain_of
 
 _TOLERATED_SATURATION = 0.03
@@ -38,6 +41,8 @@ def seeded_inputs(interpreter: Interpreter, seed: int = 0) -> list[Array]:
     Indices are in range, a logarithm or a divisor gets positive values, and a shape operand gives the declared shape.
     The range is narrowed until a trial run ends with finite values, of which few are clipped.
     """
+    require_type(interpreter, Interpreter, "interpreter", "an Interpreter")
+    require_type(seed, Integral, "the seed", "an integer")
     if seed < 0:
         raise InputError(f"the seed must not be negative, got {seed}")
     graph = interpreter.graph
@@ -148,7 +153,12 @@ def _integers(rng: np.random.Generator, tensor: Tensor, shape: Shape, domain: Do
     low, high = zero + floor((least - zero) * spread), zero + ceil((greatest - zero) * spread)
     if domain.coarse and not tensor.quantization:
         low, high = max(low, -2), min(high, 2)
-    return rng.integers(min(zero + 1, high) if domain.positive else low, high, shape, endpoint=True)
+    values = rng.integers(min(zero + 1, high) if domain.positive else low, high, shape, endpoint=True)
+    if domain.windows:
+        lows, highs = zip(*domain.windows, strict=True)
+        first, last = reduce(np.maximum, lows), reduce(np.minimum, highs)
+        values = first + (values - first) % np.maximum(last - first + 1, 1)
+    return values
 
 
 def _reals(rng: np.random.Generator, shape: Shape, domain: Domain, spread: float) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from circletool.errors import InvalidModelError
+from circletool.formats.recognize import UnreadableModelError
 from circletool.ir import Array, Network
 from circletool.numerics.runtimes import Numerics
 from circletool.runtime.findings import Places
@@ -52,6 +53,8 @@ def _negative_outcome(contents: Contents, numerics: Numerics) -> Outcome:
         interpreter = Interpreter(model, numerics)
         if contents.inputs:
             interpreter.run(*contents.inputs)
+    except UnreadableModelError as error:
+        return "failed", str(error)
     except InvalidModelError as error:
         return "passed", f"refused: {error}"
     if contents.for_onert_micro:

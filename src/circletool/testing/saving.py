@@ -1,5 +1,6 @@
 """A case as files: a header, or a model with `.npz` archives or numbered raw files beside it."""
 
+import re
 from functools import cache, partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from circletool.formats.files import read_bytes, replacing
 from circletool.formats.tensors import Destination, read_inputs, read_tensor, write_npz
 from circletool.formats.tensors.raw import is_file
 from circletool.formats.text import decode_text
+from circletool.formats.tosa.types import SIGNED
 from circletool.ir import Array, Format, Tensor
 from circletool.model import load
 from circletool.testing.contents import Contents
@@ -19,6 +21,7 @@ MODEL_SUFFIXES = (".circle", ".tflite", ".tosa")
 # Each follows the name of the model's file.
 _INPUTS, _EXPECTED, _FAULT = ".inputs.npz", ".expected.npz", ".refused.txt"
 _RAW_INPUT, _RAW_OUTPUT = ".input", ".output"
+_KEY = re.compile(r"(?:in|out)put[0-9]+")
 
 
 def files(name: str, contents: Contents, folder: Path, format: str) -> list[Path]:
@@ -60,13 +63,19 @@ def _write_data(contents: Contents, paths: list[Path], format: str) -> None:
     if contents.fault is not None:
         with replacing(paths[0]) as note:
             note.write(f"{contents.fault}\n".encode(errors="backslashreplace"))
-    elif format == "npz":
-        write_npz(paths[0], {f"input{position}": values for position, values in enumerate(contents.inputs)})
-        write_npz(paths[1], {f"output{position}": values for position, values in enumerate(contents.expected)})
-    else:
-        graph = contents.model().main
-        tensors = [*graph.inputs, *graph.outputs[: len(contents.expected)]]
-        Destination(paths, "raw", tensors).write([*contents.inputs, *contents.expected])
+        return
+    model = contents.model()
+    tensors = [*model.main.inputs, *model.main.outputs[: len(contents.expected)]]
+    arrays = [*contents.inputs, *contents.expected]
+    if format == "raw":
+        Destination(paths, "raw", tensors).write(arrays)
+        return
+    if model.format == "tosa":
+        # The saved graph holds the same bits in signed types.
+        arrays = [x.view(SIGNED.get(t.dtype, t.dtype).numpy) for x, t in zip(arrays, tensors, strict=True)]
+    count = len(contents.inputs)
+    write_npz(paths[0], {f"input{position}": values for position, values in enumerate(arrays[:count])})
+    write_npz(paths[1], {f"output{position}": values for position, values in enumerate(arrays[count:])})
 
 
 def saved_formats(model: Path) -> list[str]:
@@ -94,8 +103,11 @@ def read_saved(path: Path, format: str) -> Contents:
 def _archived(path: str, tensors: list[Tensor]) -> list[Array]:
     if not tensors:
         return []
-    # By position: a tensor's own name may be missing, repeated, or the key of another.
-    found = read_inputs([path], [f"#{position}" for position in range(len(tensors))], tensors)
+    # The keys count positions, so a tensor that happens to be named like one must not be found by that name.
+    names = [f"{t.name} (#{position})" if _KEY.fullmatch(t.name) else t.name for position, t in enumerate(tensors)]
+    found = read_inputs([path], names, tensors)
+    if len(found) < len(tensors):
+        raise InputError(f"{path}: it has arrays for {len(found)} of the model's {len(tensors)} tensors")
     return [found[position] for position in range(len(tensors))]
 
 

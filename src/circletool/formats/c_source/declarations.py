@@ -21,7 +21,7 @@ _NAMESPACE = re.compile(r"\bnamespace\s++([\w:]++)\s*+$")
 _CONTAINER = re.compile(r"\b(?:vector|array)\s*+<([^<>,]*+)(?:,([^<>]*+))?>\s*+([\w:]++)\s*+=?\s*+$")
 _ARRAY = re.compile(r"(?<![\w:])([\w:]++)\s*+((?:\[[^\[\]]*+\]\s*+){1,8}+)(?:[^=\[\]]*+=\s*+)?$")
 _CONSTANT = re.compile(
-    r"(?<!\w)(\w++)(?:\s*+=\s*+|[ \t]++)\(?([1-9][0-9]{0,17}|0x[0-9a-fA-F]{1,15}|0)[uUlL]*+\)?(?=[ \t]*+[;\n])"
+    r"(?<!\w)(\w++)(?:\s*+=\s*+|[^\S\n]++)\(?([1-9][0-9]{0,17}|0x[0-9a-fA-F]{1,15}|0)[uUlL]*+\)?(?=[^\S\n]*+[;\n])"
 )
 _DIRECTIVE_OR_ARGUMENTS = re.compile(r"#.*|\([^()]*+\)")
 _ELEMENT = re.compile(r"\b(?:u?int(?:8|16|32|64)(?=_t\b|\b)|(?:char|short|int|long|float|double|bool|byte|u8)\b)")

@@ -1,7 +1,7 @@
 """Which array of a source is the model."""
 
 from circletool.errors import InputError, InvalidModelError
-from circletool.formats.c_source.declarations import Declaration, declarations
+from circletool.formats.c_source.declarations import Declaration, declarations, without_comments
 from circletool.formats.c_source.literals import numbers
 from circletool.ir import DType
 
@@ -14,13 +14,13 @@ _LISTED = 12
 def model_bytes(text: str, array: str | None = None) -> bytes:
     """The bytes of the source's only model, or of the array that has this name or lies in this namespace."""
     try:
-        found = declarations(text)
+        found = declarations(text) or _bare_list(text)
     except InputError as error:
         raise InvalidModelError(str(error)) from None
     arrays = model_arrays(found) or [entry for entry in found if entry.element in _BYTE_TYPES]
     if not arrays:
         hint = "; a header that only declares one needs its .cc file" if "extern" in text else ""
-        raise InvalidModelError(f"there is no initialized array of bytes in it{hint}")
+        raise InvalidModelError(f"not a circle, tflite or TOSA model: there is no array of bytes in this text{hint}")
     chosen = arrays if array is None else _named(arrays, array)
     if not chosen:
         raise InputError(f"no model array is named {array!r}; there is {_listing(arrays)}")
@@ -48,6 +48,11 @@ def bytes_of(array: Declaration) -> bytes:
         return array.values(array.element).astype(array.element.numpy.newbyteorder("<")).tobytes()
     except InputError as error:
         raise InvalidModelError(str(error)) from None
+
+
+def _bare_list(text: str) -> list[Declaration]:
+    """`xxd -i < model` prints the values alone, for an `#include` between braces."""
+    return [Declaration((), "the list", None, 1, without_comments(text).rstrip().removesuffix(";"))]
 
 
 def _is_named_as_model(array: Declaration) -> bool:

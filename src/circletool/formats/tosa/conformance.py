@@ -11,6 +11,7 @@ import numpy as np
 
 from circletool.errors import InputError, UnsupportedError, located
 from circletool.formats.files import read_bytes
+from circletool.formats.recognize import refuse_wrong_file
 from circletool.formats.tensors.numpy_files import StoredArray, reading_as
 from circletool.formats.text import parse_json
 from circletool.ir import Array, DType, Tensor
@@ -37,6 +38,7 @@ def read_case(description: Path, root: Path) -> ConformanceCase:
     """`description` is a desc.json. The files that it names must lie within the folder `root`."""
     data = read_bytes(description)
     with located(description):
+        refuse_wrong_file(data)
         fields = parse_json(data)
         if not isinstance(fields, dict) or not isinstance(fields.get("tosa_file"), str):
             raise InputError("it does not name a graph in tosa_file")
@@ -124,6 +126,8 @@ def _read_all(paths: Mapping[str, Path]) -> dict[str, Array]:
 def _read_tensor(path: Path) -> Array:
     data = read_bytes(path)
     with located(path.name):
+        if data[:6] != np.lib.format.MAGIC_PREFIX:
+            refuse_wrong_file(data)
         array = _from_json(parse_json(data)) if path.suffix == ".json" else StoredArray(io.BytesIO(data)).whole
         if array.dtype.kind not in "biufV":
             raise InputError(f"a TOSA tensor cannot hold {array.dtype}")
