@@ -12,6 +12,7 @@ _BARE_WORD = re.compile(
     r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|//.*|/\*(?s:.*?)(?:\*/|\Z)|(?<![\w.+-])([+-]?[A-Za-z_]\w*+)(?!\s*+:)"""
 )
 _JSON5_WORDS = ("true", "false", "null", "NaN", "Infinity")
+_PARSER_TERMS = {"IdentifierStart": "a key", "JSON5Value": "a value", "NumericLiteral": "number"}
 
 
 def decode_text(data: Bytes) -> str:
@@ -34,7 +35,7 @@ def parse_json(data: Bytes | str) -> Any:
     except pyjson5.Json5NestingTooDeep:
         limits.check("text_nesting", limits.text_nesting + 1, "nesting of brackets")
     except (pyjson5.Json5Exception, ValueError) as error:
-        raise InputError(f"not valid JSON: {_with_line(getattr(error, 'message', None) or str(error), text)}") from None
+        raise InputError(f"not valid JSON: {_readable(getattr(error, 'message', None) or str(error), text)}") from None
 
 
 def _quoted(match: re.Match[str]) -> str:
@@ -42,6 +43,7 @@ def _quoted(match: re.Match[str]) -> str:
     return f'"{word}"' if word and word.lstrip("+-") not in _JSON5_WORDS else match[0]
 
 
-def _with_line(message: str, text: str) -> str:
+def _readable(message: str, text: str) -> str:
+    message = re.sub(r"\bb'([^']+)'", lambda term: _PARSER_TERMS.get(term[1], term[1]), message)
     message = re.sub(r"near (\d+)", lambda near: f"on line {text.count(chr(10), 0, int(near[1])) + 1}", message)
     return re.sub(r"U\+([0-9a-fA-F]{4,5})\b", lambda code: repr(chr(int(code[1], 16))), message)

@@ -151,6 +151,12 @@ def test_float_bytes_do_not_pass_for_a_batch_of_int8():
     np.testing.assert_array_equal(read_tensor("x.bin", IMAGE, Conversion(quantize=True)), VALUES + 3, strict=True)
 
 
+def test_raw_bytes_for_a_free_axis_name_it_and_the_shape_to_state():
+    np.zeros(4, np.float32).tofile("x.bin")
+    with pytest.raises(InputError, match=r"takes 8; raw bytes do not set a free axis.*write 2,2 in FILE\.shape"):
+        read_tensor("x.bin", Tensor("x", DType.FLOAT32, (1, 2), shape_signature=(-1, 2)))
+
+
 def test_side_files_state_shape_and_type(tmp_path):
     np.concatenate([VALUES, VALUES]).tofile("m.input0")
     (tmp_path / "m.input0.shape").write_text("2,4,2,3\n")

@@ -152,3 +152,9 @@ def test_a_missing_extra_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
     with pytest.raises(UnsupportedError, match=r"pip install.*hdf5"):
         stacked(*sources)
+
+
+def test_ids_do_not_pass_for_features(tmp_path):
+    (tmp_path / "xs.csv").write_text("id,a,b\n7,2.5,3.5\n8,2.5,3.5\n")
+    with pytest.warns(CircletoolWarning, match="'id', is dropped"), pytest.raises(InputError, match=r"shape \[2\]"):
+        stacked("xs.csv", "[[0], [1]]")

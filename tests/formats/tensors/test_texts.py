@@ -9,6 +9,7 @@ from circletool.formats.tensors import Conversion, read_inputs, read_tensor
 GRID = Tensor("x", DType.FLOAT32, (1, 2, 3))
 FREE_GRID = Tensor("x", DType.FLOAT32, (1, 2, 3), shape_signature=(1, -1, 3))
 FREE_LIST = Tensor("x", DType.FLOAT32, (1,), shape_signature=(-1,))
+FREE_PAIRS = Tensor("x", DType.FLOAT32, (1, 2), shape_signature=(-1, 2))
 STORED = Tensor("q", DType.INT8, (4,), Quantization(0.5, -1))
 WANT = np.float32([[[1, 2.5, -3], [4, 0.125, 6]]])
 
@@ -39,6 +40,12 @@ SAME_VALUES = {
     "title-header-units": "Sensor log\n\nx1,x2,x3\nm/s,m/s,m/s\n1,2.5,-3\n4,0.125,6\n",
     "pandas": ",0,1,2\n0,1,2.5,-3\n1,4,0.125,6\n",
     "labelled-index": "id,a,b,c\n1,1,2.5,-3\n2,4,0.125,6\n",
+    "units-without-the-first": "a,b,c\n,m,m\n1,2.5,-3\n4,0.125,6\n",
+    "clock-and-braces": "[12:00:01.123] {1, 2.5, -3,\n[12:00:01.124] 4, 0.125, 6}",
+    "date-and-list": "[2024-05-06 12:00:01] [1, 2.5, -3, 4, 0.125, 6]",
+    "serial-monitor": "12:00:01.123 -> 1,2.5,-3\n12:00:01.124 -> 4,0.125,6\n",
+    "uptime-and-level": "[0.12] [INFO] {1, 2.5, -3, 4, 0.125, 6}",
+    "uptime-and-braces": "[0.12] {1, 2.5, -3, 4, 0.125, 6}",
     "comments": "# 7 samples\n1,2.5,-3 // 8\n/* 9,\n9 */4,0.125,6\n",
     "fence": "```csv\n1,2.5,-3\n4,0.125,6\n```\n",
     "json": "[[[1, 2.5, -3], [4, 0.125, 6]]]",
@@ -69,11 +76,17 @@ def test_the_content_decides_among_texts(read, name):
         ("[[1,4],[2.5,0.125],[-3,6]]", GRID, "looks transposed"),
         ("float x[3][2] = {{1,4},{2.5,0.125},{-3,6}};", GRID, "looks transposed"),
         ("0,1,2.5,-3\n1,4,0.125,6\n", GRID, "looks like an index"),
-        ("0,1,2\n1,2.5,-3\n4,0.125,6\n", FREE_GRID, "line 1 looks like a header"),
+        ("0,1,2\n1,2.5,-3\n4,0.125,6\n", GRID, "line 1 looks like a header"),
+        ("0,1,2.5,-3\n1,4,0.125,6\n2,4,0.125,6\n", FREE_GRID, "looks like an index"),
+        ("value\n0,5\n1,25\n", STORED, "line 2 has 2 values, but the header names 1; if commas are decimal"),
+        ("a,b\n0,5,1\n7,2,5\n", GRID, "the header names 2"),
+        ("1,2,3,4", FREE_GRID, "takes a multiple of 3"),
+        ("[1 2, 3]", GRID, "Expected comma or ']' on line 1"),
+        ("[1, 2.5.3]", GRID, "Unclosed number"),
         ("Run 7\n1,2.5,-3\n4,0.125,6\n2,2,2\n", FREE_LIST, "3 rows|in 3 rows"),
         ("Rate,50\n1,2.5,-3\n4,0.125,6\n", GRID, "line 1, value 1: 'Rate' is not a number; if this line is a title"),
         ("1,5\n7,5\n3,5\n4,5\n0,5\n6,5\n", GRID, "decimal commas"),
-        ("1,5\n2,5\n", FREE_LIST, "4 values in 2 rows"),
+        ("1,5\n2,5\n", FREE_LIST, "4 values in 2 rows.*one row or one column; if commas are decimal commas"),
         ("1\n2,5\n3\n", FREE_LIST, "line 2 has 2 values, but line 1 has 1; if commas are decimal commas"),
         ("1;2,500;3\n4;1,250;6\n", GRID, "line 1: the comma in '2,500' could be"),
         ("1,5 2,5 3,5", GRID, "use one separator"),
@@ -108,7 +121,26 @@ def test_what_is_doubtful_is_refused_with_its_cause(read, text, tensor, cause):
 
 
 def test_a_free_axis_takes_the_number_of_rows(read):
-    assert read("1,2,3\n4,5,6\n7,8,9\n5,5,5\n", FREE_GRID).shape == (1, 4, 3)
+    assert read("3,2,1\n4,5,6\n7,8,9\n5,5,5\n", FREE_GRID).shape == (1, 4, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "tensor", "doubt", "shape"),
+    [
+        ("0,1\n1.5,2.5\n3.5,4.5", FREE_PAIRS, "line 1 of the table is taken as data", (3, 2)),
+        ("0\n1.5\n2.5", FREE_LIST, "line 1 of the table is taken as data", (3,)),
+        ("0,7\n1,5", Tensor("x", DType.INT8, (2, 1), shape_signature=(2, -1)), "first column is taken as", (2, 2)),
+        ("id,a,b\n7,2.5,3.5\nimg8,2.5,3.5", FREE_PAIRS, "headed 'id', is dropped", (2, 2)),
+    ],
+)
+def test_what_may_be_numbering_gets_a_warning(read, text, tensor, doubt, shape):
+    with pytest.warns(CircletoolWarning, match=doubt):
+        assert read(text, tensor).shape == shape
+
+
+@pytest.mark.parametrize("text", ["x,y\n0,5\n1,25", "0,5\n1,25", "0.0,1.0\n1,25"])
+def test_a_table_that_fits_may_start_with_small_numbers(read, text):
+    assert read(text, FREE_PAIRS)[1].tolist() == [1, 25]
 
 
 def test_integers_keep_every_bit(read):

@@ -11,7 +11,7 @@ import numpy as np
 from circletool.errors import InputError, UnsupportedError, located
 from circletool.formats.files import Bytes, read_bytes
 from circletool.formats.tensors.conversion import Conversion, described, from_array, is_quantized
-from circletool.formats.tensors.shapes import one_sample
+from circletool.formats.tensors.shapes import for_count, one_sample
 from circletool.formats.text import decode_text
 from circletool.ir import Array, DType, Shape, Tensor, storage
 
@@ -22,12 +22,15 @@ def raw_size(tensor: Tensor, conversion: Conversion) -> int | None:
 
 def from_bytes(data: Bytes, tensor: Tensor, conversion: Conversion, shape: Shape | None = None) -> Array:
     """Free axes keep their declared sizes, or float32 bytes would pass for four int8 samples."""
-    dtype, shape = _stored_type(tensor, conversion), tensor.shape if shape is None else shape
+    dtype, is_stated = _stored_type(tensor, conversion), shape is not None
+    shape = tensor.shape if shape is None else shape
     if (size := storage.stored_size(dtype, shape)) is None or min(shape, default=0) < 0:
         raise UnsupportedError(f"raw bytes do not say the size of {described(tensor)}; use .npy")
     if len(data) != size:
         real = " as float32" * conversion.quantizes(tensor)
         hint = _size_hint(len(data), size, prod(shape), tensor)
+        if tensor.free_axes and not is_stated:
+            hint = hint * (len(data) == 4 * prod(shape)) + _free_axis_hint(len(data), dtype, tensor)
         raise InputError(f"{len(data)} bytes, but {described(tensor)} takes {size}{real}{hint}")
     stored = np.frombuffer(data, np.uint8)
     values = stored.reshape(shape) if dtype is DType.BOOL else storage.unpack(stored, dtype, shape)
@@ -79,6 +82,12 @@ def _stored_type(tensor: Tensor, conversion: Conversion) -> DType:
 def _side_file(path: Path, suffix: str) -> str:
     name = f"{path}.{suffix}"
     return "".join(decode_text(read_bytes(name)).lower().split()) if is_file(name) else ""
+
+
+def _free_axis_hint(got: int, dtype: DType, tensor: Tensor) -> str:
+    shape = for_count(8 * got // dtype.bits, tensor)
+    sizes = ",".join(map(str, shape)) if shape and storage.stored_size(dtype, shape) == got else "the shape"
+    return f"; raw bytes do not set a free axis, so use .npy, or write {sizes} in FILE.shape beside a raw FILE"
 
 
 def _size_hint(got: int, wanted: int, count: int, tensor: Tensor) -> str:

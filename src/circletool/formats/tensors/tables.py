@@ -25,6 +25,7 @@ _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|#[a-z/0]++[!?])$")
+_WRITE_POINTS = "; if commas are decimal commas, write points"
 _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
 
 
@@ -60,16 +61,15 @@ class Table:
         if not self._rows:
             raise InputError("it holds no numbers")
         self._read_decimal_commas()
+        self._refuse_split_decimals()
         self._drop_labelled_index()
         for row in self._rows:
             row.cells = list(self._numbers(row))
 
-    def samples(self) -> Array:
+    def samples(self, tensor: Tensor) -> Array:
         """One sample in each row."""
         self._require_even_rows(self._rows)
-        first = self._rows[0]
-        if not self._headings and len(self._rows) > 1 and len(first.cells) > 1 and _counts(first.cells):
-            warn(f"line {first.line} of the table is taken as a sample; if it numbers the columns, remove it")
+        self._warn_of_numbering(tensor)
         return np.array([row.cells for row in self._rows], object)
 
     def flat(self) -> Array:
@@ -80,20 +80,21 @@ class Table:
         values, height, width = self.flat(), len(self._rows), len(self._rows[0].cells)
         if not all(row.runs_on for row in self._rows[:-1]):
             self._require_even_rows(self._rows[:-1] if len(self._rows[-1].cells) < width else self._rows)
-        declared = values.size == prod(tensor.shape)
-        if not declared:
-            self._refuse_extras(prod(tensor.shape), height, width)
-        shape = for_count(values.size, tensor)
-        is_grid = min(height, width) > 1 and values.size == height * width
-        if shape is not None and is_grid and width not in _row_lengths(shape):
-            if height in _row_lengths(shape):
-                raise InputError(
-                    f"it has {height} rows of {width}, which looks transposed for {described(tensor)}; "
-                    f"write {width} rows of {height}, or all values in one row"
-                )
-            shape = shape if declared else None
-        if shape is None or (not declared and min(height, width) > 1 and not is_grid):
+        shape, is_line = for_count(values.size, tensor), min(height, width) == 1
+        lengths = _row_lengths(shape) if shape is not None and values.size == height * width else set()
+        is_plain = shape is not None and (is_line or width in lengths)
+        fits = is_plain or values.size == prod(tensor.shape)
+        if not fits:
+            self._refuse_extras(tensor, height, width)
+        if not is_plain and height in lengths:
+            raise InputError(
+                f"it has {height} rows of {width}, which looks transposed for {described(tensor)}; "
+                f"write {width} rows of {height}, or all values in one row"
+            )
+        if shape is None or not fits:
             raise InputError(self._count_fault(values.size, tensor))
+        if tensor.free_axes:
+            self._warn_of_numbering(tensor)
         return values.reshape(shape)
 
     def _read_decimal_commas(self) -> None:
@@ -110,11 +111,26 @@ class Table:
         for row in self._rows:
             row.cells = [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in row.cells]
 
+    def _refuse_split_decimals(self) -> None:
+        """More cells than headings, and few enough to pair up as whole parts and fractions."""
+        named = max((len(row.cells) for row in self._headings), default=0)
+        widest = max(self._rows, key=lambda row: len(row.cells))
+        extra, fractions = len(widest.cells) - named, sum(cell.isdecimal() for cell in widest.cells[1:])
+        is_split = self._separator == "," and 0 < extra <= min(named, fractions)
+        if is_split and all(_INTEGER.fullmatch(cell) for row in self._rows for cell in row.cells):
+            raise InputError(
+                f"line {widest.line} has {len(widest.cells)} values, but the header names {named}{_WRITE_POINTS}; "
+                f"if line {self._headings[-1].line} is a title, start it with #"
+            )
+
     def _drop_labelled_index(self) -> None:
-        labelled = self._headings and self._headings[-1].cells[0].lower() in _INDEX_HEADINGS
-        if labelled and len(self._rows[0].cells) > 1 and _counts([number(row.cells[0]) for row in self._rows]):
+        names = [row.cells[0] for row in self._headings if len(row.cells) == len(self._rows[0].cells) > 1]
+        if names and (name := next(filter(None, names), "")).lower() in _INDEX_HEADINGS:
+            dropped = [number(row.cells[0]) for row in self._rows]
             for row in self._rows:
-                del row.cells[0]
+                row.cells = row.cells[1:] or [""]
+            if not _counts(dropped):
+                warn(f"the table's first column, headed {name!r}, is dropped as an index; if it is data, rename it")
 
     def _numbers(self, row: _Row) -> Iterator[int | float]:
         for column, cell in enumerate(row.cells, 1):
@@ -137,14 +153,26 @@ class Table:
     def _require_even_rows(self, rows: list[_Row]) -> None:
         first = self._rows[0]
         if odd := next((row for row in rows if len(row.cells) != len(first.cells)), None):
-            hint = "; if commas are decimal commas, write points" * (self._separator == ",")
+            hint = _WRITE_POINTS * (self._separator == ",")
             raise InputError(
                 f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}{hint}"
             )
 
-    def _refuse_extras(self, size: int, height: int, width: int) -> None:
-        """Numbered rows or columns would otherwise pass for data where an axis is free."""
-        if width > 1 and height * (width - 1) == size and _counts([row.cells[0] for row in self._rows]):
+    def _warn_of_numbering(self, tensor: Tensor) -> None:
+        """Where any number of rows or columns would do, only their look tells numbering from data."""
+        if self._headings or len(self._rows) == 1:
+            return
+        first, column = self._rows[0], [row.cells[0] for row in self._rows]
+        if _counts(first.cells) and first.cells != [1] and isinstance(first.cells[0], int):
+            warn(f"line {first.line} of the table is taken as data; if it numbers the columns, remove it")
+        if len(first.cells) > 1 and pattern(tensor)[-1:] == (-1,) and _counts(column):
+            warn("the table's first column is taken as data; if it numbers the rows, remove it")
+
+    def _refuse_extras(self, tensor: Tensor, height: int, width: int) -> None:
+        """For a table that does not fit, but would without a first column or row that counts up."""
+        size = prod(tensor.shape)
+        rest_fits = height * (width - 1) == size or (width > 2 and tensor.shape[-1:] == (width - 1,))
+        if min(height, width) > 1 and rest_fits and _counts([row.cells[0] for row in self._rows]):
             raise InputError("it has one column too many, and the first looks like an index; remove that column")
         if height > 1 and (height - 1) * width == size and _counts(self._rows[0].cells):
             raise InputError(f"it has one row too many, and line {self._rows[0].line} looks like a header; remove it")
@@ -153,14 +181,25 @@ class Table:
         size, height = prod(tensor.shape), len(self._rows)
         layout = f" in {height} rows" * (1 < height < count)
         hint = ""
-        if self._separator == "," and height == size and count <= 2 * size:
-            hint = "; if commas are decimal commas, write points"
+        if self._separator == "," and height < count <= 2 * height and for_count(height, tensor) is not None:
+            hint = _WRITE_POINTS
         elif height > 1 and count == height * size:
             hint = "; add --batch if each row is a sample"
         elif count < size and self._headings:
             hint = f"; line {self._headings[-1].line} was taken as a header"
-        free = " or another size of its free axes" * (pattern(tensor) != tensor.shape)
-        return f"it holds {count} values{layout}, but {described(tensor)} takes {size}{free}{hint}"
+        return f"it holds {count} values{layout}, but {described(tensor)} takes {_taken(tensor)}{hint}"
+
+
+def _taken(tensor: Tensor) -> str:
+    """What a table for this tensor must hold."""
+    sizes = pattern(tensor)
+    if -1 not in sizes:
+        return str(prod(sizes))
+    if sizes.count(-1) > 1:
+        return f"{prod(tensor.shape)} from a table; to set several free axes, use JSON or .npy"
+    if (step := -prod(sizes)) == 1:
+        return "one row or one column"
+    return f"a multiple of {step}, in one row, one column or rows as long as its own"
 
 
 def _separator(text: str) -> str:

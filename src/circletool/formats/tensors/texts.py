@@ -18,7 +18,9 @@ from circletool.ir import Array, DType, Tensor
 _PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
 _FENCE = re.compile(r"^```\w*+[ \t]*+$", re.MULTILINE)
 _JSON = re.compile(r"""\s*+(?:\[\s*+(?:[-+.\d\["\]]|true|false|NaN|Infinity|null)|\{\s*+(?:""|'|[A-Za-z_]\w*+\s*+:))""")
-_STAMP = re.compile(r"\s*+\[[\d\s.:,]*+\][ \t]*+[A-Za-z<]")
+_STAMP = re.compile(r"\s*+\[[\d\s.:,]*+\][ \t]*+(?:[<{]|\[?[A-Za-z])")
+_CLOCK = re.compile(r"^(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\]|\d\d:\d\d:[\d.]++ ->)[ \t]*+", re.MULTILINE)
+"""The time that a serial monitor puts before each line."""
 
 
 def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
@@ -34,7 +36,7 @@ def text_samples(text: str, tensor: Tensor, conversion: Conversion) -> Array:
     if conversion.as_bytes:
         raise InputError("--bytes reads one sample from a text; put a file for each sample in a folder")
     found = _parse(text, tensor)
-    return from_numbers(found.samples() if isinstance(found, Table) else found, tensor, conversion)
+    return from_numbers(found.samples(tensor) if isinstance(found, Table) else found, tensor, conversion)
 
 
 def holds_names(text: str, names: Sequence[str]) -> list[int]:
@@ -63,7 +65,7 @@ def _parse(text: str, tensor: Tensor) -> Table | Array:
 
 def _cleaned(text: str, replacements: dict[int, str]) -> tuple[str, str]:
     """The text as a program would have written it, and the same without comments and strings."""
-    text = _FENCE.sub("", re.sub(r"\r\n?", "\n", text).translate(replacements))
+    text = _FENCE.sub("", _CLOCK.sub("", re.sub(r"\r\n?", "\n", text).translate(replacements)))
     return text, c_source.without_comments(text)
 
 
