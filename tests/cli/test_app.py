@@ -89,6 +89,13 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_status(tmp_path, command, status):
     assert (finished.returncode, finished.stderr) == (status, "")
 
 
+@pytest.mark.parametrize(("stream", "model", "status"), [("stdout", EDGES, 0), ("stderr", "missing.tflite", 2)])
+def test_a_closed_stream_is_quiet_and_keeps_the_status(stream, model, status):
+    script = f"import sys; sys.{stream} = None; from circletool.cli import main; main()"
+    finished = subprocess.run([sys.executable, "-c", script, "dump", model], capture_output=True)
+    assert (finished.returncode, finished.stdout, finished.stderr) == (status, b"", b"")
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_full_disk_is_one_line():
     with Path("/dev/full").open("w") as full:

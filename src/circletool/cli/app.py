@@ -78,10 +78,11 @@ class _Commands(TyperGroup):
 class _Unbreakable:
     """A standard stream that drops what its reader no longer wants, so that a command reaches its own exit status."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    def __init__(self, stream: TextIO | None) -> None:
+        # Python has None for a stream that was closed before it started.
+        self._stream = stream or open(os.devnull, "w", encoding="utf-8")  # noqa: PTH123, SIM115
+        if isinstance(self._stream, io.TextIOWrapper):
+            self._stream.reconfigure(errors="backslashreplace")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
