@@ -26,7 +26,7 @@ from typing import Any, Literal, TypeAlias, Unpack
 
 from circletool.builder.assembly import ResultType, ResultTypeAndShape, Shapes
 from circletool.builder.base import BaseBuilder
-from circletool.builder.constants import Value
+from circletool.builder.constants import Value, Values
 from circletool.ir import Tensor
 
 '''
@@ -46,7 +46,8 @@ class Module:
         )
 
     def method(self, definition: Definition) -> str:
-        name, kind = definition.function.__name__.rstrip("_"), definition.kind
+        kind = definition.kind
+        name = definition.function.__name__ if kind.startswith("CUSTOM:") else kind.lower()
         if keyword.iskeyword(name) or hasattr(BaseBuilder, name):
             name += "_"
         derived = DERIVED.get(kind, {}) if self.format == "circle" else {}
@@ -89,7 +90,8 @@ def inputs(definition: Definition) -> list[str]:
     parameters = []
     for position, entry in enumerate(definition.inputs):
         may_be_left_out = all(later.optional for later in definition.inputs[position:]) and not entry.variadic
-        annotation = "Value | None" if entry.optional else "Value"
+        takes_list = entry.variadic or definition.kind == "ADD_N"
+        annotation = ("Values" if takes_list else "Value") + " | None" * entry.optional
         parameters.append(f"{'*' * entry.variadic}{entry.name}: {annotation}{' = None' * may_be_left_out}")
     return parameters
 

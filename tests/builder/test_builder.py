@@ -8,6 +8,7 @@ import pytest
 import circletool
 from circletool import Builder, InputError, Interpreter, InvalidModelError, Quantization, UnsupportedError
 from circletool.builder.builder import TosaBuilder
+from circletool.ops import CIRCLE, TOSA
 from tests.differential.compare import all_cases, draw_case
 from tests.support.oracles import run_oracle
 
@@ -65,7 +66,7 @@ def test_plain_values_take_the_type_of_their_place(dtype, value):
 
 def test_indices_stay_integers_beside_floats():
     b = Builder()
-    model = b.build(b.pad_v2(b.gather(b.input("x", (3,)), np.array([2, 0])), [[1, 0]], 7))
+    model = b.build(b.padv2(b.gather(b.input("x", (3,)), np.array([2, 0])), [[1, 0]], 7))
     assert [str(t.dtype) for t in model.main.tensors if t.is_constant] == ["int32", "int32", "float32"]
     assert run(model, np.float32([1, 2, 3]))[0].tolist() == [7, 3, 1]
 
@@ -119,7 +120,7 @@ def test_constants_that_do_not_fit_are_refused(values, dtype, message):
         (lambda b, x, n: b.operator("CUSTOM:mine", x), UnsupportedError, "give the result's shape"),
         (lambda b, x, n: b.operator("CUSTOM:mine", x, shape=(), a=object()), InputError, "custom options must be"),
         (lambda b, x, n: Builder("tflite").rms_norm([1.0], [1.0]), InputError, "tflite has no such operator"),
-        (lambda b, x, n: b.concatenation([x, x]), InputError, "one by one"),
+        (lambda b, x, n: b.concatenation([x, x], 1), InputError, "one by one"),
         (lambda b, x, n: b.reshape(x, n), InputError, "known only in a run"),
         (lambda b, x, n: b.relu(x, shape=(3, 2)), InvalidModelError, r"has shape \[2, 3\], not \[3, 2\]"),
         (lambda b, x, n: b.relu(x, quantization=0.5), InputError, "must be a Quantization"),
@@ -151,6 +152,36 @@ def test_options_that_follow_from_the_inputs_are_filled_in():
     got = [operator.options for operator in b.build().main.operators]
     assert (got[0]["depth_multiplier"], got[1]["values_count"], got[2]["num"], got[3]["num_splits"]) == (3, 3, 2, 3)
     assert got[4] == {"in_data_type": "FLOAT32", "out_data_type": "INT16"}
+
+
+def test_a_result_without_a_scale_says_how_to_give_one():
+    b = Builder()
+    x = b.input("x", (2,), "int8", Quantization(0.5))
+    with pytest.raises(InvalidModelError, match="ADD: the int8 result has no quantization; pass quantization="):
+        b.add(x, x)
+
+
+@pytest.mark.parametrize(
+    ("format", "make", "want"),
+    [
+        ("circle", lambda b, x: b.reshape(x, -1), [1, 2]),
+        ("circle", lambda b, x: b.broadcast_to(b.sum(x, [0, 1]), 2), [3, 3]),
+        ("circle", lambda b, x: b.concatenation([x, [[3]]], axis=-1), [[1, 2, 3]]),
+        ("circle", lambda b, x: b.add(x, b.concatenation([np.ones(1), np.zeros(1)], axis=0)), [[2, 2]]),
+        ("circle", lambda b, x: b.pack((x, x), axis=0), [[[1, 2]], [[1, 2]]]),
+        ("circle", lambda b, x: b.add_n([x, x, x]), [[3, 6]]),
+        ("tosa", lambda b, x: b.reshape(b.concat([x, x], axis=0), 4), [1, 2, 1, 2]),
+    ],
+)
+def test_numpys_spellings(format, make, want):
+    b = Builder(format)
+    assert run(b.build(make(b, b.input("x", (1, 2)))), [[1.0, 2.0]])[0].tolist() == want
+
+
+@pytest.mark.parametrize(("builder", "operators"), [(Builder, CIRCLE), (TosaBuilder, TOSA)])
+def test_a_method_is_its_kind_in_lower_case(builder, operators):
+    methods = {name.rstrip("_").upper() for name in dir(builder)}
+    assert [kind for kind in operators.definitions if kind not in methods and not kind.startswith("CUSTOM:")] == []
 
 
 def test_built_options_equal_loaded_ones():
@@ -202,7 +233,7 @@ def test_a_free_axis_that_no_trial_fits_needs_a_stated_shape():
 def test_computed_constants_serve_as_shapes():
     b = Builder()
     x = b.input("x", (2, 6))
-    assert b.reshape(x, b.reverse(b.shape(x), [0])).shape == (6, 2)
+    assert b.reshape(x, b.reverse_v2(b.shape(x), [0])).shape == (6, 2)
     assert b.tile(x, b.add([1, 1], [1, 0])).shape == (4, 6)
 
 
@@ -217,7 +248,7 @@ def test_a_shape_that_only_a_run_knows_is_stated():
 def test_types_are_inferred_though_the_shape_is_stated():
     b = Builder()
     x, n = b.input("x", (4, 4)), b.input("n", (), "int32")
-    results = [b.arg_max(x, n, shape=(4,)), *b.top_k(x, n, shape=(4, None))]
+    results = [b.arg_max(x, n, shape=(4,)), *b.topk_v2(x, n, shape=(4, None))]
     results.append(b.random_uniform(b.reshape(n, [1]), shape=(None,)))
     assert [y.dtype for y in results] == ["int32", "float32", "int32", "float32"]
     assert [y.shape for y in run(b.build(*results), np.eye(4, dtype="f"), 1)] == [(4,), (4, 1), (4, 1), (1,)]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import circletool
 from circletool import Builder, CircletoolWarning, InputError, Interpreter, Quantization, UnsupportedError, quantize
+from tests.differential.compare import all_cases, draw_case
 from tests.support.oracles import run_oracle
 
 ROOT = Path(__file__).parents[2]
@@ -27,9 +29,10 @@ NETWORKS = {
         [1, 12, 12, 2], normal(2, 2, 2, 4), x, normal(2), stride_h=2, stride_w=2
     ),
     "residual": lambda b, x: b.add(b.mul(b.logistic(x), x), normal(4)),
+    "prelu": lambda b, x: b.prelu(x, normal(1, 1, 4)),
     "fixed-scales-joined": lambda b, x: b.concatenation(b.tanh(x), b.logistic(x), x, axis=3),
     "padded-pool": lambda b, x: b.max_pool_2d(
-        b.pad_v2(x, [[0, 0], [1, 1], [1, 1], [0, 0]], -np.inf), filter_height=2, filter_width=2
+        b.padv2(x, [[0, 0], [1, 1], [1, 1], [0, 0]], -np.inf), filter_height=2, filter_width=2
     ),
     "fixed-scale-exceeded": lambda b, x: b.maximum(b.reshape(b.logistic(x), [-1]), np.linspace(0, 2, 144)),
     "float16-weights": lambda b, x: b.fully_connected(x, b.dequantize(normal(3, 4).astype(np.float16))),
@@ -130,6 +133,39 @@ def test_an_operator_without_a_sound_integer_form_stays_float(kind):
     assert worst_error(model, quantized) < 0.03
 
 
+def test_int16x8_gives_prelu_an_int8_alpha_or_leaves_it_in_float():
+    alpha = quantize(network(NETWORKS["prelu"]), SAMPLES, "int16x8").main.operators[0].inputs[1]
+    assert (alpha.dtype, alpha.quantization.per_channel) == ("int8", False)
+    with pytest.warns(CircletoolWarning, match="left in float32.*PRELU"):
+        quantize(network(lambda b, x: b.prelu(x, b.tanh(x))), SAMPLES, "int16x8")
+
+
+@pytest.mark.filterwarnings("ignore::circletool.CircletoolWarning")
+@pytest.mark.parametrize("scheme", ["int8", "int16x8"])
+def test_no_operator_gets_a_form_that_litert_lacks(scheme):
+    def faults(model):
+        findings = circletool.verify(circletool.load(model.to_bytes("tflite")), "litert")
+        return {finding.message for finding in findings if finding.severity == "error"}
+
+    added = {}
+    for kind in (kind for kind, variant in all_cases() if variant == "float32"):
+        _, model, steps = draw_case(kind, "float32", 0)
+        with suppress(circletool.CircletoolError):
+            added[kind] = faults(quantize(model, map(tuple, steps), scheme)) - faults(model)
+    assert len(added) > 50
+    assert {kind: found for kind, found in added.items() if found} == {}
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [([x] for x in SAMPLES), SAMPLES[:, 0], SAMPLES.tolist(), SAMPLES[:, 0].tolist(), [{"x": x[0]} for x in SAMPLES]],
+    ids=["representative-dataset", "no-batch-axis", "lists", "lists-without-batch-axis", "by-name"],
+)
+def test_every_form_of_the_samples_gives_the_same_model(samples):
+    model = network(NETWORKS["classifier"])
+    assert quantize(model, samples).to_bytes() == quantize(model, SAMPLES).to_bytes()
+
+
 def test_a_divisor_is_not_rounded_to_zero():
     model = network(lambda b, x: b.div(b.tanh(x), [1e-3, 1, 10, 100]))
     with pytest.warns(CircletoolWarning, match="DIV"):
@@ -156,7 +192,7 @@ def test_samples_of_several_inputs():
     ("make", "arguments", "error", "message"),
     [
         (Builder.relu, ([],), InputError, "no samples"),
-        (Builder.relu, ([SAMPLES[0], SAMPLES[0, 0]],), InputError, "sample 1: input 0"),
+        (Builder.relu, ([SAMPLES[0], SAMPLES[0, 0, 0]],), InputError, "sample 1: input 0"),
         (Builder.relu, (SAMPLES, "int4"), InputError, "one of int8, int16x8, uint8"),
         (Builder.rsqrt, (SAMPLES,), InputError, "sample 0: tensor 'rsqrt_1' holds NaN"),
         (lambda b, x: b.softmax(b.add(x, [0, 0, 0, -np.inf])), (SAMPLES,), InputError, "reaches infinity"),

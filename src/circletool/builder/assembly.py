@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypedDict, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from circletool.builder.constants import Value, as_tensor, is_loose, readings
+from circletool.builder.constants import Value, Values, as_tensor, is_loose, readings
 from circletool.builder.options import complete_options, custom_options, suggestion
 from circletool.builder.results import Result, Results
 from circletool.errors import CircletoolError, InputError, UnsupportedError, located
@@ -107,6 +107,20 @@ def assemble(request: Request, format: Format, results: Results, checked: bool =
         return fallback, results.assume(fallback, request.wanted)
     # The reading that got furthest tells what to change: best one past the types, last one that blames our own guess.
     raise min(failures, key=lambda failure: failure[0])[1]
+
+
+def spelled_out(definition: Definition | None, inputs: Sequence[Values | None]) -> list[Value | None]:
+    """NumPy's spellings: one list of tensors or arrays for any number of inputs, and a bare size for a shape."""
+    given: list[Any] = list(inputs)
+    if definition is None or not given:
+        return given
+    last, entries = given[-1], definition.inputs
+    if isinstance(last, list | tuple) and len(given) <= len(entries) and entries[-1].variadic:
+        return [*given[:-1], *last] if any(isinstance(x, Tensor | np.ndarray) for x in last) else given
+    for position, (entry, x) in enumerate(zip(entries, inputs, strict=False)):
+        if entry.name in ("shape", "new_shape") and isinstance(x, int | np.integer):
+            given[position] = [x]
+    return given
 
 
 def loadable_inputs(kind: str, inputs: Sequence[Value | None]) -> Sequence[Value | None]:

@@ -18,9 +18,10 @@ from circletool.builder.assembly import (
     loadable_inputs,
     quantization_of,
     shape_of,
+    spelled_out,
     wanted_results,
 )
-from circletool.builder.constants import Value, constant
+from circletool.builder.constants import Value, Values, constant
 from circletool.builder.results import Result, Results
 from circletool.builder.versions import operator_version
 from circletool.errors import InputError, located
@@ -202,12 +203,13 @@ class BaseBuilder(Generic[Key]):
             del graph.tensors[tensors:], graph.operators[operators:]
             raise
 
-    def _several(self, kind: str, /, *inputs: Value | None, **keywords: Any) -> list[Tensor]:
+    def _several(self, kind: str, /, *inputs: Values | None, **keywords: Any) -> list[Tensor]:
         """What an operator's own method does."""
-        usual = inputs if self._model.format == "tosa" else loadable_inputs(kind, inputs)
+        given = spelled_out(self._results.definitions.get(kind), inputs)
+        usual = given if self._model.format == "tosa" else loadable_inputs(kind, given)
         return self.operator(kind, *usual, **keywords)
 
-    def _one(self, kind: str, /, *inputs: Value | None, **keywords: Any) -> Tensor:
+    def _one(self, kind: str, /, *inputs: Values | None, **keywords: Any) -> Tensor:
         with self._all_or_nothing():
             results = self._several(kind, *inputs, **keywords)
             if len(results) != 1:

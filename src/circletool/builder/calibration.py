@@ -1,6 +1,7 @@
 """Runs a float model on samples, to learn the range of each tensor."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -14,7 +15,7 @@ from circletool.ir import Array, Network, Tensor
 from circletool.runtime.interpreter import Interpreter
 
 Sample: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
-"""The one input's array, or all inputs in order or by name."""
+"""The one input's array, or all inputs in order or by name. A leading axis of size 1 may be left out."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,8 @@ def calibrate(network: Network, samples: Iterable[Sample]) -> Calibration:
     indices = graph.indices()
     calibration = Calibration(dict.fromkeys(filter(is_real, graph.used_tensors()), (0.0, 0.0)))
     for number, sample in enumerate(samples):
-        several = isinstance(sample, tuple) or (isinstance(sample, list) and len(graph.inputs) != 1)
-        arguments: Any = sample if several else [sample]
         with located(f"sample {number}"):
-            trace = interpreter.trace(*arguments)
+            trace = interpreter.trace(*_arguments(sample, graph.inputs))
             for tensor in calibration.ranges:
                 if not (number and tensor.is_constant) and indices[tensor] in trace:
                     calibration.observe(tensor, trace[indices[tensor]])
@@ -56,6 +55,30 @@ def calibrate(network: Network, samples: Iterable[Sample]) -> Calibration:
     if not calibration.example:
         raise InputError("there are no samples to take the tensors' ranges from")
     return calibration
+
+
+def _arguments(sample: Any, inputs: Sequence[Tensor]) -> list[Any]:
+    if isinstance(sample, Mapping):
+        named = {tensor.name: tensor for tensor in inputs}
+        return [{name: _batched(x, named[name]) if name in named else x for name, x in sample.items()}]
+    # For one input, a list is its values, unless it holds an item that has all of the input's axes.
+    is_listed = isinstance(sample, list) and (
+        len(inputs) != 1 or (len(sample) == 1 and _rank(sample[0]) == len(inputs[0].shape))
+    )
+    values = list(sample) if is_listed or isinstance(sample, tuple) else [sample]
+    return [*map(_batched, values, inputs), *values[len(inputs) :]]
+
+
+def _batched(values: Any, tensor: Tensor) -> Any:
+    if tensor.shape[:1] != (1,) or _rank(values) != len(tensor.shape) - 1:
+        return values
+    return np.expand_dims(values, 0) if hasattr(values, "dtype") else [values]
+
+
+def _rank(values: Any) -> int | None:
+    with suppress(ValueError):
+        return np.ndim(values)
+    return None
 
 
 def joined(ranges: Iterable[Range]) -> Range:

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, Unpack
 
 from circletool.builder.assembly import ResultType, ResultTypeAndShape, Shapes
 from circletool.builder.base import BaseBuilder
-from circletool.builder.constants import Value
+from circletool.builder.constants import Value, Values
 from circletool.ir import Tensor
 
 Activation: TypeAlias = Literal["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"]
@@ -32,7 +32,7 @@ class CircleMethods(BaseBuilder[int]):
             "ADD", a, b, fused_activation_function=fused_activation_function, pot_scale_int16=pot_scale_int16, **result
         )
 
-    def add_n(self, first: Value, *others: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+    def add_n(self, first: Values, *others: Values, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The sum of tensors of one shape."""
         return self._one("ADD_N", first, *others, **result)
 
@@ -342,7 +342,7 @@ class CircleMethods(BaseBuilder[int]):
 
     def concatenation(
         self,
-        *parts: Value,
+        *parts: Values,
         axis: int = 0,
         fused_activation_function: Activation = "NONE",
         **result: Unpack[ResultTypeAndShape],
@@ -759,7 +759,7 @@ class CircleMethods(BaseBuilder[int]):
     def if_(
         self,
         condition: Value,
-        *inputs: Value,
+        *inputs: Values,
         then_subgraph_index: int,
         else_subgraph_index: int,
         **result: Unpack[ResultTypeAndShape],
@@ -1025,7 +1025,7 @@ class CircleMethods(BaseBuilder[int]):
         """-x; integers are negated as they are stored."""
         return self._one("NEG", x, **result)
 
-    def non_max_suppression(
+    def non_max_suppression_v4(
         self,
         boxes: Value,
         scores: Value,
@@ -1041,7 +1041,7 @@ class CircleMethods(BaseBuilder[int]):
             "NON_MAX_SUPPRESSION_V4", boxes, scores, max_count, iou_threshold, score_threshold, **result
         )
 
-    def soft_non_max_suppression(
+    def non_max_suppression_v5(
         self,
         boxes: Value,
         scores: Value,
@@ -1073,7 +1073,7 @@ class CircleMethods(BaseBuilder[int]):
         """Turn each index into `depth` values along a new axis; one that is out of range gives only `off_value`."""
         return self._one("ONE_HOT", indices, depth, on_value, off_value, axis=axis, **result)
 
-    def pack(self, *parts: Value, axis: int = 0, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+    def pack(self, *parts: Values, axis: int = 0, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Stack tensors of one shape along a new axis."""
         return self._one("PACK", *parts, axis=axis, **result)
 
@@ -1083,7 +1083,7 @@ class CircleMethods(BaseBuilder[int]):
         """Surround x with zeros, or with `value`; `paddings` has a row (before, after) for each axis."""
         return self._one("PAD", x, paddings, value, **result)
 
-    def pad_v2(
+    def padv2(
         self, x: Value, paddings: Value, value: Value | None = None, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
         """Surround x with `value`; `paddings` has a row (before, after) for each axis."""
@@ -1226,7 +1226,7 @@ class CircleMethods(BaseBuilder[int]):
         """For each index i of `batch_dim`, reverse the first lengths[i] steps along `seq_dim`."""
         return self._one("REVERSE_SEQUENCE", x, lengths, seq_dim=seq_dim, batch_dim=batch_dim, **result)
 
-    def reverse(self, x: Value, axes: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+    def reverse_v2(self, x: Value, axes: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Reverse the order along the given axes."""
         return self._one("REVERSE_V2", x, axes, **result)
 
@@ -1383,7 +1383,7 @@ class CircleMethods(BaseBuilder[int]):
         return self._one("SQUEEZE", x, squeeze_dims=squeeze_dims, **result)
 
     def stablehlo_composite(
-        self, *inputs: Value, decomposition_subgraph_index: int, name: str = "", **result: Unpack[ResultTypeAndShape]
+        self, *inputs: Values, decomposition_subgraph_index: int, name: str = "", **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """Run the subgraph that spells out the operation called `name`."""
         return self._several(
@@ -1480,7 +1480,7 @@ class CircleMethods(BaseBuilder[int]):
         """Repeat x whole, the given number of times along each axis."""
         return self._one("TILE", x, multiples, **result)
 
-    def top_k(self, x: Value, k: Value, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
+    def topk_v2(self, x: Value, k: Value, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
         """The k greatest values of the last axis, greatest first, and their indices; of equal values the earlier
         wins.
         """
@@ -1658,7 +1658,7 @@ class CircleMethods(BaseBuilder[int]):
         return self._one("WHERE", condition, **result)
 
     def while_(
-        self, *inputs: Value, cond_subgraph_index: int, body_subgraph_index: int, **result: Unpack[ResultTypeAndShape]
+        self, *inputs: Values, cond_subgraph_index: int, body_subgraph_index: int, **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """Replace the inputs by the body's results for as long as the condition holds for them."""
         return self._several(

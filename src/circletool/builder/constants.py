@@ -13,6 +13,8 @@ from circletool.ir import Array, DType, Format, Quantization, Tensor
 
 Value: TypeAlias = Tensor | ArrayLike
 """An operator's input: a tensor, or the values of a constant."""
+Values: TypeAlias = Value | Sequence[Value]
+"""For an operator with any number of inputs: one of them, or a list of all."""
 
 _MOST_READINGS = 256
 

@@ -30,9 +30,10 @@ def quantize(
 ) -> Model:
     """A copy of a float32 model whose main graph computes in integers, calibrated on the samples' minima and maxima.
 
-    A sample is the input's array, or a tuple or mapping of all the inputs. "int8" and "int16x8" are tflite's schemes,
-    and "uint8" is circle's. With `float_io` the inputs and outputs stay float32. An operator that has no quantized
-    form stays in float32, between a DEQUANTIZE and a QUANTIZE, and a warning names it.
+    A sample is the input's array, or a list, tuple or mapping of all the inputs; a leading axis of size 1 may be left
+    out. "int8" and "int16x8" are tflite's schemes, and "uint8" is circle's. With `float_io` the inputs and outputs stay
+    float32. An operator that has no quantized form stays in float32, between a DEQUANTIZE and a QUANTIZE, and a
+    warning names it.
     """
     if scheme not in SCHEMES:
         raise InputError(f"the scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}")

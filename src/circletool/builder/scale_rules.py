@@ -50,6 +50,9 @@ def scale_rule(
         return None
     if any(x and (x.is_variable or entry.role is State) for entry, x in entries):
         return None
+    if operator.kind == "PRELU" and scheme.weights is not scheme.activations:
+        # The runtimes read alpha as int8 with one scale, though the definition takes more forms.
+        return ScaleRule(weights=1) if operator.present_inputs[1].is_constant else None
     packed = {entry.name: i for i, (entry, x) in enumerate(entries) if x and entry.role is Weights}
     if not all(x.is_constant for entry, x in entries if x and entry.role is Weights):
         return None

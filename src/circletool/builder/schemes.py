@@ -18,7 +18,7 @@ class Scheme:
     weights: DType
     bias: DType
     lacking: frozenset[str] = frozenset()
-    """Operators that TFLite Micro runs in float32 but not in this scheme, though circletool does."""
+    """Operators that LiteRT, or for int8 TFLite Micro, runs in float32 but not in this scheme."""
 
     def for_range(self, low: float, high: float) -> Quantization:
         """An activation's scale and zero point."""
@@ -36,9 +36,12 @@ class Scheme:
         return np.abs(bias.astype(np.float64)).reshape(-1) / (room * input_scale)
 
 
+_NO_INT16 = """ARG_MAX ARG_MIN DEPTH_TO_SPACE ONE_HOT RELU_0_TO_1 RELU_N1_TO_1 SCATTER_ND SPACE_TO_DEPTH SPARSE_TO_DENSE
+SQUARED_DIFFERENCE WHERE ZEROS_LIKE"""
+
 SCHEMES: dict[SchemeName, Scheme] = {
-    "int8": Scheme(DType.INT8, DType.INT8, DType.INT32, frozenset({"EXP", "LOG", "SQRT"})),
-    "int16x8": Scheme(DType.INT16, DType.INT8, DType.INT64),
+    "int8": Scheme(DType.INT8, DType.INT8, DType.INT32, frozenset({"EXP", "LOG", "SQRT", "REVERSE_SEQUENCE"})),
+    "int16x8": Scheme(DType.INT16, DType.INT8, DType.INT64, frozenset(_NO_INT16.split())),
     "uint8": Scheme(DType.UINT8, DType.UINT8, DType.INT32),
 }
 

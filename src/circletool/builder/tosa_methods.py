@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias, Unpack
 
 from circletool.builder.assembly import ResultTypeAndShape
 from circletool.builder.base import BaseBuilder
-from circletool.builder.constants import Value
+from circletool.builder.constants import Value, Values
 from circletool.ir import Tensor
 
 Accumulator: TypeAlias = Literal["INT32", "INT48", "FP16", "FP32", None]
@@ -89,14 +89,14 @@ class TosaMethods(BaseBuilder[str]):
         """Count the leading zero bits."""
         return self._one("CLZ", x, **result)
 
-    def concat(self, *parts: Value, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+    def concat(self, *parts: Values, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Join tensors along an axis."""
         return self._one("CONCAT", *parts, axis=axis, **result)
 
     def cond_if(
         self,
         condition: Value,
-        *arguments: Value,
+        *arguments: Values,
         then_graph: str,
         else_graph: str,
         **result: Unpack[ResultTypeAndShape],
@@ -501,7 +501,7 @@ class TosaMethods(BaseBuilder[str]):
         )
 
     def while_loop(
-        self, *carried: Value, cond_graph: str, body_graph: str, **result: Unpack[ResultTypeAndShape]
+        self, *carried: Values, cond_graph: str, body_graph: str, **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
         """Pass the values through the body for as long as the condition graph gives true."""
         return self._several("WHILE_LOOP", *carried, cond_graph=cond_graph, body_graph=body_graph, **result)

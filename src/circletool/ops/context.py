@@ -121,6 +121,10 @@ class Op:
     ) -> TensorType:
         """A result with one scale. `default` is what the operator's rule on scales demands, if it has one."""
         quantization = self.output(index).quantization or (default if self.building else None)
+        self.require_type(
+            quantization is not None or not self.building,
+            f"the {dtype} result has no quantization; pass quantization=Quantization(scale, zero_point)",
+        )
         result = Operand(dtype, tuple(shape), quantization, "the result")
         self.quantization(result)
         return result.type

@@ -30,7 +30,7 @@ def pad(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Pre
 
 
 @CIRCLE.operator("PADV2", ANY)
-def pad_v2(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Prepared:
+def padv2(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Prepared:
     """Surround x with `value`; `paddings` has a row (before, after) for each axis."""
     return pad(op, x, paddings, value)
 
