@@ -154,6 +154,21 @@ def test_options_that_follow_from_the_inputs_are_filled_in():
     assert got[4] == {"in_data_type": "FLOAT32", "out_data_type": "INT16"}
 
 
+@pytest.mark.parametrize(
+    ("method", "arguments"), [("input", ("x", (2,))), ("variable", ("x", (2,))), ("constant", ([1, 2],))]
+)
+@pytest.mark.parametrize(
+    ("quantization", "fault"),
+    [(Quantization(-1), "negative"), (Quantization(1, 200), "outside int8"), (Quantization([1, 2, 3]), "3 scales for")],
+)
+def test_an_impossible_quantization_needs_unchecked(method, arguments, quantization, fault):
+    b = Builder()
+    with pytest.raises(InputError, match=fault):
+        getattr(b, method)(*arguments, "int8", quantization)
+    with b.unchecked():
+        assert getattr(b, method)(*arguments, "int8", quantization).quantization == quantization
+
+
 def test_a_result_without_a_scale_says_how_to_give_one():
     b = Builder()
     x = b.input("x", (2,), "int8", Quantization(0.5))

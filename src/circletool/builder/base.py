@@ -27,6 +27,7 @@ from circletool.builder.versions import operator_version
 from circletool.errors import InputError, located
 from circletool.ir import DType, Format, Graph, Quantization, Signature, Tensor
 from circletool.model import Model
+from circletool.runtime.structure import quantization_fault
 
 Key = TypeVar("Key", int, str)
 """How options refer to a subgraph: by index in circle and tflite, by name in TOSA."""
@@ -97,7 +98,7 @@ class BaseBuilder(Generic[Key]):
         """Add a copy of the stored `values`. An array keeps its type; Python numbers become int32 or float32."""
         with located(f"constant {name!r}" if name else "constant"):
             element = None if dtype is None else DType.of(dtype)
-            return self._add(constant(name, values, element, quantization_of(quantization)))
+            return self._add(self._sound(constant(name, values, element, quantization_of(quantization))))
 
     def operator(
         self,
@@ -220,7 +221,12 @@ class BaseBuilder(Generic[Key]):
         if not isinstance(name, str):
             raise InputError("the name comes first, and must be a string")
         result = Result.stated(DType.of(dtype), shape_of(shape), quantization_of(quantization))
-        return self._add(self._results.assign(Tensor(name, DType.UNKNOWN, ()), result), "tensor")
+        return self._add(self._sound(self._results.assign(Tensor(name, DType.UNKNOWN, ()), result)), "tensor")
+
+    def _sound(self, tensor: Tensor) -> Tensor:
+        if self._checked and (fault := quantization_fault(tensor)):
+            raise InputError(fault)
+        return tensor
 
     def _add(self, tensor: Tensor, stem: str = "constant") -> Tensor:
         if tensor not in self._scope.members:

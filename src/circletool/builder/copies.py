@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from circletool.errors import InputError, warn
+from circletool.errors import warn
 from circletool.formats.circle.buffers import EXTRAS_KEY as LOADED_BUFFERS
 from circletool.formats.circle.offline_plan import METADATA_NAME as MEMORY_PLAN
 from circletool.ir import Graph, Network, Quantization, QuantizationDetails, Tensor
+from circletool.ir.graph import require_network
 from circletool.model import Model
 
 
@@ -32,8 +33,7 @@ def copy_graph(graph: Graph) -> Graph:
 
 
 def copy_model(network: Network) -> Model:
-    if not isinstance(network, Network):
-        raise InputError(f"this takes a model from circletool.load or a builder, not a {type(network).__name__}")
+    require_network(network)
     model = Model.of(network)
     model.graphs = [copy_graph(graph) for graph in network.graphs]
     twins = [dict(zip(a.tensors, b.tensors, strict=False)) for a, b in zip(network.graphs, model.graphs, strict=True)]
