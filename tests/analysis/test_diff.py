@@ -6,6 +6,7 @@ import pytest
 import circletool
 from circletool import DType, Quantization
 from circletool.builder.copies import copy_model
+from circletool.ir import Signature
 
 WEIGHTS = np.arange(12, dtype=np.int8).reshape(3, 4)
 
@@ -104,6 +105,31 @@ def test_every_field_counts(edit):
     edit((other := copy_model(network())).main)
     assert listed(network(), other)
     assert listed(other, network())
+
+
+def signed(name="s", inputs="xy", outputs="pq", graph=0):
+    builder = circletool.Builder("tflite")
+    a, b = builder.input("a", (2,)), builder.input("b", (2,))
+    model = builder.build(builder.sub(a, b), builder.div(a, b))
+    model.graphs.append(copy_model(model).main)
+    ends = (inputs, model.graphs[graph].inputs), (outputs, model.graphs[graph].outputs)
+    model.signatures = [Signature(name, graph, *(dict(zip(*end, strict=True)) for end in ends))]
+    return circletool.load(model.to_bytes())
+
+
+@pytest.mark.parametrize(
+    ("change", "wanted"),
+    [
+        ({"inputs": "yx"}, ["'x' is input 0 -> 1", "'y' is input 1 -> 0"]),
+        ({"outputs": "qp"}, ["'p' is output 0 -> 1", "'q' is output 1 -> 0"]),
+        ({"name": "t", "inputs": "zx"}, ["'x' is input 0 -> 1"]),
+        ({"graph": 1}, ["subgraph 0 -> 1"]),
+        ({"name": "t", "inputs": "uv"}, []),
+    ],
+)
+def test_a_signature_that_binds_a_name_otherwise_is_structure(change, wanted):
+    assert listed(signed(), signed(**change)) == [("structure", "signature 's'", message) for message in wanted]
+    assert listed(signed(), signed(**change), strict=True)
 
 
 def test_floats_are_compared_by_their_bits():

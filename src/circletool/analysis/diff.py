@@ -9,7 +9,7 @@ import numpy as np
 
 from circletool.analysis.pairing import canonical, options_in_effect, pair_operators, pair_tensors
 from circletool.errors import CircletoolError
-from circletool.ir import DType, Graph, Network, Operator, Quantization, Tensor
+from circletool.ir import DType, Graph, Network, Operator, Quantization, Signature, Tensor
 from circletool.runtime.findings import Places
 
 Aspect: TypeAlias = Literal["structure", "options", "quantization", "weights", "names", "metadata", "order"]
@@ -34,6 +34,7 @@ class Difference:
 def diff(first: Network, second: Network, *, strict: bool = False) -> list[Difference]:
     """Differences in structure, options, quantization and weights; if `strict`, also those that change no result."""
     found = [Difference(aspect, "the model", message) for aspect, message in _model_changes(first, second)]
+    found += _signature_differences(first, second)
     for one, other in zip(first.graphs, second.graphs, strict=False):
         found += _GraphDiff(Places(first, one), Places(second, other))
     return [difference for difference in found if strict or difference.aspect not in INCIDENTAL]
@@ -63,6 +64,32 @@ def _signatures(model: Network) -> dict[str, Any]:
         entry.name: (entry.graph, *({key: t.name for key, t in side.items()} for side in (entry.inputs, entry.outputs)))
         for entry in model.signatures
     }
+
+
+def _signature_differences(first: Network, second: Network) -> Iterator[Difference]:
+    """A name that both models have must mean the same in both, or the same call gives other results."""
+    others = {entry.name: entry for entry in second.signatures}
+    pairs = [(entry, others[entry.name]) for entry in first.signatures if entry.name in others]
+    if not pairs and len(first.signatures) == len(second.signatures) == 1:
+        # An only signature is called without its name.
+        pairs = [(first.signatures[0], second.signatures[0])]
+    for one, other in pairs:
+        ours, theirs = _bindings(first, one), _bindings(second, other)
+        for what in (what for what in ours if what in theirs):
+            for aspect, message in _change("structure", what, ours[what], theirs[what]):
+                yield Difference(aspect, f"signature {one.name!r}", message)
+
+
+def _bindings(model: Network, signature: Signature) -> dict[str, str]:
+    graph = model.graph(signature.graph) or Graph()
+    bindings = {"subgraph": str(signature.graph)}
+    for role, named, tensors in (
+        ("input", signature.inputs, graph.inputs),
+        ("output", signature.outputs, graph.outputs),
+    ):
+        for name, tensor in named.items():
+            bindings[f"{name!r} is {role}"] = str(tensors.index(tensor)) if tensor in tensors else repr(tensor.name)
+    return bindings
 
 
 class _GraphDiff:
