@@ -28,11 +28,64 @@ def edited(case, edit):
     return case
 
 
+def ramp(*shape):
+    return np.arange(1, np.prod(shape) + 1, dtype=np.float32).reshape(shape)
+
+
+def convolution(kind="CONV_2D", taps=3, width=4, **options):
+    return single(kind, ramp(1, 1, width, 1), const(ramp(1, 1, taps, 1)), const(ramp(1)), padding="SAME", **options)
+
+
+def depthwise(multiplier):
+    operands = ramp(1, 4, 4, 2), const(ramp(1, 3, 3, 4)), const(ramp(4))
+    return single("DEPTHWISE_CONV_2D", *operands, depth_multiplier=multiplier)
+
+
+def transposed(size, padding, stride=2, given=4):
+    operands = [1, size, size, 1], const(ramp(1, 3, 3, 1)), ramp(1, given, given, 1), const(ramp(1))
+    return single("TRANSPOSE_CONV", *operands, stride_h=stride, stride_w=stride, padding=padding)
+
+
+def pool(kind, filter_width, stride_w=1):
+    return single(kind, ramp(1, 1, 4, 1), filter_height=1, filter_width=filter_width, stride_w=stride_w, padding="SAME")
+
+
+def reduced(kind, quantization, x=IMAGE, zero_point=0):
+    return single(kind, quantized(x, 0.5, zero_point), [1], quantization=quantization)
+
+
 def verdicts(model, target):
     return [f"{f.severity} {f.code[7:]}" for f in circletool.verify(model, target) if f.code.startswith("target-")]
 
 
+REFUSES, WRONG = ["error refuses"], ["error wrong"]
 CASES = {
+    "depth-multiplier": (lambda: depthwise(2), [], []),
+    "no-depth-multiplier": (lambda: depthwise(0), WRONG, []),
+    "other-depth-multiplier": (lambda: depthwise(1), WRONG, []),
+    "maximum": (lambda: reduced("REDUCE_MAX", Quantization(0.5)), [], []),
+    "rescaled-maximum": (lambda: reduced("REDUCE_MAX", Quantization(0.1)), REFUSES, REFUSES),
+    "shifted-minimum": (lambda: reduced("REDUCE_MIN", Quantization(0.5, 1)), REFUSES, REFUSES),
+    "int16-off-centre": (lambda: reduced("REDUCE_MIN", Quantization(0.5, 1), np.int16(IMAGE), 1), None, REFUSES),
+    "transposed-odd": (lambda: transposed(7, "SAME"), [], []),
+    "transposed-large": (lambda: transposed(9, "SAME"), [], REFUSES),
+    "transposed-valid": (lambda: transposed(10, "VALID"), [], []),
+    "transposed-small": (lambda: transposed(8, "VALID"), [], REFUSES),
+    "transposed-stride": (lambda: transposed(2, "SAME", 2**15, 1), [], REFUSES),
+    "longest-dilation": (lambda: convolution(dilation_w_factor=2**15 - 1), [], []),
+    "long-dilation": (lambda: convolution(dilation_w_factor=40_000), [], REFUSES * 2),
+    "wrapped-dilation": (lambda: convolution(dilation_w_factor=2**16 + 1), WRONG, REFUSES * 2),
+    "long-stride": (lambda: convolution("DEPTHWISE_CONV_2D", stride_w=2**15), [], REFUSES),
+    "long-stride-taken": (lambda: convolution(width=40_000, stride_w=2**15), WRONG, REFUSES),
+    "long-padding": (lambda: convolution(taps=5, dilation_w_factor=2**14), WRONG, REFUSES),
+    "longest-pool": (lambda: pool("MAX_POOL_2D", 2**16), [], []),
+    "long-pool": (lambda: pool("AVERAGE_POOL_2D", 70_000), WRONG, REFUSES),
+    "long-pool-stride": (lambda: pool("MAX_POOL_2D", 2, 70_000), [], []),
+    "variable-with-data": (
+        lambda: edited(single("ADD", X, const(X)), lambda g: setattr(g.operators[0].inputs[1], "is_variable", True)),
+        [],
+        REFUSES,
+    ),
     "fine": (lambda: single("ADD", X, X), [], []),
     "no-kernel": (lambda: single("GELU", X), ["error operator"], []),
     "no-type": (lambda: single("GATHER", X.astype(np.int64), [0]), ["error type"], []),

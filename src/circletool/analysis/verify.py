@@ -10,8 +10,6 @@ from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.ir import Graph, Network, Shape, Tensor
 from circletool.numerics.runtimes import MICRO, RUNTIMES
 from circletool.runtime.findings import Finding, Places
-from circletool.runtime.inference import Bound
-from circletool.runtime.inputs import fits
 from circletool.runtime.machine import Machine, declared_shapes
 from circletool.runtime.structure import structural_findings
 
@@ -86,10 +84,6 @@ def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Sh
             yield places.operator("warning", "declared-shape", index, f"with the declared input shapes, {bound.error}")
         inferred |= {x: inference.operand(x).shape for x in bound.operator.outputs if x not in inference.guessed}
         yield from (places.operator("warning", "oddity", index, note) for note in bound.notes)
-        yield from (places.operator("warning", "stale-shape", index, fault) for fault in _stale_shapes(bound, inferred))
-
-
-def _stale_shapes(bound: Bound, inferred: dict[Tensor, Shape]) -> Iterator[str]:
-    for tensor in bound.operator.outputs:
-        if tensor in inferred and not fits(inferred[tensor], tensor):
-            yield f"{tensor.name!r} is declared {tensor.type}, but its shape is {list(inferred[tensor])}"
+        yield from (
+            places.operator("warning", "stale-shape", index, fault) for fault in inference.stale_shapes(bound.operator)
+        )

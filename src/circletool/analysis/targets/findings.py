@@ -121,6 +121,8 @@ def _file_offset(data: Array | None) -> int | None:
 def _tensor_verdicts(tensor: Tensor, target: str, is_input: bool, is_used: bool) -> Iterator[_Verdict]:
     name, quantization = NAMES[target], tensor.quantization
     if target == "litert":
+        if tensor.is_variable and tensor.data is not None and tensor.data.size:
+            yield "error", "target-refuses", f"{name} refuses a variable that has stored values"
         if quantization and quantization.scales.size != quantization.zero_points.size and not quantization.details:
             yield "error", "target-refuses", f"{name} refuses unequal numbers of scales and zero points"
         elif (

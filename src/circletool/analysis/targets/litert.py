@@ -13,6 +13,7 @@ from circletool.analysis.targets.rules import (
     scale,
     zero_points,
 )
+from circletool.analysis.targets.windows import CONVOLUTIONS, WINDOWED, has_long_padding, has_long_steps, is_no_inverse
 from circletool.ir import DType
 
 _WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
@@ -45,6 +46,10 @@ RULES = (
     *COMMON,
     centred_int16("ADD SUB"),
     coarse_comparisons("garbles"),
+    centred_int16("REDUCE_MAX REDUCE_MIN"),
+    Rule(f"{CONVOLUTIONS} TRANSPOSE_CONV", "refuses", "a stride or dilation above 32,767", has_long_steps),
+    Rule(WINDOWED, "refuses", "padding above 32,767", has_long_padding),
+    Rule("TRANSPOSE_CONV", "refuses", "a result whose size does not convolve back to the input's", is_no_inverse),
     Rule(
         "CONV_2D",
         "garbles",

@@ -9,6 +9,7 @@ from circletool.analysis.targets.rules import (
     most_axes,
     per_channel,
 )
+from circletool.analysis.targets.windows import WINDOWED, misplaces_taps
 from circletool.ir import DType
 from circletool.ops.custom_options import decode_custom_options
 
@@ -31,6 +32,13 @@ RULES = (
     Rule("ADD", "refuses", "8- and 16-bit integers without a scale", lambda u: u.quantized and not u.y.quantization),
     Rule("GATHER", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
     coarse_comparisons("aborts"),
+    Rule(
+        "DEPTHWISE_CONV_2D",
+        "garbles",
+        "a depth_multiplier that contradicts the shapes",
+        lambda u: tuple(depth * u.option("depth_multiplier") for depth in u.x.shape[3:]) != u[1].shape[3:],
+    ),
+    Rule(WINDOWED, "garbles", "a stride, dilation or padding above 32,767", misplaces_taps),
     _computed("BROADCAST_TO RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "a shape", 1),
     _computed("FILL", "a shape", 0),
     _computed("PAD PADV2", "paddings", 1),

@@ -174,6 +174,7 @@ COMMON = (
         "int8 inputs that are quantized unlike the result",
         lambda u: u.y.dtype is DType.INT8 and any(x.quantization != u.y.quantization for x in u.tensors),
     ),
+    Rule("REDUCE_MAX REDUCE_MIN", "refuses", "a result that is quantized unlike the input", lambda u: u.rescales),
     centred_int16("MUL SOFTMAX LOGISTIC TANH"),
     Rule("SUB", "aborts", "int16 without a scale", lambda u: u.y.dtype is DType.INT16 and not u.y.quantization),
 )
