@@ -95,8 +95,9 @@ def test_double_rounding_is_named_against_numerics_that_round_once():
 
 
 def test_an_integer_sum_that_saturates():
-    model, arrays = one_operator("ADD", np.int32([2**31 - 1, 5]), np.int32([9, 1]))
-    assert circletool.compare(model, {"output0": [2**31 - 1, 6]}, arrays).first_difference.cause == "saturating sum"
+    model, arrays = one_operator("ADD", np.int32([2**31 - 1, *range(5)]), np.int32([9] * 6))
+    first = circletool.compare(model, {"output0": [2**31 - 1, *range(9, 14)]}, arrays).first_difference
+    assert first.cause == "saturating sum"
 
 
 def test_several_causes_are_all_named():
@@ -255,6 +256,20 @@ def test_command_over_a_data_set(cli):
     assert finished.status == 0
     assert "over 5 samples" in finished.out
     assert "top-1 agreement 100.00%" in finished.out
+
+
+@pytest.mark.usefixtures("files")
+def test_command_with_too_little_evidence(cli):
+    np.savez("stuck.npz", x=X, first=device_layers()["first"], second=np.full((1, 9, 8, 4), 127, np.int8))
+    assert "Cause: unknown" in cli("compare", "model.tflite", "--against", "stuck.npz").out
+    model, _ = one_operator("ADD", *[quantized(np.int8([1]), 1)] * 2, quantization=Quantization(1, -3))
+    model.save("one.circle")
+    np.savez("one.npz", input0=np.int8([1]), input1=np.int8([1]), output0=np.int8([2]))
+    text = " ".join(cli("compare", "one.circle", "--against", "one.npz").out.split())
+    assert "Cause: unknown There is too little evidence" in text
+    assert "These merely fit: - the result's zero point is not added" in text
+    first = json.loads(cli("compare", "one.circle", "--against", "one.npz", "--json").out)["first_difference"]
+    assert (first["explanations"], first["inconclusive"][0]["cause"]) == ([], "missing zero point")
 
 
 @pytest.mark.usefixtures("files")

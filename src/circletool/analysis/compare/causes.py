@@ -21,6 +21,9 @@ WRAPPING = "wrapping sum"
 UNLIKE_TYPES = "unlike types"
 UNKNOWN = "unknown"
 
+ARITHMETIC = (ROUNDING, OTHER_KERNEL)
+"""The causes that are another way to compute, and no fault."""
+
 Change: TypeAlias = Callable[[Array], Array]
 
 

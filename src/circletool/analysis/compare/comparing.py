@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.analysis.compare.causes import UNLIKE_TYPES
-from circletool.analysis.compare.diagnosis import Explanation, Segment, cause_of
+from circletool.analysis.compare.causes import ARITHMETIC, UNLIKE_TYPES
+from circletool.analysis.compare.diagnosis import Diagnosis, Segment
 from circletool.analysis.compare.errors import Errors, Location, Tally
-from circletool.analysis.compare.hypotheses import storage_hypotheses
+from circletool.analysis.compare.evidence import Verdict
 from circletool.analysis.compare.references import (
     Against,
     Counterpart,
@@ -25,7 +25,7 @@ from circletool.analysis.compare.report import Comparison, FirstDifference, Laye
 from circletool.analysis.compare.steering import SteeredRun
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, warn
 from circletool.ir import Array, Network, Tensor
-from circletool.numerics.runtimes import numerics_named
+from circletool.numerics.runtimes import RUNTIMES, numerics_named
 from circletool.runtime.inputs import as_input, describe, in_order
 from circletool.runtime.interpreter import Interpreter
 
@@ -72,13 +72,8 @@ class _Record:
     alike: bool
     total: Tally = field(default_factory=Tally)
     new: Tally | None = field(default_factory=Tally)
-    segment: Segment | None = None
-    explanations: list[Explanation] = field(default_factory=list)
+    diagnosis: Diagnosis | None = None
     examined: int = 0
-
-    @property
-    def cause(self) -> str:
-        return cause_of(self.explanations) if self.alike else UNLIKE_TYPES
 
 
 class Comparer:
@@ -88,6 +83,7 @@ class Comparer:
         self.model, self.numerics, self.batch, self.tolerance = model, numerics, batch, tolerance
         self.interpreter = Interpreter(model, numerics)
         self.reference = open_reference(against, self.interpreter, numerics, batch)
+        self._only_numerics_differ = isinstance(against, str) and against in RUNTIMES
         self.graph = model.main
         self.indices = self.graph.indices()
         self.writers = {x: index for index, operator in enumerate(self.graph.operators) for x in operator.outputs}
@@ -174,22 +170,22 @@ class Comparer:
     def _examine(
         self, record: _Record, tensor: Tensor, other: Counterpart, steered: Layers, known: Mapping[int, Array]
     ) -> None:
-        def fits(values: Array | None) -> bool:
-            return values is not None and not Errors.of(values, tensor, other, self.tolerance).wrong.any()
+        if record.diagnosis is None:
+            segment = Segment(self.model, self.writers, tensor, set(map(self.graph.tensor, known)))
+            record.diagnosis = Diagnosis(segment, numerics_named(self.numerics), self.tolerance)
+        indices = {x: self.indices[x] for x in record.diagnosis.segment.starts}
+        starts = {x: known[index] if index in known else steered[index] for x, index in indices.items()}
+        record.diagnosis.examine(starts, steered[self.indices[tensor]], other)
+        record.examined = record.examined + 1 if record.diagnosis.verdict.matches else _SAMPLES_EXAMINED
 
-        ours = steered[self.indices[tensor]]
-        if tensor in self.writers:
-            if record.segment is None:
-                record.segment = Segment(self.model, self.writers, tensor, set(map(self.graph.tensor, known)))
-            indices = {x: self.indices[x] for x in record.segment.starts}
-            starts = {x: known[index] if index in known else steered[index] for x, index in indices.items()}
-            record.segment.examine(starts, ours, numerics_named(self.numerics), fits)
-            record.explanations = record.segment.explanations
-        else:
-            tried = storage_hypotheses(ours, tensor, "the input" if tensor.data is None else "the constant")
-            found = [Explanation(one.cause, one.description, ()) for one in tried if fits(one.compute())]
-            record.explanations = [one for one in found if not record.examined or one in record.explanations]
-        record.examined = record.examined + 1 if record.explanations else _SAMPLES_EXAMINED
+    def _verdict(self, record: _Record) -> Verdict:
+        verdict = record.diagnosis.verdict if record.diagnosis else Verdict()
+        if self._only_numerics_differ:
+            return Verdict([match for match in verdict.matches if match.cause in ARITHMETIC], conclusive=True)
+        return verdict
+
+    def _cause(self, record: _Record) -> str:
+        return self._verdict(record).cause if record.alike else UNLIKE_TYPES
 
     def _layer(self, index: int) -> Layer:
         tensor, record = self.graph.tensors[index], self.records[index]
@@ -211,7 +207,7 @@ class Comparer:
             new_mismatches=new.mismatches if new else None,
             new_largest_steps=new.largest_steps if new else None,
             new_sqnr_db=new.sqnr_db if new else None,
-            cause=record.cause if new and new.mismatches else None,
+            cause=self._cause(record) if new and new.mismatches else None,
             top1_agreement=total.agreeing_rows / total.rows if total.rows else None,
         )
 
@@ -221,7 +217,14 @@ class Comparer:
         index, sample, location, _ = self._first
         tensor, record = self.graph.tensors[index], self.records[index]
         known = set(map(self.graph.tensor, self.records))
-        suspects = Segment(self.model, self.writers, tensor, known).operators if tensor in self.writers else ()
+        verdict = self._verdict(record)
         return FirstDifference(
-            self.writers.get(tensor), index, record.cause, record.explanations, suspects, sample, location
+            operator=self.writers.get(tensor),
+            tensor=index,
+            cause=self._cause(record),
+            explanations=list(verdict.matches if verdict.conclusive else ()),
+            inconclusive=list(() if verdict.conclusive else verdict.matches),
+            suspects=Segment(self.model, self.writers, tensor, known).operators,
+            sample=sample,
+            location=location,
         )

@@ -24,6 +24,8 @@ class Errors:
     wrong: Array
     step: float | None
     """The real size of one step; None between floats."""
+    resolution: Array | float
+    """The least error that shows: a step, or what the tolerance allows."""
 
     @classmethod
     def of(cls, ours: Array, tensor: Tensor, other: Counterpart, tolerance: float | None) -> "Errors":
@@ -32,13 +34,16 @@ class Errors:
         real = np.where(same, 0, there - here)
         real = np.where(np.isnan(real), np.inf, real)
         step = max((size for size in map(_step, (tensor, other.tensor)) if size), default=None)
+        resolution: Array | float
         if step is None:
             if tolerance is None:
                 tolerance = _FLOAT_TOLERANCES.get(min(ours.itemsize, other.values.itemsize), _USUAL_TOLERANCE)
-            wrong = np.isinf(real) | (np.abs(real) > tolerance * (np.abs(here) + _typical_size(here)))
+            resolution = tolerance * (np.abs(here) + _typical_size(here))
+            wrong = np.isinf(real) | (np.abs(real) > resolution)
         else:
+            resolution = step
             wrong = ours != other.values if is_alike(tensor, other.tensor) else np.abs(real) > step / 2
-        return cls(here, there, real, np.asarray(wrong), step)
+        return cls(here, there, real, np.asarray(wrong), step, resolution)
 
 
 def _step(tensor: Tensor) -> float | None:

@@ -19,8 +19,8 @@ from circletool.analysis.compare.causes import (
     Hypothesis,
     other_sign,
 )
-from circletool.analysis.compare.sums import Sums, sum_faults, sum_roundings
-from circletool.analysis.compare.trial import Trial, holding, without_zero_point, zero_point_of
+from circletool.analysis.compare.sums import Sums, sum_controls, sum_faults, sum_roundings
+from circletool.analysis.compare.trial import CLAMPS, Trial, holding, without_zero_point, zero_point_of
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Quantization, Tensor
 from circletool.numerics.fixed_point import Rounding, round_away
@@ -38,7 +38,6 @@ _ROUNDINGS = {
     Rounding.FLOAT: "float rounding: the sum times the ratio in float64",
 }
 _RUNTIME_NAMES = {"micro": "TFLite Micro's", "litert": "LiteRT's"}
-_ACTIVATIONS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 
 
 def hypotheses(trial: Trial) -> Iterator[Hypothesis]:
@@ -50,6 +49,7 @@ def hypotheses(trial: Trial) -> Iterator[Hypothesis]:
         if sums:
             yield from sum_roundings(sums)
             yield from sum_faults(sums)
+            yield from sum_controls(sums)
         elif is_quantized(trial.output):
             yield from _float_arithmetic(trial)
         elif trial.output.dtype.is_integer and trial.output.dtype.bits <= 32:
@@ -129,7 +129,7 @@ def _omissions(trial: Trial) -> Iterator[Hypothesis]:
     operator, output = trial.operator, trial.output
     if operator.options.get("fused_activation_function", "NONE") != "NONE":
         yield Hypothesis(ACTIVATION, "the fused activation is not applied", _result_of(trial.without_activation()))
-    elif operator.kind in _ACTIVATIONS:
+    elif operator.kind in CLAMPS:
         copy = replace(trial, operator=replace(operator, kind="QUANTIZE")) if is_quantized(output) else None
         yield Hypothesis(
             ACTIVATION, "nothing is clamped", _result_of(copy) if copy else operator.present_inputs[0].values

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from circletool.analysis.compare.diagnosis import Explanation
 from circletool.analysis.compare.errors import Location
+from circletool.analysis.compare.evidence import Explanation
 from circletool.errors import InputError
 from circletool.formats.files import PathLike
 from circletool.ir import Array, Network
@@ -48,6 +48,8 @@ class FirstDifference:
     cause: str
     """That of the explanations, joined by " or " if they have several; "unknown" if there are none."""
     explanations: list[Explanation]
+    inconclusive: list[Explanation]
+    """Hypotheses that merely fit, where there is too little evidence to name a cause."""
     suspects: tuple[int, ...]
     """The operators since the last compared tensors, which are more than one if a dump is partial."""
     sample: int

@@ -11,6 +11,7 @@ from circletool.analysis.compare.causes import (
     SATURATING,
     SCALE,
     SIGN,
+    UNKNOWN,
     WRAPPING,
     ZERO_POINT,
     Change,
@@ -86,6 +87,36 @@ class Sums:
         weights = stored_weights.astype(np.int64) - zero_point_of(self.weights)
         return np.asarray(uncentred - zero_point * self._per_channel(weights) + self.bias)
 
+    @cached_property
+    def saturated_as_added(self) -> Array:
+        """Totals from a 16-bit accumulator, with the bias added outside it, last, and first."""
+        starts = np.stack(np.broadcast_arrays(np.zeros_like(self.products), self.bias))
+        running = saturate(starts, 16).astype(np.int32)
+        for term in self._terms():
+            running += term
+            running.clip(-(2**15), 2**15 - 1, out=running)
+        return np.stack([running[0] + self.bias, saturate(running[0] + self.bias, 16), running[1]])
+
+    def _terms(self) -> Iterator[Array]:
+        """Each product of every sum in turn."""
+        stored, kind, zero_point = self.weights.values(), self.trial.operator.kind, zero_point_of(self.weights)
+        weights, depth = stored.astype(np.int32) - zero_point, stored.shape[-1]
+        if kind == "FULLY_CONNECTED":
+            rows = self.x.values().astype(np.int32).reshape(*self.products.shape[:-1], depth) - zero_point_of(self.x)
+            yield from (rows[..., i, None] * weights[:, i] for i in range(depth))
+            return
+        if kind == "TRANSPOSE_CONV" or (kind == "CONV_2D" and depth != self.x.shape[-1]):
+            raise UnsupportedError("the order of these sums is not known")
+        for row, column in np.ndindex(stored.shape[1:3]):
+            # A filter of one tap picks out the pixels that this tap meets.
+            tap = np.zeros((1 if kind == "DEPTHWISE_CONV_2D" else depth, *stored.shape[1:]), np.int16)
+            tap[:, row, column] = 1 if kind == "DEPTHWISE_CONV_2D" else np.eye(depth)
+            pixels = self.products_of(self.x.values(), tap + zero_point).astype(np.int32)
+            if kind == "DEPTHWISE_CONV_2D":
+                yield pixels * weights[0, row, column]
+            else:
+                yield from (pixels[..., i, None] * weights[:, row, column, i] for i in range(depth))
+
     def steps(self, totals: Array, ratio: Array | None = None) -> Array:
         return Rescale(self.ratio if ratio is None else ratio, self.rounding)(totals)
 
@@ -135,6 +166,9 @@ def sum_faults(sums: Sums) -> Iterator[Hypothesis]:
         for bits in _SUM_WIDTHS:
             for with_bias in (True, False):
                 yield Hypothesis(cause, f"the sum {verb} at {bits} bits", partial(narrowed, narrow, bits, with_bias))
+    for variant in range(3) if x.dtype.bits == 8 else ():
+        running = partial(lambda which: sums.finish(sums.saturated_as_added[which]), variant)
+        yield Hypothesis(SATURATING, "the sum saturates at 16 bits after each product", running)
     yield Hypothesis(
         WRAPPING, "the result wraps where it should saturate", lambda: trial.wrapped(sums.steps(sums.totals))
     )
@@ -151,3 +185,21 @@ def sum_faults(sums: Sums) -> Iterator[Hypothesis]:
         yield Hypothesis(SIGN, "the input is read with the other sign", partial(misread, other_sign, np.asarray))
     if weights.dtype in (DType.INT8, DType.UINT8):
         yield Hypothesis(SIGN, "the weights are read with the other sign", partial(misread, np.asarray, other_sign))
+
+
+def sum_controls(sums: Sums) -> Iterator[Hypothesis]:
+    """Slight faults that have no cause of their own. Values that one of them reproduces cannot tell causes apart."""
+
+    def without_last_product() -> Array:
+        weights = sums.weights.values().copy()
+        depthwise = sums.trial.operator.kind == "DEPTHWISE_CONV_2D"
+        by_channel = weights.reshape(-1, weights.shape[-1]).T if depthwise else weights.reshape(len(weights), -1)
+        by_channel[:, -1] = zero_point_of(sums.weights)
+        return sums.finish(sums.products_of(sums.x.values(), weights) + sums.bias)
+
+    yield Hypothesis(UNKNOWN, "the bias is added twice", lambda: sums.finish(sums.totals + sums.bias))
+    yield Hypothesis(UNKNOWN, "the last product of each sum is lost", without_last_product)
+    for factor in (0.99, 1.01):
+        yield Hypothesis(
+            UNKNOWN, "the scale is 1% off", partial(lambda f: sums.finish(sums.totals, sums.ratio * f), factor)
+        )

@@ -11,8 +11,10 @@ from circletool.analysis.compare.references import real_values
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Graph, Network, Operator, Quantization, Tensor
 from circletool.numerics.runtimes import Numerics
-from circletool.ops.circle.fused import activation_range
+from circletool.ops.circle.fused import activation_range, real_range
 from circletool.runtime.interpreter import Interpreter
+
+CLAMPS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,15 @@ class Trial:
     def limits(self) -> tuple[int, int]:
         """What the fused activation leaves of an integer result's range."""
         return activation_range(self.output.type, self.operator.options.get("fused_activation_function", "NONE"))
+
+    @property
+    def clamps(self) -> tuple[float, ...]:
+        """The stored values at which the results of an activation pile up."""
+        activation = self.operator.options.get("fused_activation_function", self.operator.kind)
+        if activation not in CLAMPS:
+            return ()
+        is_integer = self.output.dtype.is_integer
+        return activation_range(self.output.type, activation) if is_integer else real_range(activation)
 
     @cached_property
     def result(self) -> Array:

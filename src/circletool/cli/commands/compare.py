@@ -142,9 +142,16 @@ def _print_difference(first: FirstDifference, layer: Layer, samples: int) -> Non
     if first.explanations:
         which = "Each of these reproduces" if first.explanations[1:] else "This reproduces"
         print_line(f"{which} the other side's values:")
-    for explanation in first.explanations:
+    elif first.inconclusive:
+        _print_text(
+            "There is too little evidence: other faults could give these values too. Dump more layers or samples."
+        )
+        print_line("These merely fit:")
+    for explanation in first.explanations or first.inconclusive[:_MOST_LISTED]:
         scope = f", in {counted(len(explanation.operators), 'operator')}: {_listed(explanation.operators)}"
         _print_text(explanation.description + scope * (len(first.suspects) > 1), "  - ")
+    if unlisted := first.inconclusive[_MOST_LISTED:]:
+        print_line(f"  - and {len(unlisted):,} more")
     if not first.explanations:
         _print_text(_whereabouts(first.location, f" in sample {first.sample}" * (samples > 1)))
 
@@ -155,7 +162,7 @@ def _whereabouts(location: Location, sample: str) -> str:
     border = f", all within {counted(location.border, 'pixel')} of the border" if location.border else ""
     return (
         f"The errors{sample} lie in {which}{border}. The first is at {location.first_index}; "
-        f"{location.higher:,} values are above ours and {location.lower:,} below."
+        f"above ours: {location.higher:,}, below: {location.lower:,}."
     )
 
 

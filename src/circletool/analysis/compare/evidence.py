@@ -1,0 +1,118 @@
+"""Whether a match is evidence: few or saturated values are reproduced by many faults besides the true one."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from circletool.analysis.compare.causes import ARITHMETIC, OTHER_KERNEL, UNKNOWN
+from circletool.analysis.compare.errors import Errors
+from circletool.analysis.compare.references import real_values
+from circletool.ir import Array, Tensor
+
+_SPARE_BITS = 4
+_SPARE_BITS_ACROSS_OPERATORS = 12
+"""Later operators move their results together, as a softmax does, so each value says less than it seems to."""
+_MOST_BITS_FROM_SATURATION = 4
+"""All faults that push a layer the same way saturate it alike, however far they push."""
+_ENOUGH_VALUES = 5
+_SIMILAR_SIZE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """A hypothesis that reproduces the other side's values when `operators` follow it."""
+
+    cause: str
+    description: str
+    operators: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """How hard some errors are to reproduce by chance. It adds up over tensors and samples."""
+
+    bits: float = 0.0
+    """What it takes to say which values are wrong, and by how much."""
+    unsaturated: int = 0
+    right: int = 0
+    """Of the unsaturated values."""
+    beyond_one_step: int = 0
+
+    @classmethod
+    def of(cls, errors: Errors, tensor: Tensor, limits: Sequence[float] = ()) -> "Evidence":
+        """`limits` are the stored values at which an activation clamps."""
+        theirs, wrong = errors.theirs, errors.wrong
+        steps = np.nan_to_num(np.abs(errors.real) / errors.resolution, nan=1, posinf=2**24)
+        beyond_one_step = int(np.count_nonzero(wrong & (steps > 1.5)))
+        never_written = (theirs == real_values(np.zeros(theirs.shape), tensor)).all()
+        if never_written or np.unique(theirs).size < min(theirs.size, 2):
+            return cls(beyond_one_step=beyond_one_step)
+        free = np.isfinite(theirs)
+        for limit in (*limits, *(tensor.dtype.bounds if tensor.dtype.is_integer else ())):
+            free &= theirs != real_values(np.full(theirs.shape, limit, tensor.dtype.numpy), tensor)
+        changed, kept = int(np.count_nonzero(wrong)), int(np.count_nonzero(free & ~wrong))
+        clamped = wrong & ~free
+        ends = _choices(
+            *(int(np.count_nonzero(clamped & side)) for side in (errors.real.real > 0, errors.real.real < 0))
+        )
+        places = _choices(changed, kept) + min(ends + bool(clamped.any()), _MOST_BITS_FROM_SATURATION)
+        # A value that repeats may be a clamp or a fill, so it counts once.
+        _, firsts = np.unique(theirs[wrong & free], return_index=True)
+        sizes = np.log2(np.maximum(2 * steps[wrong & free][firsts] - 1, 1)).sum()
+        return cls(places + float(sizes), int(np.count_nonzero(free)), kept, beyond_one_step)
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        return Evidence(*map(operator.add, astuple(self), astuple(other)))
+
+    def supports(self, cause: str, rivals: float, operators: int) -> bool:
+        """`rivals` is the number of guesses that had a chance to match, in `operators` that were not seen into."""
+        if operators > 1:
+            return self.bits >= math.log2(rivals) + _SPARE_BITS_ACROSS_OPERATORS
+        # Hardly any other fault leaves all of a layer's values within a step of the right ones.
+        if cause in ARITHMETIC and not self.beyond_one_step:
+            return self.unsaturated >= _ENOUGH_VALUES
+        # Nor do many leave several values exactly right.
+        return self.bits >= math.log2(rivals) + (_SPARE_BITS / 2 if self.right >= _ENOUGH_VALUES else _SPARE_BITS)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The hypotheses that reproduce a layer, and whether that is more than chance."""
+
+    matches: Sequence[Explanation] = ()
+    conclusive: bool = False
+
+    @property
+    def cause(self) -> str:
+        """Another runtime's kernel is the cause only where nothing says how that kernel differs."""
+        causes = dict.fromkeys(match.cause for match in self.matches if self.conclusive and match.cause != UNKNOWN)
+        return " or ".join([cause for cause in causes if cause != OTHER_KERNEL] or causes) or UNKNOWN
+
+
+class Rivals:
+    """The different results of the hypotheses whose errors are of about the size seen, and not many more."""
+
+    def __init__(self, ours: Array, theirs: Array, tensor: Tensor) -> None:
+        self.tensor, self.ours = tensor, real_values(ours, tensor)
+        self.count, self.largest = self._extent(theirs)
+        self.results: set[int] = set()
+
+    def add(self, result: Array) -> None:
+        count, largest = self._extent(result)
+        if count <= 2 * self.count and self.largest / _SIMILAR_SIZE <= largest <= self.largest * _SIMILAR_SIZE:
+            self.results.add(hash(result.tobytes()))
+
+    def __len__(self) -> int:
+        return max(len(self.results), 1)
+
+    def _extent(self, values: Array) -> tuple[int, float]:
+        sizes = np.nan_to_num(np.abs(real_values(values, self.tensor) - self.ours))
+        return int(np.count_nonzero(sizes)), float(sizes.max(initial=0))
+
+
+def _choices(some: int, others: int) -> float:
+    """The bits that say which of all the values are the `some`."""
+    return (math.lgamma(some + others + 1) - math.lgamma(some + 1) - math.lgamma(others + 1)) / math.log(2)
