@@ -10,6 +10,7 @@ import numpy as np
 from circletool.analysis.pairing import canonical, options_in_effect, pair_operators, pair_tensors
 from circletool.errors import CircletoolError
 from circletool.ir import DType, Graph, Network, Operator, Quantization, Signature, Tensor
+from circletool.ir.graph import require_network
 from circletool.runtime.findings import Places
 
 Aspect: TypeAlias = Literal["structure", "options", "quantization", "weights", "names", "metadata", "order"]
@@ -33,6 +34,8 @@ class Difference:
 
 def diff(first: Network, second: Network, *, strict: bool = False) -> list[Difference]:
     """Differences in structure, options, quantization and weights; if `strict`, also those that change no result."""
+    require_network(first)
+    require_network(second)
     found = [Difference(aspect, "the model", message) for aspect, message in _model_changes(first, second)]
     found += _signature_differences(first, second)
     for one, other in zip(first.graphs, second.graphs, strict=False):

@@ -11,6 +11,7 @@ from circletool.formats.circle import offline_plan
 from circletool.formats.circle.arena import Block, Schedule
 from circletool.formats.circle.offline_plan import ETHOS_U, ONLINE
 from circletool.formats.files import PathLike
+from circletool.ir.graph import require_network
 from circletool.model import Model
 from circletool.runtime.structure import structural_findings
 
@@ -102,6 +103,7 @@ class Plan:
 
 def plan(model: Model) -> Plan:
     """Predict the head that TFLite Micro will use with the shapes that the file declares, and look for a smaller."""
+    require_network(model)
     _require_plannable(model)
     schedule = Schedule(model)
     tensors = schedule.blocks()

@@ -3,6 +3,7 @@
 from circletool.analysis.targets.support import support_of
 from circletool.errors import UnsupportedError
 from circletool.ir import Network
+from circletool.ir.graph import require_network
 
 _IRREGULAR = {
     "BATCH_MATMUL": "BatchMatMul",
@@ -33,6 +34,7 @@ inline tflite::MicroMutableOpResolver<kNumberOperators> get_resolver({parameters
 
 def op_resolver(model: Network) -> str:
     """A header with `get_resolver()`, which takes a registration for each custom operator that is the user's own."""
+    require_network(model)
     if model.format == "tosa":
         raise UnsupportedError("TFLite Micro does not run TOSA; convert the model to tflite first")
     kinds = sorted({operator.kind for graph in model.graphs for operator in graph.operators})

@@ -8,6 +8,7 @@ from circletool.formats.circle import offline_plan
 from circletool.formats.circle.arena import Schedule
 from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.ir import Graph, Network, Shape, Tensor
+from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import MICRO, RUNTIMES
 from circletool.runtime.findings import Finding, Places
 from circletool.runtime.machine import Machine, declared_shapes
@@ -19,6 +20,7 @@ def verify(model: Network, target: str | None = None) -> list[Finding]:
 
     With a `target` ("micro", "litert" or "onert-micro"), also find what that runtime lacks, refuses or gets wrong.
     """
+    require_network(model)
     target = None if target is None else target_named(target)
     machine = Machine(model, RUNTIMES.get(target or "", MICRO))
     findings = list(_signature_findings(model))

@@ -25,6 +25,7 @@ from circletool.analysis.compare.report import Comparison, FirstDifference, Laye
 from circletool.analysis.compare.steering import SteeredRun
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, warn
 from circletool.ir import Array, Network, Tensor
+from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import RUNTIMES, numerics_named
 from circletool.runtime.inputs import as_input, describe, in_order
 from circletool.runtime.interpreter import Interpreter
@@ -48,6 +49,7 @@ def compare(
     inputs and a dump's arrays have one more leading axis, of independent samples. Integers must be equal; a float may
     differ by `tolerance` times the sum of its own size and its layer's median size.
     """
+    require_network(model)
     comparer = Comparer(model, against, numerics, batch, tolerance)
     tensors = comparer.interpreter.inputs
     if inputs is None:
