@@ -31,6 +31,10 @@ class CircletoolWarning(UserWarning):
     """The job was done, with a change or a risk that the user should know of."""
 
 
+class UnreadableModelError(InvalidModelError):
+    """The file is damaged or is no model at all, so nothing is known of the graph."""
+
+
 class DanglingReferencesError(InvalidModelError):
     """A readable file whose indices point at nothing; `faults` has each place and reason."""
 

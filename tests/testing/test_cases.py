@@ -221,7 +221,7 @@ WRONG_FILES = {
     [
         *WRONG_FILES,
         *(b"text", b"\0" * 16, b"PK", b'{"regions": [', b"{}", b"char m[] = {1, 2};"),
-        pytest.param(model().to_bytes()[:-40], id="cut-short", marks=pytest.mark.xfail),
+        pytest.param(model().to_bytes()[:-40], id="cut-short"),
     ],
 )
 def test_a_negative_case_needs_a_model(tmp_path, data):

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from circletool.errors import InputError, InvalidModelError
+from circletool.errors import InputError, InvalidModelError, UnreadableModelError
 from circletool.formats.circle.binary import read_binary
 from circletool.formats.files import Bytes
 from circletool.formats.flatbuffer import load_schema
@@ -20,10 +20,6 @@ _MISTAKES = (
     (rb"\x93NUMPY", "it is a NumPy array, not a model"),
     (rb"\xff\xfe|\xfe\xff", "it is UTF-16 text; save it as UTF-8"),
 )
-
-
-class UnreadableModelError(InvalidModelError):
-    """The file is damaged or is no model at all, so nothing is known of the graph."""
 
 
 def read_network(data: Bytes, array: str | None = None) -> Network:

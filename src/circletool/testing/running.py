@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
 
-from circletool.errors import InvalidModelError
-from circletool.formats.recognize import UnreadableModelError
+from circletool.errors import InvalidModelError, UnreadableModelError
 from circletool.ir import Array, Network
 from circletool.numerics.runtimes import Numerics
 from circletool.runtime.findings import Places

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sized
 
 import numpy as np
 
-from circletool.errors import InvalidModelError
+from circletool.errors import UnreadableModelError
 from circletool.formats.circle import archive
 from circletool.formats.circle.reader import from_tree
 from circletool.formats.circle.writer import to_tree
@@ -27,7 +27,7 @@ def read_binary(data: Bytes, schema: Schema) -> Network:
         offset, size = table.pop(offset_key), table.pop(size_key)
         if offset > _PLACEHOLDER:
             if offset + size > len(data):
-                raise InvalidModelError(
+                raise UnreadableModelError(
                     f"damaged file: a buffer ends at byte {offset + size}, past the file's {len(data)}"
                 )
             table[content] = np.frombuffer(data, np.uint8, size, offset)

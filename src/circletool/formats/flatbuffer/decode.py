@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import InvalidModelError
+from circletool.errors import UnreadableModelError
 from circletool.formats.files import Bytes, release
 from circletool.formats.flatbuffer.schema import Field, Schema, Tree, UnknownField
 from circletool.limits import limits
@@ -24,7 +24,7 @@ def decode(data: Bytes, schema: Schema) -> tuple[Tree, int]:
         return decoder.table(decoder.follow(0), schema.root), decoder.end
     except _DamageError as damage:
         path = "".join(reversed(damage.path))
-        raise InvalidModelError(f"damaged {schema.name} file: {schema.root}{path}: {damage}") from None
+        raise UnreadableModelError(f"damaged {schema.name} file: {schema.root}{path}: {damage}") from None
 
 
 class _DamageError(Exception):

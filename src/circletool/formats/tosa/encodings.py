@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import InvalidModelError, UnsupportedError
+from circletool.errors import InvalidModelError, UnreadableModelError, UnsupportedError
 from circletool.formats.files import Bytes
 from circletool.formats.flatbuffer import Schema, Tree, decode, encode, load_schema
 from circletool.formats.flatbuffer.json_form import tree_from_json, tree_to_json
@@ -80,7 +80,9 @@ def _attach_appended_data(tree: Tree, data: Bytes) -> None:
             if offset > _PLACEHOLDER:
                 if offset + size > len(data):
                     name = table.get("name", "")
-                    raise InvalidModelError(f"the data of tensor {name!r} ends at byte {offset + size}, past the file")
+                    raise UnreadableModelError(
+                        f"the data of tensor {name!r} ends at byte {offset + size}, past the file"
+                    )
                 table[f"{prefix}data"] = np.frombuffer(data, np.uint8, size, offset)
                 appended += size
     limits.check("sharing_factor", appended // max(len(data), 1), "growth through shared buffers")
