@@ -66,7 +66,11 @@ class Quantization:
 
     def dequantize(self, stored: Array) -> Array:
         scales, zero_points = self.along(stored.ndim)
-        return np.asarray((stored.astype(np.int64) - zero_points) * scales.astype(np.float64), np.float32)
+        # Up to 16 bits the difference is exact in float32, so either way the product is rounded once.
+        exact = np.float32 if stored.itemsize <= 2 and np.abs(zero_points).max() <= 2**16 else np.float64
+        real = np.asarray(np.subtract(stored, zero_points.astype(exact), dtype=exact))
+        real *= scales
+        return real.astype(np.float32, copy=False)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Quantization) and self._key() == other._key() and self.details == other.details

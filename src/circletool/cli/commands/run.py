@@ -124,7 +124,8 @@ def _describe(
     interpreter: Interpreter, top: int | None, labels: list[str] | None, outputs: Sequence[Array]
 ) -> list[dict[str, Any]]:
     named = zip(interpreter.output_names, interpreter.outputs, outputs, strict=True)
-    return [describe_output(name, tensor, values, top, labels) for name, tensor, values in named]
+    with located("the outputs"):
+        return [describe_output(name, tensor, values, top, labels) for name, tensor, values in named]
 
 
 def _run_once(model: Path, interpreter: Interpreter, arrays: list[Array], trace: Path | None) -> list[Array]:
