@@ -34,11 +34,15 @@ def by_hand(total, ratio, rounding):
 
 def finished(target, bias, reach, sums):
     finish = requantize(target, np.array([bias]), np.array([float(reach)]), Workspace())
-    calls, store = finish.bind(np.array(sums, np.float64).reshape(-1, 1))
+    return finish, applied(finish, np.array(sums, np.float64).reshape(-1, 1))[:, 0]
+
+
+def applied(finish, sums):
+    calls, store = finish.bind(sums)
     for call in calls:
         call()
-    store(result := np.empty((len(sums), 1), target.dtype))
-    return finish, result[:, 0]
+    store(result := np.empty(sums.shape, finish.dtype))
+    return result
 
 
 def target_of(ratio, rounding, zero_point, relu, dtype="int8"):
@@ -79,6 +83,17 @@ def test_both_sides_of_every_step_at_any_scale(power, rounding, offset, relu, dt
 @pytest.mark.parametrize("relu", [False, True])
 def test_ordinary_layers_get_a_float_formula(rounding, relu):
     assert isinstance(finished(target_of(0.00271, rounding, -9, relu), 777, 10**6, [0])[0], FloatFormula)
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_float32_lines_are_exact_on_every_sum(rounding):
+    rng, sums = np.random.default_rng(0), np.arange(-70_000, 70_000)[:, None]
+    ratios, bias = rng.uniform(0.002, 0.01, 24), rng.integers(-50_000, 50_000, 24)
+    target = Requantization(Rescale(ratios, rounding), -128, -128, 127, np.dtype(np.int8))
+    finish = requantize(target, bias, np.full(24, 70_000.0), Workspace())
+    result = applied(finish, np.repeat(sums, 24, axis=1).astype(np.float32))
+    assert finish.precision is np.float32
+    np.testing.assert_array_equal(result, target(sums + bias))
 
 
 def test_a_sum_that_overflows_wraps_as_on_the_device():

@@ -15,6 +15,7 @@ from circletool.ir import Array
 from circletool.numerics.fixed_point import Rescale, Rounding, wrap
 from circletool.ops.kernels.calls import Call, Finish, Store, clip_into, copy_from, per_channel
 from circletool.ops.kernels.finishes import IntegerFinish
+from circletool.ops.kernels.float32_lines import fitted_line
 from circletool.ops.workspace import Workspace
 
 _NUDGE = 2.0**-42
@@ -44,6 +45,7 @@ class Requantization:
 class FloatFormula:
     """Passes in place over the sums, which leave them counted from the type's least value; a cast then floors them."""
 
+    precision: type
     passes: list[Pass]
     target: Requantization
     workspace: Workspace = field(repr=False)
@@ -55,8 +57,8 @@ class FloatFormula:
     def bind(self, sums: Array) -> tuple[list[Call], Store]:
         calls: list[Call] = []
         values = sums
-        if sums.dtype != np.float64:
-            values = self.workspace.array("requantized", sums.shape, np.float64)
+        if sums.dtype != self.precision:
+            values = self.workspace.array("requantized", sums.shape, self.precision)
             calls.append(partial(values.__setitem__, ..., sums))
         for function, vector in self.passes:
             calls += [partial(function, values, values)] if vector is None else per_channel(function, values, vector)
@@ -73,9 +75,9 @@ def requantize(target: Requantization, bias: Array, reach: Array, workspace: Wor
     """The cheapest finish that equals `target(sum + bias)` for every sum of at most `reach` in size."""
     provable = target.dtype.itemsize == 1 and bias.size <= _MOST_PROVED and _never_decreases(target, bias, reach)
     if provable and (steps := _around_the_steps(target, bias, reach)):
-        for passes in _candidates(target, bias):
-            if _agrees(FloatFormula(passes, target, Workspace()), *steps):
-                return FloatFormula(passes, target, workspace)
+        for precision, passes in _candidates(target, bias, *steps):
+            if _agrees(FloatFormula(precision, passes, target, Workspace()), *steps):
+                return FloatFormula(precision, passes, target, workspace)
     return IntegerFinish(bias, target.dtype, target)
 
 
@@ -114,23 +116,27 @@ def _around_the_steps(target: Requantization, bias: Array, reach: Array) -> tupl
     return None
 
 
-def _candidates(target: Requantization, bias: Array) -> Iterator[list[Pass]]:
+def _candidates(target: Requantization, bias: Array, sums: Array, results: Array) -> Iterator[tuple[type, list[Pass]]]:
+    """Cheapest first."""
     slope, head_start = _line(target.rescale)
-    slope = np.broadcast_to(slope, bias.shape)
-    origin = target.zero_point - np.iinfo(target.dtype).min + 0.5
-    # One line through the steps above zero. Those below are off it only after two roundings, or on ties.
-    yield [(np.multiply, slope), (np.add, bias * slope + (origin + head_start + _NUDGE))]
-    away = np.broadcast_to(1 + _NUDGE, bias.shape)
+    slope, least = np.broadcast_to(slope, bias.shape), np.iinfo(target.dtype).min
+    origin, away = np.full(bias.shape, target.zero_point - least + 0.5), 1 + _NUDGE
+    # One line passes through the steps above zero. Those below are off it after two roundings, or on ties.
+    if target.low >= target.zero_point or not head_start.any():
+        if line := fitted_line(sums, results - least, (target.low - least, target.high - least), slope, bias):
+            passes: list[Pass] = list(zip((np.add, np.multiply, np.add), line, strict=True))
+            yield np.float32, passes if line[0].any() else passes[1:]
+        yield np.float64, [(np.multiply, slope), (np.add, bias * slope + (origin + head_start + _NUDGE))]
     if not head_start.any():
-        yield [(np.add, bias.astype(np.float64)), (np.multiply, slope * away), (np.add, origin * np.ones(bias.shape))]
+        yield np.float64, [(np.add, bias.astype(np.float64)), (np.multiply, slope * away), (np.add, origin)]
     if target.rescale.rounding is Rounding.DOUBLE:
         shift = np.broadcast_to(2.0 ** np.minimum(target.rescale.exponent, 0), bias.shape)
         first: list[Pass] = [(np.multiply, slope / shift), (np.add, bias * (slope / shift) + 0.5), (np.floor, None)]
-        yield [*first, (np.multiply, shift * away), (np.add, origin * np.ones(bias.shape))]
+        yield np.float64, [*first, (np.multiply, shift * away), (np.add, origin)]
 
 
 def _agrees(formula: FloatFormula, sums: Array, results: Array) -> bool:
-    calls, store = formula.bind(sums.astype(np.float64))
+    calls, store = formula.bind(sums.astype(formula.precision))
     for call in calls:
         call()
     store(got := np.empty(results.shape, formula.dtype))
