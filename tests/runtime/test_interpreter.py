@@ -209,3 +209,19 @@ def test_impossible_quantization_is_a_finding_even_where_no_kernel_needs_it(scal
 def test_a_zero_point_is_never_rounded():
     with pytest.raises(InputError, match="zero points integers"):
         Quantization(0.1, 1.5)
+
+
+@pytest.mark.parametrize("shape", [(None, 4, 4, 1), (1, None, None, 1)])
+def test_a_fault_that_no_size_of_a_free_axis_cures_is_refused_before_any_run(shape):
+    b = Builder()
+    model = b.build(b.max_pool_2d(b.input("x", shape), filter_height=1, filter_width=1))
+    model.main.operators[0].options["stride_h"] = 0
+    with pytest.raises(InvalidModelError, match="strides must be positive"):
+        Interpreter(model)
+
+
+def test_a_declared_size_that_is_only_a_placeholder_is_no_fault():
+    b = Builder()
+    with b.unchecked():
+        model = b.build(b.reshape(b.input("x", (None,), "int32"), [-1, 11], result_shape=(None, 11)))
+    assert Interpreter(model).run(list(range(22)))[0].shape == (2, 11)

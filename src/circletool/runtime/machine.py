@@ -19,6 +19,7 @@ from circletool.runtime.steps import Values
 from circletool.runtime.structure import structural_findings
 
 _SHAPES_KEPT = 8
+_TRIAL_SIZES = (2, 64, 840)
 
 
 def declared_shapes(graph: Graph) -> list[Shape | None]:
@@ -98,14 +99,42 @@ class GraphRunner:
         self._inferring = False
 
     def check(self, shapes: Sequence[Shape | None]) -> None:
-        """Raise the first fault that shows before a run; if no shape is left open, prepare the graph too."""
+        """Raise the first fault that shows before a run. An entry graph is prepared too."""
         for finding in structural_findings(self.machine.network, self.graph):
             if finding.severity == "error":
                 raise (UnsupportedError if finding.code == "unreadable-constant" else InvalidModelError)(str(finding))
         if None in shapes or self.machine.depth:
             checked_operators(self.machine.infer(self.graph, shapes), self.places)
+            if not self.machine.depth:
+                self._check_free_axes()
         else:
             self.program(tuple(shapes))
+
+    def _check_free_axes(self) -> None:
+        """Prepare for the declared sizes. They may be placeholders, so a fault counts only if others have it too."""
+        tensors = self.graph.inputs
+        if any(size < 0 for tensor in tensors for size in tensor.shape):
+            return
+        try:
+            self.program(tuple(tensor.shape for tensor in tensors))
+        except InvalidModelError as error:
+            faults = [self._first_fault(size) for size in _TRIAL_SIZES]
+            only_batches = all(
+                not tensor.free_axes or (tensor.free_axes == (0,) and tensor.shape[1:]) for tensor in tensors
+            )
+            if all(fault == str(error) for fault in faults) or (only_batches and all(faults)):
+                raise
+
+    def _first_fault(self, free_size: int) -> str | None:
+        shapes = [
+            tuple(free_size if axis in tensor.free_axes else size for axis, size in enumerate(tensor.shape))
+            for tensor in self.graph.inputs
+        ]
+        try:
+            checked_operators(self.machine.infer(self.graph, shapes), self.places)
+        except CircletoolError as error:
+            return str(error) if isinstance(error, InvalidModelError) else None
+        return None
 
     def start(self, arrays: Sequence[Array], keep: bool = False) -> tuple[Program, Values]:
         """A whole run, with this graph as the entry. If it fails, the state stays as it was."""
