@@ -39,16 +39,17 @@ def _fixed_step(prepared: Prepared, entries: list[Input], inputs: list[int], out
         for index, array in zip(outputs, results_of(prepared, kernel(*[values[i] for i in data])), strict=True):
             values[index] = array
 
-    if states or len(data) != 1 or len(outputs) != 1 or not prepared.types[0].rank:
+    if states or len(data) not in (1, 2) or len(outputs) != 1 or not prepared.types[0].rank:
         return checked
-    (source,), (target,), dtype = data, outputs, prepared.types[0].dtype.numpy
+    first, last, (target,), dtype = data[0], data[-1], outputs, prepared.types[0].dtype.numpy
+    is_unary = len(data) == 1
 
-    def one_to_one(values: Values) -> None:
-        values[target] = result = kernel(values[source])
+    def quick(values: Values) -> None:
+        values[target] = result = kernel(values[first]) if is_unary else kernel(values[first], values[last])
         if result.dtype != dtype:
             results_of(prepared, result)
 
-    return one_to_one
+    return quick
 
 
 class _AdaptiveStep:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from math import prod
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -58,7 +58,10 @@ def dense(shape: Shape, weights: Filter, finish: Finish, workspace: Workspace) -
             store(result[part])
         return result.reshape(shape)
 
-    return run
+    if len(tiles) > 1:
+        return run
+    ((_, load, calls, store),) = tiles
+    return _untiled(lambda x: load(x.reshape(count, terms)), calls, store, shape, dtype)
 
 
 def convolution(shape: Shape, window: Window, weights: Filter, finish: Finish, workspace: Workspace) -> Kernel:
@@ -172,6 +175,22 @@ def _sliding(
                 call()
             store(flat[part])
         return result
+
+    if len(tiles) > 1 or interior.shape != shape:
+        return run
+    return _untiled(partial(interior.__setitem__, ...), *tiles[0][1:], result_shape, dtype)
+
+
+def _untiled(load: Store, calls: list[Call], store: Store, shape: Shape, dtype: np.dtype[Any]) -> Kernel:
+    """In a small layer even the slicing of tiles shows."""
+    flat_shape = (prod(shape[:-1]), shape[-1])
+
+    def run(x: Array) -> Array:
+        load(x)
+        for call in calls:
+            call()
+        store(result := np.empty(flat_shape, dtype))
+        return result.reshape(shape)
 
     return run
 

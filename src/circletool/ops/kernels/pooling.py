@@ -24,10 +24,17 @@ def cell_counts(window: Window) -> Array:
 def pooling(window: Window, combine: np.ufunc, neutral: float, dtype: DTypeLike) -> Callable[[Array], Array]:
     """Combines the cells of each window, which has no dilation, into a new array of `dtype`."""
     if all(axis.output == 1 and axis.before == 0 and axis.kernel >= axis.size for axis in window):
+        if combine is np.add and np.dtype(dtype).kind == "f":
+            return partial(_image_sums, np.ones((1,) * len(window) + (prod(axis.size for axis in window),), dtype))
         axes = tuple(range(1, 1 + len(window)))
         return lambda x: combine.reduce(x.astype(dtype, copy=False), axes, dtype, keepdims=True, initial=neutral)
     stages = [partial(_along, axis, position, combine, neutral, dtype) for position, axis in enumerate(window, start=1)]
     return lambda x: reduce(lambda values, stage: stage(values), stages, x)
+
+
+def _image_sums(ones: Array, x: Array) -> Array:
+    pixels = x.reshape(len(x), *ones.shape[1:], x.shape[-1])
+    return np.asarray(ones @ pixels.astype(ones.dtype, copy=False))
 
 
 def _spans(axis: Axis) -> tuple[Array, Array]:
