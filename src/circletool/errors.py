@@ -1,8 +1,13 @@
 """The errors and warnings that users meet."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 OUT_OF_MEMORY = "there is not enough memory"
 
@@ -51,6 +56,19 @@ def located(place: object) -> Iterator[None]:
         raise
     except MemoryError:
         raise UnsupportedError(f"{place}: {OUT_OF_MEMORY}") from None
+
+
+def within_memory(function: Callable[P, R]) -> Callable[P, R]:
+    """Make running out of memory a refusal. It costs far less for each call than `located` does."""
+
+    @wraps(function)
+    def guarded(*arguments: P.args, **keywords: P.kwargs) -> R:
+        try:
+            return function(*arguments, **keywords)
+        except MemoryError:
+            raise UnsupportedError(OUT_OF_MEMORY) from None
+
+    return guarded
 
 
 def warn(message: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import get_args
 
-from circletool.errors import InputError, UnsupportedError, located
+from circletool.errors import InputError, UnsupportedError, located, within_memory
 from circletool.formats.circle.binary import write_binary
 from circletool.formats.files import PathLike, read_bytes, replacing
 from circletool.formats.flatbuffer import load_schema
@@ -25,6 +25,7 @@ class Model(Network):
     def of(cls, network: Network) -> "Model":
         return cls(**{field.name: getattr(network, field.name) for field in fields(Network)})
 
+    @within_memory
     def to_bytes(self, format: Format | None = None) -> bytes:
         """The binary file, in the model's own format unless another is named."""
         if format not in (None, *get_args(Format)):
@@ -72,6 +73,7 @@ class Model(Network):
         return write_binary(self, load_schema(format))
 
 
+@within_memory
 def load(source: PathLike | bytes | bytearray | memoryview, *, array: str | None = None) -> Model:
     """Read a model from a file, from its bytes or from an nnpackage. The content decides the format, not the suffix.
 

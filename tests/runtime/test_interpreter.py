@@ -225,3 +225,12 @@ def test_a_declared_size_that_is_only_a_placeholder_is_no_fault():
     with b.unchecked():
         model = b.build(b.reshape(b.input("x", (None,), "int32"), [-1, 11], result_shape=(None, 11)))
     assert Interpreter(model).run(list(range(22)))[0].shape == (2, 11)
+
+
+@pytest.mark.parametrize("method", ["run", "trace"])
+def test_running_out_of_memory_is_a_refusal(method):
+    b = Builder()
+    circletool.limits.tensor_bytes = 2**62
+    interpreter = Interpreter(b.build(b.input("x", (2**30, 2**28), "int8")))
+    with pytest.raises(UnsupportedError, match="not enough memory"):
+        getattr(interpreter, method)(np.broadcast_to(np.int8(0), (2**30, 2**28)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.errors import InputError, InvalidModelError, UnsupportedError
+from circletool.errors import InputError, InvalidModelError, UnsupportedError, within_memory
 from circletool.ir import Array, Graph, Network, Signature, Tensor
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import Numerics, numerics_named
@@ -58,15 +58,18 @@ class Interpreter:
         sibling._enter(name, None)
         return sibling
 
+    @within_memory
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike], **named: ArrayLike) -> list[Array]:
         """The outputs, in new arrays. Give the inputs in order, by keyword, or as one mapping from their names."""
         _, values = self._execute(self._arrays(inputs, named), keep=False)
         return [np.array(values[slot], order="C") for slot in self._output_slots]
 
+    @within_memory
     def trace(self, *inputs: ArrayLike | Mapping[str, ArrayLike], **named: ArrayLike) -> Mapping[int | str, Array]:
         """Run once, and give every tensor of the graph by its index or name."""
         return Trace(*self._execute(self._arrays(inputs, named), keep=True))
 
+    @within_memory
     def run_batch(
         self,
         *inputs: ArrayLike | Mapping[str, ArrayLike],
@@ -104,6 +107,7 @@ class Interpreter:
         Interpreter.__init__(self, saved["model"], **saved["arguments"])
         self._machine.restore(saved["state"], saved["resources"])
 
+    @within_memory
     def _enter(self, signature: str | None, subgraph: int | str | None) -> None:
         graph, chosen = _entry_point(self.model, signature, subgraph)
         _require_support(self._machine, graph)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from circletool.errors import InputError
+from circletool.errors import InputError, within_memory
 from circletool.ir import Array
 from circletool.runtime.program import Program
 from circletool.runtime.steps import Values
@@ -25,6 +25,7 @@ class Trace(Mapping[int | str, Array]):
             if values[index] is not None and values[index] is not program.constants[index]
         }
 
+    @within_memory
     def __getitem__(self, key: int | str) -> Array:
         try:
             tensor = self._inference.graph.tensor(key)

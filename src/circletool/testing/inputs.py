@@ -8,7 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
-from circletool.errors import CircletoolError, InputError, UnsupportedError, located
+from circletool.errors import CircletoolError, InputError, UnsupportedError, located, within_memory
 from circletool.ir import Array, DType, Graph, Shape, Tensor
 from circletool.limits import limits
 from circletool.runtime.inputs import describe
@@ -35,6 +35,7 @@ _ATTEMPTS = (
 )
 
 
+@within_memory
 def seeded_inputs(interpreter: Interpreter, seed: int = 0) -> list[Array]:
     """One array for each input. They depend on the model and the seed alone, and leave the interpreter's state alone.
 
