@@ -148,6 +148,8 @@ CASES = [
         error=UnsupportedError,
         match="as far below",
     ),
+    refuses("floor-overflows", "FLOOR_DIV", np.int8([-128]), np.int8([-1]), error=InputError, match="overflows int8"),
+    refuses("quotient-overflows", "DIV", np.int32([-(2**31)]), np.int32([-1]), error=InputError, match="overflows"),
     refuses("integer-by-zero", "FLOOR_MOD", np.int32([1]), np.int32([0]), error=InputError, match="divided by zero"),
     refuses(
         "quantized-by-zero",

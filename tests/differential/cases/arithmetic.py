@@ -93,7 +93,9 @@ def power(draw, kind, dtype):
 def floored(draw, kind, dtype):
     shape_a, shape_b = draw.broadcast_shapes()
     bounds = draw.choice({}, {"low": -7, "high": 7})
-    return draw.operator(kind, draw.input(shape_a, dtype), draw.given(without_zeros(draw, shape_b, dtype, **bounds)))
+    # The least value over -1 overflows, which is refused.
+    dividend = draw.input(shape_a, dtype, low={"int8": -127, "int16": -32767}.get(dtype))
+    return draw.operator(kind, dividend, draw.given(without_zeros(draw, shape_b, dtype, **bounds)))
 
 
 @case("ATAN2", "float32", "float16", "float64")

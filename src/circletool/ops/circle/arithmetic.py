@@ -109,6 +109,13 @@ def as_divisor(values: Array, zero_point: int = 0) -> Array:
     return values
 
 
+def as_signed_divisor(dividends: Array, divisors: Array) -> Array:
+    """LiteRT wraps or saturates the one quotient that overflows, depending on its place in the tensor."""
+    if ((dividends == np.iinfo(dividends.dtype).min) & (divisors == -1)).any():
+        raise InputError(f"{np.iinfo(dividends.dtype).min} is divided by -1, which overflows {dividends.dtype}")
+    return as_divisor(divisors)
+
+
 def _is_quantized(op: Op, a: Operand, b: Operand) -> bool:
     """int16 without any quantization is a plain integer; 8 bits never are."""
     op.require_same_dtype(a, b)
@@ -183,7 +190,7 @@ def _shifts(a: Operand, b: Operand, result: TensorType) -> tuple[int, int] | Non
 
 
 def _divide_integers(x: Array, y: Array) -> Array:
-    return np.asarray((x - np.fmod(x, as_divisor(y))) // y)
+    return np.asarray((x - np.fmod(x, as_signed_divisor(x, y))) // y)
 
 
 def _quotient(x: Array, y: Array, rescale: Rescale) -> Array:

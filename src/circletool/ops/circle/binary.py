@@ -5,7 +5,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Kernel, Op, Operand, Prepared
-from circletool.ops.circle.arithmetic import as_divisor
+from circletool.ops.circle.arithmetic import as_divisor, as_signed_divisor
 from circletool.ops.circle.elementwise import note_unlike_quantization, paired
 from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
 
@@ -36,7 +36,7 @@ def pow_(op: Op, a: Operand, b: Operand) -> Prepared:
 def floor_div(op: Op, a: Operand, b: Operand) -> Prepared:
     """a / b, rounded down."""
     if a.dtype.is_integer:
-        return _on_stored_values(op, a, b, lambda x, y: x // as_divisor(y))
+        return _on_stored_values(op, a, b, lambda x, y: x // as_signed_divisor(x, y))
     return _on_stored_values(op, a, b, lambda x, y: np.floor(np.divide(x, y, dtype=np.float64)).astype(np.float32))
 
 
