@@ -133,3 +133,9 @@ def test_the_work_of_one_operator_is_limited(kind, operands, options):
     limits.operator_terms = 8
     with pytest.raises(UnsupportedError, match="operator_terms"):
         run_one(kind, *operands, **options)
+
+
+def test_the_custom_batch_matmul_takes_its_flags_from_a_flexbuffer():
+    a, b = np.float32([[[1], [2]]]), np.float32([[10, 1], [100, 0]])
+    assert run_one("CUSTOM:BatchMatMulV2", a, b, adj_x=True).tolist() == [[[210, 1]]]
+    assert run_one("CUSTOM:BatchMatMulV2", a, b, adj_x=True, adj_y=True).tolist() == [[[12, 100]]]
