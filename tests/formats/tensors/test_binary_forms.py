@@ -194,3 +194,10 @@ def test_what_is_saved_reads_back(tmp_path, dtype, values, suffix):
     if suffix == ".npz":
         with zipfile.ZipFile(path) as archive:
             assert archive.namelist() == ["output0.npy"]
+
+
+def test_a_compression_that_cannot_be_bounded_is_refused(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "x.npz", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("arr_0.npy", bytes(1000))
+    with pytest.raises(InputError, match="stored or deflated"):
+        read_tensor(path, IMAGE)

@@ -3,9 +3,10 @@
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from math import prod
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -76,14 +77,19 @@ class Archive(Mapping[str, Array], AbstractContextManager["Archive"]):
     """The arrays of an `.npz` file in the file's order, each read when it is asked for."""
 
     def __init__(self, path: PathLike) -> None:
-        with reading_as(".npz"):
-            self._zip = zipfile.ZipFile(path)
-        self._members = {member.filename.removesuffix(".npy"): member for member in self._zip.infolist()}
-        limits.check("archive_bytes", sum(member.file_size for member in self._members.values()), "expanded bytes")
+        # A zip's own file stays open while any member is, so the file is ours to close.
+        with ExitStack() as stack, reading_as(".npz"):
+            self._zip = zipfile.ZipFile(stack.enter_context(Path(path).open("rb")))
+            self._members = {member.filename.removesuffix(".npy"): member for member in self._zip.infolist()}
+            limits.check("archive_bytes", sum(member.file_size for member in self._members.values()), "expanded bytes")
+            self._open = stack.pop_all()
 
     def stored(self, key: str) -> StoredArray:
         member = self._members[key]
         with located(f"array {key!r}"), reading_as(".npz"):
+            # Only deflate can be stopped at the declared size.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InputError("it must be stored or deflated, as NumPy writes it")
             return StoredArray(self._zip.open(member))
 
     def __getitem__(self, key: str) -> Array:
@@ -101,7 +107,7 @@ class Archive(Mapping[str, Array], AbstractContextManager["Archive"]):
         return len(self._members)
 
     def __exit__(self, *_: object) -> None:
-        self._zip.close()
+        self._open.close()
 
 
 def portable(values: Array) -> Array:
