@@ -1,6 +1,7 @@
 """Random inputs that a model accepts, and that exercise its kernels without saturating them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from math import ceil, floor, inf, isfinite, prod
@@ -8,7 +9,13 @@ from numbers import Integral
 
 import numpy as np
 
-from circletool.errors import CircletoolError, InputError, UnsupportedError, located, within_memory
+from circletool.errors import (
+    InputError,
+    InvalidModelError,
+    UnsupportedError,
+    located,
+    within_memory,
+)
 from circletool.ir import Array, DType, Graph, Shape, Tensor
 from circletool.limits import limits
 from circletool.runtime.inputs import describe
@@ -60,13 +67,15 @@ def seeded_inputs(interpreter: Interpreter, seed: int = 0) -> list[Array]:
 
     chosen, least = draw(_ATTEMPTS[0]), inf
     if trial := _trial_interpreter(interpreter):
-        for attempt in _ATTEMPTS:
-            arrays = draw(attempt)
-            # A narrower range must earn its place: some tensors, such as probabilities, sit at a bound by nature.
-            if (saturation := _saturation(trial, arrays)) < least - _TOLERATED_SATURATION:
-                chosen, least = arrays, saturation
-            if least <= _TOLERATED_SATURATION or (least < 1 and attempt.positive):
-                break
+        # Reaching a limit, as an endless loop does, is slow, so it ends the trials.
+        with suppress(UnsupportedError):
+            for attempt in _ATTEMPTS:
+                arrays = draw(attempt)
+                # A narrower range must earn its place: some tensors, such as probabilities, sit at a bound by nature.
+                if (saturation := _saturation(trial, arrays)) < least - _TOLERATED_SATURATION:
+                    chosen, least = arrays, saturation
+                if least <= _TOLERATED_SATURATION or (least < 1 and attempt.positive):
+                    break
     return [chosen[graph.inputs.index(tensor)] for tensor in interpreter.inputs]
 
 
@@ -86,7 +95,7 @@ def _saturation(trial: Interpreter, arrays: list[Array]) -> float:
     trial.reset()
     try:
         layers = trial.trace(*arrays)
-    except CircletoolError:
+    except (InputError, InvalidModelError):
         return inf
     results = _results(trial.graph, layers)
     # Inside a graph, an infinity may be a mask or a padding value.
