@@ -1,4 +1,3 @@
-
 from circletool import Builder, Interpreter, limits
 from circletool.runtime.machine import Machine
 from circletool.testing import seeded_inputs
