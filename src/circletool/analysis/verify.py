@@ -11,7 +11,7 @@ from circletool.ir import Graph, Network, Shape, Tensor
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import MICRO, RUNTIMES
 from circletool.runtime.findings import Finding, Places
-from circletool.runtime.machine import Machine, declared_shapes
+from circletool.runtime.machine import Machine, declared_shapes, stored_shapes
 from circletool.runtime.structure import structural_findings
 
 
@@ -56,8 +56,7 @@ def _plan_findings(model: Network) -> Iterator[Finding]:
 def _signature_findings(model: Network) -> Iterator[Finding]:
     for signature in model.signatures:
         graph = model.graph(signature.graph)
-        inputs, outputs = set(signature.inputs.values()), set(signature.outputs.values())
-        if graph is None or inputs != set(graph.inputs) or not outputs <= set(graph.outputs):
+        if graph is None or not signature.fits(graph):
             message = f"it does not name the inputs and outputs of subgraph {signature.graph}"
             yield Finding("error", "signature", f"signature {signature.name!r}", message)
 
@@ -66,7 +65,7 @@ def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Sh
     """Also records in `inferred` the shapes of the results that could be worked out."""
     places = Places(machine.network, graph)
     # The declared shapes of free axes are one case that the file vouches for, and they let every check run.
-    shapes = [tensor.shape if min(tensor.shape, default=0) >= 0 else None for tensor in graph.inputs]
+    shapes = stored_shapes(graph)
     is_entry = graph is machine.network.main or any(
         machine.network.graph(s.graph) is graph for s in machine.network.signatures
     )

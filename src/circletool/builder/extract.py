@@ -9,7 +9,7 @@ from circletool.errors import InputError, warn
 from circletool.ir import DType, Graph, Network, Operator, Tensor
 from circletool.model import Model
 from circletool.numerics.runtimes import MICRO
-from circletool.runtime.machine import Machine
+from circletool.runtime.machine import Machine, stored_shapes
 
 TensorKey: TypeAlias = int | str | Tensor
 
@@ -66,7 +66,7 @@ class _Cut:
         self.writers = {y: operator for operator in self.graph.operators for y in operator.outputs if not y.is_variable}
         self.preparers: set[Operator] = set()
         """Operators that need nothing from a run, so any piece can take them along."""
-        inference = Machine(network, MICRO).infer(self.graph, [_settled(x) for x in self.graph.inputs])
+        inference = Machine(network, MICRO).infer(self.graph, stored_shapes(self.graph))
         for bound in inference:
             operator = bound.operator
             fixed = bound.folded or operator.kind in _HANDLES | _WEIGHT_DECODERS
@@ -183,10 +183,6 @@ class _Cut:
                 tensor.shape = shape
                 if len(tensor.shape_signature or ()) != len(shape) or not tensor.free_axes:
                     tensor.shape_signature = None
-
-
-def _settled(tensor: Tensor) -> tuple[int, ...] | None:
-    return None if min(tensor.shape, default=0) < 0 else tensor.shape
 
 
 def _ordered_as(first: Sequence[Tensor], tensors: Sequence[Tensor]) -> list[Tensor]:

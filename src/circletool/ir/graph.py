@@ -93,6 +93,10 @@ class Signature:
     outputs: dict[str, Tensor]
     extras: dict[str, Any] = field(default_factory=dict)
 
+    def fits(self, graph: Graph) -> bool:
+        """Whether it names all of the graph's inputs, and only outputs of the graph."""
+        return set(self.inputs.values()) == set(graph.inputs) and set(self.outputs.values()) <= set(graph.outputs)
+
 
 @dataclass(eq=False, slots=True)
 class Metadata:

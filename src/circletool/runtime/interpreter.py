@@ -116,7 +116,7 @@ class Interpreter:
         self.outputs: list[Tensor] = list(chosen.outputs.values() if chosen else graph.outputs)
         self.input_names: list[str] = list(chosen.inputs) if chosen else [tensor.name for tensor in graph.inputs]
         self.output_names: list[str] = list(chosen.outputs) if chosen else [tensor.name for tensor in graph.outputs]
-        if chosen and (set(self.inputs) != set(graph.inputs) or not set(self.outputs) <= set(graph.outputs)):
+        if chosen and not chosen.fits(graph):
             raise InvalidModelError(f"signature {chosen.name!r} does not name the inputs and outputs of its subgraph")
         self._runner = GraphRunner(self._machine, graph)
         self._runner.check(declared_shapes(graph))
@@ -155,8 +155,9 @@ def _entry_point(network: Network, signature: str | None, subgraph: int | str | 
 def _require_support(machine: Machine, entry: Graph) -> None:
     if any(metadata.name == "COMPRESSION_METADATA" for metadata in machine.network.metadata):
         raise UnsupportedError("weights in TFLite Micro's compressed form are not supported")
-    if any(g.extras.get("deprecated_data_format") == "CHANNELS_FIRST" for g in machine.network.reachable(entry)):
+    graphs = machine.network.reachable(entry)
+    if any(graph.extras.get("deprecated_data_format") == "CHANNELS_FIRST" for graph in graphs):
         raise UnsupportedError("a subgraph whose data format is CHANNELS_FIRST is not supported")
-    kinds = {operator.kind for graph in machine.network.reachable(entry) for operator in graph.operators}
+    kinds = {operator.kind for graph in graphs for operator in graph.operators}
     if missing := sorted(kinds - machine.definitions.keys()):
         raise UnsupportedError(f"no kernel for {', '.join(missing)}; from Python, Interpreter(kernels=...) takes yours")

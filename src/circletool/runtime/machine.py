@@ -22,9 +22,14 @@ _SHAPES_KEPT = 8
 _TRIAL_SIZES = (2, 64, 840)
 
 
+def stored_shapes(graph: Graph) -> list[Shape | None]:
+    """The shapes of the graph's inputs as the file has them, free axes too, with None for one with a negative size."""
+    return [None if min(tensor.shape, default=0) < 0 else tensor.shape for tensor in graph.inputs]
+
+
 def declared_shapes(graph: Graph) -> list[Shape | None]:
-    """The shapes of the graph's inputs, with None for one that has a free axis."""
-    return [None if tensor.free_axes or min(tensor.shape, default=0) < 0 else tensor.shape for tensor in graph.inputs]
+    """The same, with None also for one that has a free axis."""
+    return [None if x.free_axes else shape for x, shape in zip(graph.inputs, stored_shapes(graph), strict=True)]
 
 
 class Machine:
@@ -112,11 +117,11 @@ class GraphRunner:
 
     def _check_free_axes(self) -> None:
         """Prepare for the declared sizes. They may be placeholders, so a fault counts only if others have it too."""
-        tensors = self.graph.inputs
-        if any(size < 0 for tensor in tensors for size in tensor.shape):
+        tensors, shapes = self.graph.inputs, stored_shapes(self.graph)
+        if None in shapes:
             return
         try:
-            self.program(tuple(tensor.shape for tensor in tensors))
+            self.program(tuple(shapes))
         except InvalidModelError as error:
             faults = [self._first_fault(size) for size in _TRIAL_SIZES]
             only_batches = all(

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from circletool.ir import Array
 from circletool.limits import limits
-from circletool.ops.kernels.windows import Axis, Window
+from circletool.ops.kernels.windows import Axis, Window, tap_cells
 
 _COST_OF_A_CELL = 16
 """In terms of a matrix product."""
@@ -52,9 +52,7 @@ def _along(axis: Axis, position: int, combine: np.ufunc, neutral: float, dtype: 
         for index, (start, end) in enumerate(zip(*_spans(axis), strict=True)):
             combine.reduce(source[start : max(start, end)], 0, dtype, target[index], initial=neutral)
         return result
-    for offset in range(-axis.before, axis.kernel - axis.before):
-        first, end = max(0, -(offset // axis.stride)), min(axis.output, (axis.size - 1 - offset) // axis.stride + 1)
-        if first < end:
-            cells = source[first * axis.stride + offset :: axis.stride][: end - first]
-            combine(target[first:end], cells, out=target[first:end])
+    for tap in range(axis.kernel):
+        windows, cells = tap_cells(axis, tap, axis.output, axis.size)
+        combine(target[windows], source[cells], out=target[windows])
     return result

@@ -8,7 +8,7 @@ from circletool.ir import Array, Shape
 from circletool.limits import limits
 from circletool.ops.kernels.calls import Finish
 from circletool.ops.kernels.filters import Filter
-from circletool.ops.kernels.windows import Axis, Window, output_shape
+from circletool.ops.kernels.windows import Window, output_shape, tap_cells
 from circletool.ops.prepared import Kernel
 from circletool.ops.workspace import Workspace
 
@@ -29,7 +29,8 @@ def transposed_convolution(
     matrices = weights.matrix.reshape(*weights.shape[1:], weights.channels)
     taps = []
     for tap in np.ndindex(*weights.shape[1:-1]):
-        sources, targets = zip(*map(_overlap, window, tap), strict=True)
+        cells = (tap_cells(axis, index, axis.size, axis.output) for axis, index in zip(window, tap, strict=True))
+        sources, targets = zip(*cells, strict=True)
         if (target := sums[:, *targets]).size:
             taps.append((matrices[tap], products[:, *sources], target))
     flat_products = products.reshape(-1, weights.channels)
@@ -48,12 +49,3 @@ def transposed_convolution(
         return result
 
     return run
-
-
-def _overlap(axis: Axis, tap: int) -> tuple[slice, slice]:
-    """The input cells whose product with this tap lands inside the output, and where."""
-    offset = tap * axis.dilation - axis.before
-    first, end = max(0, -(offset // axis.stride)), min(axis.size, (axis.output - 1 - offset) // axis.stride + 1)
-    if first >= end:
-        return slice(0), slice(0)
-    return slice(first, end), slice(first * axis.stride + offset, (end - 1) * axis.stride + offset + 1, axis.stride)

@@ -43,6 +43,15 @@ def output_shape(batch: int, window: Window, channels: int) -> Shape:
     return (batch, *(axis.output for axis in window), channels)
 
 
+def tap_cells(axis: Axis, tap: int, count: int, size: int) -> tuple[slice, slice]:
+    """Which of `count` windows have this tap inside an axis of `size` cells, and those cells."""
+    offset = tap * axis.dilation - axis.before
+    first, end = max(0, -(offset // axis.stride)), min(count, (size - 1 - offset) // axis.stride + 1)
+    if first >= end:
+        return slice(0), slice(0)
+    return slice(first, end), slice(first * axis.stride + offset, (end - 1) * axis.stride + offset + 1, axis.stride)
+
+
 class Canvas:
     """The input as the type that sums are made in, with padding around it."""
 
