@@ -13,11 +13,11 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import circletool
 from circletool import CircletoolError, DType, Graph, Model, Operator, Quantization, Tensor
-from circletool.analysis.targets.findings import rule_verdicts
-from circletool.analysis.targets.support import COLUMNS, PROBED_TYPES, Support, support_of, table_path, type_signature
 from circletool.builder.copies import copy_model
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.flatbuffer import load_schema
+from circletool.targets.findings import rule_verdicts
+from circletool.targets.support import COLUMNS, PROBED_TYPES, Support, support_of, table_path, type_signature
 from tests.differential.compare import all_cases, draw_case
 from tests.support.oracles import OracleRefusedError, run_oracle
 

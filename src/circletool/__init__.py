@@ -11,29 +11,29 @@ from circletool.model import Model, load
 if TYPE_CHECKING:
     from circletool.analysis.compare import compare
     from circletool.analysis.diff import diff
-    from circletool.analysis.plan import plan
-    from circletool.analysis.resolver import op_resolver
     from circletool.analysis.verify import verify
     from circletool.builder.builder import Builder, TosaBuilder
     from circletool.builder.editor import Editor
-    from circletool.builder.extract import extract
-    from circletool.builder.quantize import quantize
-    from circletool.runtime.findings import Finding
+    from circletool.inference.findings import Finding
     from circletool.runtime.interpreter import Interpreter
+    from circletool.targets.arena.plan import plan
+    from circletool.targets.resolver import op_resolver
+    from circletool.transforms.extract import extract
+    from circletool.transforms.quantize.quantizer import quantize
 
 # These are imported on first use, so that a command that only reads a model starts quickly.
 _HOMES = {
     "Builder": "builder.builder",
     "Editor": "builder.editor",
-    "Finding": "runtime.findings",
+    "Finding": "inference.findings",
     "Interpreter": "runtime.interpreter",
     "TosaBuilder": "builder.builder",
     "compare": "analysis.compare",
     "diff": "analysis.diff",
-    "extract": "builder.extract",
-    "op_resolver": "analysis.resolver",
-    "plan": "analysis.plan",
-    "quantize": "builder.quantize",
+    "extract": "transforms.extract",
+    "op_resolver": "targets.resolver",
+    "plan": "targets.arena.plan",
+    "quantize": "transforms.quantize.quantizer",
     "verify": "analysis.verify",
 }
 

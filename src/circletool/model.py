@@ -67,7 +67,7 @@ class Model(Network):
                 raise UnsupportedError(f"a {self.format} model cannot be converted to TOSA, only the other way")
             return tosa.write_binary(self)
         if self.format == "tosa":
-            from circletool.lowering import lower
+            from circletool.transforms.from_tosa import lower
 
             return write_binary(lower(self), load_schema(format))
         return write_binary(self, load_schema(format))

@@ -1,7 +1,7 @@
 import pytest
 
 import circletool
-from circletool.analysis.resolver import op_resolver
+from circletool.targets.resolver import op_resolver
 from tests.support.device import network
 
 CALLS = {

@@ -9,9 +9,9 @@ import numpy as np
 
 from circletool.analysis.pairing import canonical, options_in_effect, pair_operators, pair_tensors
 from circletool.errors import CircletoolError
+from circletool.inference.findings import Places
 from circletool.ir import DType, Graph, Network, Operator, Quantization, Signature, Tensor
 from circletool.ir.graph import require_network
-from circletool.runtime.findings import Places
 
 Aspect: TypeAlias = Literal["structure", "options", "quantization", "weights", "names", "metadata", "order"]
 INCIDENTAL: tuple[Aspect, ...] = ("names", "metadata", "order")

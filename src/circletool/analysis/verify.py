@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from circletool.analysis.targets.findings import target_findings, target_named
 from circletool.errors import CircletoolError, InvalidModelError, UnsupportedError
 from circletool.formats.circle import offline_plan
 from circletool.formats.circle.arena import Schedule
 from circletool.formats.circle.offline_plan import ETHOS_U
+from circletool.inference.findings import Finding, Places
+from circletool.inference.structure import structural_findings
 from circletool.ir import Graph, Network, Shape, Tensor
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import MICRO, RUNTIMES
-from circletool.runtime.findings import Finding, Places
 from circletool.runtime.machine import Machine, declared_shapes, stored_shapes
-from circletool.runtime.structure import structural_findings
+from circletool.targets.findings import target_findings, target_named
 
 
 def verify(model: Network, target: str | None = None) -> list[Finding]:

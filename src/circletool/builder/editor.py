@@ -13,9 +13,9 @@ from circletool.builder.copies import copy_model, drop_unused_tensors, forget_la
 from circletool.builder.options import DERIVED, complete_options, custom_options
 from circletool.builder.propagation import Propagation
 from circletool.errors import CircletoolError, InputError, UnsupportedError, located
+from circletool.inference.operators import options_of
 from circletool.ir import Graph, Network, Operator, Signature, Tensor
 from circletool.model import Model
-from circletool.runtime.inference import options_of
 
 OperatorKey: TypeAlias = int | Operator
 TensorKey: TypeAlias = int | str | Tensor

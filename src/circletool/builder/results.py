@@ -12,12 +12,12 @@ from functools import cache, partial
 import numpy as np
 
 from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError
+from circletool.inference.operators import options_of, results_of
 from circletool.ir import Array, DType, Network, Operator, Quantization, Shape, Tensor, TensorType
 from circletool.numerics.runtimes import MICRO
 from circletool.ops import Definition, Op, Operand, Prepared
 from circletool.ops.context import Declared, TypeMismatchError
 from circletool.ops.operands import ValueNeededError
-from circletool.runtime.inference import options_of, results_of
 from circletool.runtime.machine import Machine
 
 # The first trial takes the stored sizes. The others suit the usual strides, blocks and splits.

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from circletool.backends.numpy.workspace import Workspace
 from circletool.errors import InvalidModelError, UnsupportedError
 from circletool.ir import Array, DType, Format, Operator, Quantization, Shape, TensorType
 from circletool.numerics.runtimes import Numerics
 from circletool.ops.operands import Operand
-from circletool.ops.workspace import Workspace
 
 
 class TypeMismatchError(InvalidModelError):

@@ -151,8 +151,8 @@ class OperatorSet:
 
     @cached_property
     def definitions(self) -> Mapping[str, Definition]:
-        for module in pkgutil.iter_modules(import_module(self._package).__path__):
-            import_module(f"{self._package}.{module.name}")
+        for module in pkgutil.walk_packages(import_module(self._package).__path__, f"{self._package}."):
+            import_module(module.name)
         return dict(sorted(self._definitions.items()))
 
 

@@ -2,17 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
 
 import numpy as np
 
+from circletool.backends import Kernel
 from circletool.ir import TensorType
-
-Kernel: TypeAlias = Callable[..., Any]
-"""From the arrays of the `Operand` and `State` parameters to one array, or to a sequence unless there is one output.
-
-A kernel never changes an `Operand`. It may return a view of one, but never memory that it will use again.
-"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +24,7 @@ class Prepared:
     """The shapes in `result` are a guess, because they depend on the data."""
     pure: bool = True
     """Equal inputs give equal outputs and nothing else happens, so constant inputs can be folded."""
-    samplewise: bool = False
+    batchable: bool = False
     """Nothing is mixed or moved along axis 0, so independent samples can be stacked there."""
     reshapes: bool = False
     """The one result is the one operand's elements in their order."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.errors import InputError
+from circletool.inference.structure import fits
 from circletool.ir import Array, DType, Shape, Tensor
 
 
@@ -44,14 +45,6 @@ def as_input(value: ArrayLike, position: int, tensor: Tensor, batched: bool = Fa
         raise InputError(f"{describe(position, tensor)} got {got}{_shape_hint(shape, tensor.shape)}")
     # The order of a float sum follows the memory's, and equal inputs must give equal results.
     return array if batched else np.asarray(array, order="C")
-
-
-def fits(shape: Shape, tensor: Tensor) -> bool:
-    free = tensor.free_axes
-    pairs = enumerate(zip(shape, tensor.shape, strict=False))
-    return len(shape) == len(tensor.shape) and all(
-        got == size or size < 0 or axis in free for axis, (got, size) in pairs
-    )
 
 
 def _typed(value: ArrayLike, position: int, tensor: Tensor) -> Array:

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+from circletool.backends.numpy.workspace import Workspace
 from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, located
+from circletool.inference.findings import Places
+from circletool.inference.operators import Inference
+from circletool.inference.structure import structural_findings
 from circletool.ir import Array, Graph, Network, Shape, Tensor
 from circletool.limits import limits
 from circletool.numerics.runtimes import Numerics
 from circletool.ops import Definition, operator_set
 from circletool.ops.context import TypeMismatchError
-from circletool.ops.workspace import Workspace
-from circletool.runtime.findings import Places
-from circletool.runtime.inference import Inference
 from circletool.runtime.program import KERNEL_SETTINGS, Program, checked_operators
 from circletool.runtime.steps import Values
-from circletool.runtime.structure import structural_findings
 
 _SHAPES_KEPT = 8
 _TRIAL_SIZES = (2, 64, 840)

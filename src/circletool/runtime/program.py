@@ -5,11 +5,11 @@ from contextvars import Context
 
 import numpy as np
 
+from circletool.backends.numpy.calls import LONG_LOOP
 from circletool.errors import CircletoolError, located
+from circletool.inference.findings import Places
+from circletool.inference.operators import Bound, Inference
 from circletool.ir import Array, Format, Tensor
-from circletool.ops.kernels.calls import LONG_LOOP
-from circletool.runtime.findings import Places
-from circletool.runtime.inference import Bound, Inference
 from circletool.runtime.steps import Step, Values, make_step
 
 KERNEL_SETTINGS = Context()

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from circletool.errors import CircletoolError
+from circletool.inference.operators import Bound, prepare
 from circletool.ir import Array, Shape, Tensor
 from circletool.ops import Operand, Prepared
-from circletool.runtime.inference import Bound, prepare
 from circletool.runtime.program import Program
 from circletool.runtime.steps import Step, Values, make_step
 
@@ -77,7 +77,7 @@ class StackedProgram:
         entries = bound.definition.inputs_for(len(operands))
         varying = [(x, entry) for x, entry in zip(operands, entries, strict=False) if x and not x.is_constant]
         alike = len({(x.rank, x.shape[:1]) for x, _ in varying}) == 1
-        if not (single.samplewise and alike and all(x.rank and entry.reaches_kernel for x, entry in varying)):
+        if not (single.batchable and alike and all(x.rank and entry.reaches_kernel for x, entry in varying)):
             return None
         operands = [replace(x, shape=self._joined(x.shape)) if x and not x.is_constant else x for x in operands]
         merged = Bound(bound.operator, bound.definition)

@@ -5,11 +5,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from circletool.inference.operators import Bound, known, prepare, results_of
 from circletool.ir import Array
 from circletool.ops import Const, Operand, Prepared, State
 from circletool.ops.context import Host
 from circletool.ops.definition import Input
-from circletool.runtime.inference import Bound, known, prepare, results_of
 
 Values: TypeAlias = list[Any]
 """An array for each tensor, by index, and last a None that stands for absent inputs."""

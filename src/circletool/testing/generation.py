@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.builder.copies import copy_model, forget_layout
-from circletool.builder.extract import extract
 from circletool.errors import InputError, located, warn
 from circletool.formats.c_source import identifier
 from circletool.ir import Array, DType, Network
@@ -21,6 +20,7 @@ from circletool.testing.cases import Case
 from circletool.testing.contents import Contents
 from circletool.testing.inputs import seeded_inputs
 from circletool.testing.negatives import invalid_variants
+from circletool.transforms.extract import extract
 
 # An identifier is cut at 128 characters, and the operator's number, its kind and a fault must fit after the name.
 _LONGEST_NAME = 56

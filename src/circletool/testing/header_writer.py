@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from circletool.errors import UnsupportedError, warn
 from circletool.formats.c_source import identifier, initializer
 from circletool.ir import Array, DType, Network, Tensor
-from circletool.testing import onert_micro
+from circletool.targets import onert_micro
 from circletool.testing.contents import Contents
 
 _C_TYPES = {

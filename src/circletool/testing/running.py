@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from circletool.errors import InvalidModelError, UnreadableModelError
+from circletool.inference.findings import Places
 from circletool.ir import Array, Network
 from circletool.numerics.runtimes import Numerics
-from circletool.runtime.findings import Places
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import Machine, declared_shapes
-from circletool.testing import onert_micro
+from circletool.targets import onert_micro
 from circletool.testing.assertions import Tolerance, mismatch
 from circletool.testing.contents import Contents
 

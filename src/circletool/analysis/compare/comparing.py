@@ -12,6 +12,7 @@ from circletool.analysis.compare.causes import ARITHMETIC, UNLIKE_TYPES
 from circletool.analysis.compare.diagnosis import Diagnosis, Segment
 from circletool.analysis.compare.errors import Errors, Location, Tally
 from circletool.analysis.compare.evidence import Verdict
+from circletool.analysis.compare.injected_run import SteeredRun
 from circletool.analysis.compare.references import (
     Against,
     Counterpart,
@@ -22,7 +23,6 @@ from circletool.analysis.compare.references import (
     open_reference,
 )
 from circletool.analysis.compare.report import Comparison, FirstDifference, Layer
-from circletool.analysis.compare.steering import SteeredRun
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, warn
 from circletool.ir import Array, Network, Tensor
 from circletool.ir.graph import require_network

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from circletool.analysis.compare.accumulators import Sums, sum_controls, sum_faults, sum_roundings
 from circletool.analysis.compare.causes import (
     ACTIVATION,
     LAYOUT,
@@ -19,7 +20,6 @@ from circletool.analysis.compare.causes import (
     Hypothesis,
     other_sign,
 )
-from circletool.analysis.compare.sums import Sums, sum_controls, sum_faults, sum_roundings
 from circletool.analysis.compare.trial import CLAMPS, Trial, holding, without_zero_point, zero_point_of
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Quantization, Tensor

@@ -77,7 +77,7 @@ class Comparison:
 
     def plot(self, path: PathLike) -> None:
         """Draw the error by layer, as PNG or SVG."""
-        from circletool.analysis.plots import plot_errors
+        from circletool.analysis.compare.plot import plot_errors
 
         plot_errors(self, path)
 

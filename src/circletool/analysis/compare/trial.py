@@ -11,7 +11,7 @@ from circletool.analysis.compare.references import real_values
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Graph, Network, Operator, Quantization, Tensor
 from circletool.numerics.runtimes import Numerics
-from circletool.ops.circle.fused import activation_range, real_range
+from circletool.ops.circle.common.fused import activation_range, real_range
 from circletool.runtime.interpreter import Interpreter
 
 CLAMPS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")

@@ -9,7 +9,7 @@ from circletool.errors import InputError
 from circletool.formats.flatbuffer import load_schema
 from circletool.ir import Format
 from circletool.ops import Definition, operator_set
-from circletool.ops.circle.types import ANY
+from circletool.ops.circle.common.types import ANY
 
 ANY_TYPES = tuple(map(str, ANY))
 """What "any" stands for in `type_names`."""

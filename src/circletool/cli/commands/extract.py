@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from circletool.builder.extract import extract
 from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
 from circletool.cli.output import counted, print_json, print_line, print_table
 from circletool.errors import InputError, located
 from circletool.ir import Graph
 from circletool.model import load
+from circletool.transforms.extract import extract
 
 _MOST_DIGITS = 10
 

@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from circletool.analysis.plan import Plan, plan
 from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
 from circletool.cli.output import fitted, print_json, print_line, print_table, wrapped
 from circletool.errors import located
 from circletool.model import load
+from circletool.targets.arena.plan import Plan, plan
 
 _LARGEST_SHOWN = 5
 

@@ -3,14 +3,14 @@ from typing import Annotated
 
 import typer
 
-from circletool.analysis.resolver import op_resolver
 from circletool.analysis.verify import verify
 from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
 from circletool.cli.output import counted, print_json, print_line
 from circletool.errors import DanglingReferencesError, located
 from circletool.formats.files import replacing
+from circletool.inference.findings import Finding
 from circletool.model import load
-from circletool.runtime.findings import Finding
+from circletool.targets.resolver import op_resolver
 
 
 def command(

@@ -5,7 +5,7 @@ import numpy as np
 from circletool.errors import InvalidModelError, located
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.formats.flatbuffer.options import leftovers, plain_options
-from circletool.formats.tosa.implied import require_implied_inputs
+from circletool.formats.tosa.default_inputs import require_implied_inputs
 from circletool.formats.tosa.scopes import Scope
 from circletool.formats.tosa.types import CLAMP_BOUNDS, DTYPES, read_number
 from circletool.ir import Array, DType, Graph, Network, Operator, Tensor, storage

@@ -7,7 +7,7 @@ import numpy as np
 
 from circletool.errors import InvalidModelError, UnsupportedError, located, warn
 from circletool.formats.flatbuffer import Tree, load_schema
-from circletool.formats.tosa.implied import with_implied_inputs
+from circletool.formats.tosa.default_inputs import with_implied_inputs
 from circletool.formats.tosa.reader import MAIN
 from circletool.formats.tosa.types import CLAMP_BOUNDS, SIGNED, TYPE_NAMES, usual_accumulator, write_number
 from circletool.ir import DType, Graph, Network, Operator, Tensor, storage

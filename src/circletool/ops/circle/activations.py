@@ -20,8 +20,8 @@ from circletool.numerics.fixed_point import (
 from circletool.numerics.special import erf
 from circletool.numerics.tables import RealFunction, in_float64, sigmoid16, tanh16
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import is_near, plain, sampled, tabulated
-from circletool.ops.circle.types import FLOATS, QUANTIZED
+from circletool.ops.circle.common.elementwise import is_near, plain, sampled, tabulated
+from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 
 _REALS = (*FLOATS, *QUANTIZED)
 _SATURATED = 2**30

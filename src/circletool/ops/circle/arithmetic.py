@@ -10,9 +10,9 @@ from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_functions import bit_length, reciprocal
 from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, power_of_two, rounding_shift, wide
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import checked, in_float32, pair_kernel, paired, to_stored
-from circletool.ops.circle.fused import Activation, clamp_in_place
-from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
+from circletool.ops.circle.common.elementwise import checked, in_float32, pair_kernel, paired, to_stored
+from circletool.ops.circle.common.fused import Activation, clamp_in_place
+from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
 
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
 
@@ -76,13 +76,13 @@ def add_n(op: Op, first: Operand, *others: Operand) -> Prepared:
     op.require_same_dtype(first, *others)
     for x in others:
         op.require_shape(x, first.shape)
-    samplewise = not any(x.is_constant for x in (first, *others))
+    batchable = not any(x.is_constant for x in (first, *others))
     if first.dtype is not DType.INT8:
-        return Prepared(first.type, lambda *arrays: reduce(np.add, arrays), samplewise=samplewise)
+        return Prepared(first.type, lambda *arrays: reduce(np.add, arrays), batchable=batchable)
     source, result = op.quantization(first), op.quantized_output(first.dtype, first.shape)
     op.require_type(all(op.quantization(x) == source for x in others), "its operands must be quantized alike")
     finish, offset = stored_sum(op, first, result), (1 + len(others)) * source.zero_point
-    return Prepared(result, lambda *arrays: finish(wide(arrays).sum(0) - offset), samplewise=samplewise)
+    return Prepared(result, lambda *arrays: finish(wide(arrays).sum(0) - offset), batchable=batchable)
 
 
 def stored_sum(op: Op, x: Operand, result: TensorType) -> Callable[[Array], Array]:

@@ -7,7 +7,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Op, Operand, Prepared, State
-from circletool.ops.circle.moving import require_one_element
+from circletool.ops.circle.common.moving import require_one_element
 
 _CACHE_BLOCK = 32
 """onert reads its caches in blocks of this many rows, as far as the position after the current one."""

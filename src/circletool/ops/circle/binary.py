@@ -6,8 +6,8 @@ from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Kernel, Op, Operand, Prepared
 from circletool.ops.circle.arithmetic import as_divisor, as_signed_divisor
-from circletool.ops.circle.elementwise import note_unlike_quantization, paired
-from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
+from circletool.ops.circle.common.elementwise import note_unlike_quantization, paired
+from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
 
 _ORDERED = (*FLOATS, DType.BFLOAT16, *QUANTIZED, *INDICES)
 _DIVISIBLE = (DType.FLOAT32, DType.INT8, DType.INT16, *INDICES)

@@ -4,9 +4,9 @@ from math import prod
 
 from circletool.ir import Array, Shape, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved, rearranged
+from circletool.ops.circle.common.moving import moved, rearranged
+from circletool.ops.circle.common.types import ANY
 from circletool.ops.circle.padding import margins_of, padded, real_zero
-from circletool.ops.circle.types import ANY
 
 
 @CIRCLE.operator("BATCH_TO_SPACE_ND", ANY)
@@ -89,4 +89,4 @@ def _exchanged(result: TensorType, image: Shape) -> Prepared:
     def run(data: Array) -> Array:
         return data.reshape(-1, *image).swapaxes(2, 3).reshape(-1, *result.shape[1:])
 
-    return rearranged(result, run, samplewise=True)
+    return rearranged(result, run, batchable=True)

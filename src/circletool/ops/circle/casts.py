@@ -4,7 +4,7 @@ import numpy as np
 
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.types import FLOATS, INTEGERS
+from circletool.ops.circle.common.types import FLOATS, INTEGERS
 
 _NUMBERS = (*FLOATS, DType.FLOAT64, DType.BFLOAT16, *INTEGERS, DType.COMPLEX64)
 _TARGETS = (*_NUMBERS, DType.BOOL)
@@ -23,7 +23,7 @@ def cast(op: Op, x: Operand) -> Prepared:
         values = data.real if takes_real_part else data
         return _truncate(values, dtype) if truncates else values.astype(dtype.numpy)
 
-    return Prepared(TensorType(dtype, x.shape, op.output().quantization), run, samplewise=True)
+    return Prepared(TensorType(dtype, x.shape, op.output().quantization), run, batchable=True)
 
 
 @CIRCLE.operator("BITCAST", _NUMBERS, keeps_type=False)

@@ -5,8 +5,8 @@ import numpy as np
 from circletool.ir import DType, TensorType
 from circletool.numerics.fixed_point import Rescale
 from circletool.ops import CIRCLE, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import note_unlike_quantization, pair_kernel, paired, plain
-from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
+from circletool.ops.circle.common.elementwise import note_unlike_quantization, pair_kernel, paired, plain
+from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
 
 _ORDERED = (*FLOATS, DType.BFLOAT16, *QUANTIZED, *INDICES)
 _EQUATABLE = (*_ORDERED, DType.BOOL, DType.STRING)

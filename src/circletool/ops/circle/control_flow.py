@@ -2,7 +2,7 @@
 
 from circletool.ir import DType
 from circletool.ops import CIRCLE, Op, Operand, Prepared, control
-from circletool.ops.circle.types import ANY
+from circletool.ops.circle.common.types import ANY
 
 _PASSED = (*ANY, DType.RESOURCE)
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from circletool.backends.numpy.convolution import convolution
+from circletool.backends.numpy.transposed import transposed_convolution
+from circletool.backends.numpy.windows import Window, output_shape
 from circletool.ir import DType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared, Weights
-from circletool.ops.circle.fused import Activation
-from circletool.ops.circle.sliding import Padding, padded_window
-from circletool.ops.circle.types import FLOATS, QUANTIZED
-from circletool.ops.circle.weighted import BiasType, Hybrid, WeightedSum
-from circletool.ops.kernels.convolution import convolution
-from circletool.ops.kernels.transposed import transposed_convolution
-from circletool.ops.kernels.windows import Window, output_shape
+from circletool.ops.circle.common.fused import Activation
+from circletool.ops.circle.common.sliding import Padding, padded_window
+from circletool.ops.circle.common.types import FLOATS, QUANTIZED
+from circletool.ops.circle.common.weighted import BiasType, Hybrid, WeightedSum
 
 
 @CIRCLE.operator("CONV_2D", (*FLOATS, *QUANTIZED))
@@ -126,8 +126,8 @@ def transpose_conv(
         op, x, weights, bias, output_shape, (stride_h, stride_w), (1, 1), padding, fused_activation_function
     )
     if x.dtype.is_integer:
-        return replace(layer.integer(op.numerics.rounding, quantized_bias_type), samplewise=False)
-    return replace(layer.real(Hybrid(x.shape[0], asymmetric=True)), samplewise=False)
+        return replace(layer.integer(op.numerics.rounding, quantized_bias_type), batchable=False)
+    return replace(layer.real(Hybrid(x.shape[0], asymmetric=True)), batchable=False)
 
 
 @CIRCLE.operator("CONV_3D_TRANSPOSE", FLOATS, main="x")
@@ -154,7 +154,7 @@ def conv_3d_transpose(
     strides, dilations = (stride_d, stride_h, stride_w), (dilation_d_factor, dilation_h_factor, dilation_w_factor)
     weights = _channels_first(weights, 3)
     layer = _transposed(op, x, weights, bias, output_shape, strides, dilations, padding, fused_activation_function)
-    return replace(layer.real(None), samplewise=False)
+    return replace(layer.real(None), batchable=False)
 
 
 def _channels_first(weights: Weights, axis: int) -> Weights:

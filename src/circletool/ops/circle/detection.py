@@ -9,7 +9,7 @@ from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.limits import limits
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import require_one_element, scalar
+from circletool.ops.circle.common.moving import require_one_element, scalar
 from circletool.ops.circle.selection import descending_order
 
 

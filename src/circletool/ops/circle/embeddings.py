@@ -9,8 +9,8 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType, QuantizationDetails, TensorType
 from circletool.ops import CIRCLE, Ints, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.moving import check_indices, flat_positions, moved, sizes, zero
-from circletool.ops.circle.types import ANY, FLOATS, INDICES
+from circletool.ops.circle.common.moving import check_indices, flat_positions, moved, sizes, zero
+from circletool.ops.circle.common.types import ANY, FLOATS, INDICES
 from circletool.ops.context import TypeMismatchError
 
 _PACKED = (DType.INT4, DType.INT2)
@@ -33,7 +33,7 @@ def embedding_lookup(op: Op, ids: Operand, table: Operand) -> Prepared:
         return rows.take(picks, 0)
 
     if dtype is table.dtype:
-        return Prepared(moved(op, table, shape), pick, samplewise=table.is_constant)
+        return Prepared(moved(op, table, shape), pick, batchable=table.is_constant)
     op.require_type(dtype in FLOATS and table.dtype in _HYBRID, f"the result is {dtype}, but table is {table}")
     details = quantization and quantization.details
     read_scales = _block_scales(op, table, details) if details else _row_scales(op, table)
@@ -50,7 +50,7 @@ def embedding_lookup(op: Op, ids: Operand, table: Operand) -> Prepared:
 
         return run
 
-    return Prepared(TensorType(dtype, shape), Lazy(make), samplewise=table.is_constant)
+    return Prepared(TensorType(dtype, shape), Lazy(make), batchable=table.is_constant)
 
 
 def _row_scales(op: Op, table: Operand) -> Callable[[], Array]:

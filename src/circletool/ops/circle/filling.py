@@ -6,8 +6,8 @@ import numpy as np
 
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Const, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved, rearranged, require_one_element, scalar, sizes, zero
-from circletool.ops.circle.types import ANY, INDICES
+from circletool.ops.circle.common.moving import moved, rearranged, require_one_element, scalar, sizes, zero
+from circletool.ops.circle.common.types import ANY, INDICES
 
 
 @CIRCLE.operator("FILL", ANY)
@@ -22,7 +22,7 @@ def fill(op: Op, shape: Ints, value: Operand) -> Prepared:
 def zeros_like(op: Op, x: Operand) -> Prepared:
     """Stored zeros in the shape of x, whatever its zero point."""
     value = zero(x.dtype)
-    return Prepared(x.type, lambda data: np.full(data.shape, value, data.dtype), samplewise=x.rank > 0)
+    return Prepared(x.type, lambda data: np.full(data.shape, value, data.dtype), batchable=x.rank > 0)
 
 
 @CIRCLE.operator("BROADCAST_TO", ANY)
@@ -46,7 +46,7 @@ def tile(op: Op, x: Operand, multiples: Ints) -> Prepared:
     op.require_shape(multiples, (x.rank,))
     counts = sizes(op, multiples)
     result = moved(op, x, [size * count for size, count in zip(x.shape, counts, strict=True)])
-    return rearranged(result, lambda data: np.tile(data, counts), samplewise=counts[:1] == (1,))
+    return rearranged(result, lambda data: np.tile(data, counts), batchable=counts[:1] == (1,))
 
 
 @CIRCLE.operator("RANGE", (DType.FLOAT32, *INDICES), main="start")
@@ -90,5 +90,5 @@ def one_hot(
         classes = np.arange(count).reshape(count, *[1] * len(after))
         return np.where(np.expand_dims(picks, axis) == classes, on.reshape(()), off.reshape(()))
 
-    samplewise = axis > 0 and on_value.is_constant and off_value.is_constant
-    return rearranged(moved(op, on_value, (*before, count, *after), off_value), run, samplewise)
+    batchable = axis > 0 and on_value.is_constant and off_value.is_constant
+    return rearranged(moved(op, on_value, (*before, count, *after), off_value), run, batchable)

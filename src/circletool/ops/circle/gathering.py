@@ -7,8 +7,8 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import all_vary, check_indices, flat_positions, moved
-from circletool.ops.circle.types import ANY, GGML, INDICES
+from circletool.ops.circle.common.moving import all_vary, check_indices, flat_positions, moved
+from circletool.ops.circle.common.types import ANY, GGML, INDICES
 
 
 @CIRCLE.operator("GATHER", (*ANY, *GGML), keeps_type=False)
@@ -38,7 +38,7 @@ def gather(op: Op, x: Operand, indices: Operand, *, axis: int = 0, batch_dims: i
     result = TensorType(DType.FLOAT32, shape) if x.dtype in GGML else moved(op, x, shape)
     stacks_x = axis > 0 and not batch and indices.is_constant
     stacks_indices = axis == 0 and indices.rank > 0 and x.is_constant
-    return Prepared(result, run, samplewise=stacks_x or stacks_indices)
+    return Prepared(result, run, batchable=stacks_x or stacks_indices)
 
 
 @CIRCLE.operator("GATHER_ND", ANY)
@@ -56,7 +56,7 @@ def gather_nd(op: Op, x: Operand, indices: Operand) -> Prepared:
         positions = flat_positions("indices", coordinates, indexed)
         return np.asarray(data.reshape(prod(indexed), *rest).take(positions, 0), data.dtype)
 
-    return Prepared(moved(op, x, (*indices.shape[:-1], *rest)), run, samplewise=x.is_constant and indices.rank > 1)
+    return Prepared(moved(op, x, (*indices.shape[:-1], *rest)), run, batchable=x.is_constant and indices.rank > 1)
 
 
 @CIRCLE.operator("REVERSE_V2", ANY)
@@ -68,7 +68,7 @@ def reverse(op: Op, x: Operand, axes: Ints) -> Prepared:
     return Prepared(
         moved(op, x, x.shape),
         lambda data: np.flip(data, flipped) if flipped else data,
-        samplewise=x.rank > 0 and 0 not in flipped,
+        batchable=x.rank > 0 and 0 not in flipped,
     )
 
 
@@ -89,4 +89,4 @@ def reverse_sequence(op: Op, x: Operand, lengths: Operand, *, seq_dim: int, batc
         sources = np.where(steps < ends, ends - 1 - steps, steps)
         return np.moveaxis(sequences[np.arange(batch)[:, None], sources], (0, 1), axes)
 
-    return Prepared(moved(op, x, x.shape), run, samplewise=axes[0] == 0 and all_vary(x, lengths))
+    return Prepared(moved(op, x, x.shape), run, batchable=axes[0] == 0 and all_vary(x, lengths))

@@ -8,9 +8,9 @@ import numpy as np
 from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_point import round_away
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.fused import Activation
-from circletool.ops.circle.moving import all_vary, moved, note_copied, scalar
-from circletool.ops.circle.types import ANY
+from circletool.ops.circle.common.fused import Activation
+from circletool.ops.circle.common.moving import all_vary, moved, note_copied, scalar
+from circletool.ops.circle.common.types import ANY
 
 
 @CIRCLE.operator("CONCATENATION", ANY)
@@ -35,7 +35,7 @@ def concatenation(op: Op, *parts: Operand, axis: int = 0, fused_activation_funct
     def run(*arrays: Array) -> Array:
         return np.concatenate([convert(array) for convert, array in zip(converters, arrays, strict=True)], axis)
 
-    return Prepared(result, run, samplewise=axis > 0 and all_vary(*parts))
+    return Prepared(result, run, batchable=axis > 0 and all_vary(*parts))
 
 
 def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[Array], Array]:
@@ -69,7 +69,7 @@ def pack(op: Op, *parts: Operand, axis: int = 0, values_count: int | None = None
     result = moved(op, first, (*first.shape[:axis], len(parts), *first.shape[axis:]), *parts[1:])
     for part in parts:
         op.require(part.shape == first.shape, f"{first} and {part} differ in shape")
-    return Prepared(result, lambda *arrays: np.stack(arrays, axis), samplewise=axis > 0 and all_vary(*parts))
+    return Prepared(result, lambda *arrays: np.stack(arrays, axis), batchable=axis > 0 and all_vary(*parts))
 
 
 @CIRCLE.operator("UNPACK", ANY, results="several")
@@ -126,4 +126,4 @@ def _pieces(op: Op, x: Operand, axis: int, picks: Sequence[int | slice]) -> Prep
     def run(data: Array) -> Array | list[Array]:
         return data[keys[0]] if len(keys) == 1 else [data[key] for key in keys]
 
-    return Prepared(results, run, samplewise=axis > 0)
+    return Prepared(results, run, batchable=axis > 0)

@@ -7,8 +7,8 @@ from circletool.ir import Array, DType, Quantization
 from circletool.numerics.fixed_functions import inverse_sqrt
 from circletool.numerics.fixed_point import multiply, wide
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import is_near, to_stored
-from circletool.ops.circle.fused import Activation, clamp_in_place
+from circletool.ops.circle.common.elementwise import is_near, to_stored
+from circletool.ops.circle.common.fused import Activation, clamp_in_place
 
 _LEAST_L2_NORM = 1e-6
 
@@ -22,7 +22,7 @@ def l2_normalization(op: Op, x: Operand, *, fused_activation_function: Activatio
         return Prepared(
             x.type,
             lambda data: data / np.maximum(np.sqrt(_sum_of_squares(data)), _LEAST_L2_NORM),
-            samplewise=x.rank > 1,
+            batchable=x.rank > 1,
         )
     unsigned = x.dtype is DType.UINT8
     usual, zero_point = Quantization(1 / 128, 128 * unsigned), op.quantization(x).zero_point
@@ -38,7 +38,7 @@ def l2_normalization(op: Op, x: Operand, *, fused_activation_function: Activatio
             multiply(centred * 128, multiplier, exponent) if unsigned else multiply(centred, multiplier, exponent + 7)
         )
 
-    return Prepared(result, run, samplewise=x.rank > 1)
+    return Prepared(result, run, batchable=x.rank > 1)
 
 
 @CIRCLE.operator("LOCAL_RESPONSE_NORMALIZATION", [DType.FLOAT32])
@@ -57,7 +57,7 @@ def local_response_normalization(
         sums = np.einsum("...wc->...c", sliding_window_view(squares, data.shape[-1], -1))
         return np.asarray(data * (bias + alpha * sums) ** -beta, np.float32)
 
-    return Prepared(x.type, run, samplewise=True)
+    return Prepared(x.type, run, batchable=True)
 
 
 @CIRCLE.operator("INSTANCE_NORM", [DType.FLOAT32])
@@ -84,7 +84,7 @@ def instance_norm(
         centred += offsets.reshape(spread)
         return clamp(centred.astype(np.float32))
 
-    return Prepared(x.type, run, samplewise=gamma.is_constant and beta.is_constant)
+    return Prepared(x.type, run, batchable=gamma.is_constant and beta.is_constant)
 
 
 @CIRCLE.operator("RMS_NORM", [DType.FLOAT32])
@@ -98,7 +98,7 @@ def rms_norm(op: Op, x: Operand, gamma: Operand, *, epsilon: float = 1e-6) -> Pr
         factors = (_sum_of_squares(data.astype(np.float64)) / x.shape[-1] + epsilon) ** -0.5
         return np.asarray(data * factors.astype(np.float32) * scales.reshape(-1))
 
-    return Prepared(x.type, run, samplewise=x.rank > 1 and gamma.is_constant)
+    return Prepared(x.type, run, batchable=x.rank > 1 and gamma.is_constant)
 
 
 def _sum_of_squares(values: Array) -> Array:

@@ -6,8 +6,8 @@ import numpy as np
 
 from circletool.ir import Array, Shape
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved, require_one_element, window, zero
-from circletool.ops.circle.types import ANY
+from circletool.ops.circle.common.moving import moved, require_one_element, window, zero
+from circletool.ops.circle.common.types import ANY
 
 Margins: TypeAlias = list[tuple[int, int]]
 """For each axis, how many elements go before and after."""
@@ -25,8 +25,8 @@ def pad(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Pre
     def run(data: Array, given: Array) -> Array:
         return padded(data, margins, given.reshape(()) if default is None else default)
 
-    samplewise = margins[:1] == [(0, 0)] and (value is None or value.is_constant)
-    return Prepared(moved(op, x, _grown(x.shape, margins), *values), run, samplewise=samplewise)
+    batchable = margins[:1] == [(0, 0)] and (value is None or value.is_constant)
+    return Prepared(moved(op, x, _grown(x.shape, margins), *values), run, batchable=batchable)
 
 
 @CIRCLE.operator("PADV2", ANY)
@@ -46,7 +46,7 @@ def mirror_pad(op: Op, x: Operand, paddings: Ints, *, mode: Literal["REFLECT", "
     def run(data: Array) -> Array:
         return np.pad(data, margins, "reflect" if mode == "REFLECT" else "symmetric") if margins else data
 
-    return Prepared(moved(op, x, _grown(x.shape, margins)), run, samplewise=margins[:1] == [(0, 0)])
+    return Prepared(moved(op, x, _grown(x.shape, margins)), run, batchable=margins[:1] == [(0, 0)])
 
 
 @CIRCLE.operator("DILATE", ANY)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from circletool.backends.numpy.exactness import Integers, exact_type
+from circletool.backends.numpy.pooling import cell_counts, pooling
+from circletool.backends.numpy.windows import Window, output_shape
 from circletool.ir import Array, TensorType
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.fused import Activation, activation_range, clamp_in_place
-from circletool.ops.circle.sliding import Padding, padded_window
-from circletool.ops.circle.types import FLOATS, QUANTIZED
-from circletool.ops.kernels.exactness import Integers, exact_type
-from circletool.ops.kernels.pooling import cell_counts, pooling
-from circletool.ops.kernels.windows import Window, output_shape
+from circletool.ops.circle.common.fused import Activation, activation_range, clamp_in_place
+from circletool.ops.circle.common.sliding import Padding, padded_window
+from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 
 _AWAY_FROM_ZERO = 1 + 2.0**-48
 """Makes `rint` take a mean's ties away from zero; any other mean is further from a tie than this moves it."""
@@ -91,7 +91,7 @@ def _pool(
         result = op.quantized_output(x.dtype, result.shape, default=x.quantization)
         if result.quantization != x.quantization:
             op.notes.append("its result is quantized unlike its input, and the values are not rescaled")
-    return Prepared(result, Lazy(lambda: make(window, result, activation)), samplewise=True)
+    return Prepared(result, Lazy(lambda: make(window, result, activation)), batchable=True)
 
 
 def _largest(window: Window, result: TensorType, activation: Activation) -> Kernel:

@@ -6,17 +6,17 @@ from typing import Literal
 
 import numpy as np
 
+from circletool.backends.numpy.convolution import dense
+from circletool.backends.numpy.exactness import Integers, exact_matmul, exact_type
+from circletool.backends.numpy.hybrid import QUANTIZED_ROWS, quantize_rows
+from circletool.backends.numpy.requantize import Requantization, requantize
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.limits import limits
 from circletool.numerics.fixed_point import Rescale, Rounding
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared, Weights
-from circletool.ops.circle.fused import Activation
-from circletool.ops.circle.types import FLOATS, QUANTIZED
-from circletool.ops.circle.weighted import BiasType, Hybrid, WeightedSum
-from circletool.ops.kernels.convolution import dense
-from circletool.ops.kernels.exactness import Integers, exact_matmul, exact_type
-from circletool.ops.kernels.hybrid import QUANTIZED_ROWS, quantize_rows
-from circletool.ops.kernels.requantize import Requantization, requantize
+from circletool.ops.circle.common.fused import Activation
+from circletool.ops.circle.common.types import FLOATS, QUANTIZED
+from circletool.ops.circle.common.weighted import BiasType, Hybrid, WeightedSum
 
 
 @CIRCLE.operator("FULLY_CONNECTED", (*FLOATS, *QUANTIZED))
@@ -91,7 +91,7 @@ def batch_matmul(
         return lambda x, y: multiply(x.mT if adjoint_lhs else x, y.mT if adjoint_rhs else y)
 
     stacks = a.rank == len(shape) > 2 and (b.is_constant or b.rank == a.rank)
-    return Prepared(result, Lazy(oriented), samplewise=stacks)
+    return Prepared(result, Lazy(oriented), batchable=stacks)
 
 
 @CIRCLE.operator("CUSTOM:BatchMatMulV2", FLOATS)

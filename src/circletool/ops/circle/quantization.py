@@ -5,8 +5,8 @@ import numpy as np
 from circletool.ir import Array, DType, QuantizationDetails, Tensor, TensorType
 from circletool.numerics.fixed_point import round_away, wide
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import plain, rescaled, scales_and_zero_points, tabulated, to_stored
-from circletool.ops.circle.types import QUANTIZED
+from circletool.ops.circle.common.elementwise import plain, rescaled, scales_and_zero_points, tabulated, to_stored
+from circletool.ops.circle.common.types import QUANTIZED
 
 _NARROW = (*QUANTIZED, DType.INT4, DType.UINT4)
 _JUST_UNDER_HALF = np.nextafter(np.float32(0.5), np.float32(0))
@@ -27,7 +27,7 @@ def quantize(op: Op, x: Operand) -> Prepared:
     if x.dtype in QUANTIZED:
         return tabulated(op, x, result, rescale)
     store, zero_point = to_stored(result), op.quantization(x).zero_point
-    return Prepared(result, lambda data: store(rescale(wide(data) - zero_point)), samplewise=True)
+    return Prepared(result, lambda data: store(rescale(wide(data) - zero_point)), batchable=True)
 
 
 @CIRCLE.operator("DEQUANTIZE", (*_NARROW, DType.INT2, DType.FLOAT16, DType.BFLOAT16), keeps_type=False)
@@ -35,11 +35,11 @@ def dequantize(op: Op, x: Operand) -> Prepared:
     """The real values, as float32."""
     result = TensorType(DType.FLOAT32, x.shape)
     if x.dtype.is_float:
-        return Prepared(result, lambda data: data.astype(np.float32), samplewise=True)
+        return Prepared(result, lambda data: data.astype(np.float32), batchable=True)
     if x.quantization and (details := x.quantization.details) and details.kind == "BlockwiseQuantization":
         return Prepared(result, _dequantize_blocks(op, x, details))
     scales, zero_points = scales_and_zero_points(op, x)
-    return Prepared(result, lambda data: (data - zero_points) * scales, samplewise=scales.shape[:1] in ((), (1,)))
+    return Prepared(result, lambda data: (data - zero_points) * scales, batchable=scales.shape[:1] in ((), (1,)))
 
 
 @CIRCLE.operator("FAKE_QUANT", [DType.FLOAT32])
@@ -69,7 +69,7 @@ def _quantize_reals(op: Op, result: Operand) -> Prepared:
         # NaN becomes 0 or -2**31, by processor; either leaves the zero point in the low bits.
         return np.asarray(steps.astype(np.int32) + offsets).astype(dtype)
 
-    return Prepared(result.type, run, samplewise=scales.shape[:1] in ((), (1,)))
+    return Prepared(result.type, run, batchable=scales.shape[:1] in ((), (1,)))
 
 
 def _dequantize_blocks(op: Op, x: Operand, details: QuantizationDetails) -> Lazy:

@@ -5,7 +5,7 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_point import Rescale, wide
 from circletool.ops import CIRCLE, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import (
+from circletool.ops.circle.common.elementwise import (
     in_float32,
     note_unlike_quantization,
     pair_kernel,
@@ -16,8 +16,8 @@ from circletool.ops.circle.elementwise import (
     tabulated,
     to_stored,
 )
-from circletool.ops.circle.fused import stored_range
-from circletool.ops.circle.types import FLOATS, QUANTIZED
+from circletool.ops.circle.common.fused import stored_range
+from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 
 _REALS = (*FLOATS, *QUANTIZED)
 
@@ -36,7 +36,7 @@ def relu6(op: Op, x: Operand) -> Prepared:
     result = op.quantized_output(x.dtype, x.shape, op.quantization(x))
     note_unlike_quantization(op, x)
     low, high = np.array(stored_range(x, 0, 6), x.dtype.numpy)
-    return Prepared(result, lambda data: data.clip(low, high), samplewise=True)
+    return Prepared(result, lambda data: data.clip(low, high), batchable=True)
 
 
 @CIRCLE.operator("RELU_N1_TO_1", _REALS)

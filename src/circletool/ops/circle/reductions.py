@@ -13,8 +13,8 @@ from circletool.limits import limits
 from circletool.numerics.fixed_point import Rescale, Rounding, wide, wrap
 from circletool.ops import CIRCLE, Ints, Kernel, Op, Operand, Prepared
 from circletool.ops.circle.arithmetic import stored_sum
-from circletool.ops.circle.elementwise import in_float32, note_unlike_quantization, to_stored
-from circletool.ops.circle.types import FLOATS, INDICES, QUANTIZED
+from circletool.ops.circle.common.elementwise import in_float32, note_unlike_quantization, to_stored
+from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
 
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
 
@@ -40,7 +40,7 @@ class _Reduction:
         return partial(ufunc.reduce, axis=self.axes, keepdims=self.keep_dims, **arguments)
 
     def prepared(self, result: TensorType, run: Kernel) -> Prepared:
-        return Prepared(result.with_shape(self.shape), run, samplewise=bool(self.shape) and 0 not in self.axes)
+        return Prepared(result.with_shape(self.shape), run, batchable=bool(self.shape) and 0 not in self.axes)
 
 
 @CIRCLE.operator("MEAN", _NUMBERS)
@@ -142,10 +142,10 @@ def cumsum(op: Op, x: Operand, axis: Ints, *, exclusive: bool = False, reverse: 
         return sums
 
     if x.dtype is not DType.INT8:
-        return Prepared(x.type, accumulate, samplewise=along > 0)
+        return Prepared(x.type, accumulate, batchable=along > 0)
     result, zero_point = op.quantized_output(x.dtype, x.shape), op.quantization(x).zero_point
     finish = stored_sum(op, x, result)
-    return Prepared(result, lambda data: finish(accumulate(wide(data) - zero_point)), samplewise=along > 0)
+    return Prepared(result, lambda data: finish(accumulate(wide(data) - zero_point)), batchable=along > 0)
 
 
 def _unquantized(op: Op, x: Operand, axes: Ints, keep_dims: bool, ufunc: np.ufunc, **arguments: Any) -> Prepared:
@@ -184,4 +184,4 @@ def _position(op: Op, x: Operand, axis: Ints, output_type: str, find: Callable[[
     along = _one_axis(op, x, axis)
     op.require(x.shape[along], f"axis {along} of {x} is empty")
     result = TensorType(dtype, x.shape[:along] + x.shape[along + 1 :])
-    return Prepared(result, lambda data: np.asarray(find(data, along), dtype.numpy), samplewise=along > 0)
+    return Prepared(result, lambda data: np.asarray(find(data, along), dtype.numpy), batchable=along > 0)

@@ -7,8 +7,8 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_point import round_away, rounding_shift
 from circletool.ops import CIRCLE, Ints, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved
-from circletool.ops.circle.types import ANY, FLOATS, QUANTIZED
+from circletool.ops.circle.common.moving import moved
+from circletool.ops.circle.common.types import ANY, FLOATS, QUANTIZED
 
 _FRACTION_BITS = 10
 _ONE = 1 << _FRACTION_BITS
@@ -89,7 +89,7 @@ def resize_nearest_neighbor(
         rows, columns = vertical.nearest(), horizontal.nearest()
         return lambda data: _pixels(data, rows, columns)
 
-    return Prepared(result, Lazy(make), samplewise=True)
+    return Prepared(result, Lazy(make), batchable=True)
 
 
 @CIRCLE.operator("RESIZE_BILINEAR", (*FLOATS, *QUANTIZED))
@@ -123,7 +123,7 @@ def resize_bilinear(
 
         return run
 
-    return Prepared(result, Lazy(make), samplewise=True)
+    return Prepared(result, Lazy(make), batchable=True)
 
 
 def _pixels(data: Array, rows: Array, columns: Array) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 from circletool.errors import InvalidModelError
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.moving import require_one_element
-from circletool.ops.circle.types import ANY
+from circletool.ops.circle.common.moving import require_one_element
+from circletool.ops.circle.common.types import ANY
 
 
 def new_handle(op: Op, name: Hashable, shape: Shape) -> Prepared:

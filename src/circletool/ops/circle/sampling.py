@@ -9,7 +9,7 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_point import wrap
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle import moving
+from circletool.ops.circle.common import moving
 
 _WORD = 2**32 - 1
 _ROUNDS = 10

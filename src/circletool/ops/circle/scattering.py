@@ -7,7 +7,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import (
+from circletool.ops.circle.common.moving import (
     all_vary,
     check_indices,
     flat_positions,
@@ -17,7 +17,7 @@ from circletool.ops.circle.moving import (
     sizes,
     zero,
 )
-from circletool.ops.circle.types import ANY, FLOATS, INDICES, INTEGERS
+from circletool.ops.circle.common.types import ANY, FLOATS, INDICES, INTEGERS
 
 _SEGMENTED = (DType.FLOAT32, *INDICES)
 
@@ -73,7 +73,7 @@ def matrix_diag(op: Op, diagonal: Operand) -> Prepared:
     def run(values: Array) -> Array:
         return _with_diagonal(np.full((*values.shape, size), zero(diagonal.dtype), values.dtype), values)
 
-    return Prepared(moved(op, diagonal, (*diagonal.shape, size)), run, samplewise=diagonal.rank > 1)
+    return Prepared(moved(op, diagonal, (*diagonal.shape, size)), run, batchable=diagonal.rank > 1)
 
 
 @CIRCLE.operator("MATRIX_SET_DIAG", ANY)
@@ -82,8 +82,8 @@ def matrix_set_diag(op: Op, x: Operand, diagonal: Operand) -> Prepared:
     result = moved(op, x, x.shape, diagonal)
     op.require(x.rank >= 2, f"x must have at least 2 axes, got {x}")
     op.require_shape(diagonal, (*x.shape[:-2], min(x.shape[-2:])))
-    samplewise = x.rank > 2 and all_vary(x, diagonal)
-    return Prepared(result, lambda data, values: _with_diagonal(data.copy(), values), samplewise=samplewise)
+    batchable = x.rank > 2 and all_vary(x, diagonal)
+    return Prepared(result, lambda data, values: _with_diagonal(data.copy(), values), batchable=batchable)
 
 
 def _with_diagonal(matrices: Array, values: Array) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Const, Op, Operand, Prepared
-from circletool.ops.circle.moving import all_vary, moved, scalar
-from circletool.ops.circle.types import ANY, FLOATS, INDICES, INTEGERS
+from circletool.ops.circle.common.moving import all_vary, moved, scalar
+from circletool.ops.circle.common.types import ANY, FLOATS, INDICES, INTEGERS
 
 _ORDERED = (*FLOATS, *INTEGERS)
 
@@ -23,8 +23,8 @@ def select(op: Op, condition: Operand, x: Operand, y: Operand) -> Prepared:
     op.require_shape(y, x.shape)
     op.require(condition.shape in (x.shape, x.shape[:1], ()), f"the condition {condition} does not suit {x}")
     spread = (..., *[None] * (x.rank - condition.rank))
-    samplewise = condition.rank > 0 and all_vary(condition, x, y)
-    return Prepared(result, lambda holds, a, b: np.where(holds[spread], a, b), samplewise=samplewise)
+    batchable = condition.rank > 0 and all_vary(condition, x, y)
+    return Prepared(result, lambda holds, a, b: np.where(holds[spread], a, b), batchable=batchable)
 
 
 @CIRCLE.operator("SELECT_V2", ANY, main="x")
@@ -33,13 +33,13 @@ def select_v2(op: Op, condition: Operand, x: Operand, y: Operand) -> Prepared:
     op.require_dtype(condition, DType.BOOL)
     op.require_same_dtype(x, y)
     result = moved(op, x, op.broadcast(condition, x, y), y)
-    samplewise = result.rank > 0 and all(
+    batchable = result.rank > 0 and all(
         (z.rank < result.rank or z.shape[0] == 1)
         if z.is_constant
         else (z.rank, z.shape[:1]) == (result.rank, result.shape[:1])
         for z in (condition, x, y)
     )
-    return Prepared(result, np.where, samplewise=samplewise)
+    return Prepared(result, np.where, batchable=batchable)
 
 
 @CIRCLE.operator("WHERE", (DType.BOOL, *_ORDERED), keeps_type=False)
@@ -78,7 +78,7 @@ def top_k(op: Op, x: Operand, k: Const) -> Prepared:
         indices = descending_order(data)[..., :count]
         return np.take_along_axis(data, indices, -1), indices.astype(index_type.numpy)
 
-    return Prepared([moved(op, x, shape), TensorType(index_type, shape)], run, samplewise=x.rank > 1)
+    return Prepared([moved(op, x, shape), TensorType(index_type, shape)], run, batchable=x.rank > 1)
 
 
 def descending_order(values: Array) -> Array:
@@ -97,4 +97,4 @@ def bucketize(op: Op, x: Operand, *, boundaries: Sequence[float]) -> Prepared:
     def run(data: Array) -> Array:
         return np.asarray(np.searchsorted(edges, data.astype(compared_as, copy=False), "right"), np.int32)
 
-    return Prepared(TensorType(DType.INT32, x.shape), run, samplewise=x.rank > 0)
+    return Prepared(TensorType(DType.INT32, x.shape), run, batchable=x.rank > 0)

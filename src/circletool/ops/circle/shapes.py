@@ -8,8 +8,8 @@ import numpy as np
 
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Const, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved, scalar, sizes
-from circletool.ops.circle.types import ANY, INDICES
+from circletool.ops.circle.common.moving import moved, scalar, sizes
+from circletool.ops.circle.common.types import ANY, INDICES
 
 
 @CIRCLE.operator("RESHAPE", ANY)
@@ -65,7 +65,7 @@ def transpose(op: Op, x: Operand, perm: Ints) -> Prepared:
     order = [op.axis(axis, x.rank) for axis in perm.tolist()]
     op.require(len(set(order)) == x.rank, f"perm {perm.tolist()} repeats an axis")
     result = moved(op, x, [x.shape[axis] for axis in order])
-    return Prepared(result, lambda data: data.transpose(order), samplewise=order[:1] == [0])
+    return Prepared(result, lambda data: data.transpose(order), batchable=order[:1] == [0])
 
 
 @CIRCLE.operator("SHAPE", ANY, keeps_type=False)

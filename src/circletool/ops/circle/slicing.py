@@ -7,8 +7,8 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.moving import moved, window
-from circletool.ops.circle.types import ANY, INDICES
+from circletool.ops.circle.common.moving import moved, window
+from circletool.ops.circle.common.types import ANY, INDICES
 
 
 @CIRCLE.operator("SLICE", ANY)
@@ -23,7 +23,7 @@ def slice_(op: Op, x: Operand, begin: Ints, size: Ints) -> Prepared:
             raise InputError(f"begin[{axis}] is {start} and size[{axis}] is {length}, which is out of range for {x}")
         spans.append(slice(start, None if length == -1 else stop))
         shape.append(stop - start)
-    return Prepared(moved(op, x, shape), lambda data: data[window(spans)], samplewise=spans[:1] == [slice(0, None)])
+    return Prepared(moved(op, x, shape), lambda data: data[window(spans)], batchable=spans[:1] == [slice(0, None)])
 
 
 @CIRCLE.operator("STRIDED_SLICE", ANY)
@@ -70,7 +70,7 @@ def strided_slice(
     keeps_batch = key[:1] in ([slice(None, None, 1)], [slice(0, None, 1)])
     key.append(...)
     shape = _sliced_shape(x, key)
-    return Prepared(moved(op, x, shape), lambda data: data[*key], samplewise=keeps_batch)
+    return Prepared(moved(op, x, shape), lambda data: data[*key], batchable=keeps_batch)
 
 
 def _one_index(span: slice, entry: int, size: int) -> int:

@@ -18,8 +18,8 @@ from circletool.numerics.fixed_point import (
 )
 from circletool.numerics.tables import in_float64, interpolate, table16
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import in_float32, is_near, look_up, to_stored
-from circletool.ops.circle.types import FLOATS, QUANTIZED
+from circletool.ops.circle.common.elementwise import in_float32, is_near, look_up, to_stored
+from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 
 _EXP_INPUT_STEP, _TABLE_OUTPUT_STEP = 10 / 65535, 2 / 65535
 
@@ -74,7 +74,7 @@ def _along_rows(op: Op, x: Operand, result: TensorType, run: Kernel | Lazy) -> P
     op.require(x.rank > 0, f"{x.name} must have an axis, got {x}")
     if not x.shape[-1]:
         return Prepared(result, lambda data: data.astype(result.dtype.numpy))
-    return Prepared(result, run, samplewise=x.rank > 1)
+    return Prepared(result, run, batchable=x.rank > 1)
 
 
 def _real_softmax(data: Array, beta: float) -> Array:

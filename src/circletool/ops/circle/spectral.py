@@ -21,7 +21,7 @@ def rfft2d(op: Op, x: Operand, fft_length: Ints) -> Prepared:
     def run(data: Array) -> Array:
         return np.fft.rfft2(data.astype(np.float64), (height, width)).astype(np.complex64)
 
-    return Prepared(TensorType(DType.COMPLEX64, (*x.shape[:-2], height, width // 2 + 1)), run, samplewise=x.rank > 2)
+    return Prepared(TensorType(DType.COMPLEX64, (*x.shape[:-2], height, width // 2 + 1)), run, batchable=x.rank > 2)
 
 
 @CIRCLE.operator("REAL", _PART_TYPES, keeps_type=False)
@@ -43,4 +43,4 @@ def complex_abs(op: Op, x: Operand) -> Prepared:
 
 
 def _part(x: Operand, function: Callable[[Array], Array]) -> Prepared:
-    return Prepared(TensorType(_PART_TYPES[x.dtype], x.shape), function, samplewise=True)
+    return Prepared(TensorType(_PART_TYPES[x.dtype], x.shape), function, batchable=True)

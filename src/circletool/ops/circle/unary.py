@@ -10,8 +10,15 @@ from circletool.numerics.fixed_functions import inverse_sqrt
 from circletool.numerics.fixed_point import Rescale, multiply, wide
 from circletool.numerics.tables import in_float64
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.elementwise import checked, note_unlike_quantization, plain, rescaled, sampled, tabulated
-from circletool.ops.circle.types import FLOATS, INDICES
+from circletool.ops.circle.common.elementwise import (
+    checked,
+    note_unlike_quantization,
+    plain,
+    rescaled,
+    sampled,
+    tabulated,
+)
+from circletool.ops.circle.common.types import FLOATS, INDICES
 
 _REALS = (*FLOATS, DType.INT8, DType.INT16)
 

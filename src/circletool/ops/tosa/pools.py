@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from circletool.backends.numpy.pooling import cell_counts, pooling
+from circletool.backends.numpy.windows import Axis, output_shape
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import TOSA, Const, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.kernels.pooling import cell_counts, pooling
-from circletool.ops.kernels.windows import Axis, output_shape
 from circletool.ops.tosa.arithmetic import LARGER
 from circletool.ops.tosa.rules import (
     FLOATS,

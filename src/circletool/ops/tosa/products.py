@@ -5,16 +5,16 @@ from typing import Literal
 
 import numpy as np
 
+from circletool.backends.numpy.calls import Finish
+from circletool.backends.numpy.convolution import convolution
+from circletool.backends.numpy.exactness import Integers, exact_matmul
+from circletool.backends.numpy.filters import Filter
+from circletool.backends.numpy.output_stage import FloatFinish, IntegerFinish
+from circletool.backends.numpy.transposed import transposed_convolution
+from circletool.backends.numpy.windows import Axis, Window, output_shape
 from circletool.ir import Array, DType
 from circletool.limits import limits
 from circletool.ops import TOSA, Const, Kernel, Lazy, Op, Operand, Prepared, Weights
-from circletool.ops.kernels.calls import Finish
-from circletool.ops.kernels.convolution import convolution
-from circletool.ops.kernels.exactness import Integers, exact_matmul
-from circletool.ops.kernels.filters import Filter
-from circletool.ops.kernels.finishes import FloatFinish, IntegerFinish
-from circletool.ops.kernels.transposed import transposed_convolution
-from circletool.ops.kernels.windows import Axis, Window, output_shape
 from circletool.ops.tosa.rules import (
     FLOATS,
     NARROW,

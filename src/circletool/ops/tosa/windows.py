@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from circletool.backends.numpy.windows import Axis
 from circletool.ops import Op, Operand
-from circletool.ops.kernels.windows import Axis
 from circletool.ops.tosa.rules import require_vector
 
 

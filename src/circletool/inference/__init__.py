@@ -1,0 +1,1 @@
+"""Shapes, types, constant folding and findings, for the builder, the verifier and the interpreter alike."""

@@ -1,0 +1,155 @@
+"""Takes a graph's operators through their definitions, to learn every tensor's type before anything runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from circletool.errors import OUT_OF_MEMORY, CircletoolError, InputError, InvalidModelError, UnsupportedError
+from circletool.inference.structure import fits
+from circletool.ir import Array, Graph, Operator, Shape, Tensor
+from circletool.ops import Definition, Op, Operand, Prepared, State
+from circletool.ops.context import Declared, Host, TypeMismatchError
+from circletool.ops.custom_options import decode_custom_options
+from circletool.ops.operands import ValueNeededError
+
+
+@dataclass(slots=True)
+class Bound:
+    """An operator with its definition, and what came of preparing it."""
+
+    operator: Operator
+    definition: Definition | None
+    prepared: Prepared | None = None
+    """None if only a run brings the shapes or the values that preparing needs."""
+    folded: bool = False
+    """Its outputs are constants."""
+    error: CircletoolError | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def options_of(operator: Operator, definition: Definition) -> Mapping[str, Any]:
+    if operator.kind.startswith("CUSTOM:") and definition.options:
+        return decode_custom_options(operator.custom_options, definition.options)
+    return operator.options
+
+
+def prepare(bound: Bound, operands: Sequence[Operand | None], host: Host) -> Prepared:
+    operator, definition = bound.operator, bound.definition
+    assert definition
+    declared = [Declared(tensor.dtype, tensor.shape, tensor.quantization) for tensor in operator.outputs]
+    intermediates = [tensor.type for tensor in operator.intermediates]
+    op = Op(host, declared, intermediates=intermediates, operator=operator, notes=bound.notes)
+    with np.errstate(all="ignore"):
+        return definition.prepare(op, operands, options_of(operator, definition))
+
+
+def known(tensor: Tensor, values: Array) -> Operand:
+    return Operand(tensor.dtype, values.shape, tensor.quantization, read=lambda: values)
+
+
+def results_of(prepared: Prepared, returned: Any) -> list[Array]:
+    """What a kernel returned, as a list, held to what its definition promised."""
+    types = prepared.types
+    arrays = [np.asarray(array) for array in ([returned] if len(types) == 1 else returned)]
+    for array, promised in zip(arrays, types, strict=True):
+        if array.dtype != promised.dtype.numpy or (array.shape != promised.shape and not prepared.dynamic):
+            raise AssertionError(f"a kernel promised {promised} and gave {array.dtype}{list(array.shape)}")
+    return arrays
+
+
+class Inference:
+    """Iterating prepares the operators in turn. A faulty one keeps its declared outputs, so the rest are still checked.
+
+    `shapes` are those of the graph's inputs, with None for one that may change from run to run.
+    """
+
+    def __init__(self, graph: Graph, shapes: Sequence[Shape | None], definitions: Mapping[str, Definition], host: Host):
+        self.graph, self.definitions, self.host = graph, definitions, host
+        self.stored_elements = graph.stored_elements()
+        self.operands: dict[Tensor, Operand] = {}
+        self.guessed: set[Tensor] = set()
+        """Tensors whose shape in `operands` is only the one that the file declares."""
+        self.variables = [tensor for tensor in graph.tensors if tensor.is_variable and tensor not in graph.inputs]
+        for tensor, shape in zip(graph.inputs, shapes, strict=True):
+            self._set(tensor, shape)
+        for tensor in self.variables:
+            self._set(tensor, tensor.shape)
+
+    def __iter__(self) -> Iterator[Bound]:
+        for operator in self.graph.operators:
+            bound = Bound(operator, self.definitions.get(operator.kind))
+            for tensor in operator.outputs:
+                self._set(tensor, tensor.shape if tensor.is_variable else None)
+            try:
+                if bound.definition:
+                    self._infer(bound, bound.definition)
+            except ValueNeededError:
+                pass
+            except MemoryError:
+                bound.error = UnsupportedError(OUT_OF_MEMORY)
+            except CircletoolError as error:
+                on_a_guess = not self.guessed.isdisjoint(operator.present_inputs)
+                if isinstance(error, TypeMismatchError | UnsupportedError) or not on_a_guess:
+                    # Nothing here came from the caller: an index out of range was a constant.
+                    bound.error = InvalidModelError(str(error)) if isinstance(error, InputError) else error
+            yield bound
+
+    def operand(self, tensor: Tensor) -> Operand:
+        if tensor not in self.operands:
+            if tensor.data is not None:
+                self.operands[tensor] = Operand(
+                    tensor.dtype, tensor.shape, tensor.quantization, read=cache(tensor.values)
+                )
+            elif tensor.type.size:
+                self._set(tensor, None)
+            else:
+                tensor.type.check_size()
+                self.operands[tensor] = known(tensor, np.zeros(tensor.shape, tensor.dtype.numpy))
+        return self.operands[tensor]
+
+    def operands_of(self, operator: Operator) -> list[Operand | None]:
+        return [self.operand(tensor) if tensor else None for tensor in operator.inputs]
+
+    def stale_shapes(self, operator: Operator) -> Iterator[str]:
+        """Where the file declares another shape than the operator, which has been inferred, gives."""
+        for tensor in operator.outputs:
+            if tensor not in self.guessed and not fits(shape := self.operand(tensor).shape, tensor):
+                yield f"{tensor.name!r} is declared {tensor.type}, but its shape is {list(shape)}"
+
+    def _set(self, tensor: Tensor, shape: Shape | None) -> None:
+        (self.guessed.add if shape is None else self.guessed.discard)(tensor)
+        shape = tuple(1 if size < 0 else size for size in tensor.shape) if shape is None else shape
+        self.operands[tensor] = Operand(tensor.dtype, shape, tensor.quantization)
+
+    def _infer(self, bound: Bound, definition: Definition) -> None:
+        operator = bound.operator
+        inputs = definition.inputs_for(len(operator.inputs))
+        for tensor, entry in zip(operator.inputs, inputs, strict=False):
+            if tensor and entry.role is State and self.operand(tensor).is_constant:
+                self.variables.append(tensor)
+                self._set(tensor, tensor.shape)
+        operands = self.operands_of(operator)
+        prepared = prepare(bound, operands, self.host)
+        if not self.guessed.isdisjoint(operator.present_inputs):
+            return
+        for result in prepared.types:
+            result.check_size(self.stored_elements)
+        bound.prepared = prepared
+        if not prepared.dynamic:
+            for tensor, result in zip(operator.outputs, prepared.types, strict=True):
+                self._set(tensor, result.shape)
+        constant = all(x is None or x.is_constant for x in operands) or not prepared.needs_data
+        if constant and prepared.pure and not any(tensor.is_variable for tensor in operator.outputs):
+            operands += [None] * (len(inputs) - len(operands))
+            self._fold(bound, prepared, [x for x, entry in zip(operands, inputs, strict=True) if entry.reaches_kernel])
+
+    def _fold(self, bound: Bound, prepared: Prepared, data: list[Operand | None]) -> None:
+        with np.errstate(all="ignore"):
+            returned = prepared.kernel()(*(x.value if x and x.is_constant else None for x in data))
+        for tensor, values in zip(bound.operator.outputs, results_of(prepared, returned), strict=True):
+            self.operands[tensor] = known(tensor, values)
+            self.guessed.discard(tensor)
+        bound.folded = True

@@ -1,0 +1,96 @@
+"""Checks that need no operator's definition: data flow, buffers, shapes and quantization."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from circletool.errors import InvalidModelError
+from circletool.inference.findings import Finding, Places
+from circletool.ir import Graph, Network, Shape, Tensor, storage
+
+
+def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
+    places, indices = Places(network, graph), graph.indices()
+    if stray := next((tensor for tensor in graph.used_tensors() if tensor not in indices), None):
+        raise InvalidModelError(f"tensor {stray.name!r} is used, but is not among its graph's tensors")
+    for index, tensor in enumerate(graph.tensors):
+        for severity, code, message in _tensor_faults(tensor):
+            yield places.tensor(severity, code, index, message)
+        if tensor.is_variable and tensor.data is not None and tensor.data.any() and network.format != "tosa":
+            yield places.tensor("warning", "variable-data", index, "it is a variable, so its stored values are ignored")
+    yield from _data_flow(places, indices)
+
+
+def _data_flow(places: Places, indices: dict[Tensor, int]) -> Iterator[Finding]:
+    graph = places.graph
+    writers = {tensor: index for index, operator in enumerate(graph.operators) for tensor in operator.outputs}
+    empty = (tensor for tensor in graph.tensors if not tensor.type.size and tensor not in writers)
+    ready = {
+        *graph.inputs,
+        *empty,
+        *(tensor for tensor in graph.tensors if tensor.data is not None or tensor.is_variable),
+    }
+    written = set(graph.inputs)
+    for index, operator in enumerate(graph.operators):
+        for tensor in operator.present_inputs:
+            if tensor not in ready:
+                when = f"operator {writers[tensor]} writes only later" if tensor in writers else "nothing writes"
+                message = f"it reads tensor {indices[tensor]} ({tensor.name!r}), which {when}"
+                yield places.operator("error", "unwritten-tensor", index, message)
+        for tensor in operator.outputs:
+            if tensor in written and not tensor.is_variable:
+                message = f"it writes tensor {indices[tensor]} ({tensor.name!r}), which already has a value"
+                yield places.operator("error", "rewritten-tensor", index, message)
+            written.add(tensor)
+            ready.add(tensor)
+    for tensor in graph.outputs:
+        if tensor not in ready:
+            yield places.tensor("error", "unwritten-tensor", indices[tensor], "it is an output, but nothing writes it")
+
+
+def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"], str, str]]:
+    if min(tensor.shape, default=0) < 0:
+        yield "error" if tensor.data is not None else "warning", "negative-size", f"{tensor.type} has a negative size"
+        return
+    if tensor.extras.keys() & {"compression_type", "external_buffer"}:
+        yield "error", "unreadable-constant", "its data is compressed or in another file, which is not supported"
+        return
+    if signature := tensor.shape_signature:
+        fixed = zip(signature, tensor.shape, strict=False)
+        if len(signature) != len(tensor.shape) or any(0 <= wanted != size for wanted, size in fixed):
+            yield "warning", "shape-signature", f"its shape signature {list(signature)} does not match {tensor.type}"
+    size = storage.stored_size(tensor.dtype, tensor.shape)
+    if tensor.data is not None and tensor.sparsity is None and size is not None and tensor.data.size != size:
+        message = f"{tensor.type} takes {size} bytes, but its buffer has {tensor.data.size}"
+        yield "error" if tensor.data.size < size else "warning", "buffer-size", message
+    if fault := quantization_fault(tensor):
+        yield "warning", "quantization", fault
+
+
+def quantization_fault(tensor: Tensor) -> str | None:
+    """An operator that needs the faulty part makes it an error."""
+    quantization = tensor.quantization
+    if quantization is None or quantization.details:
+        return None
+    scales, axis = quantization.scales.size, quantization.axis
+    if quantization.zero_points.size != scales:
+        return f"it has {scales} scales but {quantization.zero_points.size} zero points"
+    if not (np.isfinite(quantization.scales) & (quantization.scales >= 0)).all():
+        return "it has a negative or non-finite scale"
+    low, high = tensor.dtype.bounds if tensor.dtype.is_integer else (-np.inf, np.inf)
+    if scales and not low <= int(quantization.zero_points.min()) <= int(quantization.zero_points.max()) <= high:
+        return f"it has a zero point outside {tensor.dtype}"
+    if quantization.per_channel and not 0 <= axis < len(tensor.shape):
+        return f"quantized_dimension {axis} is not an axis of {tensor.type}"
+    if quantization.per_channel and tensor.shape[axis] != scales:
+        return f"it has {scales} scales for axis {axis} of {tensor.type}"
+    return None
+
+
+def fits(shape: Shape, tensor: Tensor) -> bool:
+    free = tensor.free_axes
+    pairs = enumerate(zip(shape, tensor.shape, strict=False))
+    return len(shape) == len(tensor.shape) and all(
+        got == size or size < 0 or axis in free for axis, (got, size) in pairs
+    )

@@ -1,0 +1,88 @@
+"""The LSTM on float inputs, with float or 8-bit weights."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from circletool.ir import Array, DType, TensorType
+from circletool.ops import Op
+from circletool.ops.circle.recurrent import recurrence
+from circletool.ops.circle.recurrent.lstm_parts import Gate, Lstm
+from circletool.ops.circle.recurrent.recurrence import Function, Layer, Scan
+
+_NORM_EPSILON = np.float32(1e-8)
+
+
+def float_layer(op: Op, lstm: Lstm) -> Layer:
+    op.require_same_dtype(lstm.x, lstm.hidden, lstm.cell, lstm.projection_bias or lstm.x)
+    recurrence.require_real_weights(op, lstm.projection)
+    for gate in lstm.gates:
+        recurrence.require_real_weights(op, gate.weights, gate.recurrent_weights, gate.peephole, gate.aux_weights)
+        op.require_same_dtype(lstm.x, gate.bias, gate.norm or gate.bias)
+        op.require_same_dtype(lstm.gates[0].weights, gate.weights)
+    lstm.check(op)
+    if lstm.options.activation == "NONE":
+        recurrence.note_litert_fault(op, "an LSTM without an activation")
+    return Layer(TensorType(DType.FLOAT32, (lstm.batch, lstm.width)), lambda: _scan(lstm))
+
+
+def _scan(lstm: Lstm) -> Scan:
+    gates, options, batch, cells, width = lstm.gates, lstm.options, lstm.batch, lstm.cells, lstm.width
+    products = [recurrence.real_product([gate.weights for gate in gates], options.asymmetric)]
+    if aux_weights := [gate.aux_weights for gate in gates if gate.aux_weights]:
+        products.append(recurrence.real_product(aux_weights, options.asymmetric))
+    offset = np.concatenate([np.zeros(cells, np.float32) if gate.norm else gate.bias.value for gate in gates])
+    recur, project = _recurrent_product(lstm), _projection(lstm)
+    activate = recurrence.activation_function(options.activation)
+    functions = [recurrence.sigmoid] * (len(gates) - 2) + [activate, recurrence.sigmoid]
+    *input_gate, forget_gate, cell_gate, output_gate = map(_gate, gates, functions)
+
+    def scan(inputs: Sequence[Array], stored_hidden: Array, stored_cell: Array) -> Array:
+        given = np.asarray(sum((product(data) for product, data in zip(products, inputs, strict=True)), offset))
+        outputs = np.empty((len(given), batch, width), np.float32)
+        hidden, cell = stored_hidden.reshape(batch, width), stored_cell.reshape(batch, cells)
+        for time, row in enumerate(given):
+            sums = (row + recur(hidden)).reshape(batch, len(gates), cells)
+            kept = forget_gate(sums[:, -3], cell)
+            admitted = input_gate[0](sums[:, 0], cell) if input_gate else 1 - kept
+            cell = _clipped(kept * cell + admitted * cell_gate(sums[:, -2], cell), options.cell_clip)
+            outputs[time] = hidden = project(output_gate(sums[:, -1], cell) * activate(cell))
+        stored_hidden.flat[:], stored_cell.flat[:] = hidden, cell
+        return outputs
+
+    return scan
+
+
+def _gate(gate: Gate, function: Function) -> Callable[[Array, Array], Array]:
+    peephole = recurrence.real_values(gate.peephole) if gate.peephole else None
+    norm, bias = gate.norm.value if gate.norm else None, gate.bias.value
+
+    def finish(sums: Array, cell: Array) -> Array:
+        if peephole is not None:
+            sums = sums + peephole * cell
+        if norm is not None:
+            centred = sums - sums.mean(axis=1, keepdims=True)
+            sums = centred / np.sqrt(np.square(centred).mean(axis=1, keepdims=True) + _NORM_EPSILON) * norm + bias
+        return function(sums)
+
+    return finish
+
+
+def _recurrent_product(lstm: Lstm) -> Function:
+    matrices = [gate.recurrent_weights for gate in lstm.gates]
+    if not lstm.is_diagonal:
+        return recurrence.real_product(matrices, lstm.options.asymmetric)
+    diagonals = np.concatenate([recurrence.real_values(diagonal) for diagonal in matrices])
+    return lambda hidden: np.tile(hidden, len(matrices)) * diagonals
+
+
+def _projection(lstm: Lstm) -> Function:
+    if not lstm.projection:
+        return np.asarray
+    product = recurrence.real_product([lstm.projection], lstm.options.asymmetric)
+    offset = lstm.projection_bias.value if lstm.projection_bias else np.float32(0)
+    return lambda values: _clipped(product(values) + offset, lstm.options.proj_clip)
+
+
+def _clipped(values: Array, limit: float) -> Array:
+    return recurrence.clipped(values, limit) if limit else values

@@ -1,0 +1,53 @@
+"""A picture of an arena plan."""
+
+from typing import TYPE_CHECKING
+
+from circletool.extras import require
+from circletool.formats.figures import BLUE, GREY, ORANGE, label_text, two_panels
+from circletool.formats.files import PathLike
+
+if TYPE_CHECKING:
+    from circletool.targets.arena.plan import Plan
+
+
+def plot_arena(plan: "Plan", path: PathLike) -> None:
+    """A rectangle for each tensor: its life across, and its bytes upward."""
+    live = [allocation for allocation in plan.allocations if allocation.last >= 0]
+    panels = [
+        ("TFLite Micro's plan", plan.default_bytes, [allocation.default_offset for allocation in live]),
+        ("Best plan found", plan.planned_bytes, [allocation.planned_offset for allocation in live]),
+    ]
+    top, steps = max(plan.default_bytes, 1), max((allocation.last for allocation in live), default=0) + 1
+    colours = [ORANGE if a.first <= plan.peak.step <= a.last else BLUE for a in live]
+    nested = any(allocation.subgraph for allocation in live)
+    with two_panels(path) as (figure, rows):
+        polygons = require("matplotlib.collections", "plot").PolyCollection
+        for axes, (title, head, offsets) in zip(rows, panels, strict=True):
+            # Operator k runs at step k + 1, and gets the column around k.
+            boxes = [(a.first - 1.5, a.last - 0.5, low, low + a.size) for a, low in zip(live, offsets, strict=True)]
+            corners = [[(left, low), (right, low), (right, high), (left, high)] for left, right, low, high in boxes]
+            axes.add_collection(
+                polygons(corners, facecolors=colours, edgecolors="white", linewidths=min(1, 50 / steps))
+            )
+            for allocation, (left, right, low, high) in zip(live, boxes, strict=True):
+                if allocation.size > top / 18 and right - left > steps / 32:
+                    axes.text(
+                        (left + right) / 2, (low + high) / 2, allocation.tensor, ha="center", va="center", color="white"
+                    )
+            bound = axes.axhline(plan.lower_bound_bytes, color=GREY, linestyle="--", linewidth=1)
+            axes.set(
+                title=f"{title}: {head:,} bytes",
+                ylabel="offset in bytes",
+                xlim=(-1.5, steps - 1.5),
+                ylim=(0, 1.05 * top),
+            )
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+            axes.locator_params(integer=True)
+        rows[1].set_xlabel("step, with those of subgraphs" if nested else "operator")
+        swatch = require("matplotlib.patches", "plot").Patch
+        labels = [
+            "tensor, with its index",
+            label_text(f"live at the peak, {plan.peak.place}"),
+            f"lower bound, {plan.lower_bound_bytes:,} bytes",
+        ]
+        figure.legend([swatch(color=BLUE), swatch(color=ORANGE), bound], labels, loc="outside lower center", ncols=3)

@@ -1,0 +1,186 @@
+"""LiteRT's reference kernels, as its wheel behaves."""
+
+from circletool.ir import DType
+from circletool.targets.rules import (
+    COMMON,
+    Rule,
+    Use,
+    centred_int16,
+    coarse_comparisons,
+    has_int64_operand,
+    is_power_of_two,
+    is_unlike,
+    per_channel,
+    scale,
+    zero_points,
+)
+from circletool.targets.windows import CONVOLUTIONS, WINDOWED, has_long_padding, has_long_steps, is_no_inverse
+
+_WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
+
+
+def _is_hybrid(use: Use) -> bool:
+    return use.x.dtype.is_float and use[1].dtype.is_integer
+
+
+def _is_odd_softmax(use: Use) -> bool:
+    if use.y.dtype is DType.UINT8:
+        return is_unlike(use.y, 2**-8, 0)
+    return (use.x.dtype, use.y.dtype) == (DType.INT8, DType.INT16) and is_unlike(use.y, 2**-16, -(2**15))
+
+
+def _shifts(use: Use) -> bool:
+    return bool(use.y.dtype is DType.INT16 and use.option("pot_scale_int16") and all(map(is_power_of_two, use.tensors)))
+
+
+def _has_idle_ellipsis(use: Use) -> bool:
+    entries = use[1].type.size - int(use.option("new_axis_mask")).bit_count()
+    return bool(use.option("ellipsis_mask") and entries > len(use.x.shape))
+
+
+def _has_unusual_cell(use: Use) -> bool:
+    return use[19].dtype is DType.INT16 and not (is_power_of_two(use[19]) and 2**-15.5 < scale(use[19]) < 2**-8.5)
+
+
+RULES = (
+    *COMMON,
+    centred_int16("ADD SUB"),
+    coarse_comparisons("garbles"),
+    centred_int16("REDUCE_MAX REDUCE_MIN"),
+    Rule(f"{CONVOLUTIONS} TRANSPOSE_CONV", "refuses", "a stride or dilation above 32,767", has_long_steps),
+    Rule(WINDOWED, "refuses", "padding above 32,767", has_long_padding),
+    Rule("TRANSPOSE_CONV", "refuses", "a result whose size does not convolve back to the input's", is_no_inverse),
+    Rule(
+        "CONV_2D",
+        "garbles",
+        "a float input with uint8 weights that have a scale for each channel",
+        lambda u: _is_hybrid(u) and u[1].dtype is DType.UINT8 and per_channel(u[1]),
+    ),
+    Rule("TRANSPOSE", "garbles", "a scalar", lambda u: not u.x.shape),
+    Rule(
+        "BIDIRECTIONAL_SEQUENCE_LSTM",
+        "garbles",
+        "merged outputs of a batch that is not time_major",
+        lambda u: u.option("merge_outputs") and not u.option("time_major") and u.x.shape[:1] > (1,),
+    ),
+    Rule(
+        "DILATE",
+        "refuses",
+        "spreading an empty axis",
+        lambda u: any(n == 0 and d > 1 for n, d in zip(u.x.shape, u.values(1), strict=False)),
+    ),
+    Rule(
+        "SEGMENT_SUM",
+        "refuses",
+        "segment ids with gaps",
+        lambda u: len(set(u.values(1))) <= max(u.values(1), default=-1),
+    ),
+    Rule(
+        _WEIGHTED,
+        "refuses",
+        "uint8 weights with a scale for each channel",
+        lambda u: u.quantized and u[1].dtype is DType.UINT8 and per_channel(u[1]),
+    ),
+    Rule(_WEIGHTED, "refuses", "uint4 weights", lambda u: u[1].dtype is DType.UINT4),
+    Rule(
+        "FULLY_CONNECTED",
+        "refuses",
+        "a float input with weights that have a zero point",
+        lambda u: _is_hybrid(u) and zero_points(u[1]),
+    ),
+    Rule(
+        "FULLY_CONNECTED",
+        "garbles",
+        "int16 tensors with a zero point",
+        lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
+    ),
+    Rule("SOFTMAX", "garbles", "a result whose scale and zero point do not span 0 to 1", _is_odd_softmax),
+    Rule(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "refuses",
+        "integers without five intermediate tensors",
+        lambda u: u.quantized and len(u.operator.intermediates) != 5,
+    ),
+    Rule("CONV_2D", "refuses", "a convolution without a bias", lambda u: not u.has(2)),
+    Rule(
+        "CONV_2D",
+        "refuses",
+        "int8 weights with a zero point",
+        lambda u: u.quantized and u[1].dtype is DType.INT8 and zero_points(u[1]),
+    ),
+    Rule(
+        "DEPTHWISE_CONV_2D",
+        "refuses",
+        "a float input with weights that have one scale",
+        lambda u: _is_hybrid(u) and not per_channel(u[1]) and u[1].shape[-1:] != (1,),
+    ),
+    Rule(
+        "CONV_2D",
+        "refuses",
+        "a float input in groups with weights that have one scale",
+        lambda u: _is_hybrid(u) and not per_channel(u[1]) and u.x.shape[-1:] != u[1].shape[-1:],
+    ),
+    Rule(
+        "BATCH_MATMUL",
+        "garbles",
+        "a float input with integer weights above 3 axes",
+        lambda u: _is_hybrid(u) and u.rank > 3,
+    ),
+    Rule("ADD", "aborts", "broadcasting int16 with power-of-two scales", lambda u: _shifts(u) and u.broadcasts),
+    Rule(
+        "AVERAGE_POOL_2D MAX_POOL_2D",
+        "differs",
+        "a result that is quantized unlike the input: it does not rescale",
+        lambda u: u.rescales,
+    ),
+    Rule(
+        "LOGISTIC",
+        "refuses",
+        "a uint8 result without the scale 1/256",
+        lambda u: u.y.dtype is DType.UINT8 and is_unlike(u.y, 2**-8, 0),
+    ),
+    Rule(
+        "LOG_SOFTMAX",
+        "refuses",
+        "a uint8 result without the scale 1/16 and zero point 255",
+        lambda u: u.y.dtype is DType.UINT8 and is_unlike(u.y, 1 / 16, 255),
+    ),
+    Rule(
+        "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND TRANSPOSE",
+        "garbles",
+        "int64 indices, which it reads as int32",
+        has_int64_operand,
+    ),
+    Rule("STRIDED_SLICE", "garbles", "an ellipsis that stands for no axis", _has_idle_ellipsis),
+    Rule(
+        "LOCAL_RESPONSE_NORMALIZATION",
+        "differs",
+        "a short window: its reference kernel drops the last channel",
+        lambda u: (u.option("radius"),) < u.x.shape[-1:],
+    ),
+    Rule(
+        "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "garbles",
+        "a cell whose scale is no power of two from 2^-15 to 2^-9",
+        _has_unusual_cell,
+    ),
+    Rule("SVDF", "garbles", "an int8 state", lambda u: u[4].dtype is DType.INT8),
+    Rule(
+        "SVDF",
+        "refuses",
+        "integers with any activation but RELU",
+        lambda u: u.quantized and u.option("fused_activation_function") != "RELU",
+    ),
+    Rule(
+        "BIDIRECTIONAL_SEQUENCE_RNN",
+        "garbles",
+        "integer weights with time_major",
+        lambda u: _is_hybrid(u) and u.option("time_major") and u.x.shape[:1] > (1,),
+    ),
+    Rule(
+        "BIDIRECTIONAL_SEQUENCE_RNN",
+        "garbles",
+        "an auxiliary input without weights or time_major",
+        lambda u: u.has(9) and not (u.has(10) or u.option("time_major")),
+    ),
+)

@@ -1,0 +1,104 @@
+"""TFLite Micro's reference kernels, as its wheel behaves."""
+
+from circletool.ir import DType
+from circletool.ops.custom_options import decode_custom_options
+from circletool.targets.rules import (
+    COMMON,
+    Rule,
+    Use,
+    coarse_comparisons,
+    has_int64_operand,
+    most_axes,
+    per_channel,
+)
+from circletool.targets.windows import WINDOWED, misplaces_taps
+
+_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+_DETECTION = "CUSTOM:TFLite_Detection_PostProcess"
+
+
+def _computed(kinds: str, what: str, *positions: int) -> Rule:
+    return Rule(kinds, "refuses", f"{what} computed at run time", lambda use: use.computed(*positions))
+
+
+def _overruns_detections(use: Use) -> bool:
+    counts = ("max_classes_per_detection", "num_classes")
+    options = decode_custom_options(use.operator.custom_options, (*counts, "use_regular_nms"))
+    return all(options.get(name, 1) > 1 for name in counts) and not options.get("use_regular_nms")
+
+
+RULES = (
+    *COMMON,
+    Rule("ADD", "refuses", "8- and 16-bit integers without a scale", lambda u: u.quantized and not u.y.quantization),
+    Rule("GATHER", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
+    coarse_comparisons("aborts"),
+    Rule(
+        "DEPTHWISE_CONV_2D",
+        "garbles",
+        "a depth_multiplier that contradicts the shapes",
+        lambda u: tuple(depth * u.option("depth_multiplier") for depth in u.x.shape[3:]) != u[1].shape[3:],
+    ),
+    Rule(WINDOWED, "garbles", "a stride, dilation or padding above 32,767", misplaces_taps),
+    _computed("BROADCAST_TO RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "a shape", 1),
+    _computed("FILL", "a shape", 0),
+    _computed("PAD PADV2", "paddings", 1),
+    _computed("SPLIT", "an axis", 0),
+    _computed("SPLIT_V", "an axis", 2),
+    _computed("EXPAND_DIMS", "an axis", 1),
+    _computed("STRIDED_SLICE", "bounds", 1, 2, 3),
+    _computed("TRANSPOSE", "a permutation", 1),
+    Rule(
+        "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND PAD PADV2 STRIDED_SLICE TRANSPOSE",
+        "garbles",
+        "int64 indices, which it reads as int32",
+        has_int64_operand,
+    ),
+    most_axes("PRELU STRIDED_SLICE L2_NORMALIZATION", 4),
+    most_axes("BROADCAST_TO SLICE TRANSPOSE", 5),
+    most_axes("CONCATENATION", 6),
+    Rule("CONCATENATION", "refuses", "more than 10 inputs", lambda u: u.has(10)),
+    Rule("STRIDED_SLICE", "refuses", "the option offset", lambda u: u.option("offset")),
+    Rule(_DETECTION, "garbles", "several classes for each detection, without use_regular_nms", _overruns_detections),
+    Rule(_DETECTION, "refuses", "quantized inputs", lambda u: not u.x.dtype.is_float),
+    Rule("TRANSPOSE", "refuses", "negative axes", lambda u: min(u.values(1), default=0) < 0),
+    Rule(
+        "STRIDED_SLICE",
+        "refuses",
+        "an ellipsis or a new axis",
+        lambda u: u.option("ellipsis_mask") or u.option("new_axis_mask"),
+    ),
+    Rule("SLICE", "garbles", "a start and a size of different types", lambda u: u[1].dtype is not u[2].dtype),
+    Rule("SPACE_TO_BATCH_ND", "garbles", "padding, whose value it never sets", lambda u: any(u.values(2))),
+    Rule("AVERAGE_POOL_2D MAX_POOL_2D", "refuses", "a result that is quantized unlike the input", lambda u: u.rescales),
+    Rule(
+        "RELU6",
+        "differs",
+        "a result that is quantized unlike the input: it copies the stored values",
+        lambda u: u.rescales,
+    ),
+    Rule("QUANTIZE", "refuses", "a scale for each channel", lambda u: per_channel(u.y)),
+    Rule("DEQUANTIZE", "garbles", "a scale for each channel", lambda u: per_channel(u.x)),
+    Rule("EMBEDDING_LOOKUP", "garbles", "a scale for each row", lambda u: per_channel(u[1])),
+    Rule(
+        "FULLY_CONNECTED",
+        "refuses",
+        "int4 weights with a scale for each channel",
+        lambda u: u[1].dtype is DType.INT4 and per_channel(u[1]),
+    ),
+    Rule(
+        "MUL",
+        "garbles",
+        "8- and 16-bit integers without a scale",
+        lambda u: u.quantized and not u.y.quantization,
+    ),
+    Rule("SVDF", "aborts", "floats without a bias", lambda u: u.x.dtype.is_float and not u.has(3)),
+    Rule(
+        _LSTM,
+        "refuses",
+        "peepholes, projection and layer normalization",
+        lambda u: u.has(9, 10, 11, 16, 17, 20, 21, 22, 23),
+    ),
+    Rule(_LSTM, "refuses", "diagonal recurrent weights", lambda u: u.option("diagonal_recurrent_tensors")),
+    Rule(_LSTM, "refuses", "an LSTM without an input gate", lambda u: not u.has(1)),
+    Rule(_LSTM, "garbles", "any activation but TANH", lambda u: u.option("fused_activation_function") != "TANH"),
+)

@@ -1,0 +1,95 @@
+"""Rules for convolutions, pools and MATMUL. circle has no operator that gives raw integer sums."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from circletool.backends.numpy.pooling import cell_counts
+from circletool.backends.numpy.windows import Axis
+from circletool.ir import DType, Shape, Tensor
+from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError, Rule, constant
+from circletool.transforms.from_tosa.movement import padded
+
+
+def _on_floats(rule: Rule) -> Rule:
+    def checked(emit: Emitter, x: Tensor, *others: Tensor, **options: Any) -> Tensor:
+        if not x.dtype.is_float:
+            raise NoEquivalentError(f"on {x.dtype}")
+        return rule(emit, x, *others, **options)
+
+    return checked
+
+
+def _framed(
+    emit: Emitter, x: Tensor, pad: Sequence[int], stride: Sequence[int], shape: Shape, fill: float = 0
+) -> tuple[Tensor, dict[str, Any]]:
+    """The input and the options for a window that gives `shape`: circle can only pad as SAME does, or not at all."""
+    options: dict[str, Any] = {f"stride_{axis}": step for axis, step in zip("whd", stride[::-1], strict=False)}
+    if not any(pad):
+        return x, options | {"padding": "VALID"}
+    balanced = all(0 <= after - before <= 1 for before, after in zip(pad[::2], pad[1::2], strict=True))
+    if balanced and shape[1:-1] == tuple(-(-size // step) for size, step in zip(x.shape[1:-1], stride, strict=True)):
+        return x, options | {"padding": "SAME"}
+    return padded(emit, x, [0, 0, *pad, 0, 0], fill), options | {"padding": "VALID"}
+
+
+def _per_channel(emit: Emitter, bias: Tensor, channels: int) -> Tensor:
+    return bias if bias.shape == (channels,) else emit("TILE", bias, [channels])
+
+
+def _convolution(kind: str) -> Rule:
+    def rule(emit: Emitter, x: Tensor, weights: Tensor, bias: Tensor, *_: Tensor, shape: Shape, **given: Any) -> Tensor:
+        x, options = _framed(emit, x, given["pad"], given["stride"], shape)
+        options |= {f"dilation_{axis}_factor": step for axis, step in zip("whd", given["dilation"][::-1], strict=False)}
+        if kind == "DEPTHWISE_CONV_2D":
+            options["depth_multiplier"] = weights.shape[3]
+            weights = emit.reshape(weights, (1, *weights.shape[:2], shape[-1]))
+        elif kind == "CONV_3D":
+            weights = emit("TRANSPOSE", weights, [1, 2, 3, 4, 0])
+        return emit(kind, x, weights, _per_channel(emit, bias, shape[-1]), **options)
+
+    return rule
+
+
+def _transpose_conv2d(
+    emit: Emitter, x: Tensor, weights: Tensor, bias: Tensor, *_: Tensor, shape: Shape, **given: Any
+) -> Tensor:
+    top, bottom, left, right = out_pad = given["out_pad"]
+    whole = [shape[0], shape[1] - top - bottom, shape[2] - left - right, shape[3]]
+    stride_h, stride_w = given["stride"]
+    sums = emit("TRANSPOSE_CONV", whole, weights, x, padding="VALID", stride_h=stride_h, stride_w=stride_w)
+    if max(out_pad) > 0:
+        sums = padded(emit, sums, [0, 0, *(max(count, 0) for count in out_pad), 0, 0])
+    if min(out_pad) < 0:
+        sums = emit("SLICE", sums, [0, max(-top, 0), max(-left, 0), 0], shape)
+    return emit("ADD", sums, bias)
+
+
+def _max_pool2d(emit: Emitter, x: Tensor, shape: Shape, kernel: Shape, pad: Shape, stride: Shape, **_: Any) -> Tensor:
+    # circle pools integers only if they are quantized, and float32 holds them all.
+    x, options = _framed(emit, emit.cast(x, DType.FLOAT32), pad, stride, shape, -np.inf)
+    return emit("MAX_POOL_2D", x, filter_height=kernel[0], filter_width=kernel[1], **options)
+
+
+def _avg_pool2d(
+    emit: Emitter, x: Tensor, *_: Tensor, shape: Shape, kernel: Shape, pad: Shape, stride: Shape, **__: Any
+) -> Tensor:
+    framed, options = _framed(emit, x, pad, stride, shape)
+    means = emit("AVERAGE_POOL_2D", framed, filter_height=kernel[0], filter_width=kernel[1], **options)
+    if framed is x:
+        return means
+    # The zeros around the image were counted as cells.
+    counts = cell_counts([Axis(x.shape[1 + i], kernel[i], stride[i], 1, pad[2 * i], shape[1 + i]) for i in range(2)])
+    return emit("MUL", means, constant(kernel[0] * kernel[1] / counts[None], DType.FLOAT32))
+
+
+RULES: dict[str, Rule] = {
+    "AVG_POOL2D": _on_floats(_avg_pool2d),
+    "CONV2D": _on_floats(_convolution("CONV_2D")),
+    "CONV3D": _on_floats(_convolution("CONV_3D")),
+    "DEPTHWISE_CONV2D": _on_floats(_convolution("DEPTHWISE_CONV_2D")),
+    "MATMUL": _on_floats(lambda emit, a, b, *_, **__: emit("BATCH_MATMUL", a, b)),
+    "MAX_POOL2D": _max_pool2d,
+    "TRANSPOSE_CONV2D": _on_floats(_transpose_conv2d),
+}
