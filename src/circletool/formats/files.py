@@ -2,22 +2,33 @@
 
 import mmap
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import IO, TYPE_CHECKING, BinaryIO, TypeAlias
 
 import numpy as np
 
-from circletool.errors import InputError
+from circletool.errors import CircletoolError, InputError
 from circletool.ir import Array
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile, ZipInfo
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Bytes: TypeAlias = bytes | mmap.mmap
 
 # A copy cannot change under us when another program rewrites the file, so only large files are mapped.
 _MAP_FROM = 2**24
+_FAILED_DOWNLOADS = {
+    rb"version https://git-lfs": "it is a Git LFS pointer; fetch the file with `git lfs pull`",
+    # Raw tensor bytes can begin with "<" and a letter, so a whole tag is required.
+    rb"(?i)(?:\xef\xbb\xbf)?\s*+(?:<!doctype|<html|<head>|<\?xml|<!-- |404: Not Found)": (
+        "it is a web page; download the raw file"
+    ),
+}
 
 
 def read_bytes(path: PathLike) -> Bytes:
@@ -28,6 +39,20 @@ def read_bytes(path: PathLike) -> Bytes:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except (OSError, ValueError) as error:
         raise InputError(f"{path!s:.300}: cannot read: {getattr(error, 'strerror', error)}") from error
+
+
+def failed_download(data: Bytes) -> str | None:
+    """The message for a file that a failed download left in place of the real one, or None for any other file."""
+    return next((message for start, message in _FAILED_DOWNLOADS.items() if re.match(start, data)), None)
+
+
+def open_zip_member(archive: "ZipFile", member: "ZipInfo", error: type[CircletoolError]) -> IO[bytes]:
+    """Other compression methods are refused with `error`, because they cannot be stopped at the declared size."""
+    from zipfile import ZIP_DEFLATED, ZIP_STORED
+
+    if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise error(f"{member.filename!r} must be stored or deflated")
+    return archive.open(member)
 
 
 def release(data: Bytes | Array) -> None:

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 from circletool.errors import CircletoolError, InputError, InvalidModelError, located, warn
-from circletool.formats.files import Bytes, read_bytes
+from circletool.formats.files import Bytes, open_zip_member, read_bytes
 from circletool.formats.text import parse_json
 from circletool.limits import limits
 
@@ -49,10 +49,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
         raise InvalidModelError(f"the package has no file {name!r}")
     entry = archive.getinfo(name)
     limits.check("archive_bytes", entry.file_size, f"bytes of {name!r}")
-    # Only deflate can be stopped at the declared size.
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise InvalidModelError(f"{name!r} must be stored or deflated")
-    with archive.open(entry) as file:
+    with open_zip_member(archive, entry, InvalidModelError) as file:
         return file.read(entry.file_size)
 
 

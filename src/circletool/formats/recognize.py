@@ -5,7 +5,7 @@ from typing import Any
 
 from circletool.errors import InputError, InvalidModelError, UnreadableModelError
 from circletool.formats.circle.binary import read_binary
-from circletool.formats.files import Bytes
+from circletool.formats.files import Bytes, failed_download
 from circletool.formats.flatbuffer import load_schema
 from circletool.formats.text import decode_text, parse_json
 from circletool.ir import Network
@@ -13,8 +13,6 @@ from circletool.ir import Network
 _JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
 _MISTAKES = (
     (rb"\Z", "it is empty"),
-    (rb"version https://git-lfs", "it is a Git LFS pointer; fetch the file with `git lfs pull`"),
-    (rb"(?:\xef\xbb\xbf)?\s*+<[!?A-Za-z]|404: Not Found", "it is a web page; download the raw file"),
     (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
     (rb"\x89HDF", "it is an HDF5 file, such as a Keras model or a data set"),
     (rb"\x93NUMPY", "it is a NumPy array, not a model"),
@@ -32,6 +30,8 @@ def read_network(data: Bytes, array: str | None = None) -> Network:
 
 def refuse_wrong_file(data: Bytes) -> None:
     """Name what a failed download or a mix-up left in a file's place."""
+    if mistake := failed_download(data):
+        raise InvalidModelError(mistake)
     for pattern, mistake in _MISTAKES:
         if re.match(pattern, data):
             raise InvalidModelError(mistake)

@@ -105,7 +105,7 @@ def test_the_content_decides_among_texts(read, name):
         ("[1, 2, 3, 4, 5, null]", GRID, "None is not a number"),
         ("a,b,c\n", GRID, "no numbers"),
         ("version https://git-lfs.github.com/spec/v1\nsize 24\n", GRID, "Git LFS"),
-        ("<!DOCTYPE html><style>a {top: 0}</style>", GRID, "HTML"),
+        ("<!DOCTYPE html><style>a {top: 0}</style>", GRID, "web page"),
         ("0, 1, 2, 200", STORED, "200 does not fit 'q' int8.4., which holds -128 to 127; subtract 128"),
         ("{0x00, 0x01, 0x02, 0XFF}", STORED, "255 does not fit.*--bytes"),
         ("0, 1, 2, -129", STORED, "-129 does not fit"),

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from circletool.errors import CircletoolError, InputError, located
-from circletool.formats.files import PathLike, replacing
+from circletool.formats.files import PathLike, open_zip_member, replacing
 from circletool.ir import Array, Shape
 from circletool.limits import limits
 
@@ -87,10 +87,7 @@ class Archive(Mapping[str, Array], AbstractContextManager["Archive"]):
     def stored(self, key: str) -> StoredArray:
         member = self._members[key]
         with located(f"array {key!r}"), reading_as(".npz"):
-            # Only deflate can be stopped at the declared size.
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise InputError("it must be stored or deflated, as NumPy writes it")
-            return StoredArray(self._zip.open(member))
+            return StoredArray(open_zip_member(self._zip, member, InputError))
 
     def __getitem__(self, key: str) -> Array:
         stored = self.stored(key)

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from circletool.errors import InputError, warn
+from circletool.formats.files import failed_download
 from circletool.formats.tensors.raw import is_file, numbered_files
 from circletool.formats.tensors.tables import number
 
@@ -37,10 +38,6 @@ _SUFFIXES = {
     for suffix in suffixes.split()
 }
 _RAW_SUFFIX = re.compile(r"\.(?:bin|raw|(?:input|output)?[0-9]+)")
-_NOT_THE_FILE = {
-    (b"version https://git-lfs",): "it is a Git LFS pointer; fetch the file with `git lfs pull`",
-    (b"<!doctype html", b"<html"): "it is an HTML page; download the raw file",
-}
 _STARTS = {
     b"\x93NUMPY": Form.NPY,
     b"PK\x03\x04\x2d\x00": Form.NPZ,
@@ -69,9 +66,8 @@ def form_of_file(path: Path) -> Form:
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(64)
-    for marks, fault in _NOT_THE_FILE.items():
-        if start.lstrip().lower().startswith(marks):
-            raise InputError(f"{path}: {fault}")
+    if fault := failed_download(start):
+        raise InputError(f"{path}: {fault}")
     return form_of_start(start) or _SUFFIXES.get(suffix, Form.RAW if _RAW_SUFFIX.fullmatch(suffix) else Form.UNNAMED)
 
 
