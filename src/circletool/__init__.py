@@ -4,54 +4,87 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, InvalidModelError, UnsupportedError
-from circletool.ir import DType, Graph, Operator, Quantization, Tensor
+from circletool.ir import (
+    DType,
+    Graph,
+    Metadata,
+    Network,
+    Operator,
+    Quantization,
+    QuantizationDetails,
+    Signature,
+    Tensor,
+    TensorType,
+)
 from circletool.limits import limits
 from circletool.model import Model, load
 
 if TYPE_CHECKING:
-    from circletool.analysis.compare import compare
-    from circletool.analysis.diff import diff
+    from circletool import testing
+    from circletool.analysis.compare import Comparison, compare
+    from circletool.analysis.compare.errors import Location
+    from circletool.analysis.compare.evidence import Explanation
+    from circletool.analysis.compare.report import FirstDifference, Layer
+    from circletool.analysis.diff import Difference, diff
     from circletool.analysis.verify import verify
     from circletool.builder.builder import Builder, TosaBuilder
     from circletool.builder.editor import Editor
     from circletool.inference.findings import Finding
     from circletool.runtime.interpreter import Interpreter
-    from circletool.targets.arena.plan import plan
+    from circletool.targets.arena.plan import Allocation, Peak, Plan, Scratch, plan
     from circletool.targets.resolver import op_resolver
     from circletool.transforms.extract import extract
     from circletool.transforms.quantize.quantizer import quantize
 
 # These are imported on first use, so that a command that only reads a model starts quickly.
-_HOMES = {
-    "Builder": "builder.builder",
-    "Editor": "builder.editor",
-    "Finding": "inference.findings",
-    "Interpreter": "runtime.interpreter",
-    "TosaBuilder": "builder.builder",
-    "compare": "analysis.compare",
-    "diff": "analysis.diff",
-    "extract": "transforms.extract",
-    "op_resolver": "targets.resolver",
-    "plan": "targets.arena.plan",
-    "quantize": "transforms.quantize.quantizer",
-    "verify": "analysis.verify",
+_LAZY_PACKAGES = ("schema", "testing")
+_LAZY_NAMES = {
+    "analysis.compare": ("Comparison", "compare"),
+    "analysis.compare.errors": ("Location",),
+    "analysis.compare.evidence": ("Explanation",),
+    "analysis.compare.report": ("FirstDifference", "Layer"),
+    "analysis.diff": ("Difference", "diff"),
+    "analysis.verify": ("verify",),
+    "builder.builder": ("Builder", "TosaBuilder"),
+    "builder.editor": ("Editor",),
+    "inference.findings": ("Finding",),
+    "runtime.interpreter": ("Interpreter",),
+    "targets.arena.plan": ("Allocation", "Peak", "Plan", "Scratch", "plan"),
+    "targets.resolver": ("op_resolver",),
+    "transforms.extract": ("extract",),
+    "transforms.quantize.quantizer": ("quantize",),
 }
 
 __all__ = [
+    "Allocation",
     "Builder",
     "CircletoolError",
     "CircletoolWarning",
+    "Comparison",
     "DType",
+    "Difference",
     "Editor",
+    "Explanation",
     "Finding",
+    "FirstDifference",
     "Graph",
     "InputError",
     "Interpreter",
     "InvalidModelError",
+    "Layer",
+    "Location",
+    "Metadata",
     "Model",
+    "Network",
     "Operator",
+    "Peak",
+    "Plan",
     "Quantization",
+    "QuantizationDetails",
+    "Scratch",
+    "Signature",
     "Tensor",
+    "TensorType",
     "TosaBuilder",
     "UnsupportedError",
     "compare",
@@ -62,16 +95,20 @@ __all__ = [
     "op_resolver",
     "plan",
     "quantize",
+    "testing",
     "verify",
 ]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-        return value
+        if name in _LAZY_PACKAGES:
+            return import_module(f"{__name__}.{name}")
+        for module, names in _LAZY_NAMES.items():
+            if name in names:
+                globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,13 +1,13 @@
-"""How stored integers map to real numbers."""
+"""How quantized values map to real numbers."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from circletool.errors import InputError
-from circletool.ir.dtypes import Array
+from circletool.ir.dtypes import Array, DType
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class QuantizationDetails:
 
 
 class Quantization:
-    """real = scale * (stored - zero_point), for the whole tensor or for each index along `axis`."""
+    """real = scale * (quantized - zero_point), for the whole tensor or for each index along `axis`."""
 
     __slots__ = ("axis", "details", "scales", "zero_points")
 
@@ -64,7 +64,31 @@ class Quantization:
         zero_points = self.zero_points if self.zero_points.size else np.zeros(1, np.int64)
         return self.scales.reshape(shape), zero_points.reshape(shape)
 
+    def quantize(self, real: ArrayLike, dtype: DType | DTypeLike) -> Array:
+        """Quantize as the QUANTIZE operator does: divide in float32, round ties away from zero, and saturate."""
+        dtype = DType.of(dtype)
+        if not dtype.is_integer or dtype.bits > 32:
+            raise InputError(f"the quantized type must be an integer of at most 32 bits, got {dtype}")
+        if not (self.scales.size and np.isfinite(self.scales).all() and (self.scales > 0).all()):
+            raise InputError(f"quantizing needs positive, finite scales, got {self}")
+        try:
+            values = np.asarray(real)
+        except ValueError:
+            raise InputError("the real values have rows of unequal length") from None
+        if not np.can_cast(values.dtype, np.float64, "same_kind") or np.isnan(values).any():
+            raise InputError("only real numbers other than NaN can be quantized")
+        channels = values.shape[self.axis if values.ndim > 1 else 0 :][:1]
+        if (count := max(self.scales.size, self.zero_points.size)) > 1 and channels != (count,):
+            raise InputError(f"shape {list(values.shape)} does not have {count} channels along axis {self.axis}")
+        scales, zero_points = self.along(values.ndim)
+        with np.errstate(over="ignore"):
+            scaled = (values.astype(np.float32) / scales).astype(np.float64)
+        # Adding one half to a float32 value is exact in float64 wherever it can change the result.
+        rounded = np.trunc(scaled + np.copysign(0.5, scaled))
+        return np.asarray(np.clip(rounded + zero_points, *dtype.bounds)).astype(dtype.numpy)
+
     def dequantize(self, stored: Array) -> Array:
+        """The real values of the quantized values `stored`, as float32."""
         scales, zero_points = self.along(stored.ndim)
         # Up to 16 bits the difference is exact in float32, so either way the product is rounded once.
         exact = np.float32 if stored.itemsize <= 2 and np.abs(zero_points).max() <= 2**16 else np.float64

@@ -6,7 +6,6 @@ import numpy as np
 
 from circletool.errors import InputError, warn
 from circletool.ir import Array, DType, Tensor
-from circletool.numerics.fixed_point import round_away
 
 
 @dataclass(frozen=True)
@@ -81,21 +80,20 @@ def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array
 
 
 def quantized(real: Array, tensor: Tensor) -> Array:
-    """QUANTIZE's arithmetic: a float32 division, ties away from zero, then saturation."""
-    assert tensor.quantization
-    scales, zero_points = tensor.quantization.along(max(len(tensor.shape), 1))
-    if max(scales.size, zero_points.size) > 1 or not 0 < tensor.quantization.scale < np.inf or tensor.dtype.bits > 32:
-        raise InputError(f"{described(tensor)} has no single scale to quantize with; give its stored values")
+    """Quantize a user's real values for `tensor`, with a warning if some of them saturate."""
+    quantization = tensor.quantization
+    assert quantization
+    per_tensor = max(quantization.scales.size, quantization.zero_points.size) == 1
+    if not (per_tensor and 0 < quantization.scale < np.inf and tensor.dtype.bits <= 32):
+        raise InputError(f"{described(tensor)} has no single scale to quantize with; give its quantized values")
     if np.isnan(real).any():
         raise InputError(f"NaN cannot be quantized for {described(tensor)}")
-    with np.errstate(all="ignore"):
-        steps = round_away(real.astype(np.float32) / scales.flat[0]).astype(np.float64) + zero_points.flat[0]
-    low, high = tensor.dtype.bounds
-    # The top of a symmetric range is one step out, which is no sign of a mistake.
-    if ((steps < low - 1) | (steps > high + 1)).any():
-        least, most = ((end - tensor.quantization.zero_point) * tensor.quantization.scale for end in (low, high))
+    least, most = ((bound - quantization.zero_point) * quantization.scale for bound in tensor.dtype.bounds)
+    # The top of a symmetric range, such as 1.0, rounds to 1 LSB past the type's bound, which is no sign of a mistake.
+    margin = 1.5 * quantization.scale
+    if real.size and (float(real.min()) <= least - margin or float(real.max()) >= most + margin):
         warn(f"values outside {least:.6g} to {most:.6g}, the range of {described(tensor)}, were saturated")
-    return np.asarray(np.clip(steps, low, high)).astype(tensor.dtype.numpy)
+    return quantization.quantize(real, tensor.dtype)
 
 
 def _integers(values: Array, tensor: Tensor) -> Array:
