@@ -12,6 +12,9 @@ from circletool.errors import InputError
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
+MAX_RANK = 32
+"""The most axes that a tensor can have, which is the limit of NumPy 1."""
+
 
 class DType(StrEnum):
     """The type of a tensor's elements. A member equals its value: `DType.INT8 == "int8"`."""

@@ -67,7 +67,7 @@ class Graph:
         return {tensor: index for index, tensor in enumerate(self.tensors)}
 
     def stored_elements(self) -> int:
-        """The elements of the largest constant that the file really holds."""
+        """The number of elements in the largest constant whose bytes the file holds."""
         held = (t for t in self.tensors if t.data is not None and t.type.size <= 4 * t.data.size)
         return max((tensor.type.size for tensor in held), default=0)
 
@@ -137,11 +137,11 @@ class Network:
         return found
 
     def place(self, graph: Graph, part: str) -> str:
-        """How a message names `part` of one of the graphs."""
+        """The location of `part` in a message: prefixed with its subgraph, unless that is the main graph."""
         return part if graph is self.main else f"subgraph {self.graphs.index(graph)}, {part}"
 
 
 def require_network(model: object) -> None:
-    """For public functions, which are easily given a path."""
+    """Refuse anything but a network, such as a path passed to a public function by mistake."""
     if not isinstance(model, Network):
         raise InputError(f"this takes a model from circletool.load or a builder, not a {type(model).__name__}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from circletool.errors import InputError, InvalidModelError, located
 from circletool.ir import storage
-from circletool.ir.dtypes import Array, DType, Shape
+from circletool.ir.dtypes import MAX_RANK, Array, DType, Shape
 from circletool.ir.quantization import Quantization
 from circletool.ir.sparsity import Sparsity, stored_positions
 from circletool.limits import limits
@@ -33,9 +33,9 @@ class TensorType:
 
     def check_size(self, stored_elements: int = 0) -> None:
         """Refuse a type whose values could not be allocated, unless the file itself holds as many elements."""
-        if min(self.shape, default=0) < 0 or self.rank > 32:
+        if min(self.shape, default=0) < 0 or self.rank > MAX_RANK:
             raise InvalidModelError(f"{self} is not a possible shape")
-        # NumPy cannot make even an empty array whose other axes are absurd.
+        # NumPy cannot make even an empty array whose other dimensions are too large.
         elements = prod(size or 1 for size in self.shape)
         if elements > stored_elements and (size := elements * self.dtype.numpy.itemsize) > limits.tensor_bytes:
             limits.check("tensor_bytes", size, f"bytes of {self}")
@@ -56,10 +56,10 @@ class Tensor:
     """A constant's bytes as stored, often a view of the mapped file. Tensors that share a buffer share this object."""
     is_variable: bool = False
     shape_signature: Shape | None = None
-    """The shape with -1 for each free axis."""
+    """The shape with -1 for each dynamic dimension."""
     sparsity: Sparsity | None = None
     extras: dict[str, Any] = field(default_factory=dict)
-    """Fields of the file that mean nothing to circletool, kept so that saving loses nothing."""
+    """Fields of the file that circletool does not interpret, kept so that saving loses nothing."""
 
     @classmethod
     def constant(
@@ -78,10 +78,11 @@ class Tensor:
 
     @property
     def free_axes(self) -> tuple[int, ...]:
+        """The axes of the dynamic dimensions."""
         return tuple(axis for axis, size in enumerate(self.shape_signature or ()) if size < 0)
 
     def values(self) -> Array:
-        """The stored values as a dense array that must not be changed."""
+        """The values, still quantized, as a dense array that must not be changed."""
         with located(f"tensor {self.name!r}"):
             if self.data is None:
                 raise InputError("it holds no data")

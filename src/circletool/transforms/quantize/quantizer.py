@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from circletool.builder.copies import copy_model, drop_unused_tensors, forget_layout
 from circletool.builder.versions import operator_version
 from circletool.errors import InputError, UnsupportedError, located, warn
+from circletool.formats.circle.stale import drop_stale_metadata
 from circletool.ir import DType, Graph, Network, Operator, Quantization, Tensor
+from circletool.ir.copying import copy_network
+from circletool.ir.edits import drop_unused_tensors
 from circletool.model import Model
 from circletool.numerics.runtimes import MICRO
 from circletool.runtime.interpreter import Interpreter
@@ -16,8 +18,6 @@ from circletool.runtime.machine import Machine, declared_shapes
 from circletool.transforms.quantize.calibration import Sample, calibrate, joined
 from circletool.transforms.quantize.scale_rules import ScaleRule, is_real, scale_rule
 from circletool.transforms.quantize.schemes import SCHEMES, Range, Scheme, SchemeName, quantized_constant
-
-_STALE_METADATA = ("min_runtime_version", "CONVERSION_METADATA", "reduced_precision_support")
 
 
 def quantize(
@@ -37,7 +37,7 @@ def quantize(
     """
     if scheme not in SCHEMES:
         raise InputError(f"the scheme must be one of {', '.join(SCHEMES)}, not {scheme!r}")
-    result = copy_model(model)
+    result = Model.of(copy_network(model))
     if result.format == "tosa":
         raise UnsupportedError("only circle and tflite models can be quantized")
     graph, machine = result.main, Machine(result, MICRO)
@@ -57,9 +57,7 @@ def quantize(
     for signature in result.signatures:
         if signature.graph == 0:
             signature.outputs = {name: ends.get(tensor, tensor) for name, tensor in signature.outputs.items()}
-    forget_layout(result)
-    # They state the float model's types and the runtime that it needs.
-    result.metadata = [entry for entry in result.metadata if entry.name not in _STALE_METADATA]
+    drop_stale_metadata(result, types_changed=True)
     with located("the quantized model"):
         Interpreter(result)
     return result
