@@ -1,4 +1,4 @@
-"""Compile circle_schema/ into src/circletool/_schema/; with --check, fail if that folder is stale."""
+"""Compile circle_schema/ into the codec's layouts and the Python bindings; with --check, fail if those are stale."""
 
 import argparse
 import json
@@ -15,7 +15,8 @@ from flatbuffers.table import Table
 
 ROOT = Path(__file__).parent.parent
 SOURCES = ROOT / "circle_schema"
-TARGET = ROOT / "src/circletool/_schema"
+LAYOUTS = ROOT / "src/circletool/formats/flatbuffer/layouts"
+BINDINGS = ROOT / "src/circletool/schema"
 FLATC = Path(sysconfig.get_path("scripts")) / "flatc"
 
 SHARED_PARTS = ("types", "options", "operators", "model")
@@ -26,6 +27,7 @@ SCHEMAS = {
     "tosa_0_80": ("tosa_0_80",),
     "layer_dump": ("layer_dump",),
 }
+WITH_BINDINGS = ("circle", "tflite")
 
 # BaseType of flatc's binary schema, for scalars as a `struct` format character.
 SCALARS = dict(enumerate("B?bBhHiIqQfd", start=1))
@@ -108,29 +110,36 @@ def assemble(name: str) -> str:
     return "\n".join(lines)
 
 
-def generate(name: str) -> dict[str, str]:
+def generate(name: str) -> dict[Path, str]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / f"{name}.fbs").write_text(assemble(name))
-        for flags in (["--python", "--gen-onefile"], ["--binary", "--schema", "--bfbs-builtins"]):
+        for flags in (["--python", "--gen-onefile", "--gen-object-api"], ["--binary", "--schema", "--bfbs-builtins"]):
             subprocess.run([FLATC, "--no-warnings", *flags, f"{name}.fbs"], cwd=folder, check=True)
-        layout = json.dumps(describe((folder / f"{name}.bfbs").read_bytes()), indent=1)
-        (folder / f"{name}.json").write_text(layout + "\n")
-        return {file: (folder / file).read_text() for file in (f"{name}.fbs", f"{name}.json", f"{name}_generated.py")}
+        files = {
+            LAYOUTS / f"{name}.json": json.dumps(describe((folder / f"{name}.bfbs").read_bytes()), indent=1) + "\n"
+        }
+        if name in WITH_BINDINGS:
+            files[BINDINGS / f"{name}.py"] = (folder / f"{name}_generated.py").read_text()
+        return files
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
-    check = parser.parse_args().check
-    files = {TARGET / file: text for name in SCHEMAS for file, text in generate(name).items()}
+    parser.add_argument("--print", choices=SCHEMAS, help="only print one schema as a single .fbs file, for flatc")
+    arguments = parser.parse_args()
+    if arguments.print:
+        print(assemble(arguments.print), end="")
+        return 0
+    files = {path: text for name in SCHEMAS for path, text in generate(name).items()}
     stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
     for path in stale:
-        if check:
+        if arguments.check:
             print(f"{path.relative_to(ROOT)} is stale: run scripts/{Path(__file__).name}", file=sys.stderr)
         else:
             path.write_text(files[path])
-    return int(check and bool(stale))
+    return int(arguments.check and bool(stale))
 
 
 if __name__ == "__main__":

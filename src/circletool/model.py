@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import get_args
+from typing import Any, Protocol, get_args
 
 from circletool.errors import InputError, UnsupportedError, located, within_memory
 from circletool.formats.circle.binary import write_binary
@@ -15,6 +15,12 @@ from circletool.ir import Format, Network
 
 _BINARY_SUFFIXES: dict[str, Format] = {f".{format}": format for format in get_args(Format)}
 _C_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
+
+
+class ModelObject(Protocol):
+    """A `ModelT` of any circle or tflite bindings that flatc generated."""
+
+    def Pack(self, builder: Any) -> Any: ...  # noqa: N802 - flatc's name
 
 
 @dataclass(eq=False)
@@ -31,6 +37,13 @@ class Model(Network):
         if format not in (None, *get_args(Format)):
             raise InputError(f"the format must be one of {', '.join(get_args(Format))}, not {format!r}")
         return b"".join(self._binary(format or self.format))
+
+    @within_memory
+    def to_object(self) -> Any:
+        """A copy of the model as a `ModelT` of `circletool.schema.circle` or `tflite`, whichever is its format."""
+        from circletool.formats.circle.model_object import to_object
+
+        return to_object(self)
 
     def save(self, path: PathLike) -> None:
         """Write the format that the suffix names; JSON and C arrays hold the model's own format.
@@ -74,15 +87,19 @@ class Model(Network):
 
 
 @within_memory
-def load(source: PathLike | bytes | bytearray | memoryview, *, array: str | None = None) -> Model:
-    """Read a model from a file, from its bytes or from an nnpackage. The content decides the format, not the suffix.
+def load(source: PathLike | bytes | bytearray | memoryview | ModelObject, *, array: str | None = None) -> Model:
+    """Read a model from a file, its bytes, an nnpackage or a `ModelT`. The content decides the format, not the suffix.
 
     `array` names the one to read in a C source that has several.
     """
     if isinstance(source, bytes | bytearray | memoryview):
         return Model.of(read_network(bytes(source), array))
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"load takes a path or bytes, not a {type(source).__name__}")
+        from circletool.formats.circle.model_object import from_object
+
+        if array is not None:
+            raise InputError(f"the array {array!r} was asked for, but a {type(source).__name__} is not a C source")
+        return Model.of(from_object(source))
     if os.path.isdir(source):  # noqa: PTH112 - Path.is_dir raises if the name is too long
         from circletool.formats.nnpackage import model_in_folder
 

@@ -17,7 +17,7 @@ FORMATS = ["circle", "tflite"]
 
 def by_flatc(data, format):
     """The file through flatc's accessors, which share no code with our reader."""
-    return import_module(f"circletool._schema.{format}_generated").Model.GetRootAs(data)
+    return import_module(f"circletool.schema.{format}").Model.GetRootAs(data)
 
 
 def changed(model, change):

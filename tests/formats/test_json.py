@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import circletool
 from circletool import CircletoolWarning, InvalidModelError, Quantization, UnsupportedError
 from circletool.formats.circle.json_file import to_json
+from scripts.generate_bindings import assemble
 from tests.support.samples import labels_zip, odd_model, small_network
 
 
@@ -90,10 +91,8 @@ def test_the_zip_that_json_cannot_hold_is_named():
 @pytest.mark.oracle
 @pytest.mark.parametrize("format", ["circle", "tflite"])
 def test_flatc_reads_our_json_and_we_read_its(format, tmp_path):
-    flatc, schema = (
-        Path(sysconfig.get_path("scripts"), "flatc"),
-        Path(circletool.__file__).parent / f"_schema/{format}.fbs",
-    )
+    flatc, schema = Path(sysconfig.get_path("scripts"), "flatc"), tmp_path / f"{format}.fbs"
+    schema.write_text(assemble(format))
     model = odd_model(format)
     model.main.inputs[0].name = "x"
     model.save(tmp_path / "ours.json")

@@ -46,6 +46,8 @@ def _read_table(document: Any, name: str | int, schema: Schema, path: str) -> Tr
 
 
 def _read_vector(values: Any, field: Field, schema: Schema, path: str) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype == field.code:
+        return values
     if not isinstance(values, list):
         raise InvalidModelError(f"{path}: expected [...], got {values!r:.40}")
     numbers = field.kind == "scalar" and not field.target
@@ -53,7 +55,7 @@ def _read_vector(values: Any, field: Field, schema: Schema, path: str) -> Any:
         try:
             return np.frombuffer(struct.pack(f"<{len(values)}{field.code}", *values), field.code)
         except (struct.error, OverflowError):
-            pass  # The slower way below takes quoted numbers, and names a bad element.
+            pass  # The slow path below accepts quoted numbers, and names a bad element.
     items = [_read_item(value, field, schema, f"{path}[{index}]") for index, value in enumerate(values)]
     return np.array(items, field.code) if numbers else items
 
@@ -67,7 +69,7 @@ def _read_item(value: Any, field: Field, schema: Schema, path: str) -> Any:
         number = _number(value, field, schema) if isinstance(value, str) else value
         if field.code != "?" or number in (0, 1):
             return schema.scalar(field, struct.unpack(field.code, struct.pack(f"<{field.code}", number))[0])
-    except (struct.error, OverflowError, ValueError, AttributeError):
+    except (struct.error, OverflowError, TypeError, ValueError, AttributeError):
         pass
     wanted = field.target or (np.dtype(field.code).name if field.code else "string")
     raise InvalidModelError(f"{path}: {value!r:.40} is not a valid {wanted} in {schema.name}")

@@ -72,4 +72,4 @@ class Schema:
 
 @cache
 def load_schema(name: str) -> Schema:
-    return Schema(name, json.loads((Path(__file__).parents[2] / "_schema" / f"{name}.json").read_bytes()))
+    return Schema(name, json.loads((Path(__file__).parent / "layouts" / f"{name}.json").read_bytes()))
