@@ -1,8 +1,9 @@
 """The errors and warnings that users meet."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
@@ -10,6 +11,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 OUT_OF_MEMORY = "there is not enough memory"
+_ADVISABLE: ContextVar[Collection[str] | None] = ContextVar("advisable", default=None)
 
 
 class CircletoolError(Exception):
@@ -69,6 +71,22 @@ def within_memory(function: Callable[P, R]) -> Callable[P, R]:
             raise UnsupportedError(OUT_OF_MEMORY) from None
 
     return guarded
+
+
+@contextmanager
+def advising(options: Collection[str]) -> Iterator[None]:
+    """Within the block, messages recommend only these command-line options."""
+    token = _ADVISABLE.set(options)
+    try:
+        yield
+    finally:
+        _ADVISABLE.reset(token)
+
+
+def advice(option: str, text: str) -> str:
+    """`text`, which recommends `option`; or nothing if the running command lacks it or would not apply it here."""
+    options = _ADVISABLE.get()
+    return text if options is None or option in options else ""
 
 
 def warn(message: str) -> None:

@@ -13,6 +13,7 @@ import typer
 import circletool
 from circletool import CircletoolError, CircletoolWarning, DType, Tensor
 from circletool.cli.commands import compare, convert, dump, plan, run, test, verify
+from circletool.cli.inputs import DataSetOptions
 from circletool.formats.flatbuffer import decode, encode, load_schema
 from circletool.formats.tensors import Conversion, read_tensor
 
@@ -84,7 +85,7 @@ def model(data):
     turn = len(data) // 4 + sum(data[-64:])
     steps = [
         lambda: dump.command(path, as_json=bool(turn % 2)),
-        lambda: run.command(path, seed=0, numerics=("micro", "litert")[turn % 2]),
+        lambda: run.command(path, DataSetOptions(seed=0), numerics=("micro", "litert")[turn % 2]),
         lambda: convert.command(path, path.with_suffix((".circle", ".tflite", ".tosa", ".json", ".h")[turn % 5])),
         (
             lambda: plan.command(path),
@@ -167,4 +168,4 @@ def tensor(data):
 
 def layers(data):
     with _attempt():
-        compare.command(EXAMPLE, against=str(_file("layers", data)), seed=0)
+        compare.command(EXAMPLE, against=str(_file("layers", data)), inputs=DataSetOptions(seed=0))

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from circletool.errors import CircletoolError, InvalidModelError, UnsupportedError
+from circletool.errors import CircletoolError, DanglingReferencesError, InvalidModelError, UnsupportedError
 from circletool.formats.circle import offline_plan
 from circletool.formats.circle.arena import Schedule
 from circletool.formats.circle.offline_plan import ETHOS_U
+from circletool.formats.files import PathLike
 from circletool.inference.findings import Finding, Places
 from circletool.inference.structure import structural_findings
 from circletool.ir import Graph, Network, Shape, Tensor
 from circletool.ir.graph import require_network
+from circletool.model import Model, load
 from circletool.numerics.runtimes import MICRO, RUNTIMES
 from circletool.runtime.machine import Machine, declared_shapes, stored_shapes
 from circletool.targets.findings import target_findings, target_named
@@ -30,6 +32,15 @@ def verify(model: Network, target: str | None = None) -> list[Finding]:
         findings += _operator_findings(machine, graph, shapes)
     findings += _plan_findings(model)
     return findings + list(target_findings(model, target, shapes) if target else ())
+
+
+def load_and_verify(path: PathLike, array: str | None, target: str | None) -> tuple[Model | None, list[Finding]]:
+    """A file's model and its findings. Indices that are out of range are findings too, but leave no model."""
+    try:
+        model = load(path, array=array)
+    except DanglingReferencesError as error:
+        return None, [Finding("error", "reference", place, fault) for place, fault in error.faults]
+    return model, verify(model, target)
 
 
 def _plan_findings(model: Network) -> Iterator[Finding]:

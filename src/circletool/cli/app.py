@@ -14,6 +14,7 @@ from typing import Annotated, Any, TextIO, cast
 import typer
 from typer.core import TyperGroup
 
+from circletool.cli.groups import with_groups_expanded
 from circletool.cli.output import report
 from circletool.errors import CircletoolError, CircletoolWarning, InputError
 from circletool.limits import limits
@@ -113,7 +114,7 @@ def make_app(arguments: list[str]) -> typer.Typer:
     named = [word for word in arguments if word in COMMANDS][:1]
     asks_for_list = named and {"-h", "--help"} & set(arguments[: arguments.index(named[0])])
     for name in named if named and not asks_for_list else COMMANDS:
-        app.command(name)(import_module(f"circletool.cli.commands.{name}").command)
+        app.command(name)(with_groups_expanded(import_module(f"circletool.cli.commands.{name}").command))
     return app
 
 

@@ -1,17 +1,12 @@
-"""The parameters that several commands share, and what they turn into."""
+"""The parameters that several commands share, and how their text is parsed."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from circletool.errors import InputError
-from circletool.ir import Array
-
-if TYPE_CHECKING:
-    from circletool.formats.tensors import Conversion
-    from circletool.runtime.interpreter import Interpreter
+from circletool.ir import Graph
 
 _MOST_DIGITS = 10
 
@@ -25,41 +20,16 @@ ArrayOption = Annotated[
 NumericsOption = Annotated[
     str, typer.Option("--numerics", metavar="NAME", help="Whose arithmetic to use: micro or litert.")
 ]
-InputsOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--input",
-        "-i",
-        metavar="DATA",
-        help="A file or values such as 1,2,3, once for each input, in order or as NAME=DATA; or one file for all.",
-    ),
+TargetOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The runtime that the model is for: micro, litert or onert-micro.")
 ]
-SeedOption = Annotated[
-    int | None, typer.Option("--seed", metavar="N", min=0, help="Draw random values for the inputs that -i leaves out.")
+ModelOutputOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="OUT", show_default=False, help="The model to write.")
 ]
-QuantizeOption = Annotated[
-    bool, typer.Option("--quantize", help="The data are real values: quantize them for quantized inputs.")
+FolderOutputOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", show_default=False, help="The folder to write to.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-def input_arrays(
-    interpreter: "Interpreter", inputs: Sequence[str] | None, seed: int | None, conversion: "Conversion | None" = None
-) -> list[Array]:
-    """The arrays that -i and --seed stand for, in the interpreter's order."""
-    from circletool.formats.tensors import Conversion, read_inputs
-
-    names, tensors = interpreter.input_names, interpreter.inputs
-    given = read_inputs(inputs or (), names, tensors, conversion or Conversion())
-    missing = [position for position in range(len(tensors)) if position not in given]
-    if missing and seed is None:
-        listed = ", ".join(f"input {position} {names[position]!r} {tensors[position].type}" for position in missing)
-        raise InputError(f"no data for {listed}; give -i for each input, or --seed N for random values")
-    if missing and seed is not None:
-        from circletool.testing.inputs import seeded_inputs
-
-        given = dict(enumerate(seeded_inputs(interpreter, seed))) | given
-    return [given[position] for position in range(len(tensors))]
 
 
 def graph_key(subgraph: str | None) -> int | str | None:
@@ -67,12 +37,17 @@ def graph_key(subgraph: str | None) -> int | str | None:
     return int(subgraph) if subgraph and is_index(subgraph) else subgraph
 
 
+def tensor_key(text: str, graph: Graph) -> int | str:
+    """A tensor's index or name. The name takes precedence, since some converters name tensors by numbers."""
+    return int(text) if is_index(text) and all(tensor.name != text for tensor in graph.tensors) else text
+
+
 def is_index(text: str) -> bool:
     return text.isdecimal() and len(text) <= _MOST_DIGITS
 
 
 def operator_ranges(text: str) -> list[range]:
-    """What --ops says, as in 1-3,5."""
+    """Parse --ops, such as 1-3,5."""
     ranges = []
     for part in text.replace("\N{EN DASH}", "-").split(","):
         ends = [end.strip() for end in part.split("-")]
@@ -80,15 +55,3 @@ def operator_ranges(text: str) -> list[range]:
             raise InputError(f"--ops takes indices and rising ranges, as in 1-3,5; {part.strip()!r} is neither")
         ranges.append(range(int(ends[0]), int(ends[-1]) + 1))
     return ranges
-
-
-def refuse_overwriting(outputs: Iterable[Path | None], sources: Iterable[Path | str | None]) -> None:
-    """Refuse outputs that are the same file as one another, or as a file that the command reads."""
-    read = [Path(source) for source in sources if source is not None]
-    written: set[Path] = set()
-    for output in filter(None, outputs):
-        if output.is_file() and any(source.is_file() and source.samefile(output) for source in read):
-            raise InputError(f"{output}: this command reads that file; choose another name for its output")
-        if output.resolve() in written:
-            raise InputError(f"{output}: two outputs have that name")
-        written.add(output.resolve())

@@ -4,7 +4,7 @@ import mmap
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, BinaryIO, TypeAlias
@@ -88,3 +88,15 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         raise
     except OSError as error:
         raise InputError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], sources: Iterable[Path | str | None]) -> None:
+    """Refuse outputs that are the same file as one another, or as a file that the command reads."""
+    read = [Path(source) for source in sources if source is not None]
+    written: set[Path] = set()
+    for output in filter(None, outputs):
+        if output.is_file() and any(source.is_file() and source.samefile(output) for source in read):
+            raise InputError(f"{output}: this command reads that file; choose another name for its output")
+        if output.resolve() in written:
+            raise InputError(f"{output}: two outputs have that name")
+        written.add(output.resolve())

@@ -1,16 +1,19 @@
 """Which format some bytes are in. Each reader is imported only when it is needed."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from circletool.errors import InputError, InvalidModelError, UnreadableModelError
 from circletool.formats.circle.binary import read_binary
-from circletool.formats.files import Bytes, failed_download
+from circletool.formats.files import Bytes, failed_download, read_bytes
 from circletool.formats.flatbuffer import load_schema
 from circletool.formats.text import decode_text, parse_json
 from circletool.ir import Network
 
 _JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
+_IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
+_MODEL_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".h", ".hpp", ".c", ".cc", ".cpp", ".zip")
 _MISTAKES = (
     (rb"\Z", "it is empty"),
     (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
@@ -26,6 +29,13 @@ def read_network(data: Bytes, array: str | None = None) -> Network:
     except InvalidModelError as error:
         raise UnreadableModelError(str(error)) from None
     return _read_json(content) if isinstance(content, dict) else _read_binary(content)
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether a path that may hold either a model or tensors is meant as a model."""
+    if path.is_dir():
+        return (path / "metadata" / "MANIFEST").is_file()
+    return path.suffix.lower() in _MODEL_SUFFIXES or read_bytes(path)[4:8] in _IDENTIFIERS
 
 
 def refuse_wrong_file(data: Bytes) -> None:
@@ -58,7 +68,7 @@ def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any]:
 
 
 def _is_binary(data: Bytes) -> bool:
-    return data[4:8] in (b"CIR0", b"TFL3", b"TOSA") and data.find(b"\0") >= 0
+    return data[4:8] in _IDENTIFIERS and data.find(b"\0") >= 0
 
 
 def _refuse_array(array: str | None) -> None:

@@ -1,29 +1,23 @@
-"""`circletool bench`."""
-
 from typing import Annotated
 
 import typer
 
-import circletool
+from circletool.analysis.bench import bench
 from circletool.cli.arguments import (
     ArrayOption,
-    InputsOption,
     JsonOption,
     ModelArgument,
     NumericsOption,
-    SeedOption,
-    input_arrays,
 )
+from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
 from circletool.cli.output import counted, print_json, print_line, print_table
 from circletool.errors import located
 
 
 def command(
     model: ModelArgument,
-    inputs: InputsOption = None,
-    seed: SeedOption = 0,
+    inputs: InputOptions = DEFAULT_SEEDED,
     numerics: NumericsOption = "micro",
-    signature: Annotated[str | None, typer.Option(metavar="NAME", help="The signature to run.")] = None,
     seconds: Annotated[float, typer.Option(metavar="S", help="About how long to measure for.")] = 1.5,
     array: ArrayOption = None,
     as_json: JsonOption = False,
@@ -32,12 +26,8 @@ def command(
 
     Example: circletool bench model.tflite
     """
-    from circletool.analysis.bench import bench
-
-    loaded = circletool.load(model, array=array)
-    with located(model):
-        interpreter = circletool.Interpreter(loaded, numerics, signature=signature)
-    arrays = input_arrays(interpreter, inputs, seed)
+    interpreter = inputs.interpreter(model, array, numerics)
+    arrays = inputs.arrays(interpreter)
     with located(model):
         timings = bench(interpreter, arrays, seconds)
     if as_json:

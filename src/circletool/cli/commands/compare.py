@@ -6,24 +6,23 @@ import typer
 
 from circletool.analysis.compare import Comparison
 from circletool.analysis.compare.comparing import Comparer, each_sample
+from circletool.analysis.compare.entry_points import matching_entry_point
 from circletool.analysis.compare.errors import Location
 from circletool.analysis.compare.report import FirstDifference, Layer
 from circletool.cli.arguments import (
     ArrayOption,
-    InputsOption,
     JsonOption,
     ModelArgument,
     NumericsOption,
-    QuantizeOption,
-    SeedOption,
-    input_arrays,
-    refuse_overwriting,
+    graph_key,
 )
+from circletool.cli.inputs import DEFAULT_DATA, DataSetOptions
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, progress_bar, report, wrapped
-from circletool.errors import InputError
-from circletool.formats.tensors import Conversion, open_samples
+from circletool.errors import advising
+from circletool.formats.files import refuse_overwriting
 from circletool.ir import Array
-from circletool.model import load
+from circletool.runtime.interpreter import Interpreter
+from circletool.transforms.entry_point import entry_point_model
 
 _MOST_LISTED = 12
 
@@ -38,13 +37,8 @@ def command(
             help="A dump (.npz, a folder, TFLite Micro's layer dump), micro or litert, or a second model.",
         ),
     ],
-    inputs: InputsOption = None,
-    seed: SeedOption = None,
+    inputs: DataSetOptions = DEFAULT_DATA,
     numerics: NumericsOption = "micro",
-    batch: Annotated[
-        bool, typer.Option("--batch", help="The inputs are a data set, and a dump has a row for each sample.")
-    ] = False,
-    quantize: QuantizeOption = False,
     tolerance: Annotated[
         float | None, typer.Option(metavar="X", help="How far floats may differ, relatively; 1e-4 for float32.")
     ] = None,
@@ -62,9 +56,13 @@ def command(
 
     Example: circletool compare model.tflite --against layers.npz -i input.npy
     """
-    refuse_overwriting([plot], [model, against, *(inputs or ())])
-    comparer = Comparer(load(model, array=array), against, numerics, batch, tolerance)
-    result = _run(comparer, inputs or [], seed, batch, Conversion(quantize=quantize))
+    interpreter = inputs.interpreter(model, array, numerics)
+    refuse_overwriting([plot], [model, against, *inputs.files(interpreter)])
+    # --array and the options that convert inputs do not apply to the other side.
+    with advising(()):
+        other = matching_entry_point(against, interpreter, inputs.signature, graph_key(inputs.subgraph))
+        comparer = Comparer(entry_point_model(interpreter), other, numerics, inputs.batch, tolerance)
+    result = _run(comparer, interpreter, inputs)
     if plot:
         result.plot(plot)
     if case and result.first_difference and result.first_difference.operator is not None:
@@ -80,18 +78,13 @@ def command(
         raise typer.Exit(1)
 
 
-def _run(comparer: Comparer, sources: list[str], seed: int | None, batch: bool, conversion: Conversion) -> Comparison:
-    interpreter, dumped = comparer.interpreter, comparer.dumped_inputs()
-    if batch and seed is not None:
-        raise InputError("--seed draws one sample; with --batch, give the data set with -i")
-    if not sources and seed is None and len(dumped) == len(interpreter.inputs):
+def _run(comparer: Comparer, interpreter: Interpreter, inputs: DataSetOptions) -> Comparison:
+    dumped = comparer.dumped_inputs()
+    if not inputs.sources and inputs.seed is None and len(dumped) == len(interpreter.inputs):
         return comparer.run_arrays([dumped[position] for position in sorted(dumped)])
-    if not batch:
-        return comparer.run([input_arrays(interpreter, sources, seed, conversion)])
-    with (
-        open_samples(sources, interpreter.input_names, interpreter.inputs, conversion) as samples,
-        progress_bar(len(samples), "samples") as advance,
-    ):
+    if not inputs.batch:
+        return comparer.run([inputs.arrays(interpreter)])
+    with inputs.samples(interpreter) as samples, progress_bar(len(samples), "samples") as advance:
 
         def counting() -> Iterator[Sequence[Array]]:
             for sample in each_sample(samples.chunks()):

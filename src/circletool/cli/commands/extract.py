@@ -1,24 +1,26 @@
 from itertools import chain
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
+from circletool.cli.arguments import (
+    ArrayOption,
+    JsonOption,
+    ModelArgument,
+    ModelOutputOption,
+    operator_ranges,
+    tensor_key,
+)
 from circletool.cli.output import counted, print_json, print_line, print_table
 from circletool.errors import InputError, located
-from circletool.ir import Graph
+from circletool.formats.files import refuse_overwriting
 from circletool.model import load
 from circletool.transforms.extract import extract
-
-_MOST_DIGITS = 10
 
 
 def command(
     model: ModelArgument,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="OUT", show_default=False, help="The model to write.")
-    ],
+    output: ModelOutputOption,
     ops: Annotated[
         str | None, typer.Option(metavar="1-3,5", help="Operators by index; a range includes both ends.")
     ] = None,
@@ -39,11 +41,13 @@ def command(
     """
     if (ops is None) == (not starts and not ends):
         raise InputError("give either --ops, or --from and --to")
-    operators = None if ops is None else chain(*map(_range, ops.split(",")))
+    operators = None if ops is None else chain(*operator_ranges(ops))
     refuse_overwriting([output], [model])
     whole = load(model, array=array)
     with located(model):
-        inputs, outputs = ([_key(text, whole.main) for text in texts] if texts else None for texts in (starts, ends))
+        inputs, outputs = (
+            [tensor_key(text, whole.main) for text in texts] if texts else None for texts in (starts, ends)
+        )
         piece = extract(whole, operators, inputs=inputs, outputs=outputs)
     piece.save(output)
     graph = piece.main
@@ -58,19 +62,3 @@ def command(
         print_line(f"{output}: {counted(len(graph.operators), 'operator')}")
         rows = [(f"{side[:-1]} {i}", t.type, t.name) for side, tensors in sides.items() for i, t in enumerate(tensors)]
         print_table(["", "type", "name"], rows)
-
-
-def _is_index(text: str) -> bool:
-    return text.isdecimal() and len(text) <= _MOST_DIGITS
-
-
-def _range(part: str) -> range:
-    ends = [end.strip() for end in part.replace("\N{EN DASH}", "-").split("-")]
-    if len(ends) > 2 or not all(map(_is_index, ends)) or int(ends[0]) > int(ends[-1]):
-        raise InputError(f"--ops takes indices and rising ranges, as in 1-3,5; {part.strip()!r} is neither")
-    return range(int(ends[0]), int(ends[-1]) + 1)
-
-
-def _key(text: str, graph: Graph) -> int | str:
-    """A name wins over an index, since some converters name tensors by numbers."""
-    return int(text) if _is_index(text) and all(tensor.name != text for tensor in graph.tensors) else text

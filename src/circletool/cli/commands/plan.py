@@ -3,9 +3,14 @@ from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
+from circletool.cli.arguments import (
+    ArrayOption,
+    JsonOption,
+    ModelArgument,
+)
 from circletool.cli.output import fitted, print_json, print_line, print_table, wrapped
 from circletool.errors import located
+from circletool.formats.files import refuse_overwriting
 from circletool.model import load
 from circletool.targets.arena.plan import Plan, plan
 

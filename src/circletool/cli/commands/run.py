@@ -1,6 +1,5 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,56 +9,34 @@ import typer
 from circletool.analysis.summary.results import class_count, describe_output
 from circletool.cli.arguments import (
     ArrayOption,
-    InputsOption,
     JsonOption,
     ModelArgument,
     NumericsOption,
-    QuantizeOption,
-    SeedOption,
-    graph_key,
-    input_arrays,
-    refuse_overwriting,
 )
+from circletool.cli.inputs import DEFAULT_DATA, DEFAULT_TOLERANCE, DataSetOptions, ToleranceOptions
 from circletool.cli.output import counted, print_line, progress_bar
 from circletool.cli.results import output_heading, print_outputs, print_samples
 from circletool.errors import InputError, located
+from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import (
-    Conversion,
     Destination,
     Samples,
     Stack,
-    open_samples,
-    read_inputs,
     read_labels,
     source_files,
     write_npz,
 )
 from circletool.ir import Array
-from circletool.model import load
-from circletool.numerics.runtimes import numerics_named
 from circletool.runtime.interpreter import Interpreter
-from circletool.testing.assertions import DEFAULT_ATOL, Tolerance, mismatch
+from circletool.testing.data_files import differences_from_expected
 
 _USUAL_TOP = 5
 
 
 def command(
     model: ModelArgument,
-    inputs: InputsOption = None,
-    seed: SeedOption = None,
-    batch: Annotated[
-        bool, typer.Option("--batch", help="Run many samples: a stacked array, an HDF5 data set or a folder.")
-    ] = False,
-    quantize: QuantizeOption = False,
-    as_bytes: Annotated[bool, typer.Option("--bytes", help="The numbers in a text are the tensor's bytes.")] = False,
-    pixels: Annotated[
-        str | None,
-        typer.Option(metavar="SCALING", help="An image's black and white, such as 0..1 or -1..1; or 'stored'."),
-    ] = None,
-    resize: Annotated[bool, typer.Option("--resize", help="Stretch an image to the input's size.")] = False,
+    inputs: DataSetOptions = DEFAULT_DATA,
     numerics: NumericsOption = "micro",
-    signature: Annotated[str | None, typer.Option(metavar="NAME", help="The signature to run.")] = None,
-    subgraph: Annotated[str | None, typer.Option(metavar="N", help="The subgraph to run, by index or name.")] = None,
     array: ArrayOption = None,
     output: Annotated[
         Path | None,
@@ -71,11 +48,9 @@ def command(
     trace: Annotated[Path | None, typer.Option(metavar="FILE", help="Save every tensor by its index, as .npz.")] = None,
     expect: Annotated[
         str | None,
-        typer.Option(metavar="DATA", help="The right outputs, in any form of -i; exit with 1 if they differ."),
+        typer.Option(metavar="DATA", help="The expected outputs, in any form of -i; exit with 1 if they differ."),
     ] = None,
-    atol: Annotated[
-        float, typer.Option(metavar="X", min=0, help="How far a float may be from --expect.")
-    ] = DEFAULT_ATOL,
+    tolerance: ToleranceOptions = DEFAULT_TOLERANCE,
     top: Annotated[int | None, typer.Option(metavar="K", min=1, help="Print the K highest scores.")] = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="The classes' names, one on each line.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every value.")] = False,
@@ -85,13 +60,11 @@ def command(
 
     Example: circletool run model.tflite -i input.npy -o outputs.npz
     """
-    if batch and (seed is not None or trace or expect):
-        raise InputError("--batch takes its samples from -i, and does not go with --seed, --trace or --expect")
+    if inputs.batch and (trace or expect):
+        raise InputError("--batch does not go with --trace or --expect")
     if trace and trace.suffix.lower() != ".npz":
         raise InputError(f"{trace}: the suffix of a trace must be .npz")
-    runtime, loaded = numerics_named(numerics), load(model, array=array)
-    with located(model):
-        interpreter = Interpreter(loaded, runtime, signature=signature, subgraph=graph_key(subgraph))
+    interpreter = inputs.interpreter(model, array, numerics)
     destinations = [
         *([Destination.file(output, interpreter.outputs)] if output else []),
         *([Destination.numbered(output_prefix, interpreter.outputs)] if output_prefix else []),
@@ -99,22 +72,21 @@ def command(
     expected_files = source_files([expect] if expect else (), interpreter.output_names)
     refuse_overwriting(
         [trace, *(path for destination in destinations for path in destination.paths)],
-        [model, labels, *expected_files, *source_files(inputs or (), interpreter.input_names)],
+        [model, labels, *expected_files, *inputs.files(interpreter)],
     )
     names = read_labels(labels, [class_count(tensor.shape) for tensor in interpreter.outputs]) if labels else None
     top = top or (_USUAL_TOP if labels else None)
     describe = partial(_describe, interpreter, top, names)
-    conversion = Conversion(quantize, as_bytes, pixels, resize)
-    if batch:
-        with open_samples(inputs or (), interpreter.input_names, interpreter.inputs, conversion) as samples:
+    if inputs.batch:
+        with inputs.samples(interpreter) as samples:
             results = _run_batch(model, interpreter, samples, destinations, prints=bool(as_json or top or everything))
             print_samples(((name, describe(outputs)) for name, outputs in results), as_json, everything)
         return
-    arrays = input_arrays(interpreter, inputs, seed, conversion)
+    arrays = inputs.arrays(interpreter)
     outputs = _run_once(model, interpreter, arrays, trace)
     for destination in destinations:
         destination.write(outputs)
-    differences = None if expect is None else _differences(interpreter, outputs, expect, atol)
+    differences = None if expect is None else differences_from_expected(interpreter, outputs, expect, tolerance)
     print_outputs(describe(outputs), differences, as_json, everything)
     if differences:
         raise typer.Exit(1)
@@ -160,13 +132,3 @@ def _run_batch(
             print_line(counted(len(samples), "sample"))
             for position, (name, stack) in enumerate(zip(interpreter.output_names, stacks, strict=True)):
                 print_line(output_heading(position, name, str(stack.dtype), stack.shape))
-
-
-def _differences(interpreter: Interpreter, outputs: list[Array], expect: str, atol: float) -> list[str]:
-    names, tolerance = interpreter.output_names, Tolerance(atol)
-    tensors = [replace(t, shape=values.shape) for t, values in zip(interpreter.outputs, outputs, strict=True)]
-    expected = read_inputs([expect], names, tensors)
-    if missing := [name for position, name in enumerate(names) if position not in expected]:
-        raise InputError(f"{expect}: it has no values for the output {missing[0]!r}")
-    faults = (mismatch(values, expected[i], tensors[i].quantization, tolerance) for i, values in enumerate(outputs))
-    return [f"output {position} {names[position]!r}: {fault}" for position, fault in enumerate(faults) if fault]

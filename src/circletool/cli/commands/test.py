@@ -1,14 +1,15 @@
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from circletool.cli.arguments import NumericsOption
+from circletool.cli.inputs import DEFAULT_TOLERANCE, ToleranceOptions
 from circletool.cli.output import print_line, progress_bar
 from circletool.errors import InputError, UnsupportedError
 from circletool.testing import Result, load_cases
-from circletool.testing.assertions import DEFAULT_ATOL
 from circletool.testing.junit import write_junit
 
 _LABELS = {"passed": "pass", "failed": "FAIL", "skipped": "skip"}
@@ -24,9 +25,7 @@ def command(
             help="onert-micro headers, TOSA conformance folders, what testgen wrote, or folders of these.",
         ),
     ],
-    atol: Annotated[float, typer.Option(metavar="X", help="How far a float may be off.")] = DEFAULT_ATOL,
-    rtol: Annotated[float, typer.Option(metavar="X", help="And how much more, as a share of the expected value.")] = 0,
-    int_atol: Annotated[int, typer.Option(metavar="N", help="How many steps an integer may be off.")] = 0,
+    tolerance: ToleranceOptions = DEFAULT_TOLERANCE,
     numerics: NumericsOption = "micro",
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the cases that pass too.")] = False,
@@ -41,7 +40,7 @@ def command(
     results = []
     with progress_bar(len(cases), "cases") as advance:
         for case in cases:
-            results.append(case.run(numerics=numerics, atol=atol, rtol=rtol, int_atol=int_atol))
+            results.append(case.run(numerics=numerics, **asdict(tolerance)))
             advance(1)
     counts = Counter(result.status for result in results)
     try:

@@ -1,28 +1,24 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from circletool.cli.arguments import (
     ArrayOption,
-    InputsOption,
+    FolderOutputOption,
     ModelArgument,
     NumericsOption,
-    QuantizeOption,
-    input_arrays,
-    refuse_overwriting,
 )
+from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
 from circletool.cli.output import print_line
 from circletool.errors import located
-from circletool.formats.tensors import Conversion, source_files
-from circletool.model import load
-from circletool.runtime.interpreter import Interpreter
+from circletool.formats.files import refuse_overwriting
 from circletool.testing import generate_cases
+from circletool.transforms.entry_point import entry_point_model
 
 
 def command(
     model: ModelArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")],
+    output: FolderOutputOption,
     format: Annotated[
         str,
         typer.Option(
@@ -35,12 +31,10 @@ def command(
     negative: Annotated[
         bool, typer.Option("--negative", help="Add invalid variants: a wrong type, a wrong shape, no quantization.")
     ] = False,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The seed for the inputs that -i leaves out.")] = 0,
-    inputs: InputsOption = None,
-    quantize: QuantizeOption = False,
+    inputs: InputOptions = DEFAULT_SEEDED,
     name: Annotated[
         str | None,
-        typer.Option("--name", metavar="NAME", help="What to call the tests, if not after the model's file."),
+        typer.Option("--name", metavar="NAME", help="The name of the tests; by default, that of the model's file."),
     ] = None,
     numerics: NumericsOption = "micro",
     array: ArrayOption = None,
@@ -49,15 +43,13 @@ def command(
 
     Example: circletool testgen model.tflite -o tests --per-operator
     """
-    network = load(model, array=array)
-    with located(model):
-        interpreter = Interpreter(network, numerics)
-    arrays = input_arrays(interpreter, inputs, seed, Conversion(quantize=quantize))
+    interpreter = inputs.interpreter(model, array, numerics)
+    network, arrays = entry_point_model(interpreter), inputs.arrays(interpreter)
     with located(model):
         cases = generate_cases(
             network, arrays, name=name or model.stem, per_operator=per_operator, negative=negative, numerics=numerics
         )
-    sources = [model, *source_files(inputs or (), interpreter.input_names)]
+    sources = [model, *inputs.files(interpreter)]
     refuse_overwriting([path for case in cases for path in case.files(output, format)], sources)
     for case in cases:
         for path in case.save(output, format):

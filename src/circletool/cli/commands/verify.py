@@ -3,21 +3,22 @@ from typing import Annotated
 
 import typer
 
-from circletool.analysis.verify import verify
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, refuse_overwriting
+from circletool.analysis.verify import load_and_verify
+from circletool.cli.arguments import (
+    ArrayOption,
+    JsonOption,
+    ModelArgument,
+    TargetOption,
+)
 from circletool.cli.output import counted, print_json, print_line
-from circletool.errors import DanglingReferencesError, located
-from circletool.formats.files import replacing
-from circletool.inference.findings import Finding
-from circletool.model import load
+from circletool.errors import located
+from circletool.formats.files import refuse_overwriting, replacing
 from circletool.targets.resolver import op_resolver
 
 
 def command(
     model: ModelArgument,
-    target: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Also check that it runs on micro, litert or onert-micro.")
-    ] = None,
+    target: TargetOption = None,
     resolver: Annotated[
         Path | None, typer.Option(metavar="FILE.h", help="Write TFLite Micro's operator resolver for the model.")
     ] = None,
@@ -25,18 +26,12 @@ def command(
     array: ArrayOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List every fault of a model with its place; exit with 1 if one is an error.
+    """List every fault of a model with its place, including what --target cannot run. Exits 1 on an error.
 
     Example: circletool verify model.tflite --target micro
     """
     refuse_overwriting([resolver], [model])
-    loaded = None
-    try:
-        loaded = load(model, array=array)
-    except DanglingReferencesError as error:
-        findings = [Finding("error", "reference", place, fault) for place, fault in error.faults]
-    else:
-        findings = verify(loaded, target)
+    loaded, findings = load_and_verify(model, array, target)
     errors = sum(finding.severity == "error" for finding in findings)
     if as_json:
         print_json({"errors": errors, "warnings": len(findings) - errors, "findings": findings})

@@ -1,6 +1,6 @@
 """Which array of a source is the model."""
 
-from circletool.errors import InputError, InvalidModelError
+from circletool.errors import InputError, InvalidModelError, advice
 from circletool.formats.c_source.declarations import Declaration, declarations, without_comments
 from circletool.formats.c_source.literals import numbers
 from circletool.ir import DType
@@ -25,7 +25,8 @@ def model_bytes(text: str, array: str | None = None) -> bytes:
     if not chosen:
         raise InputError(f"no model array is named {array!r}; there is {_listing(arrays)}")
     if len({entry.full_name for entry in chosen}) > 1:
-        raise InputError(f"it holds several arrays; choose with --array NAME or array=NAME: {_listing(chosen)}")
+        hint = advice("--array", "; choose with --array NAME or array=NAME")
+        raise InputError(f"it holds several arrays{hint}: {_listing(chosen)}")
     first, *repeats = map(bytes_of, chosen)
     if any(repeat != first for repeat in repeats):
         raise InvalidModelError(f"an array is defined more than once, with different values: {_listing(chosen)}")

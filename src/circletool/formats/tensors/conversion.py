@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from circletool.errors import InputError, warn
+from circletool.errors import InputError, advice, warn
 from circletool.ir import Array, DType, Tensor
 
 
@@ -48,12 +48,12 @@ def from_array(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
         return _integers(values, tensor)
     if given == wanted or (given.kind == "f" and tensor.dtype.is_float) or given.kind == wanted.kind == "c":
         return _reals(values, tensor)
-    hint = f"convert it to {wanted}"
+    hint = f"; convert it to {wanted}"
     if given.kind == "f" and is_quantized(tensor):
-        hint = "add --quantize if these are real values"
+        hint = _quantize_hint(tensor)
     elif (wanted.name, given.name) == ("int8", "uint8"):
-        hint = "subtract 128 if it was made for a uint8 model"
-    raise InputError(f"it holds {given} data, but the model has {described(tensor)}; {hint}")
+        hint = "; subtract 128 if it was made for a uint8 model"
+    raise InputError(f"it holds {given} data, but the model has {described(tensor)}{hint}")
 
 
 def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
@@ -71,11 +71,13 @@ def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array
     if not (tensor.dtype.is_integer or tensor.dtype.numpy.kind in "bi"):
         return _reals(_float64(values), tensor)
     if fractions := [value for value in values.reshape(-1) if type(value) is float and not value.is_integer()]:
-        hint = "; add --quantize if these are real values" * is_quantized(tensor)
+        hint = _quantize_hint(tensor)
         raise InputError(f"{fractions[0]} is not a whole number, but the model has {described(tensor)}{hint}")
     integers = _integers(values, tensor)
     if float in kinds and is_quantized(tensor):
-        warn(f"whole numbers written as floats are taken as stored in {described(tensor)}; if real, add --quantize")
+        warn(
+            f"floats with whole values are read as the quantized values of {described(tensor)}{_quantize_hint(tensor)}"
+        )
     return integers
 
 
@@ -96,6 +98,10 @@ def quantized(real: Array, tensor: Tensor) -> Array:
     return quantization.quantize(real, tensor.dtype)
 
 
+def _quantize_hint(tensor: Tensor) -> str:
+    return advice("--quantize", "; add --quantize if these are real values") * is_quantized(tensor)
+
+
 def _integers(values: Array, tensor: Tensor) -> Array:
     dtype = DType.of(tensor.dtype.numpy) if not tensor.dtype.is_integer else tensor.dtype
     low, high = (0, 1) if dtype is DType.BOOL else dtype.bounds
@@ -103,7 +109,9 @@ def _integers(values: Array, tensor: Tensor) -> Array:
     if least < low or most > high:
         hint = ""
         if dtype is DType.INT8 and least >= 0 and most <= 255:
-            hint = "; subtract 128 from uint8 data, or add --bytes for a list of the tensor's bytes"
+            hint = "; subtract 128 from uint8 data" + advice(
+                "--bytes", ", or add --bytes for a list of the tensor's bytes"
+            )
         elif dtype is DType.UINT8 and least >= -128 and most <= 127:
             hint = "; add 128 to int8 data"
         culprit = least if least < low else most

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import InputError, warn
+from circletool.errors import InputError, advice, warn
 from circletool.extras import require
 from circletool.formats.files import Bytes
 from circletool.formats.tensors.conversion import Conversion, described, is_quantized, quantized
@@ -22,7 +22,8 @@ _CHOICES = "--pixels 0..1, -1..1, 0..255 or any other real range, or --pixels st
 
 def from_image(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
     if conversion.pixels is None:
-        raise InputError(f"say how the model's training scaled pixels: {_CHOICES}")
+        hint = advice("--pixels", f"; say how the model's training scaled them: {_CHOICES}")
+        raise InputError(f"it is an image, and the real values of its pixels are not known{hint}")
     height, width, channels, planar = _layout(tensor)
     pixels = _decode(data, height, width, _MODES[channels], conversion.resize)
     pixels = np.atleast_3d(pixels).transpose((2, 0, 1) if planar else (0, 1, 2))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from circletool.errors import InputError, UnsupportedError, located
+from circletool.errors import InputError, UnsupportedError, advice, located
 from circletool.formats.files import Bytes, read_bytes
 from circletool.formats.tensors.conversion import Conversion, described, from_array, is_quantized
 from circletool.formats.tensors.shapes import for_count, one_sample
@@ -94,7 +94,11 @@ def _size_hint(got: int, wanted: int, count: int, tensor: Tensor) -> str:
     if not (got and count):
         return ""
     if got == 4 * count and tensor.dtype.is_integer:
-        return "; this is the size of float32 data" + ", which --quantize converts" * is_quantized(tensor)
+        return "; this is the size of float32 data" + advice(
+            "--quantize", ", which --quantize converts"
+        ) * is_quantized(tensor)
     if width := {count: "8-bit", 2 * count: "16-bit", 8 * count: "64-bit"}.get(got):
         return f"; this is the size of {width} data"
-    return f"; this is the size of {got // wanted} samples, so use .npy or a folder" * (got % wanted == 0)
+    return (
+        f"; this is the size of {got // wanted} samples" + advice("--batch", ", so use .npy or a folder, with --batch")
+    ) * (got % wanted == 0)

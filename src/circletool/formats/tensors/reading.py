@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from circletool.errors import InputError, located
+from circletool.errors import InputError, advice, located
 from circletool.formats.files import Bytes, PathLike, read_bytes
 from circletool.formats.tensors import raw
 from circletool.formats.tensors.conversion import Conversion, from_array
@@ -73,10 +73,10 @@ def read_source(source: str, tensors: Sequence[Tensor], conversion: Conversion) 
                 keys = match_keys(list(archive), [tensor.name for tensor in tensors])
                 return {index: _fitted(archive.stored(key), tensors[index], conversion) for index, key in keys.items()}
         if form is Form.FOLDER:
-            raise InputError("it is a folder; add --batch to run each of its files")
+            raise InputError("it is a folder" + advice("--batch", "; add --batch to use each of its files"))
         with DataSet(path) as data_set:
             if data_set.count != 1:
-                raise InputError(f"it holds {data_set.count} samples; add --batch")
+                raise InputError(f"it holds {data_set.count} samples" + advice("--batch", "; add --batch"))
             return dict(enumerate(data_set.sample(0, tensors, conversion)))
 
 

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from circletool.errors import InputError
+from circletool.errors import InputError, advice
 from circletool.formats.tensors.conversion import described
 from circletool.ir import Shape, Tensor
 
@@ -41,7 +41,9 @@ def for_count(count: int, tensor: Tensor) -> Shape | None:
 def one_sample(shape: Shape, tensor: Tensor) -> Shape:
     if (found := resolve(shape, tensor)) is None:
         several = len(shape) > 1 and resolve(shape[1:], tensor) is not None
-        hint = "; add --batch if these are several samples" if several else _order_hint(shape, tensor)
+        hint = (
+            advice("--batch", "; add --batch if these are several samples") if several else _order_hint(shape, tensor)
+        )
         held = f"{shape[0]} values" if len(shape) == 1 else f"shape {list(shape)}"
         count = f", which takes {prod(tensor.shape)}" * (len(shape) == 1)
         raise InputError(f"it holds {held}, but the model has {described(tensor)}{count}{hint}")
@@ -52,7 +54,11 @@ def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
     """The shape of one sample of a data set, whose first axis counts them."""
     if not stacked or (found := resolve(stacked[1:], tensor)) is None:
         single = resolve(stacked, tensor) is not None
-        hint = "; this is one sample, so leave out --batch" if single else _order_hint(stacked[1:], tensor)
+        hint = (
+            "; this is one sample" + advice("--batch", ", so leave out --batch")
+            if single
+            else _order_hint(stacked[1:], tensor)
+        )
         raise InputError(f"its samples have shape {list(stacked[1:])}, but the model has {described(tensor)}{hint}")
     return found
 

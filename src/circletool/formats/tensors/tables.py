@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import InputError, warn
+from circletool.errors import InputError, advice, warn
 from circletool.formats.tensors.conversion import described
 from circletool.formats.tensors.shapes import for_count, pattern
 from circletool.ir import Array, Shape, Tensor
@@ -184,7 +184,7 @@ class Table:
         if self._separator == "," and height < count <= 2 * height and for_count(height, tensor) is not None:
             hint = _WRITE_POINTS
         elif height > 1 and count == height * size:
-            hint = "; add --batch if each row is a sample"
+            hint = advice("--batch", "; add --batch if each row is a sample")
         elif count < size and self._headings:
             hint = f"; line {self._headings[-1].line} was taken as a header"
         return f"it holds {count} values{layout}, but {described(tensor)} takes {_taken(tensor)}{hint}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import InputError
+from circletool.errors import InputError, advice
 from circletool.formats import c_source
 from circletool.formats.tensors.conversion import Conversion, described, from_numbers
 from circletool.formats.tensors.raw import from_bytes
@@ -57,7 +57,8 @@ def _bytes(text: str, tensor: Tensor) -> bytes:
 def _parse(text: str, tensor: Tensor) -> Table | Array:
     text, code = _cleaned(text, {} if tensor.dtype is DType.STRING else _PLAIN)
     if tensor.dtype.is_float and re.search(r"[\s,{\[]0[xX][0-9a-fA-F]++(?![.pP])", f" {code}"):
-        raise InputError(f"it holds hex integers, but the model has {described(tensor)}; add --bytes for its bytes")
+        hint = advice("--bytes", "; add --bytes if they are its bytes")
+        raise InputError(f"it holds hex integers, but the model has {described(tensor)}{hint}")
     if _is_json(code):
         return _from_json(_json(text), tensor)
     return _from_c(text, code, tensor) if "{" in code else Table(text)

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from circletool.errors import InputError
+from circletool.errors import InputError, advice
 from circletool.formats.files import replacing
 from circletool.formats.tensors.numpy_files import new_member, portable, write_header
 from circletool.ir import Array, DType, Shape, Tensor, storage
@@ -56,7 +56,8 @@ class Destination:
         if suffix not in (".npz", ".npy", *_RAW_SUFFIXES):
             raise InputError(f"{path}: the suffix must be .npz, .npy, or .bin or .raw for raw bytes")
         if suffix != ".npz" and len(tensors) != 1:
-            raise InputError(f"{path}: the model has {len(tensors)} outputs; use .npz or --output-prefix")
+            hint = advice("--output-prefix", " or --output-prefix")
+            raise InputError(f"{path}: the model has {len(tensors)} outputs; use .npz{hint}")
         return cls([path], "raw" if suffix in _RAW_SUFFIXES else suffix[1:], tensors)
 
     @classmethod

@@ -1,0 +1,89 @@
+"""The option groups of the commands that run a model. A field added here is an option of all of them."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from circletool.cli.arguments import graph_key
+from circletool.errors import InputError, located
+from circletool.formats.tensors import Conversion, Samples, open_samples, source_files
+from circletool.ir import Array
+from circletool.model import load
+from circletool.numerics.runtimes import numerics_named
+from circletool.runtime.interpreter import Interpreter
+from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
+from circletool.testing.data_files import read_or_draw_inputs
+
+
+@dataclass(frozen=True)
+class InputOptions(Conversion):
+    """Which graph to run, where its inputs come from, and how to read them. Readers take it as their `Conversion`."""
+
+    sources: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            "-i",
+            metavar="DATA",
+            help="A file or values such as 1,2,3, once for each input, in order or as NAME=DATA; or one file for all.",
+        ),
+    ] = None
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Draw random values for the inputs that -i leaves out.")
+    ] = None
+    quantize: Annotated[
+        bool, typer.Option("--quantize", help="The data are real values: quantize them for quantized inputs.")
+    ] = False
+    as_bytes: Annotated[bool, typer.Option("--bytes", help="The numbers in a text are the tensor's bytes.")] = False
+    pixels: Annotated[
+        str | None,
+        typer.Option(metavar="RANGE", help="The real values of black and white, such as 0..1 or -1..1; or 'stored'."),
+    ] = None
+    resize: Annotated[bool, typer.Option("--resize", help="Stretch an image to the input's size.")] = False
+    signature: Annotated[str | None, typer.Option(metavar="NAME", help="The signature to run.")] = None
+    subgraph: Annotated[str | None, typer.Option(metavar="N", help="The subgraph to run, by index or name.")] = None
+
+    def interpreter(self, model: Path, array: str | None, numerics: str) -> Interpreter:
+        runtime, loaded = numerics_named(numerics), load(model, array=array)
+        with located(model):
+            return Interpreter(loaded, runtime, signature=self.signature, subgraph=graph_key(self.subgraph))
+
+    def arrays(self, interpreter: Interpreter) -> list[Array]:
+        """One sample, in the interpreter's order."""
+        return read_or_draw_inputs(interpreter, self.sources or (), self.seed, self)
+
+    def samples(self, interpreter: Interpreter) -> AbstractContextManager[Samples]:
+        """A data set."""
+        if self.seed is not None:
+            raise InputError("a data set comes from -i, and does not go with --seed, which draws one sample")
+        return open_samples(self.sources or (), interpreter.input_names, interpreter.inputs, self)
+
+    def files(self, interpreter: Interpreter) -> Iterator[Path]:
+        """Every file that reading the inputs may open."""
+        return source_files(self.sources or (), interpreter.input_names)
+
+
+@dataclass(frozen=True)
+class DataSetOptions(InputOptions):
+    """The input options of a command that takes either one sample or a data set."""
+
+    batch: Annotated[
+        bool, typer.Option("--batch", help="The inputs are a data set: a stacked array, a table, HDF5 or a folder.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class ToleranceOptions(Tolerance):
+    atol: Annotated[float, typer.Option(metavar="X", help="The absolute tolerance for floats.")] = DEFAULT_ATOL
+    rtol: Annotated[float, typer.Option(metavar="X", help="The relative tolerance for floats, added to --atol.")] = 0.0
+    int_atol: Annotated[int, typer.Option(metavar="N", help="The tolerance for integers, in LSB.")] = 0
+
+
+# A command's parameter has one of these as its default, from which the options take theirs.
+DEFAULT_DATA = DataSetOptions()
+DEFAULT_SEEDED = InputOptions(seed=0)
+DEFAULT_TOLERANCE = ToleranceOptions()
