@@ -48,7 +48,7 @@ class Model(Network):
     def save(self, path: PathLike) -> None:
         """Write the format that the suffix names; JSON and C arrays hold the model's own format.
 
-        If that fails, a file already at `path` stays as it was.
+        The write is atomic: if it fails, a file already at `path` is unchanged.
         """
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"save takes a path, not a {type(path).__name__}; to_bytes gives the bytes")

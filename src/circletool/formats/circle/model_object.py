@@ -42,7 +42,7 @@ def to_object(network: Network) -> Any:
 
 
 def _schema_of(model: object) -> Schema:
-    """A ModelT holds no file identifier, and its version is only a habit, so the bindings decide."""
+    """A ModelT holds no file identifier, and its version field is only a convention, so the bindings decide."""
     generated = generated_class(model)
     if generated and generated.__name__ == "ModelT":
         has_identifier = getattr(generated.Pack.__globals__["Model"], "ModelBufferHasIdentifier", None)

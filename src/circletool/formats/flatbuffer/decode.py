@@ -1,4 +1,4 @@
-"""A FlatBuffer to a tree, with every offset checked: the `flatbuffers` package checks none."""
+"""Decodes a FlatBuffer into a tree and checks every offset, because the `flatbuffers` package has no verifier."""
 
 import struct
 from itertools import pairwise
@@ -41,7 +41,7 @@ class _Decoder:
         self.allowance = limits.sharing_factor * max(self.size, _SMALL_FILE)
         self.vtables: dict[int, tuple[int, tuple[int, ...]]] = {}
 
-    def claim(self, start: int, length: int) -> None:
+    def check_range(self, start: int, length: int) -> None:
         end = start + length
         if start < 0 or end > self.size:
             raise _DamageError(f"bytes {start} to {end} are outside the file, which has {self.size}")
@@ -53,7 +53,7 @@ class _Decoder:
             limits.check("sharing_factor", factor, "growth through shared tables")
 
     def follow(self, position: int) -> int:
-        self.claim(position, 4)
+        self.check_range(position, 4)
         offset: int = _UOFFSET.unpack_from(self.data, position)[0]
         if offset < 4 or offset % 4:
             raise _DamageError(f"the offset {offset} at byte {position} is not a positive multiple of 4")
@@ -62,11 +62,11 @@ class _Decoder:
     def vtable(self, position: int) -> tuple[int, tuple[int, ...]]:
         """The table's length, and the offset of each slot."""
         if position not in self.vtables:
-            self.claim(position, 4)
+            self.check_range(position, 4)
             length, table_length = _VTABLE_HEADER.unpack_from(self.data, position)
             if length < 4 or length % 2 or table_length < 4:
                 raise _DamageError(f"there is no vtable at byte {position}")
-            self.claim(position, length)
+            self.check_range(position, length)
             offsets = struct.unpack_from(f"<{length // 2 - 2}H", self.data, position + 4)
             if any(offset and not 4 <= offset < table_length for offset in offsets):
                 raise _DamageError(f"the vtable at byte {position} puts a field outside its table")
@@ -74,11 +74,11 @@ class _Decoder:
         return self.vtables[position]
 
     def table(self, position: int, name: str | int) -> Tree:
-        self.claim(position, 4)
+        self.check_range(position, 4)
         length, offsets = self.vtable(position - _SOFFSET.unpack_from(self.data, position)[0])
         tree = dict(self.schema.defaults(name))
         fields = self.schema.fields(name)
-        # Slots are numbered from 0 without gaps, and an old table ends early.
+        # Slots are numbered from 0 without gaps, and an older schema's vtable is shorter.
         for field, offset in zip(fields.values(), offsets, strict=False):
             if offset:
                 try:
@@ -89,14 +89,14 @@ class _Decoder:
                 if tree[field.name] is None:
                     del tree[field.name]
         if len(offsets) > len(fields):
-            self.claim(position, length)
+            self.check_range(position, length)
             tree |= self.unknown_fields(position, length, offsets, len(fields))
         return tree
 
     def field(self, position: int, field: Field, siblings: Tree) -> Any:
         if field.is_inline:
             scalar = _SCALARS[field.code]
-            self.claim(position, scalar.size)
+            self.check_range(position, scalar.size)
             number = scalar.unpack_from(self.data, position)[0]
             return self.schema.scalar(field, number) if field.target else number
         if field.kind == "union":
@@ -108,13 +108,13 @@ class _Decoder:
         if field.kind == "table":
             return self.table(position, field.target)
         start, length = self.span(position, 1)
-        self.claim(start + length, 1)
+        self.check_range(start + length, 1)
         return str(self.data[start : start + length], "utf-8", "surrogateescape")
 
     def span(self, position: int, item_size: int) -> tuple[int, int]:
-        self.claim(position, 4)
+        self.check_range(position, 4)
         count = _UOFFSET.unpack_from(self.data, position)[0]
-        self.claim(position + 4, count * item_size)
+        self.check_range(position + 4, count * item_size)
         if count * item_size >= _PAGE:
             release(self.data)
         return position + 4, count
@@ -141,13 +141,13 @@ class _Decoder:
         found = {}
         for slot, offset in enumerate(offsets[first:], start=first):
             if offset:
-                # A field's width is not stored. It is aligned to it, and what lies between fields is zero.
+                # A vtable stores no widths, but a field is aligned to its width, and padding is zero.
                 start = position + offset
                 width = next(size for size in (8, 4, 2, 1) if size <= ends[offset] - offset and start % size == 0)
                 content = bytes(self.data[start : start + width])
-                step = int.from_bytes(content[:4], "little")
-                may_be_offset = width >= 4 and step % 4 == 0 and position + length <= start + step < self.size
-                found[f"#{slot}"] = UnknownField(content, may_be_offset and self.looks_like_target(start + step))
+                relative = int.from_bytes(content[:4], "little")
+                may_be_offset = width >= 4 and relative % 4 == 0 and position + length <= start + relative < self.size
+                found[f"#{slot}"] = UnknownField(content, may_be_offset and self.looks_like_target(start + relative))
         return found
 
     def looks_like_target(self, position: int) -> bool:

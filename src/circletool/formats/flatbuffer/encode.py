@@ -1,4 +1,4 @@
-"""A tree to a FlatBuffer. Equal trees give equal bytes."""
+"""Encodes a tree as a FlatBuffer. Equal trees give equal bytes."""
 
 import struct
 from typing import Any

@@ -20,7 +20,7 @@ def tree_from_json(document: Any, schema: Schema) -> Tree:
 
 
 def tree_to_json(tree: Tree, schema: Schema) -> str:
-    """Strict JSON without the fields that have their default. Floats have the fewest digits that keep every bit."""
+    """Strict JSON without the fields that have their default. Floats have the shortest form that round-trips."""
     return "".join(_write_table(tree, schema.root, schema, "\n")) + "\n"
 
 
@@ -126,9 +126,9 @@ def _write_vector(values: Any, field: Field, schema: Schema, newline: str) -> It
         yield newline + "]" if values else "[]"
         return
     items = values.tolist() if isinstance(values, np.ndarray) else values
-    spell = str if field.code == "B" and not field.target else lambda value: _scalar(value, field, schema)
+    format_item = str if field.code == "B" and not field.target else lambda value: _scalar(value, field, schema)
     starts = range(0, len(items), _NUMBERS_PER_LINE)
-    lines = [", ".join(map(spell, items[start : start + _NUMBERS_PER_LINE])) for start in starts]
+    lines = [", ".join(map(format_item, items[start : start + _NUMBERS_PER_LINE])) for start in starts]
     yield f"[{inner}{f',{inner}'.join(lines)}{newline}]" if len(lines) > 1 else f"[{''.join(lines)}]"
 
 
@@ -146,5 +146,5 @@ def _float32(value: np.float32) -> str:
         if np.float32(word).tobytes() != value.tobytes():
             raise UnsupportedError("JSON cannot express a NaN with a payload")
         return f'"{word}"'
-    # Readers round to float64 first, which for a very few values moves the shortest form to a neighbour.
+    # Readers round to float64 first, and for a few values that double rounding is off by one ULP.
     return str(value) if np.float32(float(str(value))) == value else repr(float(value))

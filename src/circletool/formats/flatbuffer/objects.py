@@ -1,4 +1,4 @@
-"""Objects of flatc's Python object API, from anyone's bindings, to trees.
+"""Converts objects of flatc's Python object API to trees, whichever package's bindings they come from.
 
 Fields are matched by name. The objects' own `Pack` is not used, because it writes a NumPy array's bytes whatever its
 dtype, and so turns an int64 shape or a float64 scale into other numbers.

@@ -34,7 +34,7 @@ class UnknownField:
 
     content: bytes
     may_be_offset: bool
-    """If so it cannot be written again: nothing says what it points to."""
+    """An offset cannot be written back, because the size of its target is unknown."""
 
 
 class Schema:
@@ -51,7 +51,7 @@ class Schema:
         self._defaults: dict[str | int, Tree] = {}
 
     def fields(self, table: str | int) -> dict[str, Field]:
-        """By name, in slot order. A union member that the schema knows only by number has none."""
+        """The table's fields by name, in slot order. An unknown union member, given by its tag, has none."""
         if table not in self._fields:
             self._fields[table] = {entry["name"]: Field(**entry) for entry in self._tables.get(str(table), ())}
         return self._fields[table]
@@ -64,7 +64,7 @@ class Schema:
         return self._defaults[table]
 
     def scalar(self, field: Field, number: float) -> Any:
-        """A stored number as a tree holds it."""
+        """Convert a scalar to its form in a tree: an enum name, a bool, a float or an int."""
         if field.target:
             return self.names[field.target].get(int(number), int(number))
         return bool(number) if field.code == "?" else float(number) if field.code in "fd" else int(number)
