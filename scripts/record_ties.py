@@ -1,8 +1,13 @@
 """Records what the installed wheels give for the cases of tests/ties. Other profiles' outputs are kept."""
 
 import argparse
+import json
 import sys
+import tempfile
 from pathlib import Path
+
+import numpy as np
+from tosa_differential import Tools
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
@@ -10,18 +15,50 @@ from tests.ties import record
 from tests.ties.cases import CASES
 
 
+def ask_tosa(tools: Tools) -> dict[str, list[int]]:
+    """The outputs of each TOSA case that the reference model computes."""
+    answers = {}
+    for name in record.TOSA_CASES:
+        model, (arrays,) = CASES[name]()
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(Path(folder, "model.tosa"))
+            inputs = {f"{tensor.name}.npy": array for tensor, array in zip(model.main.inputs, arrays, strict=True)}
+            for file, array in inputs.items():
+                np.save(Path(folder, file), array)
+            fields = {
+                "tosa_file": "model.tosa",
+                "ifm_name": [tensor.name for tensor in model.main.inputs],
+                "ifm_file": list(inputs),
+                "ofm_name": [tensor.name for tensor in model.main.outputs],
+            }
+            (description := Path(folder, "desc.json")).write_text(json.dumps(fields))
+            if isinstance(outputs := tools.run(description), dict):
+                answers[name] = record.flattened([outputs.values()])
+    return answers
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--oracle", choices=record.DISTRIBUTIONS, help="record only this wheel")
-    chosen = parser.parse_args().oracle
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--oracle", choices=record.DISTRIBUTIONS, help="record only this wheel")
+    source.add_argument("--tosa-tools", type=Path, metavar="ENV", help="record only TOSA's reference model, from here")
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the record differs")
+    arguments = parser.parse_args()
 
-    recorded = record.read()
-    for oracle in [chosen] if chosen else record.DISTRIBUTIONS:
-        profile = record.installed_profile(oracle)
-        recorded[profile] = record.ask(oracle)
-        print(f"{profile}: {len(recorded[profile])} of {len(CASES)} cases")
-    record.write(recorded)
-    unanswered = set(CASES).difference(*recorded.values())
+    if arguments.tosa_tools:
+        fresh = {record.TOSA: ask_tosa(Tools.at(arguments.tosa_tools))}
+    else:
+        oracles = [arguments.oracle] if arguments.oracle else record.DISTRIBUTIONS
+        fresh = {record.installed_profile(oracle): record.ask(oracle) for oracle in oracles}
+    recorded, changes = record.read(), 0
+    for profile, answers in fresh.items():
+        changed = sum(answers.get(name) != recorded[profile].get(name) for name in answers | recorded[profile])
+        print(f"{profile}: {len(answers)} cases answered, {changed} unlike the record")
+        changes += changed
+    if arguments.check:
+        return int(bool(changes))
+    record.write(recorded | fresh)
+    unanswered = set(CASES).difference(*(recorded | fresh).values())
     for name in sorted(unanswered):
         print(f"no runtime computes {name}", file=sys.stderr)
     return int(bool(unanswered))

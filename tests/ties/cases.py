@@ -183,7 +183,8 @@ def add_by_shifting(setting, kind, _):
 
 @case("SQUARED_DIFFERENCE", "int8", "int16")
 def squared_difference(setting, kind, dtype):
-    result = setting.output(dtype, 2 * setting.input_scale)
+    magnitude = 1 + min(setting.spread, DType.of(dtype).bounds[1]) // 32
+    result = setting.output(dtype, 2 * setting.input_scale * magnitude)
     return one_run(kind, *terms(setting, dtype, setting.input_scale / 2), quantization=result)
 
 
@@ -228,7 +229,7 @@ def mean(setting, kind, variant):
 @case("REDUCE_PROD", "int8", "int16")
 def reduce_prod(setting, kind, dtype):
     """Each of the two factors is rescaled by the input's scale over the root of the output's."""
-    x = setting.input((48, 2), dtype, setting.ratio / 4)
+    x = setting.input((48, 2), dtype, setting.ratio / 4 / (1 + min(setting.spread, DType.of(dtype).bounds[1]) // 1024))
     return one_run(kind, x, [1], quantization=Quantization(1 / 4, OUTPUT_ZERO_POINTS[dtype]))
 
 
@@ -249,7 +250,7 @@ def ramp(setting, dtype, scale=None):
 @case("RELU RELU6", *QUANTIZED)
 @case("RELU_N1_TO_1 RELU_0_TO_1 HARD_SWISH", "int8", "uint8")
 @case("ABS", "int8", "int16")
-@case("ELU", "int8")
+@case("ELU GELU", "int8")
 def rescaling(setting, kind, dtype):
     return one_run(kind, ramp(setting, dtype), quantization=setting.output(dtype))
 
@@ -273,18 +274,23 @@ def quantize(setting, kind, variant):
     return one_run(kind, x, dtype=dtype, quantization=setting.output(dtype))
 
 
+def unit_output(dtype):
+    """For functions whose results lie around 1, whatever the setting."""
+    return Quantization(1 / 32 if dtype == "int8" else 1 / 4096, OUTPUT_ZERO_POINTS[dtype])
+
+
 @case("RSQRT SQRT LOG", "int8", "int16")
 def positive(setting, kind, dtype):
     x = ramp(setting, dtype)
     zero_point, (_, high) = x.quantization.zero_point, DType.of(dtype).bounds
     x.array = np.minimum(np.abs(x.array.astype(int) - zero_point) + zero_point, high).astype(dtype)
-    return one_run(kind, x, quantization=setting.output(dtype, 1 / 16 if dtype == "int8" else 1 / 1024))
+    return one_run(kind, x, quantization=unit_output(dtype))
 
 
 @case("EXP", "int8", "int16")
 def exp(setting, kind, dtype):
     scale = setting.input_scale / (1 if dtype == "int8" else 128)
-    return one_run(kind, ramp(setting, dtype, scale), quantization=setting.output(dtype, 1 / 16))
+    return one_run(kind, ramp(setting, dtype, scale), quantization=unit_output(dtype))
 
 
 @case("LOGISTIC TANH", *QUANTIZED)
@@ -370,3 +376,14 @@ def lstm(setting, kind, variant):
     options = {"cell_clip": 0.75, "proj_clip": 0.25 * bool(extras), "intermediates": intermediates if is_int8 else []}
     operands = [x, *weights, *peepholes, *biases, *projection, None, hidden, cell, *norms]
     return three_runs(setting, builder, builder.operator(kind, *operands, **options))
+
+
+@case("LSTM", "uint8,basic")
+def basic_lstm(setting, kind, _):
+    """All scales but the weights' are fixed. The gates' accumulators are requantized by the setting's ratio."""
+    activations, scale = Quantization(2**-7, 128), setting.ratio * 2**-5
+    x, hidden = (Value((pattern((4, 3), start, 127) + 128).astype(np.uint8), activations) for start in (1, 30))
+    weights = const(pattern((12, 6), 3, 100) + 133, Quantization(scale, 133), "uint8")
+    bias = const(pattern((12,), 5, 3000), Quantization(scale / 128), "int32")
+    cell = Value(pattern((4, 3), 7, setting.spread, np.int16), Quantization(2**-11))
+    return one_run(kind, x, hidden, weights, bias, cell, kernel_type="BASIC")

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.oracles import OracleRefusedError, run_oracle
+from tests.ties import tosa_cases  # noqa: F401 - importing registers them
 from tests.ties.cases import CASES, WRONG_RESULTS
 
 PATH = Path(__file__).with_name("record.txt")
@@ -20,6 +21,9 @@ PROFILES = {
 
 To add a profile, give it a line here and run scripts/record_ties.py in an environment that has its wheel.
 """
+TOSA = "tosa"
+"""The record's name for TOSA's reference model. Every profile must give its outputs."""
+TOSA_CASES = [name for name in CASES if name.startswith("tosa.")]
 _HEADER = """\
 # Written by scripts/record_ties.py. Each line is: case | numerics profiles | the outputs that their wheels gave.
 # A profile is absent where its runtime refuses the case or computes wrong results.
@@ -44,7 +48,7 @@ def ask(oracle):
     """The outputs of each case that this oracle computes."""
     answers = {}
     for name, build in CASES.items():
-        if WRONG_RESULTS[name] != oracle:
+        if name not in TOSA_CASES and WRONG_RESULTS[name] != oracle:
             model, runs = build()
             with suppress(OracleRefusedError):
                 answers[name] = flattened(run_oracle(oracle, model, *runs))
@@ -53,7 +57,7 @@ def ask(oracle):
 
 def read():
     """Profile to case to outputs."""
-    record = {profile: {} for profile in PROFILES}
+    record = {profile: {} for profile in (*PROFILES, TOSA)}
     for line in PATH.read_text().splitlines():
         if not line.startswith("#"):
             name, profiles, values = line.split(" | ")

@@ -23,7 +23,7 @@ def expected(profile, name):
 def test_outputs_equal_the_record(group):
     for name in GROUPS[group]:
         model, runs = CASES[name]()
-        for profile in RECORD:
+        for profile in record.PROFILES:
             interpreter = circletool.Interpreter(model, profile)
             got = record.flattened([interpreter.run(*arrays) for arrays in runs])
             assert got == expected(profile, name), f"{name}, {profile} numerics"
