@@ -5,6 +5,7 @@ import pytest
 
 import circletool
 from circletool import Builder, CircletoolWarning, Editor, InputError, Interpreter, InvalidModelError, Quantization
+from circletool.builder.results import Results
 from circletool.ir import Metadata
 from tests.support.oracles import run_oracle
 
@@ -65,7 +66,7 @@ def test_a_slice_of_the_whole_batch_stays_one(batch):
 def test_a_transposed_convolution_follows_a_fixed_batch_only():
     b = Builder()
     editor = Editor(b.build(b.transpose_conv([1, 2, 2, 1], np.ones((1, 1, 1, 1)), b.input("x", (1, 2, 2, 1)))))
-    with pytest.raises(circletool.UnsupportedError, match="batch size cannot be free"):
+    with pytest.raises(circletool.UnsupportedError, match="batch size cannot be dynamic"):
         editor.set_input_shape(0, (None, 2, 2, 1))
     editor.set_input_shape(0, (3, 2, 2, 1))
     assert editor.build().main.outputs[0].shape == (3, 2, 2, 1)
@@ -164,5 +165,65 @@ def test_tosa():
     b = Builder("tosa")
     editor = Editor(b.build(b.reduce_sum(b.abs(b.input("x", (2, 3), "int32")), axis=0)))
     editor.set_options(1, axis=1)
-    editor.replace(0, *editor.operator("NEGATE", editor.tensor("x")))
+    editor.replace(0, editor.negate(editor.tensor("x")))
+    assert isinstance(editor, Editor)
+    assert not hasattr(editor, "conv_2d")
     assert run(editor.build(), [[1, 2, 3], [4, 5, 6]])[0].tolist() == [[-6], [-15]]
+
+
+def test_replace_keeps_names_and_leaves_no_dead_producer():
+    model = chain()
+    names = [operator.outputs[0].name for operator in model.main.operators]
+    editor = Editor(model)
+    editor.replace(2, editor.abs(editor.tensor(names[0])))
+    editor.replace(0, new := editor.square(editor.tensor("x")))
+    assert editor.tensor(names[0]) is new
+    edited = editor.build()
+    assert [str(operator) for operator in edited.main.operators] == [f"SQUARE -> {names[0]!r}", f"ABS -> {names[2]!r}"]
+    assert len(edited.main.tensors) == 3
+    assert run(edited, [-2.0, 3.0], signature="serving_default")[0].tolist() == [4, 9]
+
+
+def test_a_dead_producer_can_be_used_again_and_an_input_is_never_renamed():
+    editor = Editor(chain())
+    doubled = editor.operators[1].outputs[0]
+    editor.replace(2, "x")
+    assert (editor.build().main.operators, editor.build().main.outputs[0].name) == ([], "x")
+    assert run(editor.build(doubled), [-1.0, 3.0])[0].tolist() == [0, 6]
+
+
+def test_a_new_constant_reaches_the_shape_that_it_decides():
+    b = Builder()
+    editor = Editor(b.build(b.reshape(b.input("x", (6,)), b.abs(b.neg(b.neg(b.constant([2, 3])))))))
+    with pytest.raises(InvalidModelError, match="RESHAPE"):
+        editor.replace(0, editor.constant([4, 4]))
+    editor.set_options(3)
+    assert editor.operators[3].outputs[0].shape == (2, 3)
+    editor.replace(0, editor.constant([3, 2]))
+    assert editor.build().main.outputs[0].shape == (3, 2)
+
+
+def test_a_failed_edit_restores_called_subgraphs_and_shape_constants():
+    b = Builder()
+    x = b.input("x", (2, 3))
+    branch = b.subgraph(lambda x: b.reshape(x, [2, 3, 1]), x)
+    (y,) = b.if_(b.input("flag", (), "bool"), x, then_subgraph_index=branch, else_subgraph_index=branch)
+    model = b.build(b.add(y, np.ones((2, 3, 1))))
+    editor = Editor(model)
+    with pytest.raises(InvalidModelError, match="ADD"):
+        editor.set_input_shape("x", (5, 3))
+    editor.set_options(0)
+    assert editor.build().to_bytes() == model.to_bytes()
+
+
+@pytest.mark.parametrize("batch", [1, None])
+def test_an_edit_infers_only_as_far_as_types_change(batch, monkeypatch):
+    b = Builder()
+    x = b.input("x", (batch, 2))
+    for _ in range(30):
+        x = b.relu(x)
+    editor, inferred, infer = Editor(b.build(x)), [], Results.infer
+    monkeypatch.setattr(Results, "infer", lambda *arguments: inferred.append(arguments[1].kind) or infer(*arguments))
+    editor.remove(3)
+    editor.remove(9)
+    assert inferred == ["RELU", "RELU"]

@@ -6,6 +6,7 @@ import pytest
 import circletool
 from circletool import Builder, CircletoolWarning, InputError, Interpreter, extract
 from circletool.ir import Metadata
+from circletool.transforms.extract import Extractor
 from tests.support.oracles import run_oracle
 
 EDGES = Path(__file__).parents[2] / "examples/edges.tflite"
@@ -165,3 +166,11 @@ def test_a_branch_that_updates_a_variable_is_kept_or_named():
     assert Interpreter(extract(model, outputs=[total])).run([2, 3])[0].tolist() == [6, 12]
     with pytest.warns(CircletoolWarning, match=r"operator 0 \(IF\) is left out, but updates state"):
         extract(model, [2, 3])
+
+
+def test_cuts_that_share_an_extractor_do_not_affect_each_other_or_the_model():
+    model = branching()
+    before, extractor = model.to_bytes(), Extractor(model)
+    for index in range(len(model.main.operators)):
+        assert extractor.operators([index]).to_bytes() == extract(branching(), [index]).to_bytes()
+    assert model.to_bytes() == before

@@ -1,4 +1,4 @@
-"""The builders that users make."""
+"""The public builder classes."""
 
 from collections.abc import Sequence
 from typing import Any, Unpack
@@ -32,7 +32,7 @@ class Builder(CircleMethods):
         inputs: Sequence[str] | None = None,
         outputs: Sequence[str] | None = None,
     ) -> None:
-        """Name an entry point. `inputs` and `outputs` name the graph's in order, by default as their tensors are."""
+        """Add a signature. `inputs` and `outputs` name the graph's in order, and default to the tensors' names."""
         if name in self._signatures or any(name == signature.name for signature in self._model.signatures):
             raise InputError(f"there is already a signature {name!r}")
         if not isinstance(subgraph, int) or self._model.graph(subgraph) is None:
@@ -49,10 +49,10 @@ class Builder(CircleMethods):
         wrap_negative: bool = False,
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """Pick the slices that the rows of the last axis of `indices` point at, as OpenVINO's GatherND does.
+        """Gather the slices of `x` at the index tuples in the last axis of `indices`, as OpenVINO's GatherND does.
 
-        The first `batch_dims` axes of both operands are batches, and each batch is indexed on its own. `flatten_batch`
-        merges those axes in the result, as opset 5 does. `wrap_negative` counts a negative index from the end.
+        The first `batch_dims` axes of both operands are batch dimensions, and each batch is indexed on its own.
+        `flatten_batch` merges them in the output, as opset 5 does. `wrap_negative` counts negative indices backwards.
         With the defaults this is one GATHER_ND; otherwise standard operators come before and after it.
         """
         if not (batch_dims or wrap_negative):
@@ -76,7 +76,7 @@ class TosaBuilder(TosaMethods):
         with located("assign"), self._all_or_nothing():
             if not (isinstance(variable, Tensor) and variable.is_variable):
                 raise InputError("the first argument must come from variable()")
-            stored = self.identity(value, dtype=variable.dtype, shape=variable.shape)
+            self.identity(value, dtype=variable.dtype, shape=variable.shape)
         graph = self._scope.graph
-        graph.tensors.remove(stored)
+        del graph.tensors[-1]
         graph.operators[-1].outputs = [self._add(variable)]

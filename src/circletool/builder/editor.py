@@ -1,47 +1,70 @@
-"""Changes a model, with the shapes downstream following each change."""
+"""Edits a model, and infers the shapes downstream of each edit again."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from copy import copy
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from circletool.builder.assembly import DTypes, Quantizations, Shapes, Sizes, shape_of
-from circletool.builder.builder import Builder
+from circletool.builder.base import BaseBuilder, Key
+from circletool.builder.builder import Builder, TosaBuilder
 from circletool.builder.constants import Value
-from circletool.builder.copies import copy_model, drop_unused_tensors, forget_layout
 from circletool.builder.options import DERIVED, complete_options, custom_options
-from circletool.builder.propagation import Propagation
-from circletool.errors import CircletoolError, InputError, UnsupportedError, located
+from circletool.builder.propagation import Propagation, signature_of
+from circletool.errors import InputError, UnsupportedError, located
+from circletool.formats.circle.stale import drop_stale_metadata
 from circletool.inference.operators import options_of
-from circletool.ir import Graph, Network, Operator, Signature, Tensor
+from circletool.ir import Graph, Network, Operator, Shape, Signature, Tensor
+from circletool.ir.copying import copy_network
+from circletool.ir.edits import GraphIndex, drop_unused_tensors
 from circletool.model import Model
 
 OperatorKey: TypeAlias = int | Operator
 TensorKey: TypeAlias = int | str | Tensor
 
 
-class Editor(Builder):
-    """A builder that starts from a copy of `model`, in its main graph or in `subgraph`. A failed edit changes nothing.
-
-    An operator is named by its present index, or is one of `operators`; a tensor likewise, or by its name.
-    """
+class BaseEditor(BaseBuilder[Key]):
+    """The edits, which are the same in every format."""
 
     def __init__(self, model: Network, subgraph: int | str = 0) -> None:
-        copied = copy_model(model)
+        copied = Model.of(copy_network(model))
         if (graph := copied.graph(subgraph)) is None:
             raise InputError(f"there is no subgraph {subgraph!r}; the model has {len(model.graphs)}")
         self._open(copied, graph)
-        self._graph, self._first_outline = graph, self._outline()
+        self._graph: Graph = graph
+        self._first_outline = self._outline()
+        self._propagation = Propagation(copied, self._results)
+        self._scope.members = self._propagation.index(graph).tensors
+        self._replacements: dict[Tensor, Tensor] = {}
+        self._maybe_dead: list[Operator] = []
+        """Producers for erased operators. They stay until `build`, because later edits may use them or count them."""
+        self._generated_names: set[str] = set()
+        self._by_name: dict[str, Tensor | None] = {}
+        """None for a name that several tensors have."""
+        self._named_count = 0
 
     @property
     def operators(self) -> tuple[Operator, ...]:
-        """In the order they run. Their `inputs` and `outputs` can be passed to any method of this editor."""
+        """In execution order. Pass their `inputs` and `outputs` to this editor's methods, but do not assign them."""
         return tuple(self._graph.operators)
 
     def tensor(self, key: TensorKey) -> Tensor:
+        """The tensor with this index or name. The name of a replaced operator's output gives its replacement."""
         self._require_reachable([key])
-        return key if isinstance(key, Tensor) else self._graph.tensor(key)
+        for tensor in self._graph.tensors[self._named_count :]:
+            self._by_name[tensor.name] = None if tensor.name in self._by_name else tensor
+        self._named_count = len(self._graph.tensors)
+        if not isinstance(key, str):
+            return key if isinstance(key, Tensor) else self._graph.tensor(key)
+        found = self._by_name.get(key)
+        # Users may rename tensors at any time.
+        if not (found and (found.name == key or found in self._replacements)):
+            found = self._graph.tensor(key)
+        while found in self._replacements:
+            found = self._replacements[found]
+        return found
 
     def options(self, operator: OperatorKey) -> dict[str, Any]:
         """A copy of the operator's options, by their names in the schema."""
@@ -53,7 +76,8 @@ class Editor(Builder):
         """Change some of an operator's options."""
         found = self._operator(operator)
         definition = self._results.definitions.get(found.kind)
-        with self._edit() as propagation:
+        with self._edit() as index:
+            index.undo.save(found, "options", "custom_options")
             with located(self._place(found)):
                 given, dtype = self.options(found) | options, found.outputs[0].dtype if found.outputs else None
                 complete = complete_options(found.kind, self._model.format, definition, given, found.inputs, dtype)
@@ -63,19 +87,18 @@ class Editor(Builder):
                     found.custom_options = custom_options(complete)
                 else:
                     raise UnsupportedError("circletool has no definition of it, so cannot read its present options")
-            propagation.run([found])
+            self._propagation.run(self._graph, {found: {}})
 
     def set_input_shape(self, input: TensorKey, shape: Sizes) -> None:
-        """Give a graph input another shape; None is a free axis. A number is the input's position among the inputs."""
+        """Give a graph input another shape; None is a dynamic dimension. A number is a position among the inputs."""
         inputs = self._graph.inputs
         if isinstance(input, int) and not 0 <= input < len(inputs):
             raise InputError(f"there is no input {input}: the graph has {len(inputs)}")
         tensor = inputs[input] if isinstance(input, int) else self.tensor(input)
         if tensor not in inputs:
             raise InputError(f"{tensor.name!r} is not an input; those are {', '.join(repr(x.name) for x in inputs)}")
-        with self._edit() as propagation:
-            propagation.reshape(tensor, shape_of(shape))
-            propagation.run()
+        with self._edit():
+            self._propagation.reshape(self._graph, {tensor: shape_of(shape)})
 
     def clone(
         self,
@@ -87,18 +110,18 @@ class Editor(Builder):
         shape: Shapes = None,
         **options: Any,
     ) -> list[Tensor]:
-        """Add the same operator on other inputs, and give its outputs, whose types are inferred again.
+        """Add the same operator on other inputs, and return its outputs, whose types are inferred again.
 
-        Give all of its inputs, or only those that are not constants. Keywords change its options.
+        Pass all of its inputs, or only those that are not constants. Keywords change its options.
         """
         found = self._operator(operator)
-        varying = [position for position, x in enumerate(found.inputs) if x and not x.is_constant]
-        if len(inputs) == len(varying):
-            new = dict(zip(varying, inputs, strict=True))
+        non_constant = [position for position, x in enumerate(found.inputs) if x and not x.is_constant]
+        if len(inputs) == len(non_constant):
+            new = dict(zip(non_constant, inputs, strict=True))
             inputs = tuple(new.get(position, x) for position, x in enumerate(found.inputs))
         kept = {name: value for name, value in self.options(found).items() if name not in DERIVED.get(found.kind, ())}
         pairs = [(old, new) for old, new in zip(found.inputs, inputs, strict=False) if old and isinstance(new, Tensor)]
-        # A result that had the type or the scale of an input takes the new input's; any other keeps its own.
+        # An output that had the type or the scale of an input takes the new input's; any other keeps its own.
         dtypes = {old.dtype: new.dtype for old, new in reversed(pairs) if not old.is_constant}
         scales = {old.quantization: new.quantization for old, new in reversed(pairs) if old.quantization}
         if dtype is None:
@@ -121,55 +144,48 @@ class Editor(Builder):
         return outputs
 
     def reroute(self, old: TensorKey, new: TensorKey) -> None:
-        """Have what reads `old` read `new`, except the operators that compute `new`. This inserts them."""
-        with self._edit() as propagation:
-            self._reroute(self.tensor(old), self.tensor(new), propagation)
-            propagation.run()
+        """Make the consumers of `old` read `new`, except the operators that compute `new`. This inserts those."""
+        pairs = [(self.tensor(old), self.tensor(new))]
+        with self._edit() as index:
+            self._propagation.run(self._graph, self._replace_uses(index, pairs, keep_names=False))
 
     def replace(self, operator: OperatorKey, *outputs: TensorKey) -> None:
-        """Take an operator out, and put these tensors in place of its outputs."""
-        found, tensors = self._operator(operator), [self.tensor(key) for key in outputs]
-        with self._edit() as propagation:
-            with located(self._place(found)):
-                if len(tensors) != len(found.outputs):
-                    raise InputError(
-                        f"it has {len(found.outputs)} outputs, so needs as many tensors, not {len(tensors)}"
-                    )
-                if found in self._ancestors(tensors):
-                    raise InputError("its replacement is computed from it; use reroute to insert operators after it")
-                for old, new in zip(found.outputs, tensors, strict=True):
-                    self._reroute(old, new, propagation)
-            self._graph.operators.remove(found)
-            propagation.run()
+        """Remove an operator, and put these tensors in place of its outputs. A graph output keeps its name.
+
+        `build` leaves out the operators that only the removed one needed.
+        """
+        self._replace(self._operator(operator), [self.tensor(key) for key in outputs], keep_names=True)
 
     def remove(self, operator: OperatorKey) -> None:
-        """Take an operator out. Whatever read its result reads its first input that is not a constant."""
-        found = self._operator(operator)
-        read = {*self._graph.outputs, *(x for other in self._graph.operators for x in other.present_inputs)}
+        """Remove an operator. The consumers of its output read its first non-constant input, which keeps its name."""
+        found, index = self._operator(operator), self._propagation.index(self._graph)
         source = next((x for x in found.present_inputs if not x.is_constant), None)
-        if read.isdisjoint(found.outputs):
-            self._graph.operators.remove(found)
+        if not any(map(index.use_count, found.outputs)):
+            index.erase(found)
         elif source and len(found.outputs) == 1:
-            self.replace(found, source)
+            self._replace(found, [source], keep_names=False)
         else:
-            raise InputError(f"{self._place(found)}: no one input can stand for its results; use replace")
+            raise InputError(f"{self._place(found)}: no single input can take the place of its outputs; use replace")
 
     def build(self, *outputs: Tensor) -> Model:
         """The edited model, with these outputs if any are given. Later edits do not change it."""
         built = super().build(*outputs or self._graph.outputs)
-        if changed := self._outline() != self._first_outline:
-            built.signatures = [_current(signature, built.graphs[signature.graph]) for signature in built.signatures]
-        model = copy_model(built)
-        if changed:
-            for graph in model.graphs:
-                drop_unused_tensors(graph)
-            forget_layout(model)
+        if self._outline() == self._first_outline:
+            return copy_network(built)
+        built.signatures = [_updated(signature, built.graphs[signature.graph]) for signature in built.signatures]
+        model = copy_network(built)
+        edited = model.graphs[self._model.graphs.index(self._graph)]
+        copies = dict(zip(self._graph.operators, edited.operators, strict=True))
+        GraphIndex(model, edited).erase_dead(filter(None, map(copies.get, self._maybe_dead)))
+        for graph in model.graphs:
+            drop_unused_tensors(graph)
+        drop_stale_metadata(model)
         return model
 
     def _operator(self, key: OperatorKey) -> Operator:
         operators = self._graph.operators
         if isinstance(key, Operator):
-            if key not in operators:
+            if key not in self._propagation.index(self._graph):
                 raise InputError(f"the editor's graph has no such operator ({key}); take one from its `operators`")
             return key
         if not isinstance(key, int) or not -len(operators) <= key < len(operators):
@@ -177,34 +193,51 @@ class Editor(Builder):
         return operators[key]
 
     def _place(self, operator: Operator) -> str:
-        return self._model.place(self._graph, f"operator {self._graph.operators.index(operator)} ({operator})")
+        return self._propagation.place(self._graph, operator)
 
-    def _ancestors(self, tensors: Sequence[Tensor]) -> set[Operator]:
-        needed, found = set(tensors), set()
-        for operator in reversed(self._graph.operators):
-            if not needed.isdisjoint(operator.outputs):
-                found.add(operator)
-                needed.update(operator.present_inputs)
-        return found
+    def _fresh_name(self, stem: str) -> str:
+        self._generated_names.add(name := super()._fresh_name(stem))
+        return name
 
-    def _reroute(self, old: Tensor, new: Tensor, propagation: Propagation) -> None:
-        graph, makers = self._graph, self._ancestors([new])
-        readers = [operator for operator in graph.operators if old in operator.inputs and operator not in makers]
-        if readers and (old.dtype, old.quantization) != (new.dtype, new.quantization):
+    def _replace(self, operator: Operator, tensors: list[Tensor], keep_names: bool) -> None:
+        with self._edit() as index:
+            with located(self._place(operator)):
+                if len(tensors) != (count := len(operator.outputs)):
+                    raise InputError(f"it has {count} outputs, so needs as many tensors, not {len(tensors)}")
+                if operator in index.ancestors(tensors, since=operator):
+                    raise InputError("its replacement is computed from it; use reroute to insert operators after it")
+                pairs = list(zip(operator.outputs, tensors, strict=True))
+                affected = self._replace_uses(index, pairs, keep_names)
+            index.erase(operator)
+            affected.pop(operator, None)
+            self._propagation.run(self._graph, affected)
+        self._replacements |= {old: new for old, new in pairs if not old.is_variable and new not in self._replacements}
+        self._maybe_dead += filter(None, map(index.producer, (*operator.present_inputs, *tensors)))
+
+    def _replace_uses(
+        self, index: GraphIndex, pairs: Iterable[tuple[Tensor, Tensor]], keep_names: bool
+    ) -> dict[Operator, dict[Tensor, Shape]]:
+        """Returns the operators to infer again, with the shapes that they were made for."""
+        affected: defaultdict[Operator, dict[Tensor, Shape]] = defaultdict(dict)
+        for old, new in pairs:
+            if not new.name and new not in index.tensors:
+                index.undo.save(new, "name")
+                new.name = self._fresh_name("constant")
             was, now = (
                 f"{x.name!r} is {x.dtype}{f' with {x.quantization}' if x.quantization else ''}" for x in (old, new)
             )
-            raise InputError(f"{was}, which {readers[0].kind} relies on, but {now}; convert it with quantize or cast")
-        self._add(new)
-        for reader in readers:
-            reader.inputs = [new if x is old else x for x in reader.inputs]
-        graph.outputs = [new if y is old else y for y in graph.outputs]
-        for signature in self._model.signatures:
-            signature.outputs = {name: new if y is old else y for name, y in signature.outputs.items()}
-        if readers:
-            first = graph.operators.index(readers[0])
-            graph.operators[first:] = sorted(graph.operators[first:], key=lambda operator: operator not in makers)
-        propagation.swap(readers, old, new)
+            self._names.add(new.name)
+            anonymous = new.name in self._generated_names and not (index.is_input(new) or index.is_output(new))
+            if keep_names and anonymous and not (index.is_output(old) or old.is_variable):
+                index.swap_names(old, new)
+            consumers = index.replace_uses(old, new, keep_name=keep_names)
+            if consumers and (old.dtype, old.quantization) != (new.dtype, new.quantization):
+                raise InputError(
+                    f"{was}, which {consumers[0].kind} relies on, but {now}; convert it with quantize or cast"
+                )
+            for consumer in consumers:
+                affected[consumer][new] = signature_of(old)
+        return affected
 
     def _outline(self) -> list[object]:
         """All that a memory plan depends on."""
@@ -219,30 +252,36 @@ class Editor(Builder):
         ]
 
     @contextmanager
-    def _edit(self) -> Iterator[Propagation]:
-        graphs = self._model.graphs
-        parts: list[Any] = [*self._model.signatures, *graphs, *(x for g in graphs for x in (*g.tensors, *g.operators))]
-        saved = [{field.name: _shallow(getattr(part, field.name)) for field in fields(part)} for part in parts]
-        try:
-            yield Propagation(self._model, self._results, self._graph)
-        except CircletoolError:
-            for part, values in zip(parts, saved, strict=True):
-                for name, value in values.items():
-                    setattr(part, name, value)
-            self._results.forget()
-            self._scope.members = set(self._graph.tensors)
-            raise
+    def _edit(self) -> Iterator[GraphIndex]:
+        """Any exception in the block undoes its changes."""
+        index = self._propagation.index(self._graph)
+        with index.undo.transaction():
+            yield index
 
 
-def _current(signature: Signature, graph: Graph) -> Signature:
-    """An edit may have added inputs, or chosen other outputs."""
+class Editor(BaseEditor[int], Builder, ABC):
+    """A builder that starts from a copy of `model`, in its main graph or in `subgraph`. A failed edit changes nothing.
+
+    Refer to an operator by its current index or as one of `operators`, and to a tensor by its index, its name or
+    itself. For a TOSA model this gives a `TosaEditor`.
+    """
+
+    def __new__(cls, model: object = None, *arguments: Any, **keywords: Any) -> Any:
+        if cls is Editor and isinstance(model, Network) and model.format == "tosa":
+            return TosaEditor(model, *arguments, **keywords)
+        return super().__new__(cls)
+
+
+@Editor.register
+class TosaEditor(BaseEditor[str], TosaBuilder):
+    """An `Editor` with the methods of `TosaBuilder`."""
+
+
+def _updated(signature: Signature, graph: Graph) -> Signature:
+    """The signature after edits, which may have added inputs or chosen other outputs."""
     sides = []
     for named, tensors in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs)):
         kept = {name: tensor for name, tensor in named.items() if tensor in tensors}
         added = {tensor.name: tensor for tensor in tensors if tensor not in kept.values()}
         sides.append(kept | {name + "_" * (name in kept): tensor for name, tensor in added.items()})
     return replace(signature, inputs=sides[0], outputs=sides[1])
-
-
-def _shallow(value: object) -> object:
-    return copy(value) if isinstance(value, list | dict) else value

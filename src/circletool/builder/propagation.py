@@ -1,17 +1,23 @@
-"""Infers again what lies downstream of an edit."""
+"""Infers types again downstream of an edit, and stops where they no longer change."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from heapq import heappop, heappush
 
 from circletool.builder.results import Result, Results, ShapeNeededError
 from circletool.builder.versions import operator_version
 from circletool.errors import CircletoolError, UnsupportedError, located
 from circletool.ir import Graph, Network, Operator, Shape, Tensor
+from circletool.ir.edits import GraphIndex, UndoLog
 from circletool.limits import limits
 from circletool.ops.context import Declared
 
 _STATED_SHAPES = {"RESHAPE": (0, 1), "SLICE": (0, 2), "TRANSPOSE_CONV": (2, 0), "CONV_3D_TRANSPOSE": (2, 0)}
-"""Where these have their data, and the constant that spells their result's shape."""
+"""The positions of the data input and of the constant that gives the output's shape."""
+
+OldShapes = Mapping[Tensor, Shape]
+"""For each input of an operator that an edit has changed, the shape signature that the operator was made for."""
 
 
 def signature_of(tensor: Tensor) -> Shape:
@@ -19,61 +25,100 @@ def signature_of(tensor: Tensor) -> Shape:
 
 
 class Propagation:
-    def __init__(self, network: Network, results: Results, graph: Graph, depth: int = 0) -> None:
-        limits.check("subgraph_depth", depth, "depth of subgraph calls")
-        self.network, self.results, self.graph, self.depth = network, results, graph, depth
-        self.before: dict[Tensor, Shape] = {}
-        """The tensors that the edit reaches, with the shapes that their readers were made for."""
-        self._swapped: dict[Operator, dict[Tensor, Shape]] = {}
+    """Holds a use index of each graph that edits reach. Every change that it makes is recorded in `undo`."""
 
-    def swap(self, readers: Iterable[Operator], old: Tensor, new: Tensor) -> None:
-        """These operators were made for `old`, and now read `new`."""
-        for reader in readers:
-            self._swapped.setdefault(reader, {})[new] = signature_of(old)
+    def __init__(self, network: Network, results: Results) -> None:
+        self.network, self.results, self.undo = network, results, UndoLog()
+        self._indexes: dict[Graph, GraphIndex] = {}
+        self._inferred: dict[Tensor, Result] = {}
 
-    def reshape(self, tensor: Tensor, shape: Shape) -> None:
-        self.before[tensor] = signature_of(tensor)
-        self.results.assign(tensor, Result.stated(tensor.dtype, shape, tensor.quantization))
-
-    def run(self, edited: Collection[Operator] = ()) -> None:
-        for index, operator in enumerate(self.graph.operators):
-            before = {x: self.before[x] for x in operator.present_inputs if x in self.before}
-            before |= self._swapped.get(operator, {})
-            if before or operator in edited:
-                with located(self.network.place(self.graph, f"operator {index} ({operator})")):
-                    self._follow(operator, before)
-            elif operator.kind in self.results.definitions:
-                # It stays as it is, but an operator further on may need the shape that it computes.
+    def index(self, graph: Graph) -> GraphIndex:
+        """The graph's index, with any operators that were added since the last call."""
+        if graph in self._indexes:
+            added = self._indexes[graph].refresh()
+        else:
+            self._indexes[graph], added = GraphIndex(self.network, graph, self.undo), graph.operators
+        # These stay as they are, but an operator further on may need a shape that they compute.
+        for operator in added:
+            if operator.kind in self.results.definitions:
                 with suppress(CircletoolError):
                     for tensor, result in zip(operator.outputs, self._infer(operator), strict=False):
-                        self.results.note(tensor, result)
+                        if result.type.shape == tensor.shape:
+                            self._remember(tensor, result)
+        return self._indexes[graph]
+
+    def place(self, graph: Graph, operator: Operator) -> str:
+        return self.network.place(graph, f"operator {self.index(graph).position(operator)} ({operator})")
+
+    def reshape(self, graph: Graph, shapes: Mapping[Tensor, Shape], depth: int = 0) -> None:
+        """Give inputs of the graph new shape signatures."""
+        index = self.index(graph)
+        affected: defaultdict[Operator, dict[Tensor, Shape]] = defaultdict(dict)
+        for tensor, shape in shapes.items():
+            for consumer in index.consumers(tensor):
+                affected[consumer][tensor] = signature_of(tensor)
+            self._assign(tensor, Result.stated(tensor.dtype, shape, tensor.quantization))
+        self.run(graph, affected, depth)
+
+    def run(self, graph: Graph, affected: Mapping[Operator, OldShapes], depth: int = 0) -> None:
+        """Infer these operators again, and in turn the consumers of each output that changes."""
+        limits.check("subgraph_depth", depth, "depth of subgraph calls")
+        index, pending = self.index(graph), dict(affected)
+        positions = sorted(map(index.position, pending))
+        while positions:
+            operator = graph.operators[position := heappop(positions)]
+            with located(self.place(graph, operator)):
+                changed = self._update(index, operator, pending.pop(operator), depth)
+            for tensor, shape in changed.items():
+                for consumer in index.consumers(tensor):
+                    if (later := index.position(consumer)) > position:
+                        if consumer not in pending:
+                            heappush(positions, later)
+                        pending[consumer] = {tensor: shape, **pending.get(consumer, {})}
 
     def _infer(self, operator: Operator) -> list[Result]:
         return self.results.infer(operator, [Declared(y.dtype, None, y.quantization) for y in operator.outputs])
 
-    def _follow(self, operator: Operator, before: Mapping[Tensor, Shape]) -> None:
+    def _remember(self, tensor: Tensor, result: Result) -> None:
+        self._inferred[tensor] = result
+        self.results.note(tensor, result)
+
+    def _assign(self, tensor: Tensor, result: Result) -> bool:
+        """Returns whether the tensor's consumers could infer something else now."""
+        old, declared = self._inferred.get(tensor), (tensor.type, signature_of(tensor))
+        self.undo.on_failure(self._remember, tensor, old or Result(tensor.type))
+        self.undo.save(tensor, "dtype", "shape", "shape_signature", "quantization")
+        self._inferred[tensor] = result
+        self.results.assign(tensor, result)
+        return declared != (result.type, result.signature) or not (old and _interchangeable(old, result))
+
+    def _update(self, index: GraphIndex, operator: Operator, before: OldShapes, depth: int) -> OldShapes:
+        """Infer one operator again. Returns the outputs that changed, with their old shape signatures."""
         reshaped = {x for x, shape in before.items() if shape != signature_of(x)}
         if operator.kind not in self.results.definitions:
             if reshaped:
-                raise UnsupportedError("circletool has no definition of it, so cannot tell its results' new shapes")
-            return
-        self._follow_batch(operator, before)
-        self._follow_into_callees(operator, reshaped)
+                raise UnsupportedError("circletool has no definition of it, so cannot infer its outputs' new shapes")
+            return {}
+        self.undo.save(operator, "options", "version")
+        self._update_batch_size(index, operator, before)
+        self._update_callees(operator, reshaped, depth)
         try:
             results = self._infer(operator)
         except ShapeNeededError:
-            return
+            return {}
         if len(results) != len(operator.outputs):
-            raise UnsupportedError(f"it would have {len(results)} results in place of {len(operator.outputs)}")
+            raise UnsupportedError(f"it would have {len(results)} outputs in place of {len(operator.outputs)}")
+        changed = {}
         for tensor, result in zip(operator.outputs, results, strict=True):
-            if not tensor.is_variable:
-                self.before[tensor] = signature_of(tensor)
-                self.results.assign(tensor, result)
+            shape = signature_of(tensor)
+            if not tensor.is_variable and self._assign(tensor, result):
+                changed[tensor] = shape
         if self.network.format != "tosa":
             operator.version = max(operator.version, operator_version(operator))
+        return changed
 
-    def _follow_batch(self, operator: Operator, shapes: Mapping[Tensor, Shape]) -> None:
-        """Converters write the batch size into such constants as a plain number."""
+    def _update_batch_size(self, index: GraphIndex, operator: Operator, shapes: OldShapes) -> None:
+        """Converters write the batch size into shape constants as a plain number."""
         if operator.kind not in _STATED_SHAPES:
             return
         position = _STATED_SHAPES[operator.kind][1]
@@ -84,29 +129,38 @@ class Propagation:
         if batch == before[0]:
             return
         if batch < 0 and "CONV" in operator.kind and stated and stated.is_constant:
-            raise UnsupportedError("its output_shape is a constant, so the batch size cannot be free")
+            raise UnsupportedError("its output_shape is a constant, so the batch size cannot be dynamic")
 
-        def followed(sizes: list[int]) -> list[int]:
+        def with_new_batch(sizes: list[int]) -> list[int]:
             fits = sizes[:1] == [before[0]] and (batch >= 0 or operator.kind == "SLICE" or -1 not in sizes[1:])
             return [batch, *sizes[1:]] if fits else sizes
 
         if stated and stated.is_constant and len(stated.shape) == 1:
             values = stated.values().copy()
-            values[:] = followed(values.tolist())
-            operator.inputs[position] = renewed = Tensor.constant(stated.name, values, stated.dtype)
-            self.graph.tensors.append(renewed)
+            values[:] = with_new_batch(values.tolist())
+            inputs = list(operator.inputs)
+            inputs[position] = Tensor.constant(stated.name, values, stated.dtype)
+            index.set_inputs(operator, inputs)
         if operator.options.get("new_shape"):
-            operator.options["new_shape"] = tuple(followed(list(operator.options["new_shape"])))
+            new_shape = tuple(with_new_batch(list(operator.options["new_shape"])))
+            operator.options = operator.options | {"new_shape": new_shape}
 
-    def _follow_into_callees(self, operator: Operator, reshaped: Collection[Tensor]) -> None:
+    def _update_callees(self, operator: Operator, reshaped: Collection[Tensor], depth: int) -> None:
         for callee in filter(None, map(self.network.graph, operator.callees)):
-            inner = Propagation(self.network, self.results, callee, self.depth + 1)
+            shapes = {}
             for parameter, argument in zip(callee.inputs[::-1], operator.present_inputs[::-1], strict=False):
                 shape = signature_of(argument)
                 if argument in reshaped and shape != signature_of(parameter):
-                    # What a loop lets grow stays free.
-                    free = parameter.free_axes if len(shape) == len(parameter.shape) else ()
-                    inner.reshape(parameter, tuple(-1 if axis in free else size for axis, size in enumerate(shape)))
-            if inner.before:
-                inner.run()
+                    # A dimension that a loop lets grow stays dynamic.
+                    dynamic = parameter.free_axes if len(shape) == len(parameter.shape) else ()
+                    shapes[parameter] = tuple(-1 if axis in dynamic else size for axis, size in enumerate(shape))
+            if shapes:
+                self.undo.on_failure(self.results.forget_subgraphs)
+                self.reshape(callee, shapes, depth + 1)
                 self.results.forget_subgraphs()
+
+
+def _interchangeable(a: Result, b: Result) -> bool:
+    """Whether inference cannot tell them apart. Values that are known before a run count as different, uncompared."""
+    same_shapes = a.signature == b.signature and [x.shape for x in a.trials] == [x.shape for x in b.trials]
+    return same_shapes and not any(x.is_constant for x in (*a.trials, *b.trials))

@@ -25,8 +25,8 @@ class UndoLog:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        outer, actions = self._actions, []
-        self._actions = actions
+        actions: list[Callable[[], object]] = []
+        outer, self._actions = self._actions, actions
         try:
             yield
             if outer is not None:

@@ -1,13 +1,18 @@
 """Cuts part of a model's main graph out as a model of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from math import inf
 from numbers import Integral
-from typing import TypeAlias
+from typing import Generic, TypeAlias
 
-from circletool.builder.copies import copy_model, drop_unused_tensors, forget_layout
 from circletool.errors import InputError, warn
-from circletool.ir import DType, Graph, Network, Operator, Tensor
-from circletool.model import Model
+from circletool.formats.circle.stale import drop_stale_metadata
+from circletool.ir import DType, Network, Operator, Tensor
+from circletool.ir.copying import AnyNetwork, copy_network
+from circletool.ir.edits import GraphIndex, drop_unused_tensors
+from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import MICRO
 from circletool.runtime.machine import Machine, stored_shapes
 
@@ -18,182 +23,187 @@ _WEIGHT_DECODERS = frozenset({"DEQUANTIZE", "DENSIFY"})
 
 
 def extract(
-    model: Network,
+    model: AnyNetwork,
     operators: Iterable[int] | None = None,
     *,
     inputs: Iterable[TensorKey] | None = None,
     outputs: Iterable[TensorKey] | None = None,
-) -> Model:
+) -> AnyNetwork:
     """The operators with these indices, or those that compute `outputs` from `inputs`, as a model that runs alone.
 
     Tensors are given by name or index, and default to the graph's own inputs and outputs. The result also has the
-    operators that only prepare its constants, and its variables and the subgraphs that it calls, but nothing unused.
+    operators that only compute its constants, and its variables and the subgraphs that it calls, but nothing unused.
     """
     if (operators is None) == (inputs is None and outputs is None):
         raise InputError("say what to extract: either operators, or inputs and outputs")
-    piece = copy_model(model)
-    graph = piece.main
-    cut = _Cut(piece)
-    if operators is not None:
-        cut.select(operators)
-    else:
-        starts, ends = (None if keys is None else _tensors(model.main, graph, keys) for keys in (inputs, outputs))
-        cut.between(starts, graph.outputs if ends is None else ends)
-    _keep_called_graphs(piece)
-    for kept in piece.graphs:
-        drop_unused_tensors(kept)
-    forget_layout(piece)
-    # These describe the inputs and outputs of the whole model.
-    piece.signatures, piece.metadata, piece.archive = [], [], b""
-    return piece
+    extractor = Extractor(model)
+    return extractor.between(inputs, outputs) if operators is None else extractor.operators(operators)
 
 
-def _tensors(original: Graph, copy: Graph, keys: Iterable[TensorKey]) -> list[Tensor]:
-    indices, found = original.indices(), []
-    for key in [keys] if isinstance(keys, str | int | Tensor) else keys:
-        tensor = key if isinstance(key, Tensor) else original.tensor(key)
-        if tensor not in indices:
-            raise InputError(f"tensor {tensor.name!r} is not in the model's main graph")
-        found.append(copy.tensors[indices[tensor]])
-    return list(dict.fromkeys(found))
+class Extractor(Generic[AnyNetwork]):
+    """Analyses a model once, after which a cut takes time in proportion to its size. The model must not change."""
 
-
-class _Cut:
-    """Reduces the main graph of a copy."""
-
-    def __init__(self, network: Network) -> None:
-        self.network, self.graph = network, network.main
-        self.writers = {y: operator for operator in self.graph.operators for y in operator.outputs if not y.is_variable}
-        self.preparers: set[Operator] = set()
-        """Operators that need nothing from a run, so any piece can take them along."""
-        inference = Machine(network, MICRO).infer(self.graph, stored_shapes(self.graph))
+    def __init__(self, network: AnyNetwork) -> None:
+        require_network(network)
+        self._network, self._graph = network, network.main
+        graph, self._index = network.main, GraphIndex(network, network.main)
+        self.tensor_indices = _positions([*graph.tensors, *graph.used_tensors()])
+        self._input_positions, self._output_positions = _positions(graph.inputs), _positions(graph.outputs)
+        self._initializers = {operator for operator in graph.operators if operator.kind == "CALL_ONCE"}
+        self._state_writers: defaultdict[object, set[Operator]] = defaultdict(set)
+        """CALL_ONCE does not count, because every piece that has state includes it."""
+        for operator in graph.operators:
+            if operator not in self._initializers and self._index.writes_state(operator):
+                for name in self._state([operator]):
+                    self._state_writers[name].add(operator)
+        self._constant_operators: set[Operator] = set()
+        """Operators that need no input data, so that any piece can include them."""
+        inference = Machine(network, MICRO).infer(graph, stored_shapes(graph))
         for bound in inference:
             operator = bound.operator
             fixed = bound.folded or operator.kind in _HANDLES | _WEIGHT_DECODERS
-            if fixed and all(x.is_constant or self.writers.get(x) in self.preparers for x in operator.present_inputs):
-                self.preparers.add(operator)
-        # A file's inner shapes can be stale, which is harmless until one becomes an input's.
-        self.shapes = {x: inference.operand(x).shape for x in self.writers if x not in inference.guessed}
+            if fixed and all(x.is_constant or self._is_folded(x) for x in operator.present_inputs):
+                self._constant_operators.add(operator)
+        # A file's intermediate shapes can be stale, which is harmless until one becomes an input's.
+        computed = (y for operator in graph.operators for y in operator.outputs if not y.is_variable)
+        self._shapes = {y: inference.operand(y).shape for y in computed if y not in inference.guessed}
 
-    def select(self, indices: Iterable[int]) -> None:
-        graph, chosen = self.graph, set[Operator]()
-        for index in indices:
-            if not isinstance(index, Integral) or not 0 <= index < len(graph.operators):
-                raise InputError(f"there is no operator {index!r}: the graph has {len(graph.operators)}")
-            chosen.add(graph.operators[index])
+    def operators(self, indices: Iterable[int]) -> AnyNetwork:
+        """The piece that has the operators with these indices."""
+        graph, index, chosen = self._graph, self._index, set[Operator]()
+        for number in indices:
+            if not isinstance(number, Integral) or not 0 <= number < len(graph.operators):
+                raise InputError(f"there is no operator {number!r}: the graph has {len(graph.operators)}")
+            chosen.add(graph.operators[number])
         if not chosen:
             raise InputError("no operator is chosen")
-        ordered = [operator for operator in graph.operators if operator in chosen]
-        read = dict.fromkeys(x for operator in ordered for x in operator.present_inputs)
-        wanted = {*graph.outputs, *(x for op in graph.operators if op not in chosen for x in op.present_inputs)}
-        written = [x for operator in ordered for x in operator.outputs if x in self.writers]
-        inputs = [x for x in read if self.writers.get(x) not in chosen and not self._stands_alone(x)]
-        outputs = [x for x in written if x not in read or (x in wanted and self.writers[x] not in self.preparers)]
-        outputs = [x for x in outputs if x.dtype is not DType.RESOURCE]
-        kept, _ = self._sources(list(read), set(inputs))
-        state = {name for operator in chosen for name in self._state(operator)}
-        for index, operator in enumerate(graph.operators):
-            if operator not in chosen and self._updates(operator, state):
-                warn(f"operator {index} ({operator.kind}) is left out, but updates state that the piece uses")
-        self._keep(chosen | kept, _ordered_as(graph.inputs, inputs), _ordered_as(graph.outputs, outputs))
+        ordered = index.in_order(chosen)
+        uses = Counter(x for operator in ordered for x in dict.fromkeys(operator.present_inputs))
+        inputs = [x for x in uses if index.producer(x) not in chosen and not self._needs_no_input(x)]
+        written = [y for op in ordered for y in op.outputs if not y.is_variable and y.dtype is not DType.RESOURCE]
+        outputs = [y for y in written if not uses[y] or (index.use_count(y) > uses[y] and not self._is_folded(y))]
+        kept, _ = self._sources(list(uses), set(inputs))
+        for operator in index.in_order(self._writers_of_state(chosen) - chosen):
+            warn(f"{self._describe(operator)} is left out, but updates state that the piece uses")
+        inputs, outputs = _ordered_as(self._input_positions, inputs), _ordered_as(self._output_positions, outputs)
+        return self._piece(chosen | kept, inputs, outputs)
 
-    def between(self, inputs: list[Tensor] | None, outputs: list[Tensor]) -> None:
-        if not outputs:
+    def between(self, inputs: Iterable[TensorKey] | None, outputs: Iterable[TensorKey] | None) -> AnyNetwork:
+        """The piece that computes `outputs` from `inputs`. None stands for the graph's own."""
+        starts = self._graph.inputs if inputs is None else self._tensors(inputs)
+        ends = self._graph.outputs if outputs is None else self._tensors(outputs)
+        if not ends:
             raise InputError("no output is chosen")
-        stops = set(self.graph.inputs if inputs is None else inputs)
-        kept, missing = self._sources(outputs, stops)
+        kept, missing = self._sources(ends, stops := set(starts))
         if missing:
-            names = ", ".join(repr(tensor.name) for tensor in self.graph.tensors if tensor in missing)
+            names = ", ".join(repr(tensor.name) for tensor in sorted(missing, key=self.tensor_indices.__getitem__))
             raise InputError(f"the outputs also depend on {names}; add what they need to the inputs")
-        kept |= self._state_writers(kept, stops)
-        used = {*outputs, *(x for operator in kept for x in operator.present_inputs)}
-        for tensor in inputs or ():
+        kept = self._with_state_writers(kept, stops)
+        used = {*ends, *(x for operator in kept for x in operator.present_inputs)}
+        for tensor in () if inputs is None else starts:
             if tensor not in used:
                 raise InputError(f"the outputs do not depend on {tensor.name!r}")
-            if self.writers.get(tensor) in kept:
+            if self._index.producer(tensor) in kept:
                 raise InputError(f"{tensor.name!r} cannot be an input: the outputs need the operator that writes it")
-        self._keep(kept, [x for x in (self.graph.inputs if inputs is None else inputs) if x in used], outputs)
+        return self._piece(kept, [x for x in starts if x in used], ends)
 
-    def _stands_alone(self, tensor: Tensor) -> bool:
-        if tensor in self.writers:
-            return self.writers[tensor] in self.preparers
+    def _tensors(self, keys: Iterable[TensorKey]) -> list[Tensor]:
+        listed = [keys] if isinstance(keys, str | int | Tensor) else keys
+        tensors = [key if isinstance(key, Tensor) else self._graph.tensor(key) for key in listed]
+        if foreign := next((tensor for tensor in tensors if tensor not in self.tensor_indices), None):
+            raise InputError(f"tensor {foreign.name!r} is not in the model's main graph")
+        return list(dict.fromkeys(tensors))
+
+    def _describe(self, operator: Operator) -> str:
+        return f"operator {self._index.position(operator)} ({operator.kind})"
+
+    def _is_folded(self, tensor: Tensor) -> bool:
+        return self._index.producer(tensor) in self._constant_operators
+
+    def _needs_no_input(self, tensor: Tensor) -> bool:
+        if self._index.producer(tensor):
+            return self._is_folded(tensor)
         stored = tensor.data is not None or tensor.is_variable or not tensor.type.size
-        return stored and tensor not in self.graph.inputs
+        return stored and not self._index.is_input(tensor)
 
     def _sources(self, tensors: Sequence[Tensor], stops: set[Tensor]) -> tuple[set[Operator], set[Tensor]]:
-        """The operators that compute `tensors` from `stops`, and the tensors that they lack."""
+        """The operators that compute `tensors` from `stops`, and the other inputs that they would need."""
         operators, missing, pending = set(), set(), list(tensors)
         while pending:
             if (tensor := pending.pop()) in stops:
                 continue
-            if (writer := self.writers.get(tensor)) is None:
-                missing |= set() if self._stands_alone(tensor) else {tensor}
-            elif writer not in operators:
-                operators.add(writer)
-                pending += writer.present_inputs
+            if (producer := self._index.producer(tensor)) is None:
+                missing |= set() if self._needs_no_input(tensor) else {tensor}
+            elif producer not in operators:
+                operators.add(producer)
+                pending += producer.present_inputs
         return operators, missing
 
-    def _state_writers(self, kept: set[Operator], stops: set[Tensor]) -> set[Operator]:
-        """What updates the state that `kept` reads, though no output depends on it within one run."""
-        found: set[Operator] = set()
-        while True:
-            state = {name for operator in kept | found for name in self._state(operator)}
-            writers = (op for op in self.graph.operators if op not in found and self._updates(op, state))
-            if (writer := next(writers, None)) is None:
-                return found
-            sources, missing = self._sources(writer.present_inputs, stops)
-            if missing:
-                place = f"operator {self.graph.operators.index(writer)} ({writer.kind})"
-                name = min(tensor.name for tensor in missing)
-                raise InputError(f"the outputs read state that {place} updates from {name!r}; add it to the inputs")
-            found |= {writer, *sources}
+    def _with_state_writers(self, kept: set[Operator], stops: set[Tensor]) -> set[Operator]:
+        """Add what updates the state that `kept` reads, though no output depends on it within one run."""
+        while writers := self._writers_of_state(kept) - kept:
+            for writer in self._index.in_order(writers):
+                sources, missing = self._sources(writer.present_inputs, stops)
+                if missing:
+                    place, name = self._describe(writer), min(tensor.name for tensor in missing)
+                    raise InputError(f"the outputs read state that {place} updates from {name!r}; add it to the inputs")
+                kept |= {writer, *sources}
+        return kept
 
-    def _state(self, operator: Operator) -> set[object]:
-        """Something that names each variable or table that the operator touches, itself or in the graphs it calls."""
-        inner = [op for graph in self._called(operator) for op in graph.operators]
-        handles = [self.writers.get(x) for x in operator.present_inputs if x.dtype is DType.RESOURCE]
-        handles += [op for op in inner if op.kind in _HANDLES]
-        variables = (x for op in (operator, *inner) for x in (*op.present_inputs, *op.outputs) if x.is_variable)
-        return {*(str(handle.options) for handle in handles if handle), *variables}
+    def _writers_of_state(self, operators: Iterable[Operator]) -> set[Operator]:
+        return {writer for name in self._state(operators) for writer in self._state_writers[name]}
 
-    def _updates(self, operator: Operator, state: set[object]) -> bool:
-        """CALL_ONCE does not count: every piece that has state takes it along."""
-        inner = (op for graph in self._called(operator) for op in graph.operators)
-        writes = any(all(y.is_variable for y in op.outputs) for op in (operator, *inner))
-        return writes and operator.kind != "CALL_ONCE" and not state.isdisjoint(self._state(operator))
+    def _state(self, operators: Iterable[Operator]) -> set[object]:
+        """A key for each variable or table that the operators access, themselves or in the graphs that they call."""
+        keys: set[object] = set()
+        for operator in operators:
+            inner = [op for graph in self._index.called_graphs(operator) for op in graph.operators]
+            handles = [self._index.producer(x) for x in operator.present_inputs if x.dtype is DType.RESOURCE]
+            handles += [op for op in inner if op.kind in _HANDLES]
+            keys.update(str(handle.options) for handle in handles if handle)
+            keys.update(x for op in (operator, *inner) for x in (*op.present_inputs, *op.outputs) if x.is_variable)
+        return keys
 
-    def _called(self, operator: Operator) -> list[Graph]:
-        callees = filter(None, map(self.network.graph, operator.callees))
-        return [graph for callee in callees for graph in self.network.reachable(callee)]
-
-    def _keep(self, operators: set[Operator], inputs: list[Tensor], outputs: list[Tensor]) -> None:
-        graph = self.graph
-        tensors = [
+    def _piece(self, operators: set[Operator], inputs: list[Tensor], outputs: list[Tensor]) -> AnyNetwork:
+        """Copy these operators and the graphs that they call, and nothing else."""
+        accessed = [
             *(x for operator in operators for x in operator.present_inputs),
-            *(x for operator in operators for called in self._called(operator) for x in called.tensors),
+            *(x for operator in operators for called in self._index.called_graphs(operator) for x in called.tensors),
         ]
-        if any(tensor.dtype is DType.RESOURCE for tensor in tensors):
-            operators |= {operator for operator in graph.operators if operator.kind == "CALL_ONCE"}
-        graph.operators = [operator for operator in graph.operators if operator in operators]
-        graph.inputs, graph.outputs = inputs, outputs
-        for tensor in inputs:
+        if any(tensor.dtype is DType.RESOURCE for tensor in accessed):
+            operators |= self._initializers
+        main = replace(self._graph, operators=self._index.in_order(operators), inputs=inputs, outputs=outputs)
+        main.tensors = sorted(set(main.used_tensors()), key=self.tensor_indices.__getitem__)
+        view = replace(self._network, graphs=[main, *self._network.graphs[1:]], signatures=[])
+        called = set(view.reachable(main))
+        numbers = {old: new for new, old in enumerate(i for i, graph in enumerate(view.graphs) if graph in called)}
+        piece = copy_network(replace(view, graphs=[view.graphs[old] for old in numbers]))
+        _renumber_callees(piece, numbers)
+        for tensor in piece.main.inputs:
             tensor.data, tensor.sparsity = None, None
-        for tensor, shape in self.shapes.items():
-            if shape != tensor.shape:
+        for original, tensor in zip(main.tensors, piece.main.tensors, strict=True):
+            if (shape := self._shapes.get(original, tensor.shape)) != tensor.shape:
                 tensor.shape = shape
                 if len(tensor.shape_signature or ()) != len(shape) or not tensor.free_axes:
                     tensor.shape_signature = None
+        for graph in piece.graphs:
+            drop_unused_tensors(graph)
+        drop_stale_metadata(piece)
+        # These describe the inputs and outputs of the whole model.
+        piece.metadata, piece.archive = [], b""
+        return piece
 
 
-def _ordered_as(first: Sequence[Tensor], tensors: Sequence[Tensor]) -> list[Tensor]:
-    """Those that the whole graph has too come first, in its order."""
-    return list(dict.fromkeys([*(tensor for tensor in first if tensor in tensors), *tensors]))
+def _positions(tensors: Sequence[Tensor]) -> dict[Tensor, int]:
+    return {tensor: position for position, tensor in reversed(list(enumerate(tensors)))}
 
 
-def _keep_called_graphs(network: Network) -> None:
-    called = network.reachable(network.main)
-    numbers = {old: new for new, old in enumerate(i for i, graph in enumerate(network.graphs) if graph in called)}
-    network.graphs = [network.graphs[old] for old in numbers]
+def _ordered_as(positions: Mapping[Tensor, int], tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Those that are inputs or outputs of the whole graph come first, in its order."""
+    return sorted(dict.fromkeys(tensors), key=lambda tensor: positions.get(tensor, inf))
+
+
+def _renumber_callees(network: Network, numbers: Mapping[int, int]) -> None:
     for operator in (operator for graph in network.graphs for operator in graph.operators):
         for name, value in operator.options.items():
             if name.endswith("subgraph_index"):
