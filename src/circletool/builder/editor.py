@@ -39,7 +39,7 @@ class BaseEditor(BaseBuilder[Key]):
         self._scope.members = self._propagation.index(graph).tensors
         self._replacements: dict[Tensor, Tensor] = {}
         self._maybe_dead: list[Operator] = []
-        """Producers for erased operators. They stay until `build`, because later edits may use them or count them."""
+        """Producers of erased operators' inputs. They stay until `build`, so that later edits may still use them."""
         self._generated_names: set[str] = set()
         self._by_name: dict[str, Tensor | None] = {}
         """None for a name that several tensors have."""
@@ -241,15 +241,11 @@ class BaseEditor(BaseBuilder[Key]):
 
     def _outline(self) -> list[object]:
         """All that a memory plan depends on."""
-        return [
-            (
-                [*g.inputs],
-                [*g.outputs],
-                [(x, x.dtype, x.shape) for x in g.tensors],
-                [(op, *op.inputs) for op in g.operators],
-            )
-            for g in self._model.graphs
-        ]
+        outline: list[object] = []
+        for graph in self._model.graphs:
+            outline += [[*graph.inputs], [*graph.outputs], [(x, x.dtype, x.shape) for x in graph.tensors]]
+            outline += [(operator, *operator.inputs) for operator in graph.operators]
+        return outline
 
     @contextmanager
     def _edit(self) -> Iterator[GraphIndex]:

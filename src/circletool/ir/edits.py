@@ -238,3 +238,17 @@ def drop_unused_tensors(graph: Graph) -> None:
     """This renumbers the tensors and visits the whole graph, so call it once, after the last use of an index."""
     used = set(graph.used_tensors())
     graph.tensors = [tensor for tensor in graph.tensors if tensor in used]
+
+
+def keep_called_graphs(network: Network, main: Graph) -> None:
+    """Make `main` the first graph, drop the graphs that it never calls, and renumber the calls."""
+    called = network.reachable(main)
+    kept = [main, *(graph for graph in network.graphs if graph in called and graph is not main)]
+    numbers = {network.graphs.index(graph): new for new, graph in enumerate(kept)}
+    network.graphs = kept
+    for operator in (operator for graph in kept for operator in graph.operators):
+        for name, value in operator.options.items():
+            if name.endswith("subgraph_index"):
+                operator.options[name] = numbers.get(value, -1)
+            elif name == "branch_subgraph_indices" and value:
+                operator.options[name] = tuple(numbers.get(index, -1) for index in value)

@@ -9,9 +9,9 @@ from typing import Generic, TypeAlias
 
 from circletool.errors import InputError, warn
 from circletool.formats.circle.stale import drop_stale_metadata
-from circletool.ir import DType, Network, Operator, Tensor
+from circletool.ir import DType, Graph, Operator, Tensor
 from circletool.ir.copying import AnyNetwork, copy_network
-from circletool.ir.edits import GraphIndex, drop_unused_tensors
+from circletool.ir.edits import GraphIndex, drop_unused_tensors, keep_called_graphs
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import MICRO
 from circletool.runtime.machine import Machine, stored_shapes
@@ -176,9 +176,8 @@ class Extractor(Generic[AnyNetwork]):
         main.tensors = sorted(set(main.used_tensors()), key=self.tensor_indices.__getitem__)
         view = replace(self._network, graphs=[main, *self._network.graphs[1:]], signatures=[])
         called = set(view.reachable(main))
-        numbers = {old: new for new, old in enumerate(i for i, graph in enumerate(view.graphs) if graph in called)}
-        piece = copy_network(replace(view, graphs=[view.graphs[old] for old in numbers]))
-        _renumber_callees(piece, numbers)
+        piece = copy_network(replace(view, graphs=[graph if graph in called else Graph() for graph in view.graphs]))
+        keep_called_graphs(piece, piece.main)
         for tensor in piece.main.inputs:
             tensor.data, tensor.sparsity = None, None
         for original, tensor in zip(main.tensors, piece.main.tensors, strict=True):
@@ -201,12 +200,3 @@ def _positions(tensors: Sequence[Tensor]) -> dict[Tensor, int]:
 def _ordered_as(positions: Mapping[Tensor, int], tensors: Sequence[Tensor]) -> list[Tensor]:
     """Those that are inputs or outputs of the whole graph come first, in its order."""
     return sorted(dict.fromkeys(tensors), key=lambda tensor: positions.get(tensor, inf))
-
-
-def _renumber_callees(network: Network, numbers: Mapping[int, int]) -> None:
-    for operator in (operator for graph in network.graphs for operator in graph.operators):
-        for name, value in operator.options.items():
-            if name.endswith("subgraph_index"):
-                operator.options[name] = numbers.get(value, -1)
-            elif name == "branch_subgraph_indices" and value:
-                operator.options[name] = tuple(numbers.get(index, -1) for index in value)
