@@ -1,7 +1,5 @@
 """Results are those of TFLite Micro and of LiteRT's reference kernels, unless a comment says otherwise."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -182,7 +180,7 @@ def test_the_table_of_pairs_holds_every_pair(kind, function, dtype):
 
 def test_the_final_rescale_follows_the_rounding():
     operands = quantized(np.int8([3, 4, -3, -4, 11]), 0.5), quantized(np.int8([1]), 0.25)
-    got = run_one("MUL", *operands, quantization=Quantization(1.0), numerics=replace(MICRO, rounding=Rounding.SINGLE))
+    got = run_one("MUL", *operands, quantization=Quantization(1.0), numerics=MICRO.with_rounding(Rounding.SINGLE))
     assert got.tolist() == [0, 1, 0, 0, 1]
 
 

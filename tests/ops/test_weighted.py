@@ -88,7 +88,7 @@ def test_blockwise_weights_meet_a_quantized_input():
         ("CONV_2D", [IMAGE, BOX], {"padding": "VALID", "dilation_w_factor": 9}, "does not fit"),
         ("FULLY_CONNECTED", [IMAGE, const(np.ones((2, 4), np.float32))], {}, "does not make rows"),
         ("FULLY_CONNECTED", [np.int8([[1]]), const(np.int8([[1]]))], {}, "has no quantization"),
-        ("BATCH_MATMUL", [IMAGE, IMAGE], {}, "1 columns meet 3 rows"),
+        ("BATCH_MATMUL", [IMAGE, IMAGE], {}, "inner dimensions differ, 1 and 3"),
     ],
 )
 def test_impossible_layers_are_refused(kind, operands, options, message):

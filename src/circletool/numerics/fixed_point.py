@@ -16,11 +16,11 @@ from circletool.ir import Array
 
 class Rounding(StrEnum):
     DOUBLE = "double"
-    """A 31-bit multiplier; the product is rounded (ties up), then the shift is (ties away from zero)."""
+    """MultiplyByQuantizedMultiplier: the product is rounded (ties up), and then the shift (ties away from zero)."""
     SINGLE = "single"
-    """A 31-bit multiplier and one rounding, ties up."""
+    """MultiplyByQuantizedMultiplier under TFLITE_SINGLE_ROUNDING: one rounding, ties up."""
     WIDE = "wide"
-    """For 64-bit sums: a 15-bit multiplier and one rounding, ties up."""
+    """MultiplyByQuantizedMultiplier for a 64-bit accumulator: a 15-bit multiplier and one rounding, ties up."""
     FLOAT = "float"
     """The ratio itself in float64 and one rounding, ties away from zero."""
 
@@ -30,7 +30,7 @@ def wide(values: ArrayLike) -> Array:
 
 
 def round_away(values: ArrayLike) -> Array:
-    """Round to nearest with ties away from zero, as C's `round` does, keeping the float type."""
+    """Round to nearest with ties away from zero, as TfLiteRound and C's `round` do, keeping the float type."""
     values = np.asarray(values)
     whole = np.trunc(values)
     return np.asarray(whole + np.trunc(2 * (values - whole))) if np.isfinite(values).all() else _round_finite(values)
@@ -51,18 +51,18 @@ def wrap(values: ArrayLike, bits: int) -> Array:
 
 
 def high_multiply(a: ArrayLike, b: ArrayLike, bits: int = 32) -> Array:
-    """The product of two fractions of this width, rounded (ties up) and saturated."""
+    """gemmlowp's SaturatingRoundingDoublingHighMul: the product of two Q0 numbers, with ties rounded up."""
     return np.asarray(np.minimum((wide(a) * wide(b) + 2 ** (bits - 2)) >> (bits - 1), 2 ** (bits - 1) - 1))
 
 
 def rounding_shift(values: ArrayLike, count: ArrayLike) -> Array:
-    """Divide by 2**count, with ties away from zero."""
+    """gemmlowp's RoundingDivideByPOT: divide by 2**count, with ties away from zero."""
     values, count = wide(values), wide(count)
     return np.asarray((values + ((1 << count) >> 1) - ((values < 0) & (count > 0))) >> count)
 
 
 def quantize_multiplier(ratio: ArrayLike) -> tuple[Array, Array]:
-    """(m, e) with ratio ≈ m * 2**(e - 31) and 2**30 <= m < 2**31, or (0, 0) for a ratio too small to matter."""
+    """QuantizeMultiplier: (m, e) with ratio ≈ m * 2**(e - 31) and 2**30 <= m < 2**31, or (0, 0) for a tiny ratio."""
     fraction, exponent = np.frexp(np.asarray(ratio, np.float64))
     multiplier = wide(round_away(fraction * 2**31))
     carried = multiplier == 2**31
@@ -71,14 +71,14 @@ def quantize_multiplier(ratio: ArrayLike) -> tuple[Array, Array]:
 
 
 def narrow_multiplier(multiplier: ArrayLike) -> Array:
-    """A 31-bit multiplier cut to 15 bits."""
+    """DownScaleInt32ToInt16Multiplier: a 31-bit multiplier rounded to 15 bits."""
     return np.asarray(np.minimum((wide(multiplier) + 2**15) >> 16, 2**15 - 1))
 
 
 def multiply(
     values: ArrayLike, multiplier: ArrayLike, exponent: ArrayLike, rounding: Rounding = Rounding.DOUBLE
 ) -> Array:
-    """values * multiplier * 2**(exponent - 31), in any of the integer roundings."""
+    """MultiplyByQuantizedMultiplier: values * multiplier * 2**(exponent - 31), in any of the integer roundings."""
     values, exponent = wide(values), wide(exponent)
     if rounding is Rounding.DOUBLE:
         product = high_multiply(wrap(values << np.maximum(exponent, 0), 32), multiplier)
@@ -92,7 +92,7 @@ def multiply(
 class Rescale:
     """Multiplies integers by a ratio, or by one ratio per index of the last axis.
 
-    A `divisor` is folded into the quantized multiplier, truncating it, as the runtimes' MEAN does.
+    A `divisor` is folded into the quantized multiplier, truncating it, as QuantizedMeanOrSum does.
     """
 
     def __init__(self, ratio: ArrayLike, rounding: Rounding = Rounding.DOUBLE, divisor: int = 1) -> None:
@@ -106,6 +106,14 @@ class Rescale:
         if divisor > 1:
             shift = np.minimum(min(divisor.bit_length() - 1, 32), 31 + self.exponent)
             self.multiplier, self.exponent = wide((self.multiplier << shift) // divisor), wide(self.exponent - shift)
+
+    @classmethod
+    def of(cls, multiplier: ArrayLike, exponent: ArrayLike, rounding: Rounding = Rounding.DOUBLE) -> "Rescale":
+        """From a multiplier that is already quantized, as TOSA's are."""
+        rescale = cls(0, rounding)
+        rescale.multiplier, rescale.exponent = wide(multiplier), wide(exponent)
+        rescale.ratio = np.asarray(rescale.multiplier * 2.0 ** (rescale.exponent - 31))
+        return rescale
 
     def __call__(self, values: ArrayLike) -> Array:
         if self.rounding is Rounding.FLOAT:
@@ -130,6 +138,6 @@ class Rescale:
 
 
 def power_of_two(scale: float) -> int | None:
-    """The exponent, if the scale is as near to a power of two as the runtimes ask."""
+    """CheckedLog2: the exponent, if the scale is nearly a power of two."""
     exponent = log2(scale)
     return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None

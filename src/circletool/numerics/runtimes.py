@@ -1,68 +1,102 @@
-"""Every way in which the runtimes' results differ. Kernels ask this table and never test a runtime's name."""
+"""Every way in which the runtimes' results differ. Definitions ask `Arithmetic`, and never test a runtime's name."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from circletool.errors import InputError
+from circletool.ir import DType
 from circletool.numerics.fixed_point import Rounding
 
 
 @dataclass(frozen=True, slots=True)
-class Numerics:
-    name: str
-    rounding: Rounding
-    """How a kernel rescales its 32-bit result, unless a field below says otherwise."""
-    fully_connected_rounding: Rounding
-    """FULLY_CONNECTED. DOUBLE becomes WIDE where the sum has 64 bits."""
-    adds_by_shifting: bool
+class Arithmetic:
+    """How one operator computes. The defaults are those of TFLite Micro."""
+
+    rounding: Rounding = Rounding.DOUBLE
+    """Of every rescale. DOUBLE becomes WIDE where the accumulator has 64 bits."""
+    constant_precision: str = "float64"
+    """The float type in which HARD_SWISH divides its scales, and in which int16 SOFTMAX makes its tables."""
+    uses_table: bool = False
+    """8-bit LOGISTIC and TANH and int16 RSQRT sample the real function, and do not use fixed-point arithmetic."""
+    adds_by_shifting: bool = False
     """int16 ADD and SUB with `pot_scale_int16` and power-of-two scales shift instead of multiplying."""
-    int32_add_activates: bool
-    """ADD of plain int32 applies its fused activation."""
-    relu6_rescales: bool
+    applies_activation: bool = True
+    """ADD applies its fused activation."""
+    relu6_rescales: bool = False
     """RELU6 respects the output's scale and zero point."""
-    sigmoid_from_table: bool
-    """8-bit LOGISTIC and TANH come from a float32 table, not from fixed-point arithmetic."""
-    elu_uses_expm1: bool
-    hard_swish_ratios: str
-    """The float type in which HARD_SWISH divides its scales."""
-    softmax_tables: str
-    """The float type in which int16 SOFTMAX builds its tables."""
-    rsqrt_from_table: bool
-    """int16 RSQRT interpolates in a table."""
-    lstm_in_fixed_point: bool
+    elu_uses_expm1: bool = False
+    lstm_in_fixed_point: bool = False
     """Integer LSTMs use 16-bit fixed-point sigmoid and tanh and float32 ratios, not tables and float64 ratios."""
-    packs_detections: bool
+    packs_detections: bool = True
     """TFLite_Detection_PostProcess with one class gives each detection one slot, not `max_classes_per_detection`."""
 
 
+@dataclass(frozen=True, slots=True)
+class Override:
+    """Changes to the arithmetic of some operators, if their first inputs have these types."""
+
+    kinds: tuple[str, ...]
+    dtypes: tuple[DType, ...]
+    changes: Mapping[str, Any]
+
+
+def override(kinds: str, *dtypes: DType, **changes: Any) -> Override:
+    return Override(tuple(kinds.split()), dtypes, changes)
+
+
+@dataclass(frozen=True, eq=False)
+class Numerics:
+    """A runtime's arithmetic, as a base and overrides, of which the later ones win."""
+
+    name: str
+    title: str
+    """How prose names the runtime."""
+    base: Arithmetic
+    overrides: tuple[Override, ...] = ()
+
+    def of(self, kind: str, dtypes: Sequence[DType | None]) -> Arithmetic:
+        """For an operator of this kind whose inputs have these types."""
+        arithmetic = self.base
+        for entry in self.overrides:
+            if kind in entry.kinds and tuple(dtypes[: len(entry.dtypes)]) == entry.dtypes:
+                arithmetic = replace(arithmetic, **entry.changes)
+        return arithmetic
+
+    def with_rounding(self, rounding: Rounding) -> "Numerics":
+        """The same runtime if every operator rounded like this, as a build with TFLITE_SINGLE_ROUNDING does."""
+        overrides = [replace(entry, changes={**entry.changes, "rounding": rounding}) for entry in self.overrides]
+        return replace(self, base=replace(self.base, rounding=rounding), overrides=tuple(overrides))
+
+
 MICRO = Numerics(
-    name="micro",
-    rounding=Rounding.DOUBLE,
-    fully_connected_rounding=Rounding.DOUBLE,
-    adds_by_shifting=False,
-    int32_add_activates=False,
-    relu6_rescales=False,
-    sigmoid_from_table=False,
-    elu_uses_expm1=False,
-    hard_swish_ratios="float64",
-    softmax_tables="float32",
-    rsqrt_from_table=False,
-    lstm_in_fixed_point=False,
-    packs_detections=True,
+    "micro",
+    "TFLite Micro",
+    Arithmetic(),
+    (
+        override("ADD", DType.INT32, applies_activation=False),
+        override("SOFTMAX", DType.INT16, constant_precision="float32"),
+        # Only LiteRT runs these types, so they have its arithmetic.
+        override("HARD_SWISH", DType.UINT8, constant_precision="float32"),
+        override("LOGISTIC TANH", DType.UINT8, uses_table=True),
+    ),
 )
 LITERT = Numerics(
-    name="litert",
-    rounding=Rounding.DOUBLE,
-    fully_connected_rounding=Rounding.FLOAT,
-    adds_by_shifting=True,
-    int32_add_activates=True,
-    relu6_rescales=True,
-    sigmoid_from_table=True,
-    elu_uses_expm1=True,
-    hard_swish_ratios="float32",
-    softmax_tables="float64",
-    rsqrt_from_table=True,
-    lstm_in_fixed_point=True,
-    packs_detections=False,
+    "litert",
+    "LiteRT",
+    Arithmetic(
+        uses_table=True,
+        adds_by_shifting=True,
+        relu6_rescales=True,
+        elu_uses_expm1=True,
+        lstm_in_fixed_point=True,
+        packs_detections=False,
+    ),
+    (
+        override("FULLY_CONNECTED", DType.INT8, rounding=Rounding.FLOAT),
+        override("FULLY_CONNECTED", DType.INT16, DType.INT8, rounding=Rounding.FLOAT),
+        override("HARD_SWISH", constant_precision="float32"),
+    ),
 )
 RUNTIMES = {numerics.name: numerics for numerics in (MICRO, LITERT)}
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from circletool.backends.numpy.workspace import Workspace
 from circletool.errors import InvalidModelError, UnsupportedError
 from circletool.ir import Array, DType, Format, Operator, Quantization, Shape, TensorType
-from circletool.numerics.runtimes import Numerics
+from circletool.numerics.fixed_point import Rescale, Rounding
+from circletool.numerics.runtimes import Arithmetic, Numerics
 from circletool.ops.operands import Operand
 
 
@@ -63,10 +65,14 @@ class Op:
     """The operator itself, once there is one; it can key state in `host.resources`."""
     notes: list[str] = field(default_factory=list)
     """Oddities that do not stop the operator from running; `verify` reports them."""
+    arithmetic: Arithmetic = field(init=False)
+    """How the chosen runtime computes this operator on these types."""
 
-    @property
-    def numerics(self) -> Numerics:
-        return self.host.numerics
+    def rescale(self, scale: ArrayLike, to_scale: float = 1.0, *, wide: bool = False, divisor: int = 1) -> Rescale:
+        """From integers at `scale` to integers at `to_scale`. `wide` is for a 64-bit accumulator."""
+        rounding = self.arithmetic.rounding
+        rounding = Rounding.WIDE if wide and rounding is Rounding.DOUBLE else rounding
+        return Rescale(np.asarray(scale, np.float64) / to_scale, rounding, divisor)
 
     def require(self, condition: object, fault: str) -> None:
         """A rule on shapes, values or options."""

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
+from circletool.backends import Kernel
 from circletool.errors import CircletoolError, InvalidModelError
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops.context import Op, Subgraph
 from circletool.ops.operands import Operand
-from circletool.ops.prepared import Kernel, Prepared
+from circletool.ops.prepared import Prepared
 
 
 def call(op: Op, key: int | str, arguments: Sequence[Operand]) -> Prepared:

@@ -78,6 +78,7 @@ class Definition:
                     main.dtype not in self.complete_for, f"{main.name} must be {' or '.join(self.types)}, got {main}"
                 )
                 raise UnsupportedError(f"{main.name} is {main}; it runs on {', '.join(self.types)}")
+        op.arithmetic = op.host.numerics.of(self.kind, [x.dtype if x else None for x in bound])
         prepared = self.function(op, *bound, **self._keywords(op, options))
         if not op.building:
             count = len(prepared.types)

@@ -8,7 +8,7 @@ from circletool.ir import Array, TensorType
 
 
 class ValueNeededError(Exception):
-    """A definition asked for a value that only a run will bring; it is prepared again then."""
+    """A definition asked for the value of a non-constant input. It is prepared again when a run has that value."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -39,7 +39,7 @@ class State(Operand):
 
 
 class Weights(Operand):
-    """Packed when the kernel is made, so read `value` only inside `Lazy`. The kernel does not receive it."""
+    """Packed when the kernel is made, so a definition must read `value` lazily. The kernel does not receive it."""
 
 
 class Const(Operand):

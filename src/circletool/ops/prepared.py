@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from circletool.backends import Kernel
+from circletool.backends.numpy.kernels import make_kernel
+from circletool.backends.numpy.workspace import Workspace
 from circletool.ir import TensorType
+from circletool.primitives import Primitive
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +22,8 @@ class Lazy:
 @dataclass(frozen=True, slots=True)
 class Prepared:
     result: TensorType | Sequence[TensorType]
-    run: Kernel | Lazy
+    run: Primitive | Kernel | Lazy
+    """A primitive where one fits, and otherwise a NumPy function."""
     dynamic: bool = False
     """The shapes in `result` are a guess, because they depend on the data."""
     pure: bool = True
@@ -31,12 +35,21 @@ class Prepared:
     needs_data: bool = True
     """False if the result follows from types alone, as SHAPE's does; the kernel must then accept None."""
 
+    @classmethod
+    def of(cls, primitive: Primitive, batchable: bool = True) -> "Prepared":
+        return cls(primitive.result, primitive, batchable=batchable)
+
     @property
     def types(self) -> tuple[TensorType, ...]:
         return (self.result,) if isinstance(self.result, TensorType) else tuple(self.result)
 
-    def kernel(self) -> Kernel:
-        if not isinstance(self.run, Lazy):
+    @property
+    def primitive(self) -> Primitive | None:
+        return self.run if isinstance(self.run, Primitive) else None
+
+    def kernel(self, workspace: Workspace | None = None) -> Kernel:
+        """The NumPy kernel. Kernels that never run at the same time can share a workspace."""
+        if not isinstance(self.run, Lazy | Primitive):
             return self.run
         with np.errstate(all="ignore"):
-            return self.run.make()
+            return self.run.make() if isinstance(self.run, Lazy) else make_kernel(self.run, workspace or Workspace())

@@ -23,12 +23,12 @@ def make_step(bound: Bound, operands: list[Operand | None], inputs: list[int], o
     inputs = inputs + [-1] * (len(entries) - len(inputs))
     packed = (x for x, entry in zip(operands, entries, strict=False) if x and not entry.reaches_kernel)
     if bound.prepared and all(x.is_constant for x in packed):
-        return _fixed_step(bound.prepared, entries, inputs, outputs)
+        return _fixed_step(bound.prepared, entries, inputs, outputs, host)
     return _AdaptiveStep(bound, operands, entries, inputs, outputs, host)
 
 
-def _fixed_step(prepared: Prepared, entries: list[Input], inputs: list[int], outputs: list[int]) -> Step:
-    kernel = prepared.kernel()
+def _fixed_step(prepared: Prepared, entries: list[Input], inputs: list[int], outputs: list[int], host: Host) -> Step:
+    kernel = prepared.kernel(host.workspace)
     data = [index for index, entry in zip(inputs, entries, strict=True) if entry.reaches_kernel]
     states = [index for index, entry in zip(inputs, entries, strict=True) if entry.role is State and index >= 0]
 
@@ -94,4 +94,4 @@ class _AdaptiveStep:
         prepared = prepare(Bound(self.bound.operator, self.bound.definition), operands, self.host)
         for result in prepared.types:
             result.check_size(max((x.size for x in operands if x), default=0))
-        return _fixed_step(prepared, self.entries, self.inputs, self.outputs)
+        return _fixed_step(prepared, self.entries, self.inputs, self.outputs, self.host)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from circletool.backends.numpy.windows import Axis
+from circletool.primitives import Axis
 from circletool.targets.rules import Use
 
 CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"

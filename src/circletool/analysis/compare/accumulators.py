@@ -40,8 +40,7 @@ class Sums:
         self.scales = x.quantization.scales[0], weights.quantization.scales, trial.output.quantization.scales[0]
         source, each, target = (np.asarray(scale, np.float64) for scale in self.scales)
         self.ratio: Array = source * each / target
-        dense = trial.operator.kind == "FULLY_CONNECTED"
-        self.rounding = trial.numerics.fully_connected_rounding if dense else trial.numerics.rounding
+        self.rounding = trial.numerics.of(trial.operator.kind, [x.dtype, weights.dtype]).rounding
         if self.rounding is Rounding.DOUBLE and x.dtype is DType.INT16 and not (bias and bias.dtype is DType.INT32):
             self.rounding = Rounding.WIDE
 

@@ -37,7 +37,6 @@ _ROUNDINGS = {
     Rounding.SINGLE: "single rounding of the product with a 31-bit multiplier",
     Rounding.FLOAT: "float rounding: the sum times the ratio in float64",
 }
-_RUNTIME_NAMES = {"micro": "TFLite Micro's", "litert": "LiteRT's"}
 
 
 def hypotheses(trial: Trial) -> Iterator[Hypothesis]:
@@ -116,12 +115,12 @@ def _result_of(trial: Trial) -> Callable[[], Array]:
 
 
 def _numerics(trial: Trial) -> Iterator[Hypothesis]:
-    for name, numerics in RUNTIMES.items():
-        description = f"the arithmetic of {_RUNTIME_NAMES[name]} reference kernel"
+    for numerics in RUNTIMES.values():
+        description = f"the arithmetic of {numerics.title}'s reference kernel"
         yield Hypothesis(OTHER_KERNEL, description, _result_of(replace(trial, numerics=numerics)))
     if trial.output.dtype.is_integer:
         for rounding, description in _ROUNDINGS.items():
-            numerics = replace(trial.numerics, rounding=rounding, fully_connected_rounding=rounding)
+            numerics = trial.numerics.with_rounding(rounding)
             yield Hypothesis(ROUNDING, description, _result_of(replace(trial, numerics=numerics)))
 
 

@@ -1,1 +1,1 @@
-"""Convolutions, matrix products and pools, which circle and TOSA share. Integer sums go through BLAS too."""
+"""NumPy kernels for every primitive; they are the arbiter of other back ends. Integer products go through BLAS too."""

@@ -16,13 +16,13 @@ LONG_LOOP = 1024
 """NumPy buffers an inner loop that is shorter than its buffer size, so runs set that size to this."""
 
 
-class Finish(Protocol):
-    """The end of a kernel: from sums to results."""
+class Stage(Protocol):
+    """An output stage as NumPy calls."""
 
     @property
     def dtype(self) -> np.dtype[Any]: ...
 
-    def bind(self, sums: Array) -> tuple[list[Call], Store]:
+    def bind(self, acc: Array) -> tuple[list[Call], Store]:
         """For a work buffer [rows, channels]: calls that may change it, then one that fills an array like it."""
 
 

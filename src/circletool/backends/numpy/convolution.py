@@ -1,4 +1,4 @@
-"""Sliding-window sums and matrix products, in tiles that stay in the cache."""
+"""Convolutions and fully connected layers, in tiles that stay in the cache."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -9,27 +9,28 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from circletool.backends import Kernel
-from circletool.backends.numpy.calls import Call, Finish, Store, gather
-from circletool.backends.numpy.filters import SMALL_PRODUCT, Filter
-from circletool.backends.numpy.windows import Axis, Canvas, Window, output_shape
+from circletool.backends.numpy.calls import Call, Stage, Store, gather
+from circletool.backends.numpy.packed_weights import SMALL_PRODUCT, PackedWeights
+from circletool.backends.numpy.padded_input import PaddedInput
 from circletool.backends.numpy.workspace import Workspace, aligned
 from circletool.ir import Array, Shape
 from circletool.limits import limits
+from circletool.primitives.windows import Axis, Window, output_shape
 
-Summation: TypeAlias = Callable[[Array], tuple[list[Call], Array]]
-"""For a tile of the windows: calls that sum it, and the work buffer [rows, channels] that they fill."""
+Accumulation: TypeAlias = Callable[[Array], tuple[list[Call], Array]]
+"""For a tile of the windows: calls that accumulate it, and the work buffer [rows, channels] that they fill."""
 
 _TILE_BYTES = 2**20
 """Half of this is as fast on one thread, but shorter calls make two threads wait for the interpreter lock."""
 _LEAST_TILE_ROWS = 128
 """BLAS packs the weights again for each tile, which fewer rows would not repay."""
-_FINISH_BYTES = 12
-"""For each result: a float32 sum and a float64 copy of it."""
+_STAGE_BYTES = 12
+"""For each result: a float32 accumulator and a float64 copy of it."""
 
 
-def dense(shape: Shape, weights: Filter, finish: Finish, workspace: Workspace) -> Kernel:
+def dense(shape: Shape, weights: PackedWeights, stage: Stage, workspace: Workspace) -> Kernel:
     """Any input, seen as rows of the weights' terms, to a result of `shape`."""
-    terms, channels, dtype = len(weights.matrix), weights.channels, finish.dtype
+    terms, channels, dtype = len(weights.matrix), weights.channels, stage.dtype
     if not prod(shape):
         return lambda x: np.empty(shape, dtype)
     limits.check_terms(prod(shape), terms)
@@ -38,14 +39,14 @@ def dense(shape: Shape, weights: Filter, finish: Finish, workspace: Workspace) -
     @cache
     def bind(size: int) -> tuple[Store, list[Call], Store]:
         rows = workspace.array("rows", (size, terms), weights.dtype)
-        calls, sums = weights.product(rows, workspace)
-        ending, store = finish.bind(sums)
-        if weights.reach is not None or dtype != weights.dtype:
-            return partial(rows.__setitem__, ...), calls + ending, store
+        calls, acc = weights.product(rows, workspace)
+        stage_calls, store = stage.bind(acc)
+        if weights.bounds is not None or dtype != weights.dtype:
+            return partial(rows.__setitem__, ...), calls + stage_calls, store
         # Floats need no conversion, so they are multiplied where they lie.
         stacked, matrix = weights.stacked(size), weights.matrix
-        out = sums.reshape(*stacked[:-1], channels)
-        return lambda source: np.matmul(source.reshape(stacked), matrix, out), ending, store
+        out = acc.reshape(*stacked[:-1], channels)
+        return lambda source: np.matmul(source.reshape(stacked), matrix, out), stage_calls, store
 
     tiles = [(part, *bind(part.stop - part.start)) for part in _runs(count, _tile_rows(terms, weights), 16)]
 
@@ -64,70 +65,69 @@ def dense(shape: Shape, weights: Filter, finish: Finish, workspace: Workspace) -
     return _untiled(lambda x: load(x.reshape(count, terms)), calls, store, shape, dtype)
 
 
-def convolution(shape: Shape, window: Window, weights: Filter, finish: Finish, workspace: Workspace) -> Kernel:
-    """`weights` are [channels out, *kernel, channels in]; with fewer of those than the input has, it is grouped.
-
-    A grouped filter must not be `splittable`.
-    """
+def convolution(shape: Shape, window: Window, weights: PackedWeights, stage: Stage, workspace: Workspace) -> Kernel:
+    """If the weights have fewer input channels than the input, it is grouped, and they must not be `splittable`."""
     terms, groups = len(weights.matrix), shape[-1] // weights.shape[-1]
     if groups == 1 and all(axis.kernel == axis.stride == 1 and axis.output == axis.size for axis in window):
-        return dense(output_shape(shape[0], window, weights.channels), weights, finish, workspace)
+        return dense(output_shape(shape[0], window, weights.channels), weights, stage, workspace)
     if groups == weights.channels == shape[-1] > 1 and len(window) == 2:
-        summation, row_terms = _depthwise(window, weights, workspace), weights.channels
+        accumulation, row_terms = _depthwise(window, weights, workspace), weights.channels
     elif groups > 1:
-        summation, row_terms = _grouped(window, weights, groups, workspace), groups * terms
+        accumulation, row_terms = _grouped(window, weights, groups, workspace), groups * terms
     elif _shares_rows(window, weights):
-        summation, row_terms = partial(_by_strips, window[0], weights, workspace), terms // window[0].kernel
+        accumulation, row_terms = partial(_by_strips, window[0], weights, workspace), terms // window[0].kernel
     else:
-        summation, row_terms = partial(_unfolded, weights, workspace), terms
-    return _sliding(shape, window, weights, summation, _tile_rows(row_terms, weights), finish, workspace)
+        accumulation, row_terms = partial(_im2col, weights, workspace), terms
+    return _sliding(shape, window, weights, accumulation, _tile_rows(row_terms, weights), stage, workspace)
 
 
-def _unfolded(weights: Filter, workspace: Workspace, windows: Array) -> tuple[list[Call], Array]:
-    unfolded = workspace.array("rows", windows.shape, weights.dtype)
-    calls, sums = weights.product(unfolded.reshape(-1, len(weights.matrix)), workspace)
-    return [gather(unfolded, windows), *calls], sums
+def _im2col(weights: PackedWeights, workspace: Workspace, windows: Array) -> tuple[list[Call], Array]:
+    patches = workspace.array("rows", windows.shape, weights.dtype)
+    calls, acc = weights.product(patches.reshape(-1, len(weights.matrix)), workspace)
+    return [gather(patches, windows), *calls], acc
 
 
-def _shares_rows(window: Window, weights: Filter) -> bool:
+def _shares_rows(window: Window, weights: PackedWeights) -> bool:
     """Whether windows overlap vertically, and a row of the result is a product that BLAS does well alone."""
     vertical, width = window[0], window[-1].output
     overlap = len(window) == 2 and vertical.dilation == 1 and vertical.stride < vertical.kernel
     return overlap and (width >= _LEAST_TILE_ROWS // 2 or (width >= 4 and width * weights.matrix.size <= SMALL_PRODUCT))
 
 
-def _by_strips(vertical: Axis, weights: Filter, workspace: Workspace, windows: Array) -> tuple[list[Call], Array]:
+def _by_strips(
+    vertical: Axis, weights: PackedWeights, workspace: Workspace, windows: Array
+) -> tuple[list[Call], Array]:
     """Each column of windows is copied once, as a strip. A window is then a run of its strip, which BLAS can stride."""
     batch, height, width, _, *patch = windows.shape
     image_step, _, column_step, row_step, *patch_steps = windows.strides
     shape = (batch, width, (height - 1) * vertical.stride + vertical.kernel, *patch)
     strips = workspace.array("rows", shape, weights.dtype)
     steps = (strips.strides[0], vertical.stride * strips.strides[2], strips.strides[1], strips.itemsize)
-    calls, sums = weights.product(as_strided(strips, (batch, height, width, len(weights.matrix)), steps), workspace)
-    return [gather(strips, as_strided(windows, shape, (image_step, column_step, row_step, *patch_steps))), *calls], sums
+    calls, acc = weights.product(as_strided(strips, (batch, height, width, len(weights.matrix)), steps), workspace)
+    return [gather(strips, as_strided(windows, shape, (image_step, column_step, row_step, *patch_steps))), *calls], acc
 
 
-def _grouped(window: Window, weights: Filter, groups: int, workspace: Workspace) -> Summation:
+def _grouped(window: Window, weights: PackedWeights, groups: int, workspace: Workspace) -> Accumulation:
     terms = len(weights.matrix)
     matrices = weights.matrix.reshape(terms, groups, -1).transpose(1, 0, 2).copy()
 
-    def summation(windows: Array) -> tuple[list[Call], Array]:
+    def accumulation(windows: Array) -> tuple[list[Call], Array]:
         by_group = np.moveaxis(windows.reshape(*windows.shape[:-1], groups, -1), -2, 0)
-        unfolded = workspace.array("rows", by_group.shape, weights.dtype)
-        sums = workspace.array("sums", (prod(windows.shape[: 1 + len(window)]), weights.channels), weights.dtype)
-        sums_by_group = sums.reshape(len(sums), groups, -1).transpose(1, 0, 2)
-        product = partial(np.matmul, unfolded.reshape(groups, -1, terms), matrices, sums_by_group)
-        return [partial(np.copyto, unfolded, by_group), product], sums
+        patches = workspace.array("rows", by_group.shape, weights.dtype)
+        acc = workspace.array("accumulators", (prod(windows.shape[: 1 + len(window)]), weights.channels), weights.dtype)
+        acc_by_group = acc.reshape(len(acc), groups, -1).transpose(1, 0, 2)
+        product = partial(np.matmul, patches.reshape(groups, -1, terms), matrices, acc_by_group)
+        return [partial(np.copyto, patches, by_group), product], acc
 
-    return summation
+    return accumulation
 
 
-def _depthwise(window: Window, weights: Filter, workspace: Workspace) -> Summation:
-    """Too few terms meet in a sum for BLAS to help, so `einsum` does it, with a row of the image as its inner loop."""
+def _depthwise(window: Window, weights: PackedWeights, workspace: Workspace) -> Accumulation:
+    """An accumulator has too few terms for BLAS to help, so this uses `einsum`, with an image row as its inner loop."""
     (vertical, horizontal), channels = window, weights.channels
     kernel = aligned(np.tile(weights.matrix.reshape(vertical.kernel, horizontal.kernel, channels), horizontal.output))
 
-    def summation(windows: Array) -> tuple[list[Call], Array]:
+    def accumulation(windows: Array) -> tuple[list[Call], Array]:
         batch, height, width, *taps, _ = windows.shape
         image_step, row_step, column_step, down, across, item = windows.strides
         calls, line = [], width * channels
@@ -140,31 +140,39 @@ def _depthwise(window: Window, weights: Filter, workspace: Workspace) -> Summati
             windows, (image_step, step, across, *_) = columns, columns.strides
             row_step, down = step * vertical.stride, step * vertical.dilation
         lines = as_strided(windows, (batch, *taps, height, line), (image_step, down, across, row_step, item))
-        sums = workspace.array("sums", (batch, height, line), weights.dtype)
-        calls.append(partial(np.einsum, "nijhx,ijx->nhx", lines, kernel, out=sums))
-        return calls, sums.reshape(-1, channels)
+        acc = workspace.array("accumulators", (batch, height, line), weights.dtype)
+        calls.append(partial(np.einsum, "nijhx,ijx->nhx", lines, kernel, out=acc))
+        return calls, acc.reshape(-1, channels)
 
-    return summation
+    return accumulation
 
 
 def _sliding(
-    shape: Shape, window: Window, weights: Filter, summation: Summation, rows: int, finish: Finish, workspace: Workspace
+    shape: Shape,
+    window: Window,
+    weights: PackedWeights,
+    accumulation: Accumulation,
+    rows: int,
+    stage: Stage,
+    workspace: Workspace,
 ) -> Kernel:
-    result_shape, dtype = output_shape(shape[0], window, weights.channels), finish.dtype
+    result_shape, dtype = output_shape(shape[0], window, weights.channels), stage.dtype
     if not prod(result_shape):
         return lambda x: np.empty(result_shape, dtype)
     limits.check_terms(prod(result_shape), len(weights.matrix))
-    canvas = Canvas(shape, window, weights.padding, weights.dtype, workspace)
-    interior, crop, flat_shape = canvas.interior, canvas.crop, (-1, weights.channels)
-    tiles, endings, start = [], {}, 0
+    padded = PaddedInput(shape, window, weights.padding, weights.dtype, workspace)
+    interior, crop, flat_shape = padded.interior, padded.crop, (-1, weights.channels)
+    tiles, bound_stages, start = [], {}, 0
     for index in _tiles(result_shape[:-1], rows):
-        calls, sums = summation(canvas.windows[index])
-        if len(sums) not in endings:
-            endings[len(sums)] = sums, *finish.bind(sums)
-        bound_sums, ending, store = endings[len(sums)]
-        assert np.shares_memory(sums, bound_sums), "the first tile is the largest, so the workspace cannot have moved"
-        tiles.append((slice(start, start + len(sums)), (calls if start else canvas.borders + calls) + ending, store))
-        start += len(sums)
+        calls, acc = accumulation(padded.windows[index])
+        if len(acc) not in bound_stages:
+            bound_stages[len(acc)] = acc, *stage.bind(acc)
+        bound_acc, stage_calls, store = bound_stages[len(acc)]
+        assert np.shares_memory(acc, bound_acc), "the first tile is the largest, so the workspace cannot have moved"
+        tiles.append(
+            (slice(start, start + len(acc)), (calls if start else padded.borders + calls) + stage_calls, store)
+        )
+        start += len(acc)
 
     def run(x: Array) -> Array:
         interior[...] = x[crop]
@@ -182,7 +190,7 @@ def _sliding(
 
 
 def _untiled(load: Store, calls: list[Call], store: Store, shape: Shape, dtype: np.dtype[Any]) -> Kernel:
-    """In a small layer even the slicing of tiles shows."""
+    """In a small layer, even slicing the tiles takes a measurable share of the time."""
     flat_shape = (prod(shape[:-1]), shape[-1])
 
     def run(x: Array) -> Array:
@@ -195,8 +203,8 @@ def _untiled(load: Store, calls: list[Call], store: Store, shape: Shape, dtype: 
     return run
 
 
-def _tile_rows(terms: int, weights: Filter) -> int:
-    rows = _TILE_BYTES // (4 * terms + _FINISH_BYTES * weights.channels)
+def _tile_rows(terms: int, weights: PackedWeights) -> int:
+    rows = _TILE_BYTES // (4 * terms + _STAGE_BYTES * weights.channels)
     return max(rows, _LEAST_TILE_ROWS * (1 if weights.matrix.nbytes < _TILE_BYTES else 4))
 
 
@@ -206,10 +214,10 @@ def _runs(count: int, most: int, multiple: int = 1) -> list[slice]:
     return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 
 
-def _tiles(places: Shape, most: int) -> Iterator[tuple[slice, ...]]:
-    """Blocks of whole rows, of about `most` places, that follow each other in memory."""
-    inner = prod(places[1:])
-    if inner <= 1.5 * most or len(places) == 2:
-        yield from ((part,) for part in _runs(places[0], max(1, most // inner)))
+def _tiles(pixels: Shape, most: int) -> Iterator[tuple[slice, ...]]:
+    """Blocks of whole rows, of about `most` output pixels, that follow each other in memory."""
+    inner = prod(pixels[1:])
+    if inner <= 1.5 * most or len(pixels) == 2:
+        yield from ((part,) for part in _runs(pixels[0], max(1, most // inner)))
     else:
-        yield from ((slice(i, i + 1), *rest) for i in range(places[0]) for rest in _tiles(places[1:], most))
+        yield from ((slice(i, i + 1), *rest) for i in range(pixels[0]) for rest in _tiles(pixels[1:], most))

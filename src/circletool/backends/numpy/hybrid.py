@@ -23,8 +23,8 @@ def _symmetric(rows: Array) -> tuple[Array, Array]:
 
 def _asymmetric(rows: Array) -> tuple[Array, Array]:
     low, high = rows.min(axis=-1, keepdims=True, initial=0), rows.max(axis=-1, keepdims=True, initial=0)
-    step = np.where(low == high, 1, (high - low).astype(np.float64) / 255)
-    below, above = low / step, high / step
+    exact_scale = np.where(low == high, 1, (high - low).astype(np.float64) / 255)
+    below, above = low / exact_scale, high / exact_scale
     ideal = np.where(128 + np.abs(below) < 127 + np.abs(above), -128 - below, 127 - above)
-    zero_point, scale = np.clip(round_away(ideal), -128, 127).astype(np.float32), step.astype(np.float32)
+    zero_point, scale = np.clip(round_away(ideal), -128, 127).astype(np.float32), exact_scale.astype(np.float32)
     return np.clip(round_away(zero_point + rows * (np.float32(1) / scale)), -128, 127) - zero_point, scale

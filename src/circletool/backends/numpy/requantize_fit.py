@@ -1,6 +1,6 @@
-"""A search for float32 numbers with which (sum + shift) * slope + offset has its steps at given sums.
+"""A search for float32 numbers with which floor((acc + shift) * slope + offset) changes at given accumulators.
 
-float32 is barely precise enough, so the obvious numbers put a step in the wrong place in some channels. Their
+float32 is barely precise enough, so the obvious numbers put a threshold in the wrong place in some channels. Their
 neighbours round in other ways, and a few tries nearly always find ones that fit. What is found is still proved.
 """
 
@@ -12,19 +12,19 @@ from circletool.ir import Array
 
 _SLOPE_ULPS = (0, 1, -1, 2, -2)
 _PIVOTS = (None, 64.3, 56.9, 71.1, 49.7, 83.3, 40.1, 99.7, 30.7, 120.1)
-"""The results at which the shifted sum is to be zero, since small products have small errors. None is no shift."""
+"""The results at which the shifted accumulator is zero, since small products have small errors. None is no shift."""
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def fitted_line(sums: Array, levels: Array, ends: tuple[int, int], slope: Array, bias: Array) -> list[Array] | None:
-    """Each channel's shift, slope and offset, such that `sums` [points, channels] give `levels`, clamped to `ends`."""
-    # A float32 sum reaches a level from half a unit in the last place below it.
+def fitted_line(acc: Array, levels: Array, ends: tuple[int, int], slope: Array, bias: Array) -> list[Array] | None:
+    """Each channel's shift, slope and offset, such that `acc` [points, channels] give `levels`, clamped to `ends`."""
+    # A float32 value reaches a level from half a unit in the last place below it.
     marks = np.arange(257, dtype=np.float32)
     thresholds = (marks.astype(np.float64) + np.nextafter(marks, np.float32(0))) / 2
     thresholds[: ends[0] + 1], thresholds[ends[1] + 1 :] = -np.inf, np.inf
     floors, ceilings = thresholds[levels], thresholds[levels + 1]
     line, pending = np.zeros((3, bias.size), np.float32), np.arange(bias.size)
-    points, nearest = sums.astype(np.float32), slope.astype(np.float32).view(np.int32)
+    points, nearest = acc.astype(np.float32), slope.astype(np.float32).view(np.int32)
     for pivot, ulps in product(_PIVOTS, _SLOPE_ULPS):
         shift = (
             np.float32(0) if pivot is None else np.round(bias - pivot / np.maximum(slope, 2**-16)).astype(np.float32)

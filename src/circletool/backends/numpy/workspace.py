@@ -30,7 +30,7 @@ class Workspace:
         return region[:size].view(dtype).reshape(shape)
 
     def kept(self, key: Hashable, shape: Shape, fill: float, dtype: type) -> Array:
-        """An array that only kernels with an equal key write to, so what they all leave alone stays `fill`."""
+        """An array that only kernels with an equal key write to, so elements that none of them writes stay `fill`."""
         if (key := (key, shape, fill, dtype)) not in self._kept:
             if len(self._kept) == _MOST_KEPT:
                 self._kept.clear()

@@ -8,6 +8,7 @@ import numpy as np
 
 from circletool.ir import Array, DType, Quantization
 from circletool.numerics import fixed_functions
+from circletool.numerics.curves import Sigmoid16
 from circletool.numerics.fixed_point import (
     high_multiply,
     multiply,
@@ -18,9 +19,9 @@ from circletool.numerics.fixed_point import (
     saturate,
 )
 from circletool.numerics.special import erf
-from circletool.numerics.tables import RealFunction, in_float64, sigmoid16, tanh16
+from circletool.numerics.tables import RealFunction, in_float64
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.common.elementwise import is_near, plain, sampled, tabulated
+from circletool.ops.circle.common.elementwise import is_near, plain, real_lookup, sampled, tabulated
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 
 _REALS = (*FLOATS, *QUANTIZED)
@@ -34,14 +35,14 @@ class _Curve:
     real: RealFunction
     fixed: Callable[[Array, int], Array]
     shift: int
-    """From a 32-bit fraction to the steps of an 8-bit result."""
-    table: Callable[[Array], Array]
+    """From Q0.31 to the LSBs of an 8-bit result."""
+    is_tanh: bool
     powers: tuple[int, ...]
     """An int16 scale that is nearly 2**power counts as exactly that."""
 
 
-_SIGMOID = _Curve(lambda real: 1 / (1 + in_float64(np.exp)(-real)), fixed_functions.sigmoid, 23, sigmoid16, (-12,))
-_TANH = _Curve(in_float64(np.tanh), fixed_functions.tanh, 24, tanh16, (-12, -11))
+_SIGMOID = _Curve(lambda real: 1 / (1 + in_float64(np.exp)(-real)), fixed_functions.sigmoid, 23, False, (-12,))
+_TANH = _Curve(in_float64(np.tanh), fixed_functions.tanh, 24, True, (-12, -11))
 
 
 @CIRCLE.operator("LOGISTIC", _REALS)
@@ -50,7 +51,7 @@ def logistic(op: Op, x: Operand) -> Prepared:
     if x.dtype.is_float:
         return plain(x, lambda data: 1 / (1 + np.exp(-data)))
     usual = Quantization(2**-15, 0) if x.dtype is DType.INT16 else Quantization(1 / 256, x.dtype.bounds[0])
-    return _squash(op, x, usual, _SIGMOID)
+    return _saturating(op, x, usual, _SIGMOID)
 
 
 @CIRCLE.operator("TANH", _REALS)
@@ -58,7 +59,7 @@ def tanh(op: Op, x: Operand) -> Prepared:
     """The hyperbolic tangent."""
     if x.dtype.is_float:
         return plain(x, np.tanh)
-    return _squash(op, x, Quantization(2.0 ** (1 - x.dtype.bits), 128 if x.dtype is DType.UINT8 else 0), _TANH)
+    return _saturating(op, x, Quantization(2.0 ** (1 - x.dtype.bits), 128 if x.dtype is DType.UINT8 else 0), _TANH)
 
 
 @CIRCLE.operator("ELU", (*FLOATS, DType.INT8))
@@ -66,8 +67,8 @@ def elu(op: Op, x: Operand) -> Prepared:
     """x above zero, and exp(x) - 1 below it."""
     if x.dtype.is_float:
         return plain(x, lambda data: np.maximum(data, 0) + np.expm1(np.minimum(data, 0)))
-    below = in_float64(np.expm1) if op.numerics.elu_uses_expm1 else lambda real: in_float64(np.exp)(real) - 1
-    return sampled(op, x, op.quantized_output(x.dtype, x.shape), lambda real: np.where(real < 0, below(real), real))
+    below = in_float64(np.expm1) if op.arithmetic.elu_uses_expm1 else lambda real: in_float64(np.exp)(real) - 1
+    return real_lookup(op, x, lambda real: np.where(real < 0, below(real), real))
 
 
 @CIRCLE.operator("GELU", _REALS)
@@ -76,7 +77,7 @@ def gelu(op: Op, x: Operand, *, approximate: bool = False) -> Prepared:
     if x.dtype.is_float:
         return plain(x, _tanh_gelu(np.tanh) if approximate else _erf_gelu(lambda real: 1 + erf(real)))
     function = _tanh_gelu(in_float64(np.tanh)) if approximate else _erf_gelu(in_float64(lambda real: 1 + erf(real)))
-    return sampled(op, x, op.quantized_output(x.dtype, x.shape), function)
+    return real_lookup(op, x, function)
 
 
 @CIRCLE.operator("HARD_SWISH", (*FLOATS, DType.INT8, DType.UINT8))
@@ -85,16 +86,15 @@ def hard_swish(op: Op, x: Operand) -> Prepared:
     if x.dtype.is_float:
         return plain(x, lambda data: data * (data + 3).clip(0, 6) / 6)
     result = op.quantized_output(x.dtype, x.shape)
-    # Only LiteRT runs uint8.
-    real = np.float32 if x.dtype is DType.UINT8 else np.dtype(op.numerics.hard_swish_ratios).type
-    fine_step = real(op.quantization(x).scale) / real(128)
-    ratios = fine_step / np.array([op.quantization(result).scale, 3 / 32768], real)
-    op.support(ratios[0] < 1 and ratios[1] < 2**30, f"an input scale as large as {fine_step * 128:g} with this result")
+    real = np.dtype(op.arithmetic.constant_precision).type
+    fine_scale = real(op.quantization(x).scale) / real(128)
+    ratios = fine_scale / np.array([op.quantization(result).scale, 3 / 32768], real)
+    op.support(ratios[0] < 1 and ratios[1] < 2**30, f"an input scale as large as {fine_scale * 128:g} with this result")
     multipliers, exponents = quantize_multiplier(ratios)
     (to_result, to_gate), (result_exponent, gate_exponent) = narrow_multiplier(multipliers), exponents
 
-    def steps(centred: Array) -> Array:
-        fine = centred * 128
+    def function(centered: Array) -> Array:
+        fine = centered * 128
         if gate_exponent > 0:
             gate = saturate(2 * high_multiply(saturate(fine << (gate_exponent - 1), 16), to_gate, 16), 16)
         else:
@@ -102,7 +102,7 @@ def hard_swish(op: Op, x: Operand) -> Prepared:
         product = ((gate + 32768) >> 1) * high_multiply(fine, to_result, 16)
         return rounding_shift(np.sign(product) * (np.abs(product) >> 15), -result_exponent)
 
-    return tabulated(op, x, result, steps)
+    return tabulated(op, x, result, function)
 
 
 def _erf_gelu(one_plus_erf: RealFunction) -> RealFunction:
@@ -113,32 +113,31 @@ def _tanh_gelu(tanh: RealFunction) -> RealFunction:
     return lambda real: 0.5 * real * (1 + tanh(sqrt(2 / pi) * (real + 0.044715 * real * real * real)))
 
 
-def _squash(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepared:
+def _saturating(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepared:
     """The fixed-point kernels give the `usual` quantization, whatever the result states."""
     scale, result = op.quantization(x).scale, op.quantized_output(x.dtype, x.shape, usual)
     target = op.quantization(result)
     if not is_near(target, usual):
         op.notes.append(f"TFLite Micro assumes that the result has {usual}")
     if x.dtype is DType.INT16 and is_near(target, usual):
-        return tabulated(op, x, result, lambda centred: curve.table(_table_position(centred, scale, curve.powers)))
-    if x.dtype is DType.INT8 and not op.numerics.sigmoid_from_table:
+        return tabulated(op, x, result, _sigmoid16(scale, curve))
+    if x.dtype is not DType.INT16 and not op.arithmetic.uses_table:
         offset = usual.zero_point - target.zero_point
-        return tabulated(op, x, result, lambda centred: _squash8(centred, scale, curve) + offset)
-    return sampled(op, x, result, curve.real, coarse=False)
+        return tabulated(op, x, result, lambda centered: _fixed_point8(centered, scale, curve) + offset)
+    return tabulated(op, x, result, sampled(op, x, result, curve.real, interpolates=False))
 
 
-def _squash8(centred: Array, scale: float, curve: _Curve) -> Array:
+def _fixed_point8(centered: Array, scale: float, curve: _Curve) -> Array:
     multiplier, exponent = quantize_multiplier(scale * 2**27)
     radius = (15 << 27) >> max(int(exponent), 0)
-    inside = rounding_shift(curve.fixed(multiply(centred, multiplier, exponent), 4), curve.shift)
-    return np.where(np.abs(centred) < radius, inside, np.where(centred > 0, _SATURATED, -_SATURATED))
+    inside = rounding_shift(curve.fixed(multiply(centered, multiplier, exponent), 4), curve.shift)
+    return np.where(np.abs(centered) < radius, inside, np.where(centered > 0, _SATURATED, -_SATURATED))
 
 
-def _table_position(centred: Array, scale: float, exact_powers: tuple[int, ...]) -> Array:
-    """int16 values in the steps of 1 / (3 * 4096) that `sigmoid16` and `tanh16` take."""
-    if (power := power_of_two(scale)) is not None and power in exact_powers:
+def _sigmoid16(scale: float, curve: _Curve) -> Sigmoid16:
+    if (power := power_of_two(scale)) is not None and power in curve.powers:
         scale = 2.0**power
     multiplier, shift = min(3 * 4096 * scale, 2**30), 0
     while multiplier <= 16383.5 and shift <= 30:
         multiplier, shift = 2 * multiplier, shift + 1
-    return np.asarray((centred * int(multiplier) + ((1 << shift) >> 1)) >> shift)
+    return Sigmoid16(int(multiplier), shift, curve.is_tanh)

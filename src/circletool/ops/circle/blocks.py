@@ -2,11 +2,12 @@
 
 from math import prod
 
+from circletool.backends.numpy.movement import padded
 from circletool.ir import Array, Shape, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.moving import moved, rearranged
 from circletool.ops.circle.common.types import ANY
-from circletool.ops.circle.padding import margins_of, padded, real_zero
+from circletool.ops.circle.padding import margins_of, real_zero
 
 
 @CIRCLE.operator("BATCH_TO_SPACE_ND", ANY)

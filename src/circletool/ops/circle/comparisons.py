@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from circletool.ir import DType, TensorType
-from circletool.numerics.fixed_point import Rescale
+from circletool.backends.numpy.elementwise import pairwise
+from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.common.elementwise import note_unlike_quantization, pair_kernel, paired, plain
+from circletool.ops.circle.common.elementwise import note_unlike_quantization, paired, plain
 from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
 
 _ORDERED = (*FLOATS, DType.BFLOAT16, *QUANTIZED, *INDICES)
@@ -82,6 +82,9 @@ def _compare(op: Op, a: Operand, b: Operand, relation: np.ufunc) -> Prepared:
     largest = max(first.scale, second.scale)
     op.support(largest < 2.0 ** (22 - a.dtype.bits), f"comparing at a scale as large as {largest:g}")
     # The runtimes compare real values rounded to 1/256.
-    real_a, real_b = Rescale(first.scale), Rescale(second.scale)
-    run = Lazy(lambda: pair_kernel(a, b, result, lambda x, y: relation(real_a(x << 8), real_b(y << 8))))
-    return paired(a, b, result, run)
+    real_a, real_b = op.rescale(first.scale), op.rescale(second.scale)
+
+    def formula(x: Array, y: Array) -> Array:
+        return np.asarray(relation(real_a((x - first.zero_point) << 8), real_b((y - second.zero_point) << 8)))
+
+    return paired(a, b, result, Lazy(lambda: pairwise(a, b, result, formula)))

@@ -1,18 +1,18 @@
 """Convolutions, plain and transposed."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from circletool.backends.numpy.convolution import convolution
-from circletool.backends.numpy.transposed import transposed_convolution
-from circletool.backends.numpy.windows import Window, output_shape
 from circletool.ir import DType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared, Weights
 from circletool.ops.circle.common.fused import Activation
 from circletool.ops.circle.common.sliding import Padding, padded_window
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
-from circletool.ops.circle.common.weighted import BiasType, Hybrid, WeightedSum
+from circletool.ops.circle.common.weighted import BiasType, Layer
+from circletool.primitives import Conv, Hybrid, TransposeConv, Window
+from circletool.primitives.windows import output_shape
 
 
 @CIRCLE.operator("CONV_2D", (*FLOATS, *QUANTIZED))
@@ -40,11 +40,11 @@ def conv_2d(
     window = padded_window(
         op, x.shape[1:3], kernel, (stride_h, stride_w), (dilation_h_factor, dilation_w_factor), padding
     )
-    layer = _sliding(op, x, weights, bias, window, fused_activation_function, 0, splittable=groups == 1)
+    layer = _sliding(op, x, weights, bias, window, fused_activation_function)
     if x.dtype.is_integer:
-        return layer.integer(op.numerics.rounding, quantized_bias_type)
+        return layer.integer(quantized_bias_type)
     per_channel = groups > 1 or bool(weights.quantization and np.unique(weights.quantization.scales).size > 1)
-    return layer.real(Hybrid(x.shape[0], asymmetric=per_channel, weights_first=per_channel))
+    return layer.real(Hybrid(x.shape[0], asymmetric=per_channel, weight_scale_first=per_channel))
 
 
 @CIRCLE.operator("DEPTHWISE_CONV_2D", (*FLOATS, *QUANTIZED))
@@ -72,10 +72,8 @@ def depthwise_conv_2d(
     window = padded_window(
         op, x.shape[1:3], kernel, (stride_h, stride_w), (dilation_h_factor, dilation_w_factor), padding
     )
-    layer = _sliding(op, x, weights, bias, window, fused_activation_function, 3, splittable=False)
-    return (
-        layer.integer(op.numerics.rounding) if x.dtype.is_integer else layer.real(Hybrid(x.shape[0], asymmetric=True))
-    )
+    layer = _sliding(op, x, weights, bias, window, fused_activation_function, axis=3)
+    return layer.integer() if x.dtype.is_integer else layer.real(Hybrid(x.shape[0], asymmetric=True))
 
 
 @CIRCLE.operator("CONV_3D", FLOATS)
@@ -102,7 +100,7 @@ def conv_3d(
     )
     dilations = (dilation_d_factor, dilation_h_factor, dilation_w_factor)
     window = padded_window(op, x.shape[1:4], weights.shape[:3], (stride_d, stride_h, stride_w), dilations, padding)
-    return _sliding(op, x, _channels_first(weights, 4), bias, window, fused_activation_function, 0, True).real(None)
+    return _sliding(op, x, _channels_first(weights, 4), bias, window, fused_activation_function).real(None)
 
 
 @CIRCLE.operator("TRANSPOSE_CONV", (*FLOATS, *QUANTIZED), main="x")
@@ -126,7 +124,7 @@ def transpose_conv(
         op, x, weights, bias, output_shape, (stride_h, stride_w), (1, 1), padding, fused_activation_function
     )
     if x.dtype.is_integer:
-        return replace(layer.integer(op.numerics.rounding, quantized_bias_type), batchable=False)
+        return replace(layer.integer(quantized_bias_type), batchable=False)
     return replace(layer.real(Hybrid(x.shape[0], asymmetric=True)), batchable=False)
 
 
@@ -163,26 +161,10 @@ def _channels_first(weights: Weights, axis: int) -> Weights:
 
 
 def _sliding(
-    op: Op,
-    x: Operand,
-    weights: Weights,
-    bias: Weights | None,
-    window: Window,
-    activation: Activation,
-    channel_axis: int,
-    splittable: bool,
-) -> WeightedSum:
-    return WeightedSum(
-        op,
-        x,
-        weights,
-        bias,
-        output_shape(x.shape[0], window, weights.shape[channel_axis]),
-        activation,
-        lambda packed, finish: convolution(x.shape, window, packed, finish, op.host.workspace),
-        channel_axis,
-        splittable,
-    )
+    op: Op, x: Operand, weights: Weights, bias: Weights | None, window: Window, activation: Activation, axis: int = 0
+) -> Layer:
+    shape = output_shape(x.shape[0], window, weights.shape[axis])
+    return Layer(op, x, weights, bias, shape, activation, partial(Conv, window=window), axis)
 
 
 def _transposed(
@@ -195,7 +177,7 @@ def _transposed(
     dilations: tuple[int, ...],
     padding: Padding,
     activation: Activation,
-) -> WeightedSum:
+) -> Layer:
     op.require_dtype(wanted, DType.INT32)
     op.require_shape(wanted, (x.rank,))
     channels, *kernel, depth = weights.shape
@@ -205,16 +187,7 @@ def _transposed(
     op.require(fits, f"output_shape {shape} does not fit {x} and weights {weights}")
     # The padding is that of the convolution being transposed, which runs from the result to the input.
     forward = padded_window(op, sizes, kernel, strides, dilations, padding)
-    window = [replace(axis, size=size, output=axis.size) for axis, size in zip(forward, x.shape[1:-1], strict=True)]
-    zero_point = op.quantization(x).zero_point if x.dtype.is_integer else 0
-    return WeightedSum(
-        op,
-        x,
-        weights,
-        bias,
-        tuple(shape),
-        activation,
-        lambda packed, finish: transposed_convolution(x.shape, window, packed, zero_point, finish, op.host.workspace),
-        splittable=False,
-        centred=True,
+    window = tuple(
+        replace(axis, size=size, output=axis.size) for axis, size in zip(forward, x.shape[1:-1], strict=True)
     )
+    return Layer(op, x, weights, bias, tuple(shape), activation, partial(TransposeConv, window=window))

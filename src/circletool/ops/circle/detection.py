@@ -146,7 +146,7 @@ def detection_postprocess(
     divisors = np.array([y_scale, x_scale, h_scale, w_scale], np.float32)
     thresholds = np.float32(nms_score_threshold), np.float32(nms_iou_threshold)
     slots = max_detections * max_classes_per_detection
-    stride = 1 if num_classes == 1 and op.numerics.packs_detections else max_classes_per_detection
+    stride = 1 if num_classes == 1 and op.arithmetic.packs_detections else max_classes_per_detection
     results = [TensorType(DType.FLOAT32, shape) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))]
 
     def run(*stored: Array) -> list[Array]:

@@ -11,6 +11,7 @@ from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.fused import Activation
 from circletool.ops.circle.common.moving import all_vary, moved, note_copied, scalar
 from circletool.ops.circle.common.types import ANY
+from circletool.primitives import Concatenate
 
 
 @CIRCLE.operator("CONCATENATION", ANY)
@@ -32,10 +33,14 @@ def concatenation(op: Op, *parts: Operand, axis: int = 0, fused_activation_funct
         op.require(matches, f"{first} and {part} differ outside axis {axis}")
     result = TensorType(first.dtype, (*before, sum(shape[axis] for shape in shapes), *after), result_quantization)
 
+    batchable = axis > 0 and all_vary(*parts)
+    if first.rank and all(convert is np.atleast_1d for convert in converters):
+        return Prepared.of(Concatenate(tuple(part.type for part in parts), result, axis), batchable)
+
     def run(*arrays: Array) -> Array:
         return np.concatenate([convert(array) for convert, array in zip(converters, arrays, strict=True)], axis)
 
-    return Prepared(result, run, batchable=axis > 0 and all_vary(*parts))
+    return Prepared(result, run, batchable=batchable)
 
 
 def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[Array], Array]:

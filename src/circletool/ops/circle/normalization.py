@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from circletool.backends.numpy.output_stage import clamp_in_place
 from circletool.ir import Array, DType, Quantization
 from circletool.numerics.fixed_functions import inverse_sqrt
 from circletool.numerics.fixed_point import multiply, wide
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.common.elementwise import is_near, to_stored
-from circletool.ops.circle.common.fused import Activation, clamp_in_place
+from circletool.ops.circle.common.elementwise import is_near, to_quantized
+from circletool.ops.circle.common.fused import Activation, real_range
+from circletool.primitives import Clamp
 
 _LEAST_L2_NORM = 1e-6
 
@@ -28,14 +30,16 @@ def l2_normalization(op: Op, x: Operand, *, fused_activation_function: Activatio
     usual, zero_point = Quantization(1 / 128, 128 * unsigned), op.quantization(x).zero_point
     result = op.quantized_output(x.dtype, x.shape, usual)
     op.require_type(is_near(op.quantization(result), usual), f"the result must have {usual}")
-    store = to_stored(result)
+    store, rounding = to_quantized(result), op.arithmetic.rounding
 
     def run(data: Array) -> Array:
-        centred = wide(data) - zero_point
-        multiplier, exponent = inverse_sqrt(_sum_of_squares(centred))
+        centered = wide(data) - zero_point
+        multiplier, exponent = inverse_sqrt(_sum_of_squares(centered))
         # The two types apply the factor 128 on different sides of a rounding.
         return store(
-            multiply(centred * 128, multiplier, exponent) if unsigned else multiply(centred, multiplier, exponent + 7)
+            multiply(centered * 128, multiplier, exponent, rounding)
+            if unsigned
+            else multiply(centered, multiplier, exponent + 7, rounding)
         )
 
     return Prepared(result, run, batchable=x.rank > 1)
@@ -75,14 +79,17 @@ def instance_norm(
     op.require_rank(x, 3, 4)
     axes, channels, spread = ((1, 2), x.shape[3], (-1,)) if x.rank == 4 else ((2,), x.shape[1], (-1, 1))
     _require_channels(op, channels, gamma, beta)
-    count, clamp = x.size // max(x.shape[0] * channels, 1), clamp_in_place(x, fused_activation_function)
+    count, clamp = (
+        x.size // max(x.shape[0] * channels, 1),
+        clamp_in_place(Clamp(*real_range(fused_activation_function)), x.dtype),
+    )
 
     def run(data: Array, scales: Array, offsets: Array) -> Array:
-        centred = data - data.sum(axes, np.float64, keepdims=True) / count
-        variance = np.square(centred).sum(axes, keepdims=True) / count
-        centred *= scales.reshape(spread) / np.sqrt(variance + epsilon)
-        centred += offsets.reshape(spread)
-        return clamp(centred.astype(np.float32))
+        centered = data - data.sum(axes, np.float64, keepdims=True) / count
+        variance = np.square(centered).sum(axes, keepdims=True) / count
+        centered *= scales.reshape(spread) / np.sqrt(variance + epsilon)
+        centered += offsets.reshape(spread)
+        return clamp(centered.astype(np.float32))
 
     return Prepared(x.type, run, batchable=gamma.is_constant and beta.is_constant)
 

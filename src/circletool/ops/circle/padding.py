@@ -4,10 +4,12 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from circletool.backends.numpy.movement import padded
 from circletool.ir import Array, Shape
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.moving import moved, require_one_element, window, zero
 from circletool.ops.circle.common.types import ANY
+from circletool.primitives import Pad
 
 Margins: TypeAlias = list[tuple[int, int]]
 """For each axis, how many elements go before and after."""
@@ -22,11 +24,11 @@ def pad(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Pre
     default = None if values else real_zero(op, x)
     margins = margins_of(op, paddings, x.rank)
 
-    def run(data: Array, given: Array) -> Array:
-        return padded(data, margins, given.reshape(()) if default is None else default)
-
-    batchable = margins[:1] == [(0, 0)] and (value is None or value.is_constant)
-    return Prepared(moved(op, x, _grown(x.shape, margins), *values), run, batchable=batchable)
+    result, batchable = moved(op, x, _grown(x.shape, margins), *values), margins[:1] == [(0, 0)]
+    if value and not value.is_constant:
+        return Prepared(result, lambda data, given: padded(data, margins, given.reshape(())))
+    fill = values[0].value.reshape(()) if default is None else default
+    return Prepared.of(Pad(x.type, result, tuple(margins), fill), batchable)
 
 
 @CIRCLE.operator("PADV2", ANY)
@@ -75,7 +77,7 @@ def margins_of(op: Op, paddings: Ints, axes: int) -> Margins:
 
 
 def real_zero(op: Op, x: Operand) -> Array:
-    """The stored value that stands for 0 in the result."""
+    """The quantized value that stands for 0 in the result."""
     quantization = op.output().quantization or x.quantization
     if quantization is None or not x.dtype.is_integer:
         return zero(x.dtype)
@@ -83,13 +85,6 @@ def real_zero(op: Op, x: Operand) -> Array:
     op.support(np.unique(quantization.zero_points).size <= 1, "padding with a zero point for each channel")
     op.require_type(low <= quantization.zero_point <= high, "the result has a zero point outside its type")
     return np.array(quantization.zero_point, x.dtype.numpy)
-
-
-def padded(data: Array, margins: Margins, value: Array) -> Array:
-    result = np.full(_grown(data.shape, margins), value, data.dtype)
-    inside = (slice(before, before + size) for size, (before, _) in zip(data.shape, margins, strict=True))
-    result[window(inside)] = data
-    return result
 
 
 def _grown(shape: Shape, margins: Margins) -> Shape:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from circletool.ir import Array, DType, QuantizationDetails, Tensor, TensorType
-from circletool.numerics.fixed_point import round_away, wide
+from circletool.numerics.fixed_point import round_away
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.common.elementwise import plain, rescaled, scales_and_zero_points, tabulated, to_stored
+from circletool.ops.circle.common.elementwise import plain, rescaled, scales_and_zero_points
+from circletool.ops.circle.common.fused import requantization
 from circletool.ops.circle.common.types import QUANTIZED
+from circletool.primitives import Dequantize, Quantize, Requantize
 
 _NARROW = (*QUANTIZED, DType.INT4, DType.UINT4)
-_JUST_UNDER_HALF = np.nextafter(np.float32(0.5), np.float32(0))
-"""Adding this and truncating rounds every float32 as C's `round` does; adding 0.5 does not."""
 
 
 @CIRCLE.operator("QUANTIZE", (DType.FLOAT32, *QUANTIZED, DType.INT32), keeps_type=False)
@@ -21,13 +21,10 @@ def quantize(op: Op, x: Operand) -> Prepared:
     op.require_type(dtype.is_integer, f"the result must be an integer, got {dtype}")
     op.support(dtype in _NARROW or (dtype is DType.INT32 and x.dtype in QUANTIZED), f"quantizing {x.dtype} to {dtype}")
     if x.dtype is DType.FLOAT32:
-        return _quantize_reals(op, Operand(dtype, x.shape, op.output().quantization, "the result"))
+        return _quantize_reals(op, x, Operand(dtype, x.shape, op.output().quantization, "the result"))
     result = op.quantized_output(dtype, x.shape)
-    rescale = rescaled(op, x, result)
-    if x.dtype in QUANTIZED:
-        return tabulated(op, x, result, rescale)
-    store, zero_point = to_stored(result), op.quantization(x).zero_point
-    return Prepared(result, lambda data: store(rescale(wide(data) - zero_point)), batchable=True)
+    stage = requantization(result, rescaled(op, x, result))
+    return Prepared.of(Requantize(x.type, result, op.quantization(x).zero_point, stage))
 
 
 @CIRCLE.operator("DEQUANTIZE", (*_NARROW, DType.INT2, DType.FLOAT16, DType.BFLOAT16), keeps_type=False)
@@ -39,7 +36,7 @@ def dequantize(op: Op, x: Operand) -> Prepared:
     if x.quantization and (details := x.quantization.details) and details.kind == "BlockwiseQuantization":
         return Prepared(result, _dequantize_blocks(op, x, details))
     scales, zero_points = scales_and_zero_points(op, x)
-    return Prepared(result, lambda data: (data - zero_points) * scales, batchable=scales.shape[:1] in ((), (1,)))
+    return Prepared.of(Dequantize(x.type, result, scales, zero_points), batchable=scales.shape[:1] in ((), (1,)))
 
 
 @CIRCLE.operator("FAKE_QUANT", [DType.FLOAT32])
@@ -56,20 +53,10 @@ def fake_quant(
     return plain(x, lambda data: round_away((data.clip(low, high) - low) * (1 / scale)) * scale + low)
 
 
-def _quantize_reals(op: Op, result: Operand) -> Prepared:
+def _quantize_reals(op: Op, x: Operand, result: Operand) -> Prepared:
     scales, zero_points = scales_and_zero_points(op, result)
     op.require_type(scales.all(), f"the result {result} has the scale 0")
-    low, high = (bound - zero_points for bound in result.dtype.bounds)
-    dtype, offsets = result.dtype.numpy, zero_points.astype(np.int32)
-
-    def run(data: Array) -> Array:
-        steps = np.asarray(data / scales)
-        steps.clip(low, high, out=steps)
-        steps += np.copysign(_JUST_UNDER_HALF, steps)
-        # NaN becomes 0 or -2**31, by processor; either leaves the zero point in the low bits.
-        return np.asarray(steps.astype(np.int32) + offsets).astype(dtype)
-
-    return Prepared(result.type, run, batchable=scales.shape[:1] in ((), (1,)))
+    return Prepared.of(Quantize(x.type, result.type, scales, zero_points), batchable=scales.shape[:1] in ((), (1,)))
 
 
 def _dequantize_blocks(op: Op, x: Operand, details: QuantizationDetails) -> Lazy:

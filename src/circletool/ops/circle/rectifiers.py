@@ -1,23 +1,25 @@
-"""Activations made of straight pieces: the RELU family."""
+"""Piecewise linear activations: the RELU family."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from circletool.backends.numpy.elementwise import in_float32
 from circletool.ir import Array, DType, TensorType
-from circletool.numerics.fixed_point import Rescale, wide
-from circletool.ops import CIRCLE, Lazy, Op, Operand, Prepared
+from circletool.numerics.curves import TwoSlopes
+from circletool.numerics.fixed_point import wide
+from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import (
-    in_float32,
     note_unlike_quantization,
-    pair_kernel,
     paired,
     plain,
     rescaled,
     scales_and_zero_points,
     tabulated,
-    to_stored,
 )
-from circletool.ops.circle.common.fused import stored_range
+from circletool.ops.circle.common.fused import quantized_range, requantization
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
+from circletool.primitives import Clamp, Clip, Prelu, Requantize
 
 _REALS = (*FLOATS, *QUANTIZED)
 
@@ -31,12 +33,11 @@ def relu(op: Op, x: Operand) -> Prepared:
 @CIRCLE.operator("RELU6", _REALS)
 def relu6(op: Op, x: Operand) -> Prepared:
     """x held between 0 and 6."""
-    if op.numerics.relu6_rescales or x.dtype not in (DType.INT8, DType.INT16):
+    if op.arithmetic.relu6_rescales or x.dtype not in (DType.INT8, DType.INT16):
         return _clamp(op, x, 0, 6)
     result = op.quantized_output(x.dtype, x.shape, op.quantization(x))
     note_unlike_quantization(op, x)
-    low, high = np.array(stored_range(x, 0, 6), x.dtype.numpy)
-    return Prepared(result, lambda data: data.clip(low, high), batchable=True)
+    return Prepared.of(Clip(x.type, result, Clamp(*quantized_range(x, 0, 6))))
 
 
 @CIRCLE.operator("RELU_N1_TO_1", _REALS)
@@ -58,9 +59,8 @@ def leaky_relu(op: Op, x: Operand, *, alpha: float = 0.2) -> Prepared:
     if x.dtype.is_float:
         return plain(x, lambda data: _leak(data, np.array(alpha, np.float32)))
     result = op.quantized_output(x.dtype, x.shape)
-    above, below = rescaled(op, x, result), rescaled(op, x, result, abs(alpha))
-    sign = -1 if alpha < 0 else 1
-    return tabulated(op, x, result, lambda centred: np.where(centred >= 0, above(centred), sign * below(centred)))
+    slopes = TwoSlopes(rescaled(op, x, result), rescaled(op, x, result, abs(alpha)), negates=alpha < 0)
+    return tabulated(op, x, result, slopes)
 
 
 @CIRCLE.operator("PRELU", _REALS)
@@ -70,17 +70,11 @@ def prelu(op: Op, x: Operand, alpha: Operand) -> Prepared:
     if x.dtype.is_float:
         return paired(x, alpha, TensorType(x.dtype, op.broadcast(x, alpha)), in_float32(x, _leak))
     source, result = op.quantization(x), op.quantized_output(x.dtype, op.broadcast(x, alpha))
-    per_channel = alpha.quantization and alpha.quantization.per_channel
     scales, zero_points = scales_and_zero_points(op, alpha)
-    above, store = rescaled(op, x, result), to_stored(result)
-    below = Rescale(source.scale * scales.astype(np.float64) / op.quantization(result).scale, op.numerics.rounding)
-
-    def formula(centred: Array, slopes: Array) -> Array:
-        return store(np.where(centred >= 0, above(centred), below(centred * slopes)))
-
-    if per_channel:
-        return paired(x, alpha, result, lambda a, b: formula(wide(a) - source.zero_point, wide(b - zero_points)))
-    return paired(x, alpha, result, Lazy(lambda: pair_kernel(x, alpha, result, formula)))
+    stage = requantization(result, rescaled(op, x, result))
+    negative = op.rescale(source.scale * scales.astype(np.float64), op.quantization(result).scale)
+    primitive = Prelu(x.type, alpha.type, result, source.zero_point, wide(zero_points), stage, negative)
+    return paired(x, alpha, result, primitive)
 
 
 def _leak(data: Array, slopes: Array) -> Array:
@@ -90,9 +84,8 @@ def _leak(data: Array, slopes: Array) -> Array:
 
 def _clamp(op: Op, x: Operand, low: float, high: float) -> Prepared:
     if x.dtype.is_float:
-        least, most = np.array([low, high], np.float32)
-        return plain(x, lambda data: data.clip(least, most))
+        return Prepared.of(Clip(x.type, x.type, Clamp(low, high)))
     result = op.quantized_output(x.dtype, x.shape)
-    rescale, zero_point = rescaled(op, x, result), op.quantization(result).zero_point
-    first, last = (bound - zero_point for bound in stored_range(result, low, high))
-    return tabulated(op, x, result, lambda centred: rescale(centred).clip(first, last))
+    first, last = quantized_range(result, low, high)
+    stage = replace(requantization(result, rescaled(op, x, result)), low=first, high=last)
+    return Prepared.of(Requantize(x.type, result, op.quantization(x).zero_point, stage))

@@ -4,16 +4,15 @@ from math import sqrt as real_sqrt
 
 import numpy as np
 
-from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.numerics.fixed_functions import inverse_sqrt
-from circletool.numerics.fixed_point import Rescale, multiply, wide
+from circletool.numerics.fixed_point import multiply, wide
 from circletool.numerics.tables import in_float64
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import (
-    checked,
     note_unlike_quantization,
     plain,
+    real_lookup,
     rescaled,
     sampled,
     tabulated,
@@ -30,7 +29,7 @@ def abs_(op: Op, x: Operand) -> Prepared:
         return plain(x, np.abs)
     result = op.quantized_output(x.dtype, x.shape)
     rescale = rescaled(op, x, result)
-    return tabulated(op, x, result, lambda centred: rescale(np.abs(centred)))
+    return tabulated(op, x, result, lambda centered: rescale(np.abs(centered)))
 
 
 @CIRCLE.operator("NEG", (*_REALS, *INDICES))
@@ -38,7 +37,7 @@ def neg(op: Op, x: Operand) -> Prepared:
     """-x; integers are negated as they are stored."""
     note_unlike_quantization(op, x)
     if x.quantization and x.quantization.zero_points.any():
-        op.notes.append("it negates the stored values, which ignores the zero point")
+        op.notes.append("it negates the quantized values, which ignores the zero point")
     return plain(x, np.negative)
 
 
@@ -89,7 +88,7 @@ def exp(op: Op, x: Operand) -> Prepared:
     """e ** x."""
     if x.dtype.is_float:
         return plain(x, np.exp)
-    return sampled(op, x, op.quantized_output(x.dtype, x.shape), in_float64(np.exp))
+    return real_lookup(op, x, in_float64(np.exp))
 
 
 @CIRCLE.operator("LOG", _REALS)
@@ -100,7 +99,7 @@ def log(op: Op, x: Operand) -> Prepared:
     result = op.quantized_output(x.dtype, x.shape)
     target = op.quantization(result)
     least = np.float32(x.dtype.bounds[0] - target.zero_point) * target.scales[0]
-    return sampled(op, x, result, lambda real: np.where(real > 0, in_float64(np.log)(real), least))
+    return real_lookup(op, x, lambda real: np.where(real > 0, in_float64(np.log)(real), least))
 
 
 @CIRCLE.operator("SQRT", _REALS)
@@ -111,11 +110,11 @@ def sqrt(op: Op, x: Operand) -> Prepared:
     result = op.quantized_output(x.dtype, x.shape)
     source, target = op.quantization(x), op.quantization(result)
 
-    def steps(centred: Array) -> Array:
-        roots = np.sqrt(np.maximum(centred, 0).astype(np.float32) * source.scale)
+    def function(centered: Array) -> Array:
+        roots = np.sqrt(np.maximum(centered, 0).astype(np.float32) * source.scale)
         return wide(np.minimum(roots / target.scale, 2**30))
 
-    return _without_negatives(op, x, tabulated(op, x, result, steps))
+    return tabulated(op, x, result, function, refuses_negatives=True)
 
 
 @CIRCLE.operator("RSQRT", _REALS)
@@ -125,29 +124,21 @@ def rsqrt(op: Op, x: Operand) -> Prepared:
         return plain(x, _real_rsqrt)
     result = op.quantized_output(x.dtype, x.shape)
     source, target = op.quantization(x), op.quantization(result)
-    if x.dtype is DType.INT16 and op.numerics.rsqrt_from_table:
+    if x.dtype is DType.INT16 and op.arithmetic.uses_table:
         most = np.float32(32767) * target.scales[0]
-        prepared = sampled(op, x, result, lambda real: np.where(real > 0, _real_rsqrt(real), most))
-        return _without_negatives(op, x, prepared)
-    rescale = Rescale(1 / (real_sqrt(source.scale) * target.scale))
+        table = sampled(op, x, result, lambda real: np.where(real > 0, _real_rsqrt(real), most))
+        return tabulated(op, x, result, table, refuses_negatives=True)
+    rescale = op.rescale(1, real_sqrt(source.scale) * target.scale)
 
-    def steps(centred: Array) -> Array:
-        multiplier, exponent = inverse_sqrt(centred)
-        root = multiply(1, multiplier, exponent + 20)
-        return np.where(centred > 0, multiply(root, rescale.multiplier, rescale.exponent - 20), 2**30)
+    def function(centered: Array) -> Array:
+        multiplier, exponent = inverse_sqrt(centered)
+        root = multiply(1, multiplier, exponent + 20, rescale.rounding)
+        return np.where(
+            centered > 0, multiply(root, rescale.multiplier, rescale.exponent - 20, rescale.rounding), 2**30
+        )
 
-    return _without_negatives(op, x, tabulated(op, x, result, steps))
+    return tabulated(op, x, result, function, refuses_negatives=True)
 
 
 def _real_rsqrt(values: Array) -> Array:
     return np.asarray(1 / np.sqrt(values))
-
-
-def _without_negatives(op: Op, x: Operand, prepared: Prepared) -> Prepared:
-    zero_point = op.quantization(x).zero_point
-
-    def check(data: Array) -> None:
-        if (least := data.min(initial=zero_point)) < zero_point:
-            raise InputError(f"the value {least} is below the zero point {zero_point}, so it has no square root")
-
-    return checked(prepared, check)

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
+from circletool.backends.numpy.unpredictable import narrowed, refuse
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Const, Op, Operand, Prepared
 from circletool.ops.tosa.rules import ARITHMETIC, FLOATS, NUMBERS, NanMode, like, paired, single, zero_point
-from circletool.ops.tosa.unpredictable import narrowed, refuse
 
 LARGER = {"PROPAGATE": np.maximum, "IGNORE": np.fmax}
 SMALLER = {"PROPAGATE": np.minimum, "IGNORE": np.fmin}

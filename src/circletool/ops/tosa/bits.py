@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from circletool.backends.numpy.unpredictable import require_within
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Op, Operand, Prepared
 from circletool.ops.tosa.rules import INTEGERS, like, paired
-from circletool.ops.tosa.unpredictable import require_within
 
 
 @TOSA.operator("BITWISE_AND", INTEGERS)

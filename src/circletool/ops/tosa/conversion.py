@@ -5,13 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from circletool.ir import Array, DType, TensorType
-from circletool.ops import TOSA, Const, Kernel, Lazy, Op, Operand, Prepared
+from circletool.backends.numpy.unpredictable import refuse
+from circletool.ir import Array, DType
+from circletool.numerics.fixed_point import Rescale, Rounding, wide
+from circletool.ops import TOSA, Const, Op, Operand, Prepared
 from circletool.ops.tosa.rules import BOOL, FLOATS, INTEGERS, NUMBERS, UNSIGNED, require_dtype, result, single
-from circletool.ops.tosa.unpredictable import refuse, require_within
-
-_RUN_LENGTH = 2**13
-"""Elements that RESCALE takes through all its passes at once, so that they stay in the cache."""
+from circletool.primitives import Requantization, TosaRescale
 
 
 @TOSA.operator("CAST", (*NUMBERS, *BOOL), keeps_type=False)
@@ -67,9 +66,10 @@ def rescale(
     source = _Side.of(op, "input", x.dtype, input_zp, input_unsigned)
     target = _Side.of(op, "output", dtype, output_zp, output_unsigned)
     op.support(rounding_mode != "INEXACT_ROUND", "INEXACT_ROUND, which has no single right answer,")
-    multipliers, shifts = multiplier.value.astype(np.int64), shift.value.astype(np.int64)
-    scaling = _Scaling(multipliers, shifts, scale32, rounding_mode == "DOUBLE_ROUND")
-    return Prepared(rescaled, Lazy(lambda: _rescaler(scaling, source, target, rescaled)))
+    rounding = Rounding.DOUBLE if rounding_mode == "DOUBLE_ROUND" else Rounding.SINGLE
+    scaling = Rescale.of(multiplier.value, 31 - wide(shift.value), rounding)
+    stage = Requantization(scaling, target.zero_point, *target.dtype.bounds, target.dtype, 32 if scale32 else 64)
+    return Prepared(rescaled, TosaRescale(x.type, rescaled, source.zero_point, stage, source.dtype, scale32))
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,60 +88,3 @@ class _Side:
         fault = f"{side}_zp is {value}, but must be {' or '.join(map(str, allowed))} for {dtype}"
         op.require(dtype.bits == 8 or value in allowed, fault)
         return cls(dtype, value)
-
-
-@dataclass(frozen=True, slots=True)
-class _Scaling:
-    multipliers: Array
-    shifts: Array
-    scale32: bool
-    rounds_twice: bool
-
-    def domain(self, target: _Side) -> tuple[Array, Array]:
-        """For each channel, the least and the greatest x - input_zp whose result is defined."""
-        half = 1 << (self.shifts - 1)
-        if self.scale32:
-            return -half, half - 1
-        # The scaled value must fit int32, with and without the zero point. The bounds on that outgrow int64.
-        half, factors = half.astype(object), np.maximum(self.multipliers, 1).astype(object)
-        least, beyond = -(2**31) - min(target.zero_point, 0), 2**31 - max(target.zero_point, 0)
-        ends = -((half - least * 2 * half) // factors), (beyond * 2 * half - half - 1) // factors
-        low, high = (np.clip(end, -(2**47), 2**47).astype(np.int64) for end in ends)
-        return np.where(self.multipliers, low, -(2**47)), np.where(self.multipliers, high, 2**47)
-
-
-def _rescaler(scaling: _Scaling, source: _Side, target: _Side, rescaled: TensorType) -> Kernel:
-    refuse(scaling.multipliers < 0, "multiplier", scaling.multipliers, "below 0")
-    require_within("shift", scaling.shifts, 2, 62)
-    lows, highs = (end + source.zero_point for end in scaling.domain(target))
-    safe_low, safe_high = int(lows.max()), int(highs.min())
-    always_safe = safe_low <= source.dtype.bounds[0] and source.dtype.bounds[1] <= safe_high
-
-    channels = scaling.shifts.size
-    repeats = max(1, min(_RUN_LENGTH, rescaled.size) // channels)
-    second_rounding = (scaling.rounds_twice & (scaling.shifts > 31)) * 2**30
-    vectors = [scaling.multipliers, -2 * second_rounding, (1 << (scaling.shifts - 1)) + second_rounding, scaling.shifts]
-    tiled, rounds_twice = np.tile(vectors, repeats), second_rounding.any()
-    low, high = (np.int64(bound - target.zero_point) for bound in target.dtype.bounds)
-
-    def run(data: Array) -> Array:
-        data = data.view(source.dtype.numpy)
-        if not always_safe and (int(data.min()) < safe_low or int(data.max()) > safe_high):
-            outside = ((data < lows) | (data > highs)).reshape(data.shape)
-            refuse(outside, "x", data, "too large for its multiplier and shift")
-        flat, out = data.reshape(-1), np.empty(data.size, target.dtype.numpy)
-        for start in range(0, flat.size, channels * repeats):
-            part = slice(start, start + channels * repeats)
-            values = flat[part].astype(np.int64)
-            multipliers, if_negative, rounding, shifts = tiled[:, : values.size]
-            if source.zero_point:
-                values -= source.zero_point
-            values *= multipliers
-            if rounds_twice:
-                values += (values >> 63) & if_negative
-            values += rounding
-            values >>= shifts
-            np.add(values.clip(low, high, values), target.zero_point, out[part], casting="unsafe")
-        return out.view(rescaled.dtype.numpy).reshape(rescaled.shape)
-
-    return run

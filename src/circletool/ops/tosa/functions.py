@@ -1,15 +1,17 @@
-"""Real functions of one operand, clamping, and table look-up."""
+"""Real functions of one operand, clamping, and table lookup."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from circletool.backends.numpy.unpredictable import refuse
 from circletool.ir import Array, DType
 from circletool.numerics import special
+from circletool.numerics.fixed_point import wide
 from circletool.ops import TOSA, Op, Operand, Prepared
 from circletool.ops.tosa.arithmetic import LARGER, SMALLER
 from circletool.ops.tosa.rules import FLOATS, NARROW, NanMode, like, result
-from circletool.ops.tosa.unpredictable import refuse
+from circletool.primitives import Lookup
 
 
 @TOSA.operator("CEIL", FLOATS)
@@ -97,6 +99,9 @@ def table(op: Op, x: Operand, table: Operand) -> Prepared:
     op.require_same_dtype(x, table)
     if x.dtype is DType.INT8:
         op.require_shape(table, (256,))
+        if table.is_constant:
+            lookup = Lookup(x.type, like(op, x), lambda values: wide(table.value)[values + 128])
+            return Prepared(lookup.result, lookup)
         return Prepared(like(op, x), lambda data, entries: np.roll(entries, 128).take(data.view(np.uint8)))
     op.require_shape(table, (513,))
     return Prepared(result(op, DType.INT32, x.shape), _interpolate)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from circletool.backends.numpy.unpredictable import refuse, require_within
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Op, Operand, Prepared
 from circletool.ops.tosa.rules import BOOL, NUMBERS, like, require_dtype, result
-from circletool.ops.tosa.unpredictable import refuse, require_within
 
 
 @TOSA.operator("GATHER", (*NUMBERS, *BOOL))

@@ -1,20 +1,13 @@
-"""Convolutions and MATMUL. Integers give their raw sums, in int32 or int48; RESCALE narrows them."""
+"""Convolutions and MATMUL. Integers give their accumulators, in int32 or int48; RESCALE narrows them."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from circletool.backends.numpy.calls import Finish
-from circletool.backends.numpy.convolution import convolution
-from circletool.backends.numpy.exactness import Integers, exact_matmul
-from circletool.backends.numpy.filters import Filter
-from circletool.backends.numpy.output_stage import FloatFinish, IntegerFinish
-from circletool.backends.numpy.transposed import transposed_convolution
-from circletool.backends.numpy.windows import Axis, Window, output_shape
 from circletool.ir import Array, DType
 from circletool.limits import limits
-from circletool.ops import TOSA, Const, Kernel, Lazy, Op, Operand, Prepared, Weights
+from circletool.ops import TOSA, Const, Op, Operand, Prepared, Weights
 from circletool.ops.tosa.rules import (
     FLOATS,
     NARROW,
@@ -26,12 +19,13 @@ from circletool.ops.tosa.rules import (
     result,
     zero_point,
 )
-from circletool.ops.tosa.unpredictable import narrowed
 from circletool.ops.tosa.windows import sliding_window
+from circletool.primitives import Axis, Clamp, Conv, Filter, MatMul, OutputStage, RawAccumulators, TransposeConv, Window
+from circletool.primitives.windows import output_shape
 
 _INPUTS = (*FLOATS, *NARROW)
 _WEIGHTS = {DType.INT8: (DType.INT8, DType.INT4), DType.INT16: (DType.INT8,)}
-_SUMS = {DType.INT8: DType.INT32, DType.INT16: DType.INT48}
+_ACCUMULATORS = {DType.INT8: DType.INT32, DType.INT16: DType.INT48}
 
 
 @TOSA.operator("CONV2D", _INPUTS, keeps_type=False)
@@ -50,9 +44,9 @@ def conv2d(
     local_bound: bool = False,
 ) -> Prepared:
     """Convolve NHWC with weights [OC, KH, KW, IC]; `pad` is top, bottom, left, right."""
-    sums = _Sums.of(op, x, weights, bias, acc_type, rank=4)
+    layer = _Layer.of(op, x, weights, bias, acc_type, rank=4)
     window = sliding_window(op, x, weights.shape[1:-1], pad, stride, dilation)
-    return sums.prepared(window, input_zp, weight_zp)
+    return layer.prepared(window, input_zp, weight_zp)
 
 
 @TOSA.operator("CONV3D", _INPUTS, keeps_type=False)
@@ -71,9 +65,9 @@ def conv3d(
     local_bound: bool = False,
 ) -> Prepared:
     """Convolve NDHWC with weights [OC, KD, KH, KW, IC]; `pad` is front, back, top, bottom, left, right."""
-    sums = _Sums.of(op, x, weights, bias, acc_type, rank=5)
+    layer = _Layer.of(op, x, weights, bias, acc_type, rank=5)
     window = sliding_window(op, x, weights.shape[1:-1], pad, stride, dilation)
-    return sums.prepared(window, input_zp, weight_zp)
+    return layer.prepared(window, input_zp, weight_zp)
 
 
 @TOSA.operator("DEPTHWISE_CONV2D", _INPUTS, keeps_type=False)
@@ -92,9 +86,9 @@ def depthwise_conv2d(
     local_bound: bool = False,
 ) -> Prepared:
     """Convolve each channel c of NHWC with weights [KH, KW, C, M], to give channels c * M + m."""
-    sums = _Sums.of(op, x, weights, bias, acc_type, rank=4)
+    layer = _Layer.of(op, x, weights, bias, acc_type, rank=4)
     window = sliding_window(op, x, weights.shape[:2], pad, stride, dilation)
-    return sums.prepared(window, input_zp, weight_zp, "depthwise")
+    return layer.prepared(window, input_zp, weight_zp, "depthwise")
 
 
 @TOSA.operator("TRANSPOSE_CONV2D", _INPUTS, keeps_type=False)
@@ -112,7 +106,7 @@ def transpose_conv2d(
     local_bound: bool = False,
 ) -> Prepared:
     """Spread NHWC out through weights [OC, KH, KW, IC]; `out_pad` adds rows and columns, or crops if negative."""
-    sums = _Sums.of(op, x, weights, bias, acc_type, rank=4)
+    layer = _Layer.of(op, x, weights, bias, acc_type, rank=4)
     require_vector(op, "out_pad", out_pad, 4, -(2**31))
     require_vector(op, "stride", stride, 2, 1)
     window = []
@@ -121,7 +115,7 @@ def transpose_conv2d(
     ):
         op.require(min(before, after) > -taps, f"out_pad {list(out_pad)} crops a whole kernel of {weights}")
         window.append(Axis(size, taps, step, 1, -before, (size - 1) * step + before + after + taps))
-    return sums.prepared(window, input_zp, weight_zp, "transposed")
+    return layer.prepared(tuple(window), input_zp, weight_zp, "transposed")
 
 
 @TOSA.operator("MATMUL", _INPUTS, keeps_type=False)
@@ -129,30 +123,26 @@ def matmul(op: Op, a: Operand, b: Operand, a_zp: Const | None = None, b_zp: Cons
     """[N, H, C] times [N, C, W]; float16 may give float32."""
     require_dtype(op, "b", b.dtype, (a.dtype,))
     widened = a.dtype is DType.FLOAT16 and op.output().dtype is DType.FLOAT32
-    dtype = DType.FLOAT32 if widened else _SUMS.get(a.dtype, a.dtype)
+    dtype = DType.FLOAT32 if widened else _ACCUMULATORS.get(a.dtype, a.dtype)
     op.require_rank(a, 3)
     op.require_rank(b, 3)
     batch, height, terms = a.shape
     op.require_shape(b, (batch, terms, b.shape[2]))
     product = result(op, dtype, (batch, height, b.shape[2]))
     limits.check_terms(product.size, terms)
-    a_zero, b_zero = zero_point(op, a_zp, a.dtype), zero_point(op, b_zp, b.dtype)
-    if dtype.is_float:
-        return Prepared(product, lambda p, q: np.matmul(p, q, dtype=np.float32).astype(dtype.numpy, copy=False))
-    bound = terms * Integers.of(a.dtype, a_zero).centred.magnitude * Integers.of(b.dtype, b_zero).centred.magnitude
+    zero_points = zero_point(op, a_zp, a.dtype), zero_point(op, b_zp, b.dtype)
+    return Prepared(product, MatMul(a.type, b.type, product, _output_stage(dtype), zero_points))
 
-    def run(left: Array, right: Array) -> Array:
-        centred = np.subtract(left, a_zero, dtype=np.float32), np.subtract(right, b_zero, dtype=np.float32)
-        return narrowed(exact_matmul(*centred, bound), dtype)
 
-    return Prepared(product, run)
+def _output_stage(dtype: DType) -> OutputStage:
+    return Clamp() if dtype.is_float else RawAccumulators(wraps=False)
 
 
 _Form = Literal["plain", "depthwise", "transposed"]
 
 
 @dataclass(frozen=True, slots=True)
-class _Sums:
+class _Layer:
     """What all convolutions have in common."""
 
     op: Op
@@ -161,9 +151,9 @@ class _Sums:
     bias: Weights
 
     @classmethod
-    def of(cls, op: Op, x: Operand, weights: Weights, bias: Weights, acc_type: Accumulator, rank: int) -> "_Sums":
+    def of(cls, op: Op, x: Operand, weights: Weights, bias: Weights, acc_type: Accumulator, rank: int) -> "_Layer":
         require_dtype(op, "weights", weights.dtype, _WEIGHTS.get(x.dtype, (x.dtype,)))
-        require_dtype(op, "bias", bias.dtype, (_SUMS.get(x.dtype, x.dtype),))
+        require_dtype(op, "bias", bias.dtype, (_ACCUMULATORS.get(x.dtype, x.dtype),))
         require_accumulator(op, x, acc_type, bias.dtype.name)
         op.require_rank(x, rank)
         op.require_rank(weights, rank)
@@ -179,26 +169,16 @@ class _Sums:
         channels = depth * weights.shape[3] if form == "depthwise" else weights.shape[0]
         op.require(depth == x.shape[-1], f"weights {weights} are for {depth} channels, but x is {x}")
         op.require(bias.shape in ((1,), (channels,)), f"bias must have shape [{channels}] or [1], got {bias}")
-        sums = result(op, bias.dtype, output_shape(x.shape[0], window, channels))
-        zero_points = zero_point(op, input_zp, x.dtype), zero_point(op, weight_zp, weights.dtype)
-        return Prepared(sums, Lazy(lambda: self.kernel(window, form, *zero_points)))
+        output = result(op, bias.dtype, output_shape(x.shape[0], window, channels))
+        input_zero, weight_zero = zero_point(op, input_zp, x.dtype), zero_point(op, weight_zp, weights.dtype)
+        shape = (channels, *weights.shape[:2], 1) if form == "depthwise" else weights.shape
 
-    def kernel(self, window: Window, form: _Form, input_zp: int, weight_zp: int) -> Kernel:
-        dtype, workspace = self.bias.dtype, self.op.host.workspace
-        values = np.subtract(self.weights.value, weight_zp, dtype=np.float32)
-        if form == "depthwise":
-            values = values.reshape(*values.shape[:2], -1, 1).transpose(2, 0, 1, 3)
-        inputs = Integers.of(self.x.dtype, input_zp) if dtype.is_integer else None
-        weights = Filter(
-            values, self.bias.value, inputs and inputs.centred if form == "transposed" else inputs, form == "plain"
+        def read() -> Array:
+            values = weights.value
+            return values.reshape(*values.shape[:2], -1, 1).transpose(2, 0, 1, 3) if form == "depthwise" else values
+
+        weights_filter = Filter(weights.dtype, shape, read, np.array([weight_zero]), lambda: bias.value)
+        primitive = TransposeConv if form == "transposed" else Conv
+        return Prepared(
+            output, primitive(x.type, output, weights_filter, input_zero, _output_stage(bias.dtype), window)
         )
-        finish: Finish = FloatFinish(weights.bias, dtype.numpy)
-        may_overflow = False
-        if weights.reach is not None:
-            may_overflow = (weights.reach + np.abs(weights.bias)).max() > dtype.bounds[1]
-            finish = IntegerFinish(weights.bias, np.dtype(np.int64) if may_overflow else dtype.numpy)
-        if form == "transposed":
-            run = transposed_convolution(self.x.shape, window, weights, input_zp, finish, workspace)
-        else:
-            run = convolution(self.x.shape, window, weights, finish, workspace)
-        return (lambda data: narrowed(run(data), dtype)) if may_overflow else run

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from circletool.backends.numpy.unpredictable import require_within
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Op, Operand, Prepared
 from circletool.ops.tosa.arithmetic import LARGER, SMALLER
 from circletool.ops.tosa.rules import ARITHMETIC, BOOL, FLOATS, NARROW, NUMBERS, NanMode, require_axis, result
-from circletool.ops.tosa.unpredictable import require_within
 
 
 @TOSA.operator("REDUCE_ALL", BOOL)

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from circletool.backends.numpy.pooling import cell_counts
-from circletool.backends.numpy.windows import Axis
 from circletool.ir import DType, Shape, Tensor
+from circletool.primitives.windows import Axis, element_counts
 from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError, Rule, constant
 from circletool.transforms.from_tosa.movement import padded
 
@@ -80,7 +79,9 @@ def _avg_pool2d(
     if framed is x:
         return means
     # The zeros around the image were counted as cells.
-    counts = cell_counts([Axis(x.shape[1 + i], kernel[i], stride[i], 1, pad[2 * i], shape[1 + i]) for i in range(2)])
+    counts = element_counts(
+        tuple(Axis(x.shape[1 + i], kernel[i], stride[i], 1, pad[2 * i], shape[1 + i]) for i in range(2))
+    )
     return emit("MUL", means, constant(kernel[0] * kernel[1] / counts[None], DType.FLOAT32))
 
 

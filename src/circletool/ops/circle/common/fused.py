@@ -1,12 +1,12 @@
-"""The fused activation that ends many kernels."""
+"""Fused activations, as the output stages of primitives."""
 
-from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from circletool.ir import Array, DType, TensorType
-from circletool.numerics.fixed_point import round_away
+from circletool.numerics.fixed_point import Rescale, round_away
+from circletool.primitives import Clamp, Requantization
 
 Activation: TypeAlias = Literal["NONE", "RELU", "RELU_N1_TO_1", "RELU6", "TANH", "SIGN_BIT"]
 
@@ -19,38 +19,33 @@ def real_range(activation: Activation) -> tuple[float, float]:
     return _REAL_RANGES.get(activation, (-np.inf, np.inf))
 
 
-def float_range(dtype: DType, activation: Activation) -> tuple[float, float]:
-    """In float32 the runtimes clamp even without an activation, so infinity becomes the largest finite number."""
-    low, high = real_range(activation)
-    return (max(low, -_LARGEST), min(high, _LARGEST)) if dtype is DType.FLOAT32 else (low, high)
-
-
-def stored_range(result: TensorType, low: float, high: float) -> tuple[int, int]:
-    """The stored values of an integer result that stand for `low` to `high`."""
-    steps: Array = np.array([low, high], np.float32)
+def quantized_range(result: TensorType, low: float, high: float) -> tuple[int, int]:
+    """CalculateActivationRangeQuantized: the values of an integer result that stand for `low` to `high`."""
+    ends: Array = np.array([low, high], np.float32)
     if quantization := result.quantization:
         with np.errstate(over="ignore"):
-            steps = round_away(steps / quantization.scales[0]).astype(float) + quantization.zero_point
+            ends = round_away(ends / quantization.scales[0]).astype(float) + quantization.zero_point
     least, most = result.dtype.bounds
-    first, last = (least if step <= least else most if step >= most else int(step) for step in steps.tolist())
+    first, last = (least if end <= least else most if end >= most else int(end) for end in ends.tolist())
     return first, last
 
 
 def activation_range(result: TensorType, activation: Activation) -> tuple[int, int]:
-    return stored_range(result, *real_range(activation))
+    return quantized_range(result, *real_range(activation))
 
 
-def clamp_in_place(result: TensorType, activation: Activation, finite: bool = False) -> Callable[[Array], Array]:
-    """Applies the activation to an unquantized array that the kernel has just made; with `finite`, `float_range`."""
-    finite = finite and result.dtype is DType.FLOAT32
-    if activation not in _REAL_RANGES and not finite:
-        return np.asarray
-    low, high = activation_range(result, activation) if result.dtype.is_integer else real_range(activation)
-    low, high = float_range(result.dtype, activation) if finite else (low, high)
-    bounds = np.array([low, high], result.dtype.numpy)
+def activation_clamp(result: TensorType, activation: Activation) -> Clamp:
+    """In float32 the runtimes clamp even without an activation, so infinity becomes the largest finite number."""
+    low, high = real_range(activation)
+    if result.dtype is DType.FLOAT32:
+        return Clamp(max(low, -_LARGEST), min(high, _LARGEST))
+    if result.dtype.is_integer and activation in _REAL_RANGES:
+        return Clamp(*activation_range(result, activation))
+    return Clamp(low, high)
 
-    def clamp(values: Array) -> Array:
-        values = np.asarray(values)
-        return values.clip(*bounds, out=values)
 
-    return clamp
+def requantization(
+    result: TensorType, rescale: Rescale, activation: Activation = "NONE", accumulator_bits: int = 32
+) -> Requantization:
+    zero_point = result.quantization.zero_point if result.quantization else 0
+    return Requantization(rescale, zero_point, *activation_range(result, activation), result.dtype, accumulator_bits)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from circletool.backends.numpy.windows import Axis
 from circletool.ops import Op
+from circletool.primitives import Axis, Window
 
 Padding: TypeAlias = Literal["SAME", "VALID"]
 
@@ -16,7 +16,8 @@ def padded_window(
     strides: Sequence[int],
     dilations: Sequence[int],
     padding: Padding,
-) -> list[Axis]:
+) -> Window:
+    """ComputePaddingHeightWidth, for any number of axes."""
     for name, values in (("window", kernel), ("strides", strides), ("dilation factors", dilations)):
         op.require(min(values) > 0, f"the {name} must be positive, got {list(values)}")
     window = []
@@ -25,4 +26,4 @@ def padded_window(
         output = (size + stride - (1 if padding == "SAME" else span)) // stride
         op.require(output >= 0, f"a window of {span} does not fit in {size} with VALID padding")
         window.append(Axis(size, taps, stride, dilation, max(0, (output - 1) * stride + span - size) // 2, output))
-    return window
+    return tuple(window)

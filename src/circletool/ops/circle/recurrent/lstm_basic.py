@@ -7,7 +7,7 @@ import numpy as np
 
 from circletool.backends.numpy.exactness import Integers
 from circletool.ir import Array, DType, Quantization, TensorType
-from circletool.numerics.fixed_point import Rescale, high_multiply, multiply, power_of_two, rounding_shift, saturate
+from circletool.numerics.fixed_point import high_multiply, multiply, power_of_two, rounding_shift, saturate
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.circle.recurrent import recurrence
 from circletool.ops.circle.recurrent.lstm_words import SUM_SCALE, sigmoid_of_words, tanh_of_words
@@ -82,7 +82,7 @@ def _integer_step(op: Op, weights: Weights, bias: Weights, cell: Weights, new_ce
     op.support(
         power_of_two(op.quantization(new_cell).scale) == -11, "a basic LSTM whose cell has a scale other than 2**-11"
     )
-    to_sums = Rescale(op.quantization(bias).scale / SUM_SCALE)
+    to_sums = op.rescale(op.quantization(bias).scale, SUM_SCALE)
     up, down = max(int(to_sums.exponent), 0), max(-int(to_sums.exponent), 0)
     weights_zero, zero_point = op.quantization(weights).zero_point, _ACTIVATIONS.zero_point
 

@@ -27,7 +27,7 @@ _GATE_ONE = 2**15 - 1
 
 class FixedPointLstm(IntegerLstm):
     def __init__(self, op: Op, lstm: Lstm, output: Quantization) -> None:
-        rounding, gates = op.numerics.rounding, lstm.gates
+        rounding, gates = op.arithmetic.rounding, lstm.gates
         sum_scales = [
             op.quantization(tensor).scale if gate.norm else SUM_SCALE
             for gate, tensor in zip(gates, op.intermediates[4 - len(gates) : 4], strict=True)

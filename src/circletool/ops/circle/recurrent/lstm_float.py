@@ -61,8 +61,8 @@ def _gate(gate: Gate, function: Function) -> Callable[[Array, Array], Array]:
         if peephole is not None:
             sums = sums + peephole * cell
         if norm is not None:
-            centred = sums - sums.mean(axis=1, keepdims=True)
-            sums = centred / np.sqrt(np.square(centred).mean(axis=1, keepdims=True) + _NORM_EPSILON) * norm + bias
+            centered = sums - sums.mean(axis=1, keepdims=True)
+            sums = centered / np.sqrt(np.square(centered).mean(axis=1, keepdims=True) + _NORM_EPSILON) * norm + bias
         return function(sums)
 
     return finish

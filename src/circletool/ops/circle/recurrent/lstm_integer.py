@@ -59,12 +59,12 @@ def _runs_in_fixed_point(op: Op, lstm: Lstm) -> bool:
         "that is a power of two from 2**-15 to 2**-9,",
     )
     tabulated &= not any(tensor.size for tensor in op.intermediates)
-    return fixed_point and (op.numerics.lstm_in_fixed_point or not tabulated)
+    return fixed_point and (op.arithmetic.lstm_in_fixed_point or not tabulated)
 
 
 class _TabulatedLstm(IntegerLstm):
     def __init__(self, op: Op, lstm: Lstm) -> None:
-        rounding = op.numerics.rounding
+        rounding = op.arithmetic.rounding
         sum_rounding = rounding if lstm.x.dtype is DType.INT8 else Rounding.WIDE
         super().__init__(op, lstm, [SUM_SCALE] * 4, np.float64, sum_rounding)
         self.keep = Rescale(GATE_SCALE, rounding)

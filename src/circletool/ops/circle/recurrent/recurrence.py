@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from circletool.backends.numpy.exactness import Integers, exact_type, reach
+from circletool.backends.numpy.exactness import Integers, accumulator_bounds, exact_type
 from circletool.backends.numpy.hybrid import QUANTIZED_ROWS, quantize_rows
 from circletool.ir import Array, DType, TensorType
 from circletool.limits import limits
@@ -83,7 +83,7 @@ def real_product(matrices: Sequence[Weights], asymmetric: bool) -> Function:
 
 def integer_product(matrix: Array, rows: Integers) -> Function:
     """Multiplies integer rows, less their zero point, with the rows of `matrix`. It gives int64."""
-    transposed = _packed(matrix, rows.centred)
+    transposed = _packed(matrix, rows.centered)
     zero_point = transposed.dtype.type(rows.zero_point)
     return lambda values: _times(values.astype(transposed.dtype) - zero_point, transposed).astype(np.int64)
 
@@ -178,7 +178,7 @@ def _times(rows: Array, matrix: Array) -> Array:
 
 
 def _packed(matrix: Array, rows: Integers) -> Array:
-    return matrix.T.astype(exact_type(reach(matrix.astype(np.int16), rows.magnitude).max(initial=0)))
+    return matrix.T.astype(exact_type(accumulator_bounds(matrix.astype(np.int16), rows.magnitude).max(initial=0)))
 
 
 def _signed(weights: Weights) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from circletool.backends.numpy.exactness import Integers
 from circletool.ir import Array, DType, TensorType
-from circletool.numerics.fixed_point import Rescale, saturate
+from circletool.numerics.fixed_point import saturate
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared, State, Weights
 from circletool.ops.circle.common.fused import Activation
 from circletool.ops.circle.recurrent import recurrence
@@ -102,8 +102,8 @@ def _integer_stages(
         op.require_dtype(bias, DType.INT32)
     given, features, time, kept, wanted = map(op.quantization, (x, feature_weights, time_weights, state, result))
     op.support(state.dtype is DType.INT8 or not kept.zero_point, "an int16 state with a zero point")
-    to_state = Rescale(given.scale * features.scale / kept.scale, op.numerics.rounding)
-    to_result = Rescale(kept.scale * time.scale / wanted.scale, op.numerics.rounding)
+    to_state = op.rescale(given.scale * features.scale, kept.scale)
+    to_result = op.rescale(kept.scale * time.scale, wanted.scale)
     state_bits, state_zero, result_zero = state.dtype.bits, kept.zero_point, wanted.zero_point
 
     def make() -> tuple[Function, Function]:

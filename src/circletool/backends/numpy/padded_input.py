@@ -1,7 +1,5 @@
-"""The geometry of a window that slides over the spatial axes of a channels-last tensor."""
+"""The padded input of a convolution, and its windows as a strided view."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from math import prod
 
@@ -11,40 +9,13 @@ from numpy.lib.stride_tricks import as_strided
 from circletool.backends.numpy.calls import Call
 from circletool.backends.numpy.workspace import Workspace
 from circletool.ir import Array, Shape
+from circletool.primitives import Axis, Window
 
-_KEPT_CANVAS_BYTES = 2**18
-
-
-@dataclass(frozen=True, slots=True)
-class Axis:
-    size: int
-    kernel: int
-    stride: int
-    dilation: int
-    before: int
-    """Cells of padding in front of the input. Those behind it follow from `output`."""
-    output: int
-
-    @property
-    def extent(self) -> int:
-        """The padded cells that the windows span."""
-        return (self.output - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
-
-    @property
-    def used(self) -> int:
-        """The input's cells within `extent`."""
-        return max(0, min(self.size, self.extent - self.before))
+_KEPT_BYTES = 2**18
 
 
-Window = Sequence[Axis]
-
-
-def output_shape(batch: int, window: Window, channels: int) -> Shape:
-    return (batch, *(axis.output for axis in window), channels)
-
-
-def tap_cells(axis: Axis, tap: int, count: int, size: int) -> tuple[slice, slice]:
-    """Which of `count` windows have this tap inside an axis of `size` cells, and those cells."""
+def tap_positions(axis: Axis, tap: int, count: int, size: int) -> tuple[slice, slice]:
+    """Which of `count` windows have this tap inside an axis of `size` elements, and those elements."""
     offset = tap * axis.dilation - axis.before
     first, end = max(0, -(offset // axis.stride)), min(count, (size - 1 - offset) // axis.stride + 1)
     if first >= end:
@@ -52,8 +23,8 @@ def tap_cells(axis: Axis, tap: int, count: int, size: int) -> tuple[slice, slice
     return slice(first, end), slice(first * axis.stride + offset, (end - 1) * axis.stride + offset + 1, axis.stride)
 
 
-class Canvas:
-    """The input as the type that sums are made in, with padding around it."""
+class PaddedInput:
+    """The input in the accumulators' type, with padding around it."""
 
     def __init__(self, shape: Shape, window: Window, fill: float, dtype: type, workspace: Workspace) -> None:
         batch, *_, channels = shape
@@ -63,10 +34,10 @@ class Canvas:
         """The part of the input that belongs in `interior`."""
         self.borders: list[Call] = []
         """What must be called before the windows are read."""
-        if prod(padded) * np.dtype(dtype).itemsize <= _KEPT_CANVAS_BYTES:
+        if prod(padded) * np.dtype(dtype).itemsize <= _KEPT_BYTES:
             array = workspace.kept(tuple((axis.before, axis.used) for axis in window), padded, fill, dtype)
         else:
-            array = workspace.array("canvas", padded, dtype)
+            array = workspace.array("padded input", padded, dtype)
             for position, axis in enumerate(window, start=1):
                 for border in (slice(axis.before), slice(axis.before + axis.used, None)):
                     if (strip := array[(*[slice(None)] * position, border)]).size:

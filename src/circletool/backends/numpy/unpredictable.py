@@ -1,4 +1,4 @@
-"""Conditions on data under which TOSA allows any result. We give none, and name the element."""
+"""Conditions on data under which TOSA allows any result. The run is refused, and the element is named."""
 
 import numpy as np
 

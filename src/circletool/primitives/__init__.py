@@ -1,0 +1,59 @@
+"""What operators compute, as frozen data. Back ends, converters and diagnoses all read these, and none has a kernel."""
+
+from circletool.primitives.base import Pairwise, Primitive, Unary
+from circletool.primitives.elementwise import (
+    Binary,
+    Clip,
+    Dequantize,
+    Lookup,
+    Prelu,
+    Quantize,
+    QuantizedBinary,
+    Requantize,
+    TosaRescale,
+)
+from circletool.primitives.movement import Concatenate, Pad
+from circletool.primitives.output_stages import Clamp, Hybrid, OutputStage, RawAccumulators, Requantization
+from circletool.primitives.pools import AveragePool, L2Pool, MaxPool, Pool, TosaAveragePool
+from circletool.primitives.products import Conv, Filter, FullyConnected, MatMul, TransposeConv, Weighted
+from circletool.primitives.reductions import Reduce, Softmax, Softmax8, Softmax16
+from circletool.primitives.windows import Axis, Window
+
+__all__ = [
+    "AveragePool",
+    "Axis",
+    "Binary",
+    "Clamp",
+    "Clip",
+    "Concatenate",
+    "Conv",
+    "Dequantize",
+    "Filter",
+    "FullyConnected",
+    "Hybrid",
+    "L2Pool",
+    "Lookup",
+    "MatMul",
+    "MaxPool",
+    "OutputStage",
+    "Pad",
+    "Pairwise",
+    "Pool",
+    "Prelu",
+    "Primitive",
+    "Quantize",
+    "QuantizedBinary",
+    "RawAccumulators",
+    "Reduce",
+    "Requantization",
+    "Requantize",
+    "Softmax",
+    "Softmax8",
+    "Softmax16",
+    "TosaAveragePool",
+    "TosaRescale",
+    "TransposeConv",
+    "Unary",
+    "Weighted",
+    "Window",
+]
