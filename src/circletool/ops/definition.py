@@ -107,6 +107,7 @@ class Definition:
 
     def _keywords(self, op: Op, options: Mapping[str, Any]) -> dict[str, Any]:
         op.support(not any(name.startswith("#") for name in options), "an option newer than our schema")
+        op.support(not options.get("quant_spec"), "the option quant_spec")
         keywords = {}
         for name, parameter in self.options.items():
             if (value := options.get(name)) is None:
