@@ -9,13 +9,14 @@ from importlib import import_module
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from circletool.errors import UnsupportedError
-from circletool.ir import DType, Format
+from circletool.ir import DType, Format, Operator, Tensor
 from circletool.ops.context import Op, TypeMismatchError
 from circletool.ops.operands import Const, Ints, Operand, Weights
 from circletool.ops.prepared import Prepared
 
 F = TypeVar("F", bound=Callable[..., Prepared])
 ResultCount: TypeAlias = Literal["none", "one", "several"]
+Role: TypeAlias = Literal["data", "weights", "bias"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +57,13 @@ class Definition:
         """The keyword parameters, named as in the schema. Their defaults are the builder's."""
         parameters = inspect.signature(self.function).parameters
         return {name: parameter for name, parameter in parameters.items() if parameter.kind is parameter.KEYWORD_ONLY}
+
+    def position(self, role: Role) -> int | None:
+        """The index of the input with this role. The data is the input whose type `types` describes."""
+        if role == "data" and not self.main:
+            return next((i for i, entry in enumerate(self.inputs) if not issubclass(entry.role, Const)), None)
+        name = self.main if role == "data" else role
+        return next((i for i, entry in enumerate(self.inputs) if entry.name == name), None)
 
     def inputs_for(self, count: int) -> list[Input]:
         """A parameter for each of `count` inputs, and then those that the file leaves out at the end."""
@@ -156,6 +164,12 @@ class OperatorSet:
         for module in pkgutil.walk_packages(import_module(self._package).__path__, f"{self._package}."):
             import_module(module.name)
         return dict(sorted(self._definitions.items()))
+
+    def input(self, operator: Operator, role: Role) -> Tensor | None:
+        """The operator's input with this role, if it has one. Without a definition, the data is the first input."""
+        definition = self.definitions.get(operator.kind)
+        position = definition.position(role) if definition else 0 if role == "data" else None
+        return operator.inputs[position] if position is not None and position < len(operator.inputs) else None
 
 
 CIRCLE = OperatorSet("circletool.ops.circle")
