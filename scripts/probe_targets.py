@@ -13,9 +13,9 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import circletool
 from circletool import CircletoolError, DType, Graph, Model, Operator, Quantization, Tensor
-from circletool.builder.copies import copy_model
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.flatbuffer import load_schema
+from circletool.ir.copying import copy_network
 from circletool.targets.findings import rule_verdicts
 from circletool.targets.support import COLUMNS, PROBED_TYPES, Support, support_of, table_path, type_signature
 from tests.differential.compare import all_cases, draw_case
@@ -59,7 +59,7 @@ def find_kernel(target, kind):
 
 def retyped(model, steps, chosen, dtype):
     """A copy in which the tensors at the `chosen` indices have another type."""
-    model = copy_model(model)
+    model = copy_network(model)
     graph = model.main
     with np.errstate(all="ignore"):
         for tensor in map(graph.tensor, chosen):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from benchmarks import networks
 from benchmarks.timing import in_turns
 
 import circletool
+from circletool.ir.copying import copy_network
+from circletool.ir.edits import GraphIndex
+from circletool.transforms.extract import Extractor
 
 _PEAK_OF_A_CHILD = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
@@ -50,12 +54,38 @@ def _operator_count(seconds: float) -> None:
         "load": {name: partial(circletool.load, model.to_bytes()) for name, model in models.items()},
         "prepare": {name: partial(circletool.Interpreter, model) for name, model in models.items()},
         "save": {name: model.to_bytes for name, model in models.items()},
+        "use an `Editor` to replace each of": {name: partial(_edit_each, model) for name, model in models.items()},
+        "use a `GraphIndex` to replace each of": {name: partial(_rewrite_each, m) for name, m in models.items()},
+        "extract each of": {name: partial(_extract_each, model) for name, model in models.items()},
     }
     for stage, contenders in stages.items():
         times = in_turns(contenders, seconds)
         print(
             f"| Time to {stage} 20,000 operators / 2,000 | {times['many'] / times['few']:.1f} ({times['many']:.1f} s) |"
         )
+
+
+def _edit_each(model: circletool.Model) -> None:
+    editor = circletool.Editor(model)
+    for operator in editor.operators:
+        editor.replace(operator, editor.sub(*operator.inputs))
+    editor.build()
+
+
+def _rewrite_each(model: circletool.Model) -> None:
+    copy = copy_network(model)
+    index = GraphIndex(copy, copy.main)
+    for old in list(copy.main.operators):
+        output = replace(old.outputs[0])
+        index.insert(replace(old, kind="SUB", outputs=[output]), before=old)
+        index.replace_uses(old.outputs[0], output)
+        index.erase(old)
+
+
+def _extract_each(model: circletool.Model) -> None:
+    extractor = Extractor(model)
+    for index in range(len(model.main.operators)):
+        extractor.operators([index])
 
 
 def _live_memory() -> None:

@@ -5,8 +5,8 @@ import pytest
 
 import circletool
 from circletool import DType, Quantization
-from circletool.builder.copies import copy_model
 from circletool.ir import Signature
+from circletool.ir.copying import copy_network
 
 WEIGHTS = np.arange(12, dtype=np.int8).reshape(3, 4)
 
@@ -36,7 +36,7 @@ def test_a_model_equals_its_file_in_either_format(format):
 
 
 def test_the_order_of_tensors_is_no_difference():
-    shuffled = copy_model(network())
+    shuffled = copy_network(network())
     shuffled.main.tensors.reverse()
     assert listed(network(), circletool.load(shuffled.to_bytes()), strict=True) == []
 
@@ -102,7 +102,7 @@ def test_an_inserted_operator_does_not_upset_the_pairing():
     ],
 )
 def test_every_field_counts(edit):
-    edit((other := copy_model(network())).main)
+    edit((other := copy_network(network())).main)
     assert listed(network(), other)
     assert listed(other, network())
 
@@ -111,7 +111,7 @@ def signed(name="s", inputs="xy", outputs="pq", graph=0):
     builder = circletool.Builder("tflite")
     a, b = builder.input("a", (2,)), builder.input("b", (2,))
     model = builder.build(builder.sub(a, b), builder.div(a, b))
-    model.graphs.append(copy_model(model).main)
+    model.graphs.append(copy_network(model).main)
     ends = (inputs, model.graphs[graph].inputs), (outputs, model.graphs[graph].outputs)
     model.signatures = [Signature(name, graph, *(dict(zip(*end, strict=True)) for end in ends))]
     return circletool.load(model.to_bytes())

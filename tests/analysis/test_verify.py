@@ -3,7 +3,7 @@ import pytest
 
 import circletool
 from circletool import DType, Operator, Quantization, Tensor
-from circletool.builder.copies import copy_model
+from circletool.ir.copying import copy_network
 from tests.support.device import network
 
 GOOD = network()
@@ -71,7 +71,7 @@ def test_a_good_model_has_no_findings():
     ],
 )
 def test_one_broken_field(edit, wanted, words):
-    edit((model := copy_model(GOOD)).main)
+    edit((model := copy_network(GOOD)).main)
     assert wanted in found(model)
     finding = circletool.verify(model)[found(model).index(wanted)]
     assert finding.place.startswith(f"tensor {wanted[3]} (" if wanted[2] is None else f"operator {wanted[2]} (")
@@ -79,7 +79,7 @@ def test_one_broken_field(edit, wanted, words):
 
 
 def test_faults_after_the_first_are_found():
-    model = copy_model(GOOD)
+    model = copy_network(GOOD)
     model.main.operators[0].options["stride_h"] = -1
     model.main.operators[3].inputs[1] = None
     assert found(model) == [("error", "operator", 0, None), ("error", "operator", 3, None)]
@@ -96,7 +96,7 @@ def test_a_signature_that_misses_an_input():
 
 
 def test_a_fault_in_a_subgraph_names_it():
-    model = copy_model(GOOD)
+    model = copy_network(GOOD)
     x, y = Tensor("x", DType.FLOAT32, (1,)), Tensor("y", DType.INT32, (1,))
     model.graphs.append(circletool.Graph("", [x, y], [Operator("ABS", [x], [y])], [x], [y]))
     (finding,) = circletool.verify(model)

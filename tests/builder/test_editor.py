@@ -150,9 +150,10 @@ def test_a_built_model_is_not_changed_by_later_edits():
     assert first.to_bytes() == chain().to_bytes()
 
 
-def test_only_an_edit_that_moves_memory_drops_the_plan():
+@pytest.mark.parametrize("name", ["OfflineMemoryAllocation", "ONE_execution_plan_table"])
+def test_only_an_edit_that_moves_memory_drops_the_plan(name):
     model = chain()
-    model.metadata.append(Metadata("OfflineMemoryAllocation", np.zeros(12, np.uint8)))
+    model.metadata.append(Metadata(name, np.zeros(12, np.uint8)))
     editor = Editor(model)
     editor.set_options(1, fused_activation_function="RELU6")
     assert len(editor.build().metadata) == 1

@@ -33,8 +33,7 @@ class BaseEditor(BaseBuilder[Key]):
         if (graph := copied.graph(subgraph)) is None:
             raise InputError(f"there is no subgraph {subgraph!r}; the model has {len(model.graphs)}")
         self._open(copied, graph)
-        self._graph: Graph = graph
-        self._first_outline = self._outline()
+        self._graph, self._first_outline = graph, _outline(copied)
         self._propagation = Propagation(copied, self._results)
         self._scope.members = self._propagation.index(graph).tensors
         self._replacements: dict[Tensor, Tensor] = {}
@@ -170,7 +169,7 @@ class BaseEditor(BaseBuilder[Key]):
     def build(self, *outputs: Tensor) -> Model:
         """The edited model, with these outputs if any are given. Later edits do not change it."""
         built = super().build(*outputs or self._graph.outputs)
-        if self._outline() == self._first_outline:
+        if _outline(self._model) == self._first_outline:
             return copy_network(built)
         built.signatures = [_updated(signature, built.graphs[signature.graph]) for signature in built.signatures]
         model = copy_network(built)
@@ -239,14 +238,6 @@ class BaseEditor(BaseBuilder[Key]):
                 affected[consumer][new] = signature_of(old)
         return affected
 
-    def _outline(self) -> list[object]:
-        """All that a memory plan depends on."""
-        outline: list[object] = []
-        for graph in self._model.graphs:
-            outline += [[*graph.inputs], [*graph.outputs], [(x, x.dtype, x.shape) for x in graph.tensors]]
-            outline += [(operator, *operator.inputs) for operator in graph.operators]
-        return outline
-
     @contextmanager
     def _edit(self) -> Iterator[GraphIndex]:
         """Any exception in the block undoes its changes."""
@@ -271,6 +262,15 @@ class Editor(BaseEditor[int], Builder, ABC):
 @Editor.register
 class TosaEditor(BaseEditor[str], TosaBuilder):
     """An `Editor` with the methods of `TosaBuilder`."""
+
+
+def _outline(network: Network) -> list[object]:
+    """All that a memory plan depends on."""
+    outline: list[object] = []
+    for graph in network.graphs:
+        outline += [[*graph.inputs], [*graph.outputs], [(x, x.dtype, x.shape) for x in graph.tensors]]
+        outline += [(operator, *operator.inputs) for operator in graph.operators]
+    return outline
 
 
 def _updated(signature: Signature, graph: Graph) -> Signature:
