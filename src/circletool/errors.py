@@ -1,4 +1,4 @@
-"""The errors and warnings that users meet."""
+"""The errors and warnings that users can see, and helpers that add context to them."""
 
 import warnings
 from collections.abc import Callable, Collection, Iterator
@@ -27,7 +27,7 @@ class InvalidModelError(CircletoolError):
 
 
 class UnsupportedError(CircletoolError):
-    """The model is valid, but beyond circletool or past a stated limit."""
+    """The model is valid, but circletool does not support it, or it exceeds a limit."""
 
 
 class InputError(CircletoolError):
@@ -43,14 +43,14 @@ class UnreadableModelError(InvalidModelError):
 
 
 class DanglingReferencesError(InvalidModelError):
-    """A readable file whose indices point at nothing; `faults` has each place and reason."""
+    """The file is readable, but some of its indices are out of range; `faults` has each place and reason."""
 
     faults: list[tuple[str, str]]
 
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Say where any error raised in the block happened."""
+    """Put `place` in front of the message of any error that the block raises."""
     try:
         yield
     except CircletoolError as error:
@@ -61,7 +61,7 @@ def located(place: object) -> Iterator[None]:
 
 
 def within_memory(function: Callable[P, R]) -> Callable[P, R]:
-    """Make running out of memory a refusal. It costs far less for each call than `located` does."""
+    """Turn a MemoryError into an UnsupportedError. This costs far less per call than `located` does."""
 
     @wraps(function)
     def guarded(*arguments: P.args, **keywords: P.kwargs) -> R:

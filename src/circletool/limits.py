@@ -1,4 +1,4 @@
-"""Bounds on what a file may demand of the machine."""
+"""Limits on the memory and time that reading or running a file may take."""
 
 from dataclasses import dataclass
 
@@ -10,19 +10,19 @@ class Limits:
     """Assign to a field of `circletool.limits` to change it for the process."""
 
     tensor_bytes: int = 2**30
-    """A tensor or a work buffer. Constants that a file stores whole are exempt, and so is what is no larger."""
+    """The size of one tensor or scratch buffer. A size up to that of the model's largest constant is always allowed."""
     operator_terms: int = 2**37
-    """The terms of all sums in one convolution, matrix product or pool."""
+    """The multiply-accumulates of one convolution or matrix product, or the additions of one pooling operator."""
     subgraph_depth: int = 32
-    """Subgraphs that call subgraphs."""
+    """How deeply subgraph calls may be nested."""
     loop_iterations: int = 100_000
-    """Turns of all loops in one run; also the steps of one operator that must go through its data in order."""
+    """The iterations of all loops in one run, and those of one sequential operator, such as an LSTM's time steps."""
     text_nesting: int = 64
-    """Brackets within brackets in a text file."""
+    """How deeply brackets may be nested in a text file."""
     sharing_factor: int = 16
-    """How many times its own size a FlatBuffer may grow through tables and vectors that it uses twice."""
+    """The factor by which a FlatBuffer may expand when tables and vectors that it shares are decoded."""
     archive_bytes: int = 2**32
-    """What an archive expands to."""
+    """The uncompressed size of a zip archive."""
 
     def check(self, name: str, needed: int, what: str) -> None:
         """Refuse `what` if it needs more than the limit `name` allows."""
@@ -36,7 +36,7 @@ class Limits:
         self.check("loop_iterations", count, what)
 
     def check_terms(self, results: int, terms_each: int) -> None:
-        self.check("operator_terms", results * terms_each, "terms of its sums")
+        self.check("operator_terms", results * terms_each, "multiply-accumulates")
 
 
 limits = Limits()

@@ -1,4 +1,4 @@
-"""How fast a model runs here, and where the time goes."""
+"""Measures a model's latency, its throughput and the time of each operator on this machine."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -35,9 +35,9 @@ class Timings:
     median_seconds: float
     fastest_seconds: float
     samples_per_second: float | None
-    """Through `run_batch`; None for a model without inputs."""
+    """Measured with `run_batch`; None for a model without inputs."""
     operators: list[OperatorTime]
-    """Medians. Operators with constant results do not run, and are left out."""
+    """The median time of each operator. Constant-folded operators do not run, and are omitted."""
 
 
 def bench(interpreter: Interpreter, arrays: Sequence[Array], seconds: float) -> Timings:
@@ -65,8 +65,8 @@ def _repeated(call: Callable[[], object], seconds: float) -> list[float]:
 
 
 def _throughput(interpreter: Interpreter, arrays: Sequence[Array], latency: float, seconds: float) -> float:
-    room = _MOST_BATCH_BYTES // max(1, sum(tensor.type.size for tensor in interpreter.outputs) * 8)
-    count = max(2, min(int(seconds / _LEAST_RUNS / latency), _MOST_SAMPLES, room))
+    samples_that_fit = _MOST_BATCH_BYTES // max(1, sum(tensor.type.size for tensor in interpreter.outputs) * 8)
+    count = max(2, min(int(seconds / _LEAST_RUNS / latency), _MOST_SAMPLES, samples_that_fit))
     stacked = [np.broadcast_to(array, (count, *array.shape)) for array in arrays]
     return count / median(_repeated(lambda: interpreter.run_batch(*stacked), seconds))
 

@@ -1,4 +1,4 @@
-"""What differs between two models, whatever their formats and the order of their tensors."""
+"""Lists the differences between two models, independent of their formats and the order of their tensors."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from circletool.ir.graph import require_network
 
 Aspect: TypeAlias = Literal["structure", "options", "quantization", "weights", "names", "metadata", "order"]
 INCIDENTAL: tuple[Aspect, ...] = ("names", "metadata", "order")
-"""These change no result."""
+"""The aspects that do not affect a model's results."""
 
 _Change: TypeAlias = tuple[Aspect, str]
 _LONGEST_VALUE = 60
@@ -25,7 +25,7 @@ _LONGEST_VALUE = 60
 class Difference:
     aspect: Aspect
     place: str
-    """In the first model, unless the thing is only in the second."""
+    """The location in the first model, or in the second for something that exists only there."""
     message: str
 
     def __str__(self) -> str:
@@ -33,7 +33,7 @@ class Difference:
 
 
 def diff(first: Network, second: Network, *, strict: bool = False) -> list[Difference]:
-    """Differences in structure, options, quantization and weights; if `strict`, also those that change no result."""
+    """Differences in structure, options, quantization and weights; if `strict`, also in names, metadata and order."""
     require_network(first)
     require_network(second)
     found = [Difference(aspect, "the model", message) for aspect, message in _model_changes(first, second)]
@@ -74,7 +74,7 @@ def _signature_differences(first: Network, second: Network) -> Iterator[Differen
     others = {entry.name: entry for entry in second.signatures}
     pairs = [(entry, others[entry.name]) for entry in first.signatures if entry.name in others]
     if not pairs and len(first.signatures) == len(second.signatures) == 1:
-        # An only signature is called without its name.
+        # A model's only signature is called without its name.
         pairs = [(first.signatures[0], second.signatures[0])]
     for one, other in pairs:
         ours, theirs = _bindings(first, one), _bindings(second, other)
@@ -100,7 +100,7 @@ class _GraphDiff:
         self.first, self.second = first, second
         self.operators = pair_operators(first.graph, second.graph)
         self.tensors = pair_tensors(first.graph, second.graph, self.operators)
-        self.seconds = set(self.tensors.values())
+        self.paired_in_second = set(self.tensors.values())
         self.origins = _origins(first.graph) | _origins(second.graph)
 
     def __iter__(self) -> Iterator[Difference]:
@@ -154,17 +154,17 @@ class _GraphDiff:
 
     def _operands(self, role: str, ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> Iterator[_Change]:
         for position, (one, other) in enumerate(zip_longest(ours, theirs)):
-            if one and other and one not in self.origins and other not in self.origins and self._joins(one, other):
+            if one and other and one not in self.origins and other not in self.origins and self._can_pair(one, other):
                 yield from _tensor_changes(f"{role} {position} {one.name!r}", one, other)
             elif (one or other) and (not one or not other or self.tensors.get(one) is not other):
                 yield "structure", f"{role} {position} is {self._origin(one)} -> {self._origin(other)}"
 
-    def _joins(self, one: Tensor, other: Tensor) -> bool:
+    def _can_pair(self, one: Tensor, other: Tensor) -> bool:
         """Equal constants may be stored once or twice, but state that is shared differs from state that is not."""
         if one.is_variable and other.is_variable:
-            if one not in self.tensors and other not in self.seconds:
+            if one not in self.tensors and other not in self.paired_in_second:
                 self.tensors[one] = other
-                self.seconds.add(other)
+                self.paired_in_second.add(other)
             return self.tensors.get(one) is other
         return True
 
@@ -194,7 +194,7 @@ def _tensor_changes(what: str, one: Tensor, other: Tensor) -> Iterator[_Change]:
     changes = [
         *_change("names", "name", repr(one.name), repr(other.name)),
         *_change("structure", "type", str(one.type), str(other.type)),
-        *_change("structure", "free axes", list(one.free_axes), list(other.free_axes)),
+        *_change("structure", "dynamic dimensions", list(one.free_axes), list(other.free_axes)),
         *_change("structure", "variable", one.is_variable, other.is_variable),
         *_change("structure", "sparse", one.sparsity is not None, other.sparsity is not None),
         *_quantization_changes(one.quantization, other.quantization),
@@ -259,7 +259,7 @@ def _weight_changes(one: Tensor, other: Tensor) -> Iterator[_Change]:
 
 
 def _unequal_bits(one: Any, other: Any) -> Any:
-    """Unlike `!=`, this finds a NaN equal to itself and tells the zeros apart."""
+    """Unlike `!=`, this finds a NaN equal to itself and distinguishes 0.0 from -0.0."""
     if one.dtype.hasobject:
         return one != other
     bits = f"V{one.itemsize}"

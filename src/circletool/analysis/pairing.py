@@ -1,4 +1,4 @@
-"""Which operator of one graph corresponds to which of another, whatever their indices and names."""
+"""Matches the operators and tensors of two graphs, even if their indices and names differ."""
 
 import hashlib
 from collections import Counter, defaultdict, deque
@@ -14,7 +14,7 @@ from circletool.ir import Graph, Operator, Tensor
 
 
 def canonical(value: Any) -> Any:
-    """A hashable form that is the same before and after a trip through a file."""
+    """A hashable form that is the same before and after saving and loading."""
     if isinstance(value, np.ndarray | np.generic):
         return canonical(value.tolist())
     if isinstance(value, Mapping):
@@ -43,21 +43,23 @@ def _default_options(kind: str) -> dict[str, Any]:
     return defaults
 
 
-class _Traits:
-    """Ever looser descriptions of a graph's operators."""
+class _MatchKeys:
+    """The keys by which a graph's operators are matched."""
 
     def __init__(self, graph: Graph) -> None:
         self.content: dict[Operator, Hashable] = {}
-        self.history: dict[Operator, int] = {}
-        """Follows from the content of the operator and of all that feed it."""
+        self.upstream_hash: dict[Operator, int] = {}
+        """A hash of the operator's content and of all operators upstream of it."""
         origins: dict[Tensor | None, Hashable] = {tensor: position for position, tensor in enumerate(graph.inputs)}
         digest = cache(_digest)
         for operator in graph.operators:
             constants = tuple(digest(tensor) for tensor in operator.present_inputs if tensor.data is not None)
             options = canonical(options_in_effect(operator))
             self.content[operator] = _types(operator), options, operator.custom_options, constants
-            self.history[operator] = hash((self.content[operator], *map(origins.get, operator.inputs)))
-            origins |= {tensor: (self.history[operator], position) for position, tensor in enumerate(operator.outputs)}
+            self.upstream_hash[operator] = hash((self.content[operator], *map(origins.get, operator.inputs)))
+            origins |= {
+                tensor: (self.upstream_hash[operator], position) for position, tensor in enumerate(operator.outputs)
+            }
 
 
 def _digest(tensor: Tensor) -> bytes:
@@ -74,13 +76,13 @@ def _names(operator: Operator) -> Hashable:
 
 
 def pair_operators(first: Graph, second: Graph) -> dict[Operator, Operator]:
-    """For each operator of `first` that has a counterpart, that one. The surest likenesses are used first."""
-    traits = _Traits(first), _Traits(second)
-    history, content = traits[0].history | traits[1].history, traits[0].content | traits[1].content
+    """Map operators of `first` to their counterparts in `second`, trying the strictest criteria first."""
+    keys = _MatchKeys(first), _MatchKeys(second)
+    upstream_hash, content = keys[0].upstream_hash | keys[1].upstream_hash, keys[0].content | keys[1].content
     positions = {operator: index for graph in (first, second) for index, operator in enumerate(graph.operators)}
-    likenesses: list[tuple[Callable[[Operator], Hashable], bool]] = [
-        (lambda operator: (history[operator], _names(operator)), False),
-        (history.__getitem__, False),
+    criteria: list[tuple[Callable[[Operator], Hashable], bool]] = [
+        (lambda operator: (upstream_hash[operator], _names(operator)), False),
+        (upstream_hash.__getitem__, False),
         (content.__getitem__, True),
         (lambda operator: (operator.kind, _names(operator)), True),
         (content.__getitem__, False),
@@ -91,7 +93,7 @@ def pair_operators(first: Graph, second: Graph) -> dict[Operator, Operator]:
     ]
     pairs: dict[Operator, Operator] = {}
     left, right = first.operators, second.operators
-    for key, only_if_unique in likenesses:
+    for key, only_if_unique in criteria:
         waiting: defaultdict[Hashable, deque[Operator]] = defaultdict(deque)
         for operator in right:
             waiting[key(operator)].append(operator)

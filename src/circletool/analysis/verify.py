@@ -1,4 +1,4 @@
-"""Every fault of a model, each with its place."""
+"""Finds every fault of a model, each with its location."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ from circletool.targets.findings import target_findings, target_named
 
 
 def verify(model: Network, target: str | None = None) -> list[Finding]:
-    """Check the structure, every operator of every graph, and any arena plan. A sound model gives an empty list.
+    """Check the structure, every operator of every graph, and any arena plan. A valid model gives an empty list.
 
     With a `target` ("micro", "litert" or "onert-micro"), also find what that runtime lacks, refuses or gets wrong.
     """
@@ -73,15 +73,15 @@ def _signature_findings(model: Network) -> Iterator[Finding]:
 
 
 def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Shape]) -> Iterator[Finding]:
-    """Also records in `inferred` the shapes of the results that could be worked out."""
+    """Also records in `inferred` the shapes of the results that could be inferred."""
     places = Places(machine.network, graph)
-    # The declared shapes of free axes are one case that the file vouches for, and they let every check run.
+    # The sizes that the file declares for dynamic dimensions are one valid case, and they let every check run.
     shapes = stored_shapes(graph)
     is_entry = graph is machine.network.main or any(
         machine.network.graph(s.graph) is graph for s in machine.network.signatures
     )
-    certain = is_entry and None not in declared_shapes(graph)
-    open_faults = None if certain else [bound.error for bound in machine.infer(graph, [None] * len(shapes))]
+    is_static = is_entry and None not in declared_shapes(graph)
+    errors_for_any_shape = None if is_static else [bound.error for bound in machine.infer(graph, [None] * len(shapes))]
     inference = machine.infer(graph, shapes)
     for index, bound in enumerate(inference):
         if bound.definition is None:
@@ -90,7 +90,7 @@ def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Sh
             )
         elif isinstance(bound.error, UnsupportedError):
             yield places.operator("warning", "unsupported", index, str(bound.error))
-        elif bound.error and (open_faults is None or open_faults[index]):
+        elif bound.error and (errors_for_any_shape is None or errors_for_any_shape[index]):
             yield places.operator("error", "operator", index, str(bound.error))
         elif bound.error:
             yield places.operator("warning", "declared-shape", index, f"with the declared input shapes, {bound.error}")

@@ -16,11 +16,11 @@ _LOOPBACK = "127.0.0.1"
 
 @contextmanager
 def served(model: Model, name: str = "model", port: int = 0) -> Iterator[str]:
-    """The address at which Netron shows the model, to this machine only, while the block lasts."""
+    """Serve the model in Netron on localhost for the duration of the block, and yield the URL."""
     netron = require("netron", "view")
     # Netron would announce itself through the root logger.
     logging.getLogger("netron").setLevel(logging.WARNING)
-    # Netron serves the whole of the model's folder, and puts the file's name into its page as it is.
+    # Netron serves the whole of the model's folder, and puts the file's name into its page unescaped.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:100] or 'model'}.{model.format}")
         model.save(path)

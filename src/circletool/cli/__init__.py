@@ -1,4 +1,4 @@
-"""The `circletool` command: arguments in, text out, and no logic of its own."""
+"""The `circletool` command. It parses arguments and prints results, and has no logic of its own."""
 
 from circletool.cli.app import main
 

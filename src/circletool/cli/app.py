@@ -1,4 +1,4 @@
-"""The command line's entry point: which commands exist, and how any of them fails."""
+"""The command line's entry point: the list of commands, error reporting and exit statuses."""
 
 import io
 import os
@@ -34,10 +34,10 @@ COMMANDS = (
     "bench",
     "view",
 )
-"""Each is the function `command` of the module of that name in `commands`."""
+"""Each is implemented by the function `command` in `commands/NAME.py`."""
 
-_CANNOT_DO_THE_JOB = 2
-_INTERRUPTED = 130
+_ERROR_STATUS = 2
+_INTERRUPTED_STATUS = 130
 
 
 def _print_version(wanted: bool) -> None:
@@ -71,13 +71,13 @@ def _options(
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        # An output file can be a pipe too, and Typer would turn its closing into status 1.
+        # An output file can be a pipe too, and Typer would turn a broken pipe into exit status 1.
         with suppress(BrokenPipeError):
             return super().invoke(ctx)
 
 
-class _Unbreakable:
-    """A standard stream that drops what its reader no longer wants, so that a command reaches its own exit status."""
+class _PipeSafeStream:
+    """A standard stream that discards output after a broken pipe, so that the command keeps its own exit status."""
 
     def __init__(self, stream: TextIO | None) -> None:
         # Python has None for a stream that was closed before it started.
@@ -89,17 +89,17 @@ class _Unbreakable:
         return getattr(self._stream, name)
 
     def write(self, text: str) -> int:
-        self._attempt(self._stream.write, text)
+        self._ignoring_broken_pipe(self._stream.write, text)
         return len(text)
 
     def flush(self) -> None:
-        self._attempt(self._stream.flush)
+        self._ignoring_broken_pipe(self._stream.flush)
 
-    def _attempt(self, action: Callable[..., object], *arguments: str) -> None:
+    def _ignoring_broken_pipe(self, action: Callable[..., object], *arguments: str) -> None:
         try:
             action(*arguments)
         except OSError as error:
-            # What is still buffered has to go somewhere, or Python complains as it exits.
+            # Python flushes the stream again at exit, and would report a second error.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
             if not isinstance(error, BrokenPipeError):
                 raise InputError(f"cannot write the output: {error.strerror}") from error
@@ -120,7 +120,7 @@ def make_app(arguments: list[str]) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    out, err = cast(TextIO, _Unbreakable(sys.stdout)), cast(TextIO, _Unbreakable(sys.stderr))
+    out, err = cast(TextIO, _PipeSafeStream(sys.stdout)), cast(TextIO, _PipeSafeStream(sys.stderr))
     report_once = cache(report)
     with warnings.catch_warnings(), redirect_stdout(out), redirect_stderr(err):
         warnings.simplefilter("always", CircletoolWarning)
@@ -134,11 +134,11 @@ def _status(arguments: list[str]) -> int:
         sys.stdout.flush()
         return status or 0
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return _INTERRUPTED_STATUS
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         fault = " ".join(error.format_message().split()).rstrip(".")
         report("error", f"{fault}; see `{context.command_path if context else 'circletool'} --help`")
     except (CircletoolError, OSError, MemoryError) as error:
         report("error", str(error) or "out of memory")
-    return _CANNOT_DO_THE_JOB
+    return _ERROR_STATUS

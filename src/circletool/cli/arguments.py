@@ -18,7 +18,7 @@ ArrayOption = Annotated[
     str | None, typer.Option("--array", metavar="NAME", help="The array to read, in a C source that has several.")
 ]
 NumericsOption = Annotated[
-    str, typer.Option("--numerics", metavar="NAME", help="Whose arithmetic to use: micro or litert.")
+    str, typer.Option("--numerics", metavar="NAME", help="The runtime whose arithmetic to reproduce: micro or litert.")
 ]
 TargetOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The runtime that the model is for: micro, litert or onert-micro.")
@@ -52,6 +52,6 @@ def operator_ranges(text: str) -> list[range]:
     for part in text.replace("\N{EN DASH}", "-").split(","):
         ends = [end.strip() for end in part.split("-")]
         if len(ends) > 2 or not all(map(is_index, ends)) or int(ends[0]) > int(ends[-1]):
-            raise InputError(f"--ops takes indices and rising ranges, as in 1-3,5; {part.strip()!r} is neither")
+            raise InputError(f"--ops takes indices and ascending ranges, as in 1-3,5; {part.strip()!r} is neither")
         ranges.append(range(int(ends[0]), int(ends[-1]) + 1))
     return ranges

@@ -1,10 +1,10 @@
-"""The text of `dump`, from its document."""
+"""Formats the text of `dump`, from the dict that `summarize` makes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from circletool.analysis.summary.document import Document
-from circletool.cli.output import counted, fitted, heading, spelled, table_lines, type_text, wrapped
+from circletool.cli.output import counted, element_text, fitted, heading, table_lines, type_text, wrapped
 
 _LONGEST_LIST = 10
 _TENSOR_HEADERS = ["type", ">scale", ">zero", "name"]
@@ -56,7 +56,7 @@ def _operator_table(operators: Sequence[Document]) -> Iterator[str]:
         inputs = ["-" if index is None else str(index) for index in operator["inputs"]]
         results = zip(operator["outputs"], operator["output_types"], strict=True)
         outputs = [f"{index} {type_text(result['dtype'], result['shape'])}" for index, result in results]
-        # What would widen a column for every row goes on a line of its own.
+        # Long lists go on lines of their own, so that they do not widen a column for every row.
         many_inputs, many_outputs = len(inputs) > 3, len(outputs) > 1
         shown_inputs = " ".join([*inputs[:2], "..."] if many_inputs else inputs)
         cost = [f"{operator['macs']:,}" if operator["macs"] else ""] * has_macs
@@ -123,7 +123,7 @@ def _scale_cells(quantization: Document | None) -> tuple[str, str]:
 def _details(tensor: Document) -> Iterator[str]:
     indent = _DETAIL + " " * 4
     if data := tensor["data"]:
-        values = [*map(spelled, data["values"])]
+        values = [*map(element_text, data["values"])]
         items = [*values, *["..."] * (0 < len(values) < data["count"])]
         if data["fault"]:
             yield fitted(f"{indent}no values: {data['fault']}")

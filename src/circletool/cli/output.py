@@ -1,6 +1,6 @@
-"""Printing. Users' text passes through here, so that it stays text.
+"""Printing. Control characters in users' text, such as tensor names, are escaped here.
 
-Output fits the terminal, or $COLUMNS. Through a pipe nothing is cut, so that `grep` finds whole names.
+Output fits the terminal, or $COLUMNS. Piped output is never truncated, so that `grep` finds whole names.
 """
 
 import json
@@ -17,13 +17,13 @@ import numpy as np
 import typer
 
 _GAP = "  "
-_USUAL_WIDTH = 80
-_LEAST_CUT = 16
-_MOST_PADDING = 40
+_DEFAULT_WIDTH = 80
+_MIN_TRUNCATED_WIDTH = 16
+_MAX_COLUMN_WIDTH = 40
 
 
 def printable(text: str) -> str:
-    """`text` with control characters and undecodable bytes spelled as escapes."""
+    """`text` with control characters and undecodable bytes written as escape sequences."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -46,15 +46,15 @@ def heading(text: str) -> str:
 
 def print_json(document: Any) -> None:
     """Strict JSON. Dataclasses and NumPy values are converted; "NaN", "Infinity" and "-Infinity" are strings."""
-    print(_indented(_plain(document), "\n"))
+    print(_indented(_json_compatible(document), "\n"))
 
 
 def json_line(document: Any) -> str:
-    return json.dumps(_plain(document))
+    return json.dumps(_json_compatible(document))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with ">" aligns its column right. Only the last column is ever cut, so put names there."""
+    """A header that starts with ">" aligns its column right. Only the last column is truncated; put names there."""
     print("\n".join(table_lines(headers, rows)))
 
 
@@ -62,7 +62,7 @@ def table_lines(headers: Sequence[str], rows: Iterable[Sequence[object]], indent
     """The header's line, then one for each row."""
     right = [header.startswith(">") for header in headers]
     cells = [[header.removeprefix(">") for header in headers], *([printable(str(c)) for c in row] for row in rows)]
-    widths = [min(max(map(_cells, column)), _MOST_PADDING) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(_display_width, column)), _MAX_COLUMN_WIDTH) for column in zip(*cells, strict=True)]
     limit = _columns()
     lines = []
     for row in cells:
@@ -70,7 +70,7 @@ def table_lines(headers: Sequence[str], rows: Iterable[Sequence[object]], indent
         start = indent + "".join(cell + _GAP for cell in front)
         last = last.rstrip()
         if limit and not right[-1]:
-            last = _cut(last, max(limit - _cells(start), _LEAST_CUT))
+            last = _truncated(last, max(limit - _display_width(start), _MIN_TRUNCATED_WIDTH))
         lines.append((start + last).rstrip())
     lines[0] = _bold(lines[0])
     return lines
@@ -80,14 +80,14 @@ def wrapped(items: Iterable[str], first: str = "", rest: str | None = None, sepa
     """`items` on as few lines as they fit, none of them split; `first` and `rest` go before the lines."""
     if not (items := list(items)):
         return []
-    width = _columns() or _USUAL_WIDTH
+    width = _columns() or _DEFAULT_WIDTH
     rest = " " * len(first) if rest is None else rest
     mark = separator.rstrip()
     lines: list[str] = []
     for item in map(printable, items):
         if not lines:
             lines.append(first + item)
-        elif _cells(lines[-1] + separator + item + mark) <= width:
+        elif _display_width(lines[-1] + separator + item + mark) <= width:
             lines[-1] += separator + item
         else:
             lines[-1] += mark
@@ -96,13 +96,13 @@ def wrapped(items: Iterable[str], first: str = "", rest: str | None = None, sepa
 
 
 def fitted(text: str) -> str:
-    """One line, cut in the middle if the terminal is too narrow for it."""
+    """One line, truncated in the middle if the terminal is too narrow for it."""
     limit = _columns()
-    return _cut(printable(text), max(limit, _LEAST_CUT)) if limit else printable(text)
+    return _truncated(printable(text), max(limit, _MIN_TRUNCATED_WIDTH)) if limit else printable(text)
 
 
-def spelled(value: object) -> str:
-    """One element of a tensor."""
+def element_text(value: object) -> str:
+    """The text for one element of a tensor."""
     return ascii(value)[1:] if isinstance(value, bytes) else str(value)
 
 
@@ -116,7 +116,7 @@ def counted(count: int, noun: str) -> str:
 
 @contextmanager
 def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], None]]:
-    """A function to call with how many more are done. The bar is on standard error, if that is a terminal."""
+    """Yield a function that advances the bar by a count. The bar is drawn on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -130,7 +130,7 @@ def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], None]]:
 
 
 def _columns() -> int:
-    """The width to keep within, or 0 for none."""
+    """The terminal's width, or 0 if there is no limit."""
     return shutil.get_terminal_size((0, 0)).columns
 
 
@@ -139,7 +139,7 @@ def _bold(text: str) -> str:
     return text if plain else typer.style(text, bold=True)
 
 
-def _cells(text: str) -> int:
+def _display_width(text: str) -> int:
     if text.isascii():
         return len(text)
     from rich.cells import cell_len
@@ -148,21 +148,21 @@ def _cells(text: str) -> int:
 
 
 def _pad(text: str, width: int, right: bool) -> str:
-    padding = " " * (width - _cells(text))
+    padding = " " * (width - _display_width(text))
     return padding + text if right else text + padding
 
 
-def _cut(text: str, width: int) -> str:
-    """Generated names differ at both ends, so the middle goes."""
+def _truncated(text: str, width: int) -> str:
+    """Truncate in the middle, because generated names differ at both ends."""
     cut, kept = text, width - len("...")
-    while _cells(cut) > width:
+    while _display_width(cut) > width:
         cut = f"{text[: kept // 2]}...{text[kept // 2 - kept :]}"
         kept -= 1
     return cut
 
 
 def _indented(value: Any, margin: str) -> str:
-    """As `indent=2` does it, except that a list of numbers or strings stays on one line."""
+    """Indent JSON as `indent=2` does, except that a list of numbers or strings stays on one line."""
     inner = margin + "  "
     if isinstance(value, dict) and value:
         entries = (f"{inner}{json.dumps(key)}: {_indented(item, inner)}" for key, item in value.items())
@@ -172,20 +172,20 @@ def _indented(value: Any, margin: str) -> str:
     return json.dumps(value)
 
 
-def _plain(value: Any) -> Any:
+def _json_compatible(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else json.dumps(value)
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_json_compatible(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _json_compatible(item) for key, item in value.items()}
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: _json_compatible(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, np.ndarray | np.generic):
-        # The shortest decimal that gives the same float32, not the float64 with its 17 digits.
-        return _plain((value.astype(str).astype(float) if value.dtype == np.float32 else value).tolist())
+        # Print the shortest decimal that round-trips to the same float32, rather than 17 digits.
+        return _json_compatible((value.astype(str).astype(float) if value.dtype == np.float32 else value).tolist())
     if isinstance(value, complex):
-        return _plain([value.real, value.imag])
+        return _json_compatible([value.real, value.imag])
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else os.fspath(value)

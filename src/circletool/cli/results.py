@@ -1,4 +1,4 @@
-"""The text for a run's outputs, from their documents."""
+"""Formats the outputs of a run as text, from the dicts that `describe_output` makes."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,13 +9,13 @@ import numpy as np
 
 from circletool.analysis.summary.results import class_count
 from circletool.cli.output import (
+    element_text,
     fitted,
     json_line,
     print_heading,
     print_json,
     print_line,
     printable,
-    spelled,
     table_lines,
     type_text,
     wrapped,
@@ -47,7 +47,7 @@ def print_samples(samples: Iterator[tuple[int | str, list[dict[str, Any]]]], as_
         for name, outputs in samples:
             print(_sample_line(str(name), outputs, everything))
         return
-    # The document is printed as it is made, and each line once the next has shown that it needs a comma.
+    # The JSON is streamed. Each line is held back until we know whether a comma must follow it.
     held = '{"samples": ['
     for index, (name, outputs) in enumerate(samples):
         print(held + "," * bool(index))
@@ -89,8 +89,10 @@ def _sample_line(name: str, outputs: list[dict[str, Any]], everything: bool) -> 
 
 def _items(output: dict[str, Any]) -> Iterator[str]:
     if output["real"] is None:
-        return map(spelled, output["values"].flat)
-    return (f"{stored} ({real:.6g})" for stored, real in zip(output["values"].flat, output["real"].flat, strict=True))
+        return map(element_text, output["values"].flat)
+    return (
+        f"{quantized} ({real:.6g})" for quantized, real in zip(output["values"].flat, output["real"].flat, strict=True)
+    )
 
 
 def _value_lines(output: dict[str, Any], most: int) -> Iterator[str]:
@@ -109,7 +111,7 @@ def _value_lines(output: dict[str, Any], most: int) -> Iterator[str]:
 
 def _top_lines(best: list[dict[str, Any]]) -> list[str]:
     is_quantized, labelled = best[0]["real"] is not None, best[0]["label"] is not None
-    headers = [">index", *([">stored", ">real"] if is_quantized else [">value"]), *["label"] * labelled]
+    headers = [">index", *([">quantized", ">real"] if is_quantized else [">value"]), *["label"] * labelled]
     rows = (
         [entry["index"], entry["value"], *([f"{entry['real']:.6g}"] if is_quantized else []), entry["label"]]
         for entry in best

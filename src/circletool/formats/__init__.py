@@ -1,1 +1,1 @@
-"""Bytes and text to the IR and back."""
+"""Readers and writers of model files and tensor files."""

@@ -1,4 +1,4 @@
-"""Reading and writing files so that a failure is one clear line and loses nothing."""
+"""Reading and writing files so that a failure gives a one-line error and leaves existing files intact."""
 
 import mmap
 import os
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 Bytes: TypeAlias = bytes | mmap.mmap
 
-# A copy cannot change under us when another program rewrites the file, so only large files are mapped.
+# A memory-mapped file changes if another program rewrites it, so only large files are mapped.
 _MAP_FROM = 2**24
 _FAILED_DOWNLOADS = {
     rb"version https://git-lfs": "it is a Git LFS pointer; fetch the file with `git lfs pull`",
@@ -56,7 +56,7 @@ def open_zip_member(archive: "ZipFile", member: "ZipInfo", error: type[Circletoo
 
 
 def release(data: Bytes | Array) -> None:
-    """Reading one byte of a mapped file can make megabytes around it resident, until they are handed back."""
+    """Release the resident pages of a memory-mapped file; reading one byte can page in megabytes around it."""
     owner: object = data
     while isinstance(owner, np.ndarray | memoryview):
         owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
@@ -66,7 +66,7 @@ def release(data: Bytes | Array) -> None:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` only once the block has ended well."""
+    """Write a temporary file, and rename it to `path` atomically if the block ends without an error."""
     try:
         if Path(path).exists() and not Path(path).is_file():
             with Path(path).open("wb") as device:

@@ -1,4 +1,4 @@
-"""Which format some bytes are in. Each reader is imported only when it is needed."""
+"""Detects the format of a model from its bytes. Each reader is imported only when it is needed."""
 
 import re
 from pathlib import Path
@@ -39,7 +39,7 @@ def is_model_file(path: Path) -> bool:
 
 
 def refuse_wrong_file(data: Bytes) -> None:
-    """Name what a failed download or a mix-up left in a file's place."""
+    """Raise an error that says what the file is, if it is a failed download or a commonly mistaken file type."""
     if mistake := failed_download(data):
         raise InvalidModelError(mistake)
     for pattern, mistake in _MISTAKES:

@@ -7,7 +7,7 @@ from circletool.errors import InputError
 from circletool.formats.files import Bytes
 from circletool.limits import limits
 
-# flatc allows a bare word as a value, which JSON5 does not. Strings and comments are matched only to be passed over.
+# flatc allows a bare word as a value, which JSON5 does not. Strings and comments are matched only to be skipped.
 _BARE_WORD = re.compile(
     r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|//.*|/\*(?s:.*?)(?:\*/|\Z)|(?<![\w.+-])([+-]?[A-Za-z_]\w*+)(?!\s*+:)"""
 )

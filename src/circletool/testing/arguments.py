@@ -1,4 +1,4 @@
-"""Checks on what callers pass, so that a mistake is an InputError that names it."""
+"""Argument checks for the public functions, so that a mistake raises an InputError that names the argument."""
 
 import os
 from collections.abc import Sequence

@@ -35,10 +35,10 @@ def assert_close(
     rtol: float = 0.0,
     int_atol: int = 0,
 ) -> None:
-    """Raise AssertionError unless integers are within `int_atol` steps, and floats within `atol + rtol * |expected|`.
+    """Raise AssertionError unless integers are within `int_atol` LSB, and floats within `atol + rtol * |expected|`.
 
     Shapes must be equal, and so must NaNs and infinities. With a `quantization`, or a tensor that has one, the message
-    gives each difference both in steps and as a real value.
+    gives each difference both in LSB, which it calls steps, and as a real value.
     """
     __tracebackhide__ = True
     require_type(quantization, Quantization | Tensor | None, "quantization", "a Quantization(scale) or a Tensor")
@@ -49,7 +49,7 @@ def assert_close(
 
 
 def mismatch(actual: Array, expected: Array, quantization: Quantization | None, tolerance: Tolerance) -> str | None:
-    """One line on how the arrays differ, or None if they agree."""
+    """A one-line description of how the arrays differ, or None if they agree."""
     if actual.shape != expected.shape:
         return f"got shape {list(actual.shape)}, expected {list(expected.shape)}"
     if actual.size and (kind := _kind(actual)) != _kind(expected):
@@ -57,7 +57,7 @@ def mismatch(actual: Array, expected: Array, quantization: Quantization | None, 
     if not actual.size or np.array_equal(actual, expected):
         return None
     got, wanted = actual.reshape(-1), expected.reshape(-1)
-    gaps, wrong, beyond = _gaps(got, wanted, kind, tolerance)
+    errors, wrong, beyond = _errors(got, wanted, kind, tolerance)
     if not (positions := np.flatnonzero(wrong)).size:
         return None
 
@@ -68,8 +68,8 @@ def mismatch(actual: Array, expected: Array, quantization: Quantization | None, 
     count = f"{positions.size} of {got.size} values differ{beyond}"
     if kind == "exact":
         return f"{count}; the first {place(positions[0])}"
-    worst = positions[np.argmax(gaps[positions])]
-    size = _size(gaps[worst], kind, _scale_at(quantization, actual.shape, worst))
+    worst = positions[np.argmax(errors[positions])]
+    size = _error_text(errors[worst], kind, _scale_at(quantization, actual.shape, worst))
     first = f"; the first {place(positions[0])}" * bool(positions[0] != worst)
     return f"{count}{_direction(got[positions], wanted[positions])}; the most by {size} {place(worst)}{first}"
 
@@ -80,23 +80,23 @@ def _kind(values: Array) -> str:
     return "real" if values.dtype.kind == "c" or DType.of(values.dtype).is_float else "exact"
 
 
-def _gaps(got: Array, wanted: Array, kind: str, tolerance: Tolerance) -> tuple[Array, Array, str]:
-    """The size of each difference, whether it is too large, and the words for what it exceeds."""
+def _errors(got: Array, wanted: Array, kind: str, tolerance: Tolerance) -> tuple[Array, Array, str]:
+    """The size of each difference, whether it is too large, and the text that states the tolerance."""
     if kind == "exact":
         return got != wanted, got != wanted, ""
     if kind == "integer":
         if np.result_type(got, wanted).kind == "f":
-            gaps = abs(got.astype(object) - wanted.astype(object))
+            errors = abs(got.astype(object) - wanted.astype(object))
         else:
             # Unsigned subtraction wraps to the true distance, even between the two ends of int64.
-            gaps = np.maximum(got, wanted).astype(np.uint64) - np.minimum(got, wanted).astype(np.uint64)
-        return gaps, gaps > tolerance.int_atol, f" by more than {tolerance.int_atol}" * (tolerance.int_atol > 0)
+            errors = np.maximum(got, wanted).astype(np.uint64) - np.minimum(got, wanted).astype(np.uint64)
+        return errors, errors > tolerance.int_atol, f" by more than {tolerance.int_atol}" * (tolerance.int_atol > 0)
     with np.errstate(all="ignore"):
         got, wanted = (x.astype(np.complex128 if x.dtype.kind == "c" else np.float64) for x in (got, wanted))
-        gaps = np.nan_to_num(abs(got - wanted), nan=np.inf, posinf=np.inf)
+        errors = np.nan_to_num(abs(got - wanted), nan=np.inf, posinf=np.inf)
         close = np.isclose(got, wanted, tolerance.rtol, tolerance.atol, equal_nan=True)
     relative = f" + {tolerance.rtol:g} * |expected|" * (tolerance.rtol > 0)
-    return gaps, ~close, f" by more than {tolerance.atol:g}{relative}"
+    return errors, ~close, f" by more than {tolerance.atol:g}{relative}"
 
 
 def _scale_at(quantization: Quantization | None, shape: tuple[int, ...], position: int) -> float | None:
@@ -110,14 +110,15 @@ def _scale_at(quantization: Quantization | None, shape: tuple[int, ...], positio
         return None
 
 
-def _size(gap: float, kind: str, scale: float | None) -> str:
+def _error_text(error: float, kind: str, scale: float | None) -> str:
+    # Released examples compare this text exactly, so it keeps the word "steps" for LSB.
     if kind == "real":
-        return f"{gap:.3g} ({gap / scale:.3g} steps)" if scale else f"{gap:.3g}"
-    return f"{gap} step{'s' * int(gap != 1)} ({float(gap) * scale:.3g})" if scale else str(gap)
+        return f"{error:.3g} ({error / scale:.3g} steps)" if scale else f"{error:.3g}"
+    return f"{error} step{'s' * int(error != 1)} ({float(error) * scale:.3g})" if scale else str(error)
 
 
 def _direction(got: Array, wanted: Array) -> str:
-    """Errors that all lean one way point to a rounding rule or a zero point."""
+    """Errors that all have the same sign suggest a wrong rounding mode or zero point."""
     if got.size < 2 or got.dtype.kind not in "iu":
         return ""
     return ", all too high" if (got > wanted).all() else ", all too low" if (got < wanted).all() else ""

@@ -1,4 +1,4 @@
-"""A test case, and what running it gives."""
+"""A test case, and the result of running it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class Result:
 class Case:
     """A model with inputs and the outputs that they must give, or a model that must be refused.
 
-    Its files are read on first use, so an unreadable case fails alone. `str(case)` is its name.
+    Its files are read on first use, so an unreadable case does not affect the others. `str(case)` is its name.
     """
 
     name: str
@@ -71,11 +71,11 @@ class Case:
     def run(
         self, *, numerics: str = "micro", atol: float = DEFAULT_ATOL, rtol: float = 0.0, int_atol: int = 0
     ) -> Result:
-        """Run it on circletool. What circletool cannot run is skipped, and never passes."""
+        """Run it on circletool. A case that circletool does not support is skipped, and never passes."""
         tolerance, start = Tolerance(atol, rtol, int_atol), time.perf_counter()
         runtime = numerics_named(numerics)
         try:
-            # Not cached, so that a run over thousands of cases holds one at a time.
+            # Not cached, so that a run over thousands of cases keeps only one in memory.
             status, message = running.outcome(self._read(), runtime, tolerance)
         except UnsupportedError as error:
             status, message = "skipped", str(error)

@@ -1,4 +1,4 @@
-"""What a test case holds, whichever files it came from."""
+"""The model, inputs and expected outputs of a test case, independent of its file format."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from circletool.model import Model
 @dataclass(frozen=True)
 class Contents:
     model: Callable[[], Model]
-    """Called late, because refusing a negative case's model may start with loading it."""
+    """Loads the model. It is deferred because a negative case's model may already be refused while it loads."""
     inputs: Sequence[Array] = ()
     expected: Sequence[Array] = ()
-    """For the first so many outputs."""
+    """The expected values of the first `len(expected)` outputs."""
     fault: str | None = None
     """Why the model must be refused, in a negative case."""
     for_onert_micro: bool = False

@@ -47,7 +47,7 @@ def load_cases(*paths: PathLike) -> list[Case]:
 
 
 def _files_under(root: Path) -> Iterator[Path]:
-    """A folder that cannot be listed comes as a file, which then fails as unreadable."""
+    """A folder that cannot be listed is yielded too, so that it becomes a failing case."""
     unlisted: list[OSError] = []
     for folder, inner, names in os.walk(root, onerror=unlisted.append):
         inner[:] = sorted(name for name in inner if not name.startswith("."))
@@ -67,7 +67,7 @@ def _cases_in(path: Path, root: Path, is_named: bool) -> list[Case]:
         return []
     try:
         data = read_bytes(path)
-        # Other files lie among tests for other reasons, such as the data beside a model.
+        # A test folder also holds files that are not cases, such as the data beside a model.
         may_hold_cases = suffix in _HEADERS or data.find(b"_circle") >= 0 or data.find(b"reference_output") >= 0
         if may_hold_cases or suffix in _SOURCES:
             refuse_wrong_file(data)

@@ -19,7 +19,7 @@ from circletool.testing.arguments import require_list, require_type
 from circletool.testing.cases import Case
 from circletool.testing.contents import Contents
 from circletool.testing.inputs import seeded_inputs
-from circletool.testing.negatives import invalid_variants
+from circletool.testing.negative_cases import invalid_variants
 from circletool.transforms.extract import extract
 
 # An identifier is cut at 128 characters, and the operator's number, its kind and a fault must fit after the name.
@@ -37,7 +37,7 @@ def generate_cases(
     negative: bool = False,
     numerics: str = "micro",
 ) -> list[Case]:
-    """A case for the model, or with `per_operator` one for each operator, fed what it reads when the whole model runs.
+    """A case for the model, or with `per_operator` one for each operator, with its activations from a full run.
 
     Without `inputs`, they are drawn from `seed`. `negative` adds variants with a wrong type, a wrong shape and missing
     quantization, wherever that makes the model invalid.
@@ -46,7 +46,7 @@ def generate_cases(
     given = seeded_inputs(interpreter, seed) if inputs is None else inputs
     require_list(given, "inputs")
     require_type(name, str, "name", "a str")
-    name = _plain_name(name)
+    name = _safe_name(name)
     if per_operator:
         cases = list(_operator_cases(model, interpreter.trace(*given), name, numerics))
     else:
@@ -62,7 +62,7 @@ def operator_case(
     require_type(index, Integral, "index", "an operator's number")
     require_type(layers, Mapping, "layers", "a trace, or a dict of arrays by tensor index")
     graph = model.main
-    # No piece keeps the metadata, and dropping a memory plan would warn once for each.
+    # No extracted operator keeps the metadata, and dropping a memory plan would warn once for each.
     piece = extract(replace(model, metadata=[]), [index])
     operator = graph.operators[index]
     twin = next(other for other in reversed(piece.main.operators) if other.kind == operator.kind)
@@ -76,8 +76,8 @@ def operator_case(
     return _case(name, piece, [layers[number] for number in needed], numerics)
 
 
-def _plain_name(name: str) -> str:
-    """Where letters are lost, a checksum keeps the tests of two models from overwriting each other."""
+def _safe_name(name: str) -> str:
+    """`name` as a C identifier. If characters are lost, a checksum keeps two models' tests from sharing a file."""
     plain = identifier(name)
     if plain and name.isascii() and len(plain) <= _LONGEST_NAME:
         return plain
@@ -104,7 +104,7 @@ def _case(name: str, model: Network, inputs: Sequence[ArrayLike], numerics: str)
     graph = model.main
     if not graph.outputs:
         raise InputError("the model has no outputs to test")
-    # The order of a float sum follows the layout in memory, and a saved case comes back row-major.
+    # The order of a float sum depends on the memory layout, and a saved case is read back row-major.
     inputs = [np.asarray(x, order="C") if isinstance(x, np.ndarray) else x for x in inputs]
     layers, indices = Interpreter(model, numerics).trace(*inputs), graph.indices()
     given, expected = ([layers[indices[x]] for x in tensors] for tensors in (graph.inputs, graph.outputs))

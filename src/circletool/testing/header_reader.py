@@ -1,4 +1,4 @@
-"""The cases in one of onert-micro's test headers, or in a documentation page that shows one."""
+"""Reads the cases in an onert-micro test header, or in a documentation page that lists one."""
 
 import re
 from collections import defaultdict
@@ -12,14 +12,14 @@ from circletool.ir import Array, DType, Tensor
 from circletool.model import Model, load
 from circletool.testing.contents import Contents
 
-_MOST_SHARING = 16
+_MAX_MODELS_PER_NAMESPACE = 16
 _INPUT = re.compile(r"input_?([0-9]{0,6})_data(?:_([0-9]{1,6}))?")
 _OUTPUT = re.compile(r"reference_output_?([0-9]{0,6})_data(?:_([0-9]{1,6}))?")
 _WIDTH = re.compile(r"int(8|16|32|64)")
 _NEG_OPERATOR = re.compile(r"neg_(?:float|u?int|[su]|quant)[0-9]*(?:_kernel)?")
 
 _Copies = dict[str, list[Declaration]]
-"""By name; a documentation page shows a vector up to three times."""
+"""Declarations by name. A documentation page repeats a vector up to three times."""
 
 
 def header_cases(text: str) -> Iterator[tuple[str, Callable[[], Contents]]]:
@@ -30,7 +30,7 @@ def header_cases(text: str) -> Iterator[tuple[str, Callable[[], Contents]]]:
     for scope, entries in scopes.items():
         name, models = scope[-1] if scope else "", _by_name(model_arrays(entries))
         vectors = _by_name([entry for entry in entries if entry.name not in models])
-        if len(models) > _MOST_SHARING and vectors:
+        if len(models) > _MAX_MODELS_PER_NAMESPACE and vectors:
             raise InputError(f"line {entries[0].line}: {len(models)} models share one namespace's vectors")
         if not models and any(map(_OUTPUT.fullmatch, vectors)):
             yield name, partial(_no_model, entries[0])
@@ -72,12 +72,12 @@ def _read(namespace: str, arrays: list[Declaration], vectors: _Copies) -> Conten
     if fault := _why_negative(namespace, vectors, model):
         return Contents(model, fault=fault, for_onert_micro=True)
     graph = model().main
-    # onert-micro's own tests look at the first output alone.
+    # onert-micro's own tests check only the first output.
     compared = (
         graph.outputs[:1] if [copies[0].name for copies in outputs] == ["reference_output_data"] else graph.outputs
     )
-    given = _bound(inputs, graph.inputs, "input")
-    return Contents(model, given, _bound(outputs, compared, "reference output"), for_onert_micro=True)
+    given = _tensor_values(inputs, graph.inputs, "input")
+    return Contents(model, given, _tensor_values(outputs, compared, "reference output"), for_onert_micro=True)
 
 
 def _why_negative(namespace: str, vectors: _Copies, model: Callable[[], Model]) -> str | None:
@@ -97,7 +97,7 @@ def _in_order(pattern: re.Pattern[str], vectors: _Copies) -> list[list[Declarati
     return [vectors[name] for name in sorted(numbers, key=numbers.__getitem__)]
 
 
-def _bound(vectors: list[list[Declaration]], tensors: Sequence[Tensor], role: str) -> list[Array]:
+def _tensor_values(vectors: list[list[Declaration]], tensors: Sequence[Tensor], role: str) -> list[Array]:
     if len(vectors) != len(tensors):
         vectors = [copies for copies in vectors if copies[0].body.strip()]
     if len(vectors) != len(tensors) or not (vectors or role == "input"):

@@ -1,4 +1,4 @@
-"""Writes a case as a header for onert-micro's test tree. No text of the model's reaches it except as an identifier."""
+"""Writes a case as a header for onert-micro's test tree. Text from the model appears only as identifiers."""
 
 import re
 from collections.abc import Sequence
@@ -109,7 +109,7 @@ def _type_word(contents: Contents) -> str:
 
 
 def _namespace(name: str, contents: Contents) -> str:
-    """The type at its end keeps it from being a keyword, and only a negative case's starts with `neg_`."""
+    """The type suffix avoids C++ keywords. Only the namespace of a negative case starts with `neg_`."""
     words = identifier(name).lower() or "model"
     if contents.fault is not None:
         return f"neg_{words}"
@@ -125,7 +125,7 @@ def _title(name: str, contents: Contents) -> str:
 def _vectors(
     alone: str, numbered: str, tensors: Sequence[Tensor], arrays: Sequence[Array]
 ) -> list[tuple[str, str, Array]]:
-    """The element type, name and values of each."""
+    """The C element type, the name and the values of each vector."""
     vectors = []
     for number, (tensor, values) in enumerate(zip(tensors, arrays, strict=False), 1):
         if tensor.dtype not in _C_TYPES:
@@ -166,6 +166,8 @@ def _warn_of_limits(name: str, model: Network) -> None:
         else:
             notes |= {f"for {operator.kind}, {note}": None for note in onert_micro.departures(operator)}
     if len({tensor.dtype for tensor in model.main.inputs}) > 1:
-        notes["its inputs differ in type, and onert-micro's checkKernel sets only those of the first one's"] = None
+        notes["its inputs differ in type, and onert-micro's checkKernel sets only those of the first input's type"] = (
+            None
+        )
     for note in notes:
         warn(f"{name}: {note}")

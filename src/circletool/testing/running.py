@@ -65,7 +65,7 @@ def _negative_outcome(contents: Contents, numerics: Numerics) -> Outcome:
 
 
 def _contradicted_shapes(model: Network, numerics: Numerics) -> Iterator[str]:
-    """An interpreter corrects such a shape; a runtime that allocates by the declared ones must refuse it."""
+    """Declared shapes that differ from the inferred ones. A runtime that trusts declared shapes must refuse these."""
     graph = model.main
     inference = Machine(model, numerics).infer(graph, declared_shapes(graph))
     for index, bound in enumerate(inference):

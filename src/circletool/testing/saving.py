@@ -1,4 +1,4 @@
-"""A case as files: a header, or a model with `.npz` archives or numbered raw files beside it."""
+"""Saves and reads a case as files: a header, or a model with `.npz` archives or numbered raw files beside it."""
 
 import re
 from functools import cache, partial
@@ -18,7 +18,7 @@ from circletool.testing.header_writer import file_name, header_text
 
 FORMATS = ("onert-micro", "npz", "raw")
 MODEL_SUFFIXES = (".circle", ".tflite", ".tosa")
-# Each follows the name of the model's file.
+# These suffixes are appended to the model's file name.
 _INPUTS, _EXPECTED, _FAULT = ".inputs.npz", ".expected.npz", ".refused.txt"
 _RAW_INPUT, _RAW_OUTPUT = ".input", ".output"
 _KEY = re.compile(r"(?:in|out)put[0-9]+")
@@ -50,7 +50,7 @@ def save(name: str, contents: Contents, folder: Path, format: str) -> list[Path]
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: cannot make the folder: {error.strerror}") from error
-    # The model takes its place last, once all that lies beside it is written.
+    # The model file is renamed into place last, after its data files are written.
     with replacing(first) as file:
         file.write(data)
         file.flush()
@@ -79,7 +79,7 @@ def _write_data(contents: Contents, paths: list[Path], format: str) -> None:
 
 
 def saved_formats(model: Path) -> list[str]:
-    """The forms in which a case lies beside this model. A negative case has one form, which counts as npz."""
+    """The formats in which test data is saved beside this model. A negative case counts as npz."""
     endings = {"npz": (_EXPECTED, _FAULT), "raw": (f"{_RAW_OUTPUT}0",)}
     return [format for format, marks in endings.items() if any(is_file(f"{model}{mark}") for mark in marks)]
 

@@ -1,4 +1,4 @@
-"""A TOSA conformance folder as a case."""
+"""Reads a TOSA conformance folder as a test case."""
 
 from contextlib import suppress
 from functools import cache, partial
@@ -18,7 +18,7 @@ def read_folder(description: Path, root: Path) -> Contents:
         raise UnsupportedError("the specification calls its result unpredictable, so there is nothing to check")
     if case.expected_failure is not None:
         inputs: list[Array] = []
-        # Some rules are checked only by a run, but an invalid graph may have no inputs that fit it.
+        # Some rules are checked only at run time, but an invalid graph may have no inputs that fit it.
         with suppress(CircletoolError):
             inputs = as_declared(case.inputs, model().main.inputs)
         return Contents(model, inputs, fault=case.expected_failure)

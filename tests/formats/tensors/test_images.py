@@ -21,7 +21,7 @@ def read(tmp_path):
 def test_scaling_must_be_stated(read):
     with pytest.raises(InputError, match=r"--pixels 0\.\.1"):
         read(FLOAT)
-    with pytest.raises(InputError, match="'0-1' is no scaling"):
+    with pytest.raises(InputError, match="'0-1' is not a pixel range"):
         read(FLOAT, scaling="0-1")
 
 

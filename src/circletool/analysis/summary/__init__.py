@@ -1,4 +1,4 @@
-"""What a model holds, as plain data. `summarize` and `macs` need no operator's definition."""
+"""Summaries of a model as plain data. `summarize` and `macs` need no operator's definition."""
 
 from circletool.analysis.summary.cost import macs
 from circletool.analysis.summary.document import summarize

@@ -19,7 +19,7 @@ _NOT_OPERATORS = {"CUSTOM", "UNKNOWN", "PLACEHOLDER_FOR_GREATER_OP_CODES", "CONS
 
 
 def catalog(format: Format, names: Sequence[str] = ()) -> dict[str, Any]:
-    """The format's operators, or those with `names`, and those of its schema that are left out."""
+    """The format's operators, or those with `names`, and those of its schema that are not supported."""
     definitions = operator_set(format).definitions
     listed = set(load_schema(format).enums["Op" if format == "tosa" else "BuiltinOperator"]) - _NOT_OPERATORS
     kinds = [kind for kind in definitions if format != "tflite" or kind in listed or kind.startswith("CUSTOM:")]

@@ -1,4 +1,4 @@
-"""A look into a model's bytes that costs little, however many there are."""
+"""Previews of constants, custom options and appended files, which stay cheap for models of any size."""
 
 import io
 from contextlib import suppress
@@ -10,8 +10,8 @@ from circletool.analysis.summary.cost import element_count
 from circletool.formats.files import release
 from circletool.ir import Array, Tensor, storage
 
-_DECODED_WHOLE = 2**18
-_WORTH_RELEASING = 2**12
+_MAX_FULLY_DECODED = 2**18
+_MIN_RELEASED_BYTES = 2**12
 _LONGEST_CUSTOM_OPTIONS = 2**12
 
 
@@ -26,16 +26,16 @@ def first_values(tensor: Tensor, count: int) -> Array:
         # Asking for everything from a buffer that is too short gives the error that says so.
         shape = (min(count, total),) if tensor.data.size >= size else (total,)
         values = storage.unpack(tensor.data, tensor.dtype, shape).copy()
-        if tensor.data.size >= _WORTH_RELEASING:
+        if tensor.data.size >= _MIN_RELEASED_BYTES:
             release(tensor.data)
         return values
-    if max(total, tensor.data.size) > _DECODED_WHOLE and (tensor.sparsity is not None or tensor.dtype == "string"):
+    if max(total, tensor.data.size) > _MAX_FULLY_DECODED and (tensor.sparsity is not None or tensor.dtype == "string"):
         return np.empty(0)
     return tensor.values().reshape(-1)[:count].copy()
 
 
 def custom_options(data: bytes) -> dict[str, Any] | None:
-    """The numbers, flags and strings of a FlexBuffer map. Custom options need not be one; then there are none."""
+    """The numbers, flags and strings of a FlexBuffer map. None if the options are not such a map."""
     if not 0 < len(data) <= _LONGEST_CUSTOM_OPTIONS:
         return None
     from flatbuffers import flexbuffers

@@ -1,4 +1,4 @@
-"""A run's outputs as a document."""
+"""Describes a run's outputs as plain data, with dequantized values and top-k scores."""
 
 from typing import Any
 

@@ -9,7 +9,7 @@ from circletool.ir import Graph, Network, Operator, Tensor
 
 @dataclass(frozen=True)
 class Selection:
-    """An operator is listed if it passes every filter; a tensor, if its name does and a listed operator uses it."""
+    """An operator is listed if it matches every filter; a tensor, if its name matches and such an operator uses it."""
 
     operators: bool = True
     tensors: bool = True

@@ -40,7 +40,7 @@ def command(
     inputs: DataSetOptions = DEFAULT_DATA,
     numerics: NumericsOption = "micro",
     tolerance: Annotated[
-        float | None, typer.Option(metavar="X", help="How far floats may differ, relatively; 1e-4 for float32.")
+        float | None, typer.Option(metavar="X", help="The relative tolerance for floats; 1e-4 for float32.")
     ] = None,
     case: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the first differing operator as a test case.")
@@ -139,17 +139,17 @@ def _print_difference(first: FirstDifference, layer: Layer, samples: int) -> Non
         _print_text(
             "There is too little evidence: other faults could give these values too. Dump more layers or samples."
         )
-        print_line("These merely fit:")
+        print_line("These are consistent with the values, but not confirmed:")
     for explanation in first.explanations or first.inconclusive[:_MOST_LISTED]:
         scope = f", in {counted(len(explanation.operators), 'operator')}: {_listed(explanation.operators)}"
         _print_text(explanation.description + scope * (len(first.suspects) > 1), "  - ")
     if unlisted := first.inconclusive[_MOST_LISTED:]:
         print_line(f"  - and {len(unlisted):,} more")
     if not first.explanations:
-        _print_text(_whereabouts(first.location, f" in sample {first.sample}" * (samples > 1)))
+        _print_text(_location_text(first.location, f" in sample {first.sample}" * (samples > 1)))
 
 
-def _whereabouts(location: Location, sample: str) -> str:
+def _location_text(location: Location, sample: str) -> str:
     channels, count = location.channels, location.channel_count
     which = "every channel" if len(channels) == count else f"{len(channels)} of {count} channels ({_listed(channels)})"
     border = f", all within {counted(location.border, 'pixel')} of the border" if location.border else ""

@@ -16,7 +16,7 @@ def command(
     ],
     format: Annotated[
         Format | None,
-        typer.Option(metavar="NAME", help="What JSON or a C array holds, if not SRC's format: circle or tflite."),
+        typer.Option(metavar="NAME", help="The format inside JSON or a C array: circle or tflite; SRC's by default."),
     ] = None,
     array: ArrayOption = None,
 ) -> None:

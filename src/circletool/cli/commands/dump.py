@@ -18,7 +18,7 @@ def command(
     subgraph: Annotated[str | None, typer.Option(metavar="N", help="Only this subgraph, by index or name.")] = None,
     ops: Annotated[str | None, typer.Option(metavar="1-3,5", help="Only these operators and their tensors.")] = None,
     kinds: Annotated[
-        list[str] | None, typer.Option("--kind", metavar="KIND", help="Only such operators and their tensors.")
+        list[str] | None, typer.Option("--kind", metavar="KIND", help="Only operators of this kind and their tensors.")
     ] = None,
     name: Annotated[
         str, typer.Option(metavar="TEXT", help="Only tensors with this in their name, and their operators.")
@@ -51,7 +51,7 @@ def command(
     if selection.filters and graphs:
         graphs = [graph for graph in graphs if graph.get("operators") or graph.get("tensors")]
         if not graphs:
-            report("warning", "nothing in the model passes the filters")
+            report("warning", "nothing in the model matches the filters")
     has_summary = summary or (everything and subgraph is None and not selection.filters)
     if parts := [*([summary_lines(document)] if has_summary else []), *map(graph_lines, graphs)]:
         print("\n\n".join("\n".join(lines) for lines in parts))

@@ -15,7 +15,9 @@ def command(
     names: Annotated[
         list[str] | None, typer.Argument(metavar="[KIND]...", show_default=False, help="Operators to describe in full.")
     ] = None,
-    format: Annotated[Format, typer.Option(metavar="NAME", help="Whose operators: circle, tflite or tosa.")] = "circle",
+    format: Annotated[
+        Format, typer.Option(metavar="NAME", help="The format to list: circle, tflite or tosa.")
+    ] = "circle",
     as_json: JsonOption = False,
 ) -> None:
     """List the operators that circletool runs, with their types.
@@ -54,4 +56,4 @@ def _described(document: dict[str, Any]) -> Iterator[str]:
             yield from wrapped(items, f"  {label:9}")
     for kind in document["left_out"]:
         yield heading(kind)
-        yield "  Left out: it loads, shows and saves, but does not run."
+        yield "  Left out: it can be loaded, shown and saved, but not run."

@@ -30,7 +30,7 @@ from circletool.ir import Array
 from circletool.runtime.interpreter import Interpreter
 from circletool.testing.data_files import differences_from_expected
 
-_USUAL_TOP = 5
+_DEFAULT_TOP = 5
 
 
 def command(
@@ -52,7 +52,7 @@ def command(
     ] = None,
     tolerance: ToleranceOptions = DEFAULT_TOLERANCE,
     top: Annotated[int | None, typer.Option(metavar="K", min=1, help="Print the K highest scores.")] = None,
-    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="The classes' names, one on each line.")] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="The class names, one per line.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every value.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -75,7 +75,7 @@ def command(
         [model, labels, *expected_files, *inputs.files(interpreter)],
     )
     names = read_labels(labels, [class_count(tensor.shape) for tensor in interpreter.outputs]) if labels else None
-    top = top or (_USUAL_TOP if labels else None)
+    top = top or (_DEFAULT_TOP if labels else None)
     describe = partial(_describe, interpreter, top, names)
     if inputs.batch:
         with inputs.samples(interpreter) as samples:
@@ -113,7 +113,7 @@ def _run_once(model: Path, interpreter: Interpreter, arrays: list[Array], trace:
 def _run_batch(
     model: Path, interpreter: Interpreter, samples: Samples, destinations: list[Destination], prints: bool
 ) -> Iterator[tuple[int | str, list[Array]]]:
-    """Each sample's name and outputs, if they are to be printed. The files are written after the last."""
+    """Yield each sample's name and outputs, if they are to be printed. Output files are written at the end."""
     output_bytes = sum(abs(tensor.type.size) * tensor.dtype.numpy.itemsize for tensor in interpreter.outputs)
     names: Iterator[int | str] = iter(samples.files or range(len(samples)))
     with ExitStack() as held:

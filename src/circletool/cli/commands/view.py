@@ -18,7 +18,7 @@ def command(
     array: ArrayOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the graph in Netron, to this machine only, until Ctrl+C.
+    """Show the graph in Netron, served on localhost only, until Ctrl+C.
 
     Example: circletool view model.circle
     """

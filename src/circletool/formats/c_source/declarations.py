@@ -1,4 +1,4 @@
-"""Finds the initialized arrays of a C or C++ source. Every pattern here takes time in proportion to its text."""
+"""Finds the initialized arrays of a C or C++ source. Every regular expression here runs in linear time."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Declaration:
     line: int
     body: str = field(repr=False)
     lengths: tuple[tuple[str, int], ...] = ()
-    """Each statement of its length in the source: who says so, and the number."""
+    """Each length that the source states for it, as the declaration or constant that states it and the value."""
 
     @property
     def full_name(self) -> str:
@@ -63,7 +63,7 @@ def without_comments(text: str) -> str:
 
 
 def declarations(text: str) -> list[Declaration]:
-    """In the order of the source. A documentation page may show one several times."""
+    """The declarations in source order. A documentation page may repeat one several times."""
     text = without_comments(as_source(_line_feeds(text))) + "\n"
     found: list[tuple[Declaration, list[str]]] = []
     constants: dict[tuple[tuple[str, ...], str], int] = {}

@@ -1,4 +1,4 @@
-"""The numbers of a C initializer."""
+"""Parses the numbers of a C initializer."""
 
 import math
 import re
@@ -40,7 +40,7 @@ def numbers(text: str, dtype: DType | None = None, line: int = 1, bounds: tuple[
     parts = [np.empty(0, held_as)]
     for chunk in _chunks(text.rstrip()):
         tokens = chunk.split(",")
-        # A model of any size is spelled with a few hundred different tokens, so each is read once.
+        # A model array has only a few hundred distinct tokens, so each is parsed once.
         values: dict[str, int | float] = {}
         for token in dict.fromkeys(tokens):
             try:
@@ -55,7 +55,7 @@ def numbers(text: str, dtype: DType | None = None, line: int = 1, bounds: tuple[
 
 
 def _chunks(text: str) -> Iterator[str]:
-    """Pieces that end at commas, without those commas, and without a last comma that nothing follows."""
+    """Split a long list into chunks at commas, and drop a trailing comma."""
     start, stop = 0, len(text) - text.endswith(",")
     while (comma := text.find(",", start + _CHUNK, stop)) >= 0:
         yield text[start:comma]
@@ -81,7 +81,7 @@ def _whole(low: int, high: int, token: str) -> int:
 
 def _real(dtype: DType, token: str) -> float:
     value = _number(token)
-    # Every floating-point type reaches 448, which spares most values the conversion.
+    # Every floating-point type holds values up to 448, so most values need no overflow check.
     if 448 < abs(value) < math.inf:
         with np.errstate(over="ignore"):
             if abs(value) >= 2**1024 or not np.isfinite(dtype.numpy.type(float(value))):

@@ -1,4 +1,4 @@
-"""Which array of a source is the model."""
+"""Finds the array that holds the model in a C source."""
 
 from circletool.errors import InputError, InvalidModelError, advice
 from circletool.formats.c_source.declarations import Declaration, declarations, without_comments

@@ -14,7 +14,7 @@ _HEX = np.array([b" 0x%02x," % byte for byte in range(256)])
 
 
 def c_array(data: bytes, path: Path) -> str:
-    """Source that defines `g_<stem>` and `g_<stem>_len`: a header that holds all, or a file to link, by the suffix."""
+    """Source that defines `g_<stem>` and `g_<stem>_len`: a header or a file to link, according to the suffix."""
     name = f"g_{identifier(path.stem) or 'model'}"
     is_header = path.suffix.lower().startswith(".h")
     storage = "static const" if is_header else "const"
@@ -37,12 +37,12 @@ def identifier(text: str) -> str:
 def initializer(values: bytes | Array) -> str:
     """A braced list from which a compiler makes the same values. Infinity and NaN need <cmath>."""
     if isinstance(values, bytes):
-        cells, step = _HEX[np.frombuffer(values, np.uint8)].tobytes().decode(), _BYTES_PER_LINE * _HEX.itemsize
-        rows = [f" {cells[start : start + step]}\n" for start in range(0, len(cells), step)]
+        cells, per_row = _HEX[np.frombuffer(values, np.uint8)].tobytes().decode(), _BYTES_PER_LINE * _HEX.itemsize
+        rows = [f" {cells[start : start + per_row]}\n" for start in range(0, len(cells), per_row)]
     else:
         words = _literals(values.reshape(-1))
-        step = (_WIDTH - 1) // (max(map(len, words), default=0) + 2)
-        rows = [f"  {', '.join(words[start : start + step])},\n" for start in range(0, len(words), step)]
+        per_row = (_WIDTH - 1) // (max(map(len, words), default=0) + 2)
+        rows = [f"  {', '.join(words[start : start + per_row])},\n" for start in range(0, len(words), per_row)]
     return "".join(["{\n", *rows, "}"]) if rows else "{}"
 
 
@@ -51,7 +51,7 @@ def _literals(values: Array) -> list[str]:
         return ["true" if value else "false" for value in values.tolist()]
     if values.dtype.kind == "f":
         return [_float_literal(value) for value in values]
-    # C has no literal for the least int64, and one past the greatest must say that it is unsigned.
+    # C has no literal for INT64_MIN, and a value above INT64_MAX needs the unsigned suffix.
     return ["INT64_MIN" if value == -(2**63) else f"{value}{'u' * (value >= 2**63)}" for value in values.tolist()]
 
 
@@ -61,5 +61,5 @@ def _float_literal(value: np.floating) -> str:
     if value.dtype != np.float32:
         return repr(float(value))
     shortest = np.format_float_scientific(value, trim="0")
-    # Readers that go through a double round twice, which the shortest form does not always survive.
+    # A parser that reads a double first rounds twice, and the shortest form does not always round-trip then.
     return f"{float(shortest) if np.float32(float(shortest)) == value else float(value)!r}f"

@@ -29,7 +29,7 @@ def detach(data: Bytes, earliest: int) -> bytes:
 
 
 def moved(archive: bytes, distance: int) -> bytes:
-    """The same zip, for a place `distance` bytes further into a file."""
+    """The same zip with its offsets shifted, for a position `distance` bytes further into a file."""
     result = bytearray(archive)
     for field in _offset_fields(archive, archive.rfind(_END_MARK)):
         offset = _OFFSET.unpack_from(archive, field)[0] + distance
@@ -40,7 +40,7 @@ def moved(archive: bytes, distance: int) -> bytes:
 
 
 def _offset_fields(data: Bytes, end: int) -> list[int]:
-    """Where each member's offset is stored, and last the directory's."""
+    """The positions of each member's offset field, followed by that of the central directory's offset field."""
     if not 0 <= end <= len(data) - _END.size:
         raise InvalidModelError("the appended zip is damaged: it has no directory")
     _, entries, length, _, _ = _END.unpack_from(data, end)

@@ -1,4 +1,4 @@
-"""Which tensors take room in the head of TFLite Micro's arena, and during which steps."""
+"""The sizes and lifetimes of the tensors in the head (non-persistent) section of TFLite Micro's arena."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from circletool.limits import limits
 
 ALIGNMENT = 16
 NEVER = -1
-"""The step of tensors that nothing uses. They get room all the same, and share it with none of their like."""
+"""The time step of unused tensors. TFLite Micro still allocates them, and they do not overlap one another."""
 
 _CALLS = {
     "IF": ("then_subgraph_index", "else_subgraph_index"),
@@ -24,7 +24,7 @@ NO_FIXED_SIZE = (DType.STRING, DType.VARIANT, DType.UNKNOWN)
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """Room that is needed from step `first` to step `last`, both included."""
+    """A buffer that is live from time step `first` to time step `last`, inclusive."""
 
     size: int
     first: int
@@ -48,13 +48,13 @@ def tensor_bytes(tensor: Tensor) -> int:
 
 
 class Schedule:
-    """The main graph's inputs arrive at step 0. Each operator takes a step, and the graphs that it calls follow it."""
+    """The execution order. Inputs arrive at time step 0; each operator takes one, followed by the graphs it calls."""
 
     def __init__(self, network: Network) -> None:
         self.network = network
         self.tensors = [tensor for graph in network.graphs for tensor in graph.tensors]
         self.steps: list[tuple[int, int | None]] = []
-        """A subgraph's index and an operator's, or None for the step at which that subgraph's inputs arrive."""
+        """For each time step, a subgraph index and an operator index, which is None when the inputs arrive."""
         self._starts = list(accumulate((len(graph.tensors) for graph in network.graphs), initial=0))
         self._first: dict[Tensor, int] = {}
         self._last: dict[Tensor, int] = {}
@@ -62,7 +62,7 @@ class Schedule:
         self._walk(0, 0)
 
     def blocks(self) -> list[Block]:
-        """In the order of the tensors. Constants stay in the file, and variables and their handles in the tail."""
+        """The buffers in tensor order. Constants stay in the file, and variables and their handles in the tail."""
         handles = {tensor for _, op in self.operators() if op.kind == "VAR_HANDLE" for tensor in op.outputs}
         return [
             Block(aligned(size), self._first.get(tensor, NEVER), self._last.get(tensor, NEVER), slot)
@@ -72,13 +72,13 @@ class Schedule:
         ]
 
     def operators(self) -> Iterator[tuple[int, Operator]]:
-        """Each with its step."""
+        """Yield each operator with its time step."""
         for step, (graph, index) in enumerate(self.steps):
             if index is not None:
                 yield step, self.network.graphs[graph].operators[index]
 
     def locate(self, slot: int) -> tuple[int, int]:
-        """A subgraph's index and a tensor's."""
+        """The subgraph index and the tensor index of a slot."""
         graph = int(np.searchsorted(self._starts, slot, "right")) - 1
         return graph, slot - self._starts[graph]
 
@@ -91,7 +91,7 @@ class Schedule:
 
     def _walk(self, number: int, depth: int) -> None:
         limits.check("subgraph_depth", depth, "depth of subgraph calls")
-        limits.check("loop_iterations", len(self.steps) - self._most_steps, "steps in subgraphs that are called again")
+        limits.check("loop_iterations", len(self.steps) - self._most_steps, "operators in repeated subgraph calls")
         graph = self.network.graph(number)
         if graph is None:
             raise InvalidModelError(f"there is no subgraph {number}")
@@ -103,11 +103,11 @@ class Schedule:
             self._use([*operator.present_inputs, *operator.outputs])
         self._use(graph.outputs)
 
-    def _start(self, step: tuple[int, int | None], born: Sequence[Tensor]) -> None:
-        for tensor in born:
+    def _start(self, step: tuple[int, int | None], produced: Sequence[Tensor]) -> None:
+        for tensor in produced:
             self._first.setdefault(tensor, len(self.steps))
         self.steps.append(step)
-        self._use(born)
+        self._use(produced)
 
     def _use(self, tensors: Sequence[Tensor]) -> None:
         self._last.update(dict.fromkeys(tensors, len(self.steps) - 1))

@@ -17,7 +17,7 @@ _ALIGNMENT = 16
 _PLACEHOLDER = 1
 """An offset or a size that a writer has yet to fill in; ONE refuses it in a finished file."""
 MOST_INLINE_BYTES = 2**31 - 2**26
-"""A FlatBuffer ends at 2 GiB, and its tables need some of that."""
+"""A FlatBuffer is limited to 2 GiB, and its tables need some of that."""
 
 
 def read_binary(data: Bytes, schema: Schema) -> Network:

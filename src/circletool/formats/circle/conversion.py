@@ -1,4 +1,4 @@
-"""What a circle model can hold and a tflite model cannot, and the reverse."""
+"""Finds the features that prevent a conversion between circle and tflite."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,25 +8,25 @@ from circletool.ir import DType, Network, Operator, Tensor
 
 
 def inexpressible(network: Network, target: Schema) -> list[str]:
-    """Each thing that `target` lacks, with the first place that uses it."""
-    comparison = _Comparison(load_schema(network.format), target)
+    """Each feature that `target` lacks, with the first place that uses it."""
+    differences = _SchemaDifferences(load_schema(network.format), target)
     places = defaultdict(list)
-    for what in comparison.fields(network.extras, "Model"):
+    for what in differences.fields(network.extras, "Model"):
         places[what].append("the model")
     for number, graph in enumerate(network.graphs):
         implied = {"deprecated_data_format": "CHANNELS_LAST"}
-        for what in comparison.fields({k: v for k, v in graph.extras.items() if implied.get(k) != v}, "SubGraph"):
+        for what in differences.fields({k: v for k, v in graph.extras.items() if implied.get(k) != v}, "SubGraph"):
             places[what].append(f"subgraph {number}")
         for index, tensor in enumerate(graph.tensors):
-            for what in comparison.tensor(tensor):
+            for what in differences.tensor(tensor):
                 places[what].append(network.place(graph, f"tensor {index}"))
         for index, operator in enumerate(graph.operators):
-            for what in comparison.operator(operator):
+            for what in differences.operator(operator):
                 places[what].append(network.place(graph, f"operator {index}"))
     return [f"{what} ({first}{f' and {len(rest)} more' if rest else ''})" for what, (first, *rest) in places.items()]
 
 
-class _Comparison:
+class _SchemaDifferences:
     def __init__(self, source: Schema, target: Schema) -> None:
         self.source, self.target = source, target
 
@@ -65,5 +65,5 @@ def _has_ambiguous_weights(operator: Operator) -> bool:
     weights = next(iter(operator.inputs[1:]), None)
     if not (weights and weights.dtype is DType.UINT8 and weights.quantization and operator.outputs):
         return False
-    weighs = operator.kind in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
-    return weighs and operator.outputs[0].dtype.is_float and not weights.quantization.zero_points.any()
+    has_weights = operator.kind in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+    return has_weights and operator.outputs[0].dtype.is_float and not weights.quantization.zero_points.any()

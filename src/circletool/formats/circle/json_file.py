@@ -32,7 +32,7 @@ def from_json(document: dict[str, Any]) -> Network:
 
 
 def _require_agreeing_codes(document: Tree, tree: Tree, schema: Schema) -> None:
-    """Someone who edits an operator's name may overlook the number beside it, which would win in silence."""
+    """Someone who edits an operator's name may overlook the number beside it, which would silently take precedence."""
     # With --defaults-json, flatc writes ADD beside the number of an old file, and this field of every operator.
     has_defaults = any("custom_options_format" in op for op in document["subgraphs"][0].get("operators") or ())
     for index, code in enumerate(tree.get("operator_codes", ())):

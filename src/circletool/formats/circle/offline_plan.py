@@ -1,7 +1,7 @@
 """TFLite Micro's offline arena plan: a metadata entry with an offset for each tensor.
 
-TFLite Micro follows a plan whose tensors overlap, and computes wrong results. So a plan is written only if it is
-proved, or if it came from a file together with the very graphs that are being written.
+TFLite Micro follows a plan whose tensors overlap, and computes wrong results. So a plan is written only if it has
+been checked, or if it was loaded from a file and the graphs have not changed since.
 """
 
 from collections.abc import Iterator, Sequence
@@ -89,7 +89,7 @@ def faults(schedule: Schedule, offsets: Sequence[int]) -> Iterator[Fault]:
 def _overlaps(
     schedule: Schedule, blocks: list[Block], offsets: Sequence[int]
 ) -> Iterator[tuple[Block, Iterator[Block]]]:
-    """Each block that lands on live ones, with those."""
+    """Yield each block that overlaps live blocks, together with those blocks."""
     blocks = sorted(blocks, key=lambda block: block.first)
     starts: Array = np.array([offsets[block.slot] for block in blocks], np.int64)
     ends = starts + [tensor_bytes(schedule.tensors[block.slot]) for block in blocks]
@@ -107,17 +107,17 @@ def _overlaps(
 def note_loaded(network: Network) -> None:
     """Remember the graphs that a file's plan came with."""
     if embedded(network):
-        outline = _outline(network)
+        fingerprint = _fingerprint(network)
         network.metadata = [
-            _LoadedPlan(entry.name, entry.data, outline) if entry.name == METADATA_NAME else entry
+            _LoadedPlan(entry.name, entry.data, fingerprint) if entry.name == METADATA_NAME else entry
             for entry in network.metadata
         ]
 
 
 def metadata_to_write(network: Network) -> list[Metadata]:
-    """All of it, except a plan that edits have made wrong."""
+    """The model's metadata, without an arena plan that edits have invalidated."""
     entry = embedded(network)
-    if entry is None or (isinstance(entry, _LoadedPlan) and entry.made_for == _outline(network)):
+    if entry is None or (isinstance(entry, _LoadedPlan) and entry.made_for == _fingerprint(network)):
         return network.metadata
     try:
         schedule = Schedule(network)
@@ -131,17 +131,17 @@ def metadata_to_write(network: Network) -> list[Metadata]:
     return [entry for entry in network.metadata if entry.name != METADATA_NAME]
 
 
-def _outline(network: Network) -> object:
-    """All that a plan depends on."""
-    outline = []
+def _fingerprint(network: Network) -> object:
+    """Everything in the model that an arena plan depends on."""
+    fingerprint = []
     for graph in network.graphs:
         indices = graph.indices()
         lists = [graph.inputs, graph.outputs, *(s for op in graph.operators for s in (op.present_inputs, op.outputs))]
-        outline.append(
+        fingerprint.append(
             (
                 [(t.dtype, t.shape, t.data is None, t.is_variable) for t in graph.tensors],
                 [(operator.kind, operator.callees) for operator in graph.operators],
                 [[indices.get(tensor) for tensor in tensors] for tensors in lists],
             )
         )
-    return outline
+    return fingerprint

@@ -9,7 +9,7 @@ OPTION_UNIONS = {"builtin_options": "BuiltinOptions", "builtin_options_2": "Buil
 OPTION_KEYS = frozenset({*OPTION_UNIONS, *(f"{union}_type" for union in OPTION_UNIONS)})
 
 _STORED = "stored_options"
-"""In an operator's extras: its unions as read, where they are not the one table that its kind calls for."""
+"""The key in an operator's extras for its option unions, if they are not the one table that its kind uses."""
 _IN_BUILTIN_CODE = 127
 _TFLITE_NAMES = {"adjoint_lhs": "adj_x", "adjoint_rhs": "adj_y"}
 _CIRCLE_NAMES = {tflite: circle for circle, tflite in _TFLITE_NAMES.items()}

@@ -1,4 +1,4 @@
-"""A circle or tflite tree to the IR."""
+"""Converts a decoded circle or tflite FlatBuffer to the IR."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast
@@ -30,7 +30,7 @@ TENSOR_REFERENCES = ("scales", "zero_points")
 """The fields of quantization details that hold a tensor's index."""
 
 # The fields that the IR has a place for; the others go to `extras`.
-_TAKEN = {
+_IR_FIELDS = {
     table: frozenset(names.split())
     for table, names in {
         "Model": "version operator_codes subgraphs description buffers metadata signature_defs",
@@ -84,7 +84,7 @@ class _Reader:
         return self.pick(self.buffers.contents, index, "buffer", place) if index or self.buffers.contents else None
 
     def extras(self, table: Tree, name: str) -> Tree:
-        return leftovers(table, name, self.schema, _TAKEN[name])
+        return leftovers(table, name, self.schema, _IR_FIELDS[name])
 
     def network(self) -> Network:
         tree = self.tree
@@ -149,7 +149,7 @@ class _Reader:
         )
         if "quantization" in table:
             tensor.quantization = self.quantization(table["quantization"])
-            taken = _TAKEN["QuantizationParameters"] if tensor.quantization else frozenset()
+            taken = _IR_FIELDS["QuantizationParameters"] if tensor.quantization else frozenset()
             rest = leftovers(table["quantization"], "QuantizationParameters", self.schema, taken)
             if rest := {key: value for key, value in rest.items() if np.size(value)}:
                 tensor.extras["quantization"] = rest

@@ -1,4 +1,4 @@
-"""The IR to a circle or tflite tree."""
+"""Converts the IR to the tables of a circle or tflite FlatBuffer."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Tensor values in the forms that people keep them in. What is ambiguous or does not fit is refused."""
+"""Reads and writes tensor files. Data that is ambiguous or does not fit the tensor is refused."""
 
 from circletool.formats.tensors.conversion import Conversion
 from circletool.formats.tensors.labels import read_labels

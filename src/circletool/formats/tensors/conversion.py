@@ -1,4 +1,4 @@
-"""Gives values a tensor's type. None is wrapped, and none is quantized unasked."""
+"""Converts values to a tensor's type. Values never wrap around, and are quantized only on request."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from circletool.ir import Array, DType, Tensor
 
 @dataclass(frozen=True)
 class Conversion:
-    """What the user has said about the data; each field is the command line's option of that name."""
+    """How the user wants the data to be read. Each field is a command-line option."""
 
     quantize: bool = False
     as_bytes: bool = False
@@ -30,7 +30,7 @@ def described(tensor: Tensor) -> str:
 
 
 def from_array(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
-    """For a file that states its type. The types that NumPy picks by itself are narrowed; others must match."""
+    """Convert data from a file that has a dtype. NumPy's default dtypes are narrowed; any other must match."""
     given, wanted = values.dtype.newbyteorder("="), tensor.dtype.numpy
     if conversion.quantizes(tensor) and given == wanted:
         raise InputError(f"it holds {given} data, which {described(tensor)} takes as it is; leave out --quantize")
@@ -57,14 +57,14 @@ def from_array(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
 
 
 def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
-    """For text: `values` holds Python's own numbers, so that no integer has been rounded."""
+    """Convert data parsed from text. `values` holds Python numbers, so that no integer has been rounded."""
     if tensor.dtype is DType.STRING:
         return _strings(values, tensor)
     kinds = set(map(type, values.reshape(-1)))
     if not kinds <= {int, float, bool}:
-        odd = next(value for value in values.reshape(-1) if type(value) not in (int, float, bool))
+        invalid = next(value for value in values.reshape(-1) if type(value) not in (int, float, bool))
         raise InputError(
-            "its lists have unequal lengths" if isinstance(odd, list) else f"{repr(odd)[:40]} is not a number"
+            "its lists have unequal lengths" if isinstance(invalid, list) else f"{repr(invalid)[:40]} is not a number"
         )
     if conversion.quantizes(tensor):
         return quantized(_float64(values), tensor)
@@ -114,8 +114,8 @@ def _integers(values: Array, tensor: Tensor) -> Array:
             )
         elif dtype is DType.UINT8 and least >= -128 and most <= 127:
             hint = "; add 128 to int8 data"
-        culprit = least if least < low else most
-        shown = culprit if abs(culprit) < 10**30 else "a huge number"
+        outlier = least if least < low else most
+        shown = outlier if abs(outlier) < 10**30 else "a huge number"
         raise InputError(f"{shown} does not fit {described(tensor)}, which holds {low} to {high}{hint}")
     return values.astype(dtype.numpy)
 

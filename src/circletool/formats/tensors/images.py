@@ -1,4 +1,4 @@
-"""Images. How pixels are scaled is a fact of training that no model file records, so the user must say."""
+"""Reads images. Model files do not record how pixels were scaled in training, so the user must state it."""
 
 import io
 import math
@@ -24,16 +24,16 @@ def from_image(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
     if conversion.pixels is None:
         hint = advice("--pixels", f"; say how the model's training scaled them: {_CHOICES}")
         raise InputError(f"it is an image, and the real values of its pixels are not known{hint}")
-    height, width, channels, planar = _layout(tensor)
+    height, width, channels, channels_first = _layout(tensor)
     pixels = _decode(data, height, width, _MODES[channels], conversion.resize)
-    pixels = np.atleast_3d(pixels).transpose((2, 0, 1) if planar else (0, 1, 2))
+    pixels = np.atleast_3d(pixels).transpose((2, 0, 1) if channels_first else (0, 1, 2))
     if len(tensor.shape) == 2:
         pixels = pixels[..., 0]
     return _scaled(pixels.reshape((1,) * (len(tensor.shape) - pixels.ndim) + pixels.shape), tensor, conversion.pixels)
 
 
 def _layout(tensor: Tensor) -> tuple[int, int, int, bool]:
-    """Height and width, which are -1 if free; the channels; and whether those come first."""
+    """The height and width (-1 if dynamic), the channel count, and whether the layout is channels-first."""
     shape = pattern(tensor)
     if len(shape) == 4 and abs(shape[0]) == 1:
         shape = shape[1:]
@@ -85,7 +85,7 @@ def _scaled(pixels: Array, tensor: Tensor, scaling: str) -> Array:
     except ValueError:
         black = white = math.nan
     if not math.isfinite(white - black):
-        raise InputError(f"{scaling!r} is no scaling; use {_CHOICES}")
+        raise InputError(f"{scaling!r} is not a pixel range; use {_CHOICES}")
     real = black + pixels / 255 * (white - black)
     if is_quantized(tensor):
         return quantized(real, tensor)

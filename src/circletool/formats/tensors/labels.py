@@ -8,7 +8,7 @@ from circletool.formats.text import decode_text
 
 
 def read_labels(path: PathLike, class_counts: list[int]) -> list[str]:
-    """One label on each line, as many as one of `class_counts`. Blank lines count only if they make it so."""
+    """Read one label per line. The count must be in `class_counts`; blank lines count only if that makes it so."""
     data = read_bytes(path)
     with located(path):
         lines = [line.strip() for line in re.split(r"\r\n?|\n", decode_text(data).rstrip())]

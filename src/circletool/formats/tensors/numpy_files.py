@@ -22,7 +22,7 @@ _MOST_AXES = 32
 
 @contextmanager
 def reading_as(form: str) -> Iterator[None]:
-    """Libraries raise errors of every class for a damaged file."""
+    """Turn any exception into an InputError, since libraries raise many different types for a damaged file."""
     try:
         yield
     except CircletoolError:
@@ -51,7 +51,7 @@ class StoredArray:
         if self._dtype.hasobject:
             raise InputError("it holds pickled objects, which are never loaded; save an array of numbers")
         if self._dtype.names or self._dtype.subdtype or not self._dtype.itemsize or min(self.shape, default=0) < 0:
-            raise InputError(f"it holds {self._dtype} data of shape {list(self.shape)}, which is no tensor")
+            raise InputError(f"it holds {self._dtype} data of shape {list(self.shape)}, which is not a tensor")
 
     @cached_property
     def whole(self) -> Array:
@@ -69,7 +69,7 @@ class StoredArray:
             self._file.seek(self._start + skipped * self._dtype.itemsize)
             data = self._file.read(size)
         if len(data) < size:
-            raise InputError(f"the file is cut short: it does not hold all of {self._dtype}{list(self.shape)}")
+            raise InputError(f"the file is truncated: it does not hold all of {self._dtype}{list(self.shape)}")
         return np.frombuffer(data, self._dtype).reshape(shape)
 
 
@@ -77,7 +77,7 @@ class Archive(Mapping[str, Array], AbstractContextManager["Archive"]):
     """The arrays of an `.npz` file in the file's order, each read when it is asked for."""
 
     def __init__(self, path: PathLike) -> None:
-        # A zip's own file stays open while any member is, so the file is ours to close.
+        # ZipFile keeps a file that it opened open while any member is, so we open and close the file ourselves.
         with ExitStack() as stack, reading_as(".npz"):
             self._zip = zipfile.ZipFile(stack.enter_context(Path(path).open("rb")))
             self._members = {member.filename.removesuffix(".npy"): member for member in self._zip.infolist()}
@@ -119,7 +119,7 @@ def write_header(file: IO[bytes], dtype: np.dtype[Any], shape: Shape) -> None:
 
 
 def new_member(archive: zipfile.ZipFile, key: object) -> IO[bytes]:
-    """It has no date, so that equal arrays give equal files."""
+    """Open a zip member without a timestamp, so that equal arrays give identical files."""
     return archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True)
 
 

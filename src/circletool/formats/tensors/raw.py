@@ -1,4 +1,4 @@
-"""Tensors as their bytes, and ONE's conventions for such files."""
+"""Reads raw tensor bytes, with ONE's conventions for numbered files and `.shape` and `.dtype` files."""
 
 import os
 import re
@@ -21,16 +21,16 @@ def raw_size(tensor: Tensor, conversion: Conversion) -> int | None:
 
 
 def from_bytes(data: Bytes, tensor: Tensor, conversion: Conversion, shape: Shape | None = None) -> Array:
-    """Free axes keep their declared sizes, or float32 bytes would pass for four int8 samples."""
+    """Dynamic dimensions keep their declared sizes; otherwise float32 bytes could be read as four int8 samples."""
     dtype, is_stated = _stored_type(tensor, conversion), shape is not None
     shape = tensor.shape if shape is None else shape
     if (size := storage.stored_size(dtype, shape)) is None or min(shape, default=0) < 0:
-        raise UnsupportedError(f"raw bytes do not say the size of {described(tensor)}; use .npy")
+        raise UnsupportedError(f"raw bytes do not determine the size of {described(tensor)}; use .npy")
     if len(data) != size:
         real = " as float32" * conversion.quantizes(tensor)
         hint = _size_hint(len(data), size, prod(shape), tensor)
         if tensor.free_axes and not is_stated:
-            hint = hint * (len(data) == 4 * prod(shape)) + _free_axis_hint(len(data), dtype, tensor)
+            hint = hint * (len(data) == 4 * prod(shape)) + _dynamic_dimension_hint(len(data), dtype, tensor)
         raise InputError(f"{len(data)} bytes, but {described(tensor)} takes {size}{real}{hint}")
     stored = np.frombuffer(data, np.uint8)
     values = stored.reshape(shape) if dtype is DType.BOOL else storage.unpack(stored, dtype, shape)
@@ -51,7 +51,7 @@ def from_file(data: Bytes, path: Path, tensor: Tensor, conversion: Conversion) -
 
 
 def back_to_back(data: Bytes, tensors: Sequence[Tensor], conversion: Conversion) -> list[Array]:
-    """A file of a sample folder, which holds all inputs."""
+    """Split a file that holds the raw bytes of all inputs, one after another."""
     sizes = [raw_size(tensor, conversion) or 0 for tensor in tensors]
     if len(data) != sum(sizes):
         raise InputError(f"{len(data)} bytes, but the model's inputs take {' + '.join(map(str, sizes))}")
@@ -71,7 +71,7 @@ def numbered_files(prefix: str) -> list[Path]:
 
 
 def is_file(name: str | Path) -> bool:
-    """Pipes count. Any text may be asked about, even one too long for a path."""
+    """Whether `name` is a file or a pipe. Unlike Path.is_file, this accepts text that is too long for a path."""
     return os.path.exists(name) and not os.path.isdir(name)  # noqa: PTH110, PTH112
 
 
@@ -84,10 +84,10 @@ def _side_file(path: Path, suffix: str) -> str:
     return "".join(decode_text(read_bytes(name)).lower().split()) if is_file(name) else ""
 
 
-def _free_axis_hint(got: int, dtype: DType, tensor: Tensor) -> str:
+def _dynamic_dimension_hint(got: int, dtype: DType, tensor: Tensor) -> str:
     shape = for_count(8 * got // dtype.bits, tensor)
     sizes = ",".join(map(str, shape)) if shape and storage.stored_size(dtype, shape) == got else "the shape"
-    return f"; raw bytes do not set a free axis, so use .npy, or write {sizes} in FILE.shape beside a raw FILE"
+    return f"; raw bytes cannot size a dynamic dimension, so use .npy, or write {sizes} in FILE.shape beside a raw FILE"
 
 
 def _size_hint(got: int, wanted: int, count: int, tensor: Tensor) -> str:

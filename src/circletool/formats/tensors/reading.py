@@ -1,4 +1,4 @@
-"""The values for one run, from whatever the user gave."""
+"""Reads the input values for one run from files or inline text."""
 
 import io
 import re
@@ -19,19 +19,19 @@ from circletool.formats.tensors.texts import from_text, holds_names
 from circletool.formats.text import decode_text
 from circletool.ir import Array, Tensor
 
-_AS_IT_IS = Conversion()
+_NO_CONVERSION = Conversion()
 _LOOKS_LIKE_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?[\t\n\r -~]++")
 
 
-def read_tensor(path: PathLike, tensor: Tensor, conversion: Conversion = _AS_IT_IS) -> Array:
+def read_tensor(path: PathLike, tensor: Tensor, conversion: Conversion = _NO_CONVERSION) -> Array:
     """The values of a file in any form, in the tensor's type and shape."""
     return read_source(str(path), [tensor], conversion)[0]
 
 
 def read_inputs(
-    sources: Sequence[str], names: Sequence[str], tensors: Sequence[Tensor], conversion: Conversion = _AS_IT_IS
+    sources: Sequence[str], names: Sequence[str], tensors: Sequence[Tensor], conversion: Conversion = _NO_CONVERSION
 ) -> dict[int, Array]:
-    """By position, the inputs that `sources` give: files, inline values, NAME=either, or one file for all."""
+    """Read inputs by position. A source is a file, inline values, NAME=DATA, or one file that holds all inputs."""
     tensors = renamed(tensors, names)
     found: dict[int, Array] = {}
     for source, positions in assign(sources, names):
@@ -51,12 +51,12 @@ def source_files(sources: Sequence[str], names: Sequence[str]) -> Iterator[Path]
 
 
 def renamed(tensors: Sequence[Tensor], names: Sequence[str]) -> list[Tensor]:
-    """A signature has its own names for the inputs."""
+    """Copies of `tensors` under `names`, since a signature has its own names for the inputs."""
     return [replace(tensor, name=name) for tensor, name in zip(tensors, names, strict=True)]
 
 
 def read_source(source: str, tensors: Sequence[Tensor], conversion: Conversion) -> dict[int, Array]:
-    """Those of `tensors` that the source holds, by index. A form that holds only one gives the first."""
+    """Values for the `tensors` that the source holds, by index. A single-array format supplies the first tensor."""
     form, path = form_of(source), Path(source)
     if form is Form.NUMBERED:
         files = raw.numbered_files(source)
@@ -71,7 +71,9 @@ def read_source(source: str, tensors: Sequence[Tensor], conversion: Conversion) 
         if form is Form.NPZ:
             with Archive(path) as archive:
                 keys = match_keys(list(archive), [tensor.name for tensor in tensors])
-                return {index: _fitted(archive.stored(key), tensors[index], conversion) for index, key in keys.items()}
+                return {
+                    index: _converted(archive.stored(key), tensors[index], conversion) for index, key in keys.items()
+                }
         if form is Form.FOLDER:
             raise InputError("it is a folder" + advice("--batch", "; add --batch to use each of its files"))
         with DataSet(path) as data_set:
@@ -88,7 +90,7 @@ def _read_file(path: Path, form: Form, tensors: Sequence[Tensor], conversion: Co
         if form is Form.TEXT:
             return _read_text(decode_text(data), tensors, conversion)
         if form is Form.NPY:
-            return {0: _fitted(StoredArray(io.BytesIO(data)), tensor, conversion)}
+            return {0: _converted(StoredArray(io.BytesIO(data)), tensor, conversion)}
         if form is Form.IMAGE:
             return {0: from_image(data, tensor, conversion)}
         if form is Form.RAW:
@@ -101,7 +103,7 @@ def _read_text(text: str, tensors: Sequence[Tensor], conversion: Conversion) -> 
     return {index: from_text(text, tensors[index], conversion) for index in held or [0]}
 
 
-def _fitted(stored: StoredArray, tensor: Tensor, conversion: Conversion) -> Array:
+def _converted(stored: StoredArray, tensor: Tensor, conversion: Conversion) -> Array:
     shape = one_sample(stored.shape, tensor)
     return from_array(stored.whole, tensor, conversion).reshape(shape)
 

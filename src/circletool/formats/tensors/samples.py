@@ -28,7 +28,7 @@ _SIDE_FILES = (".shape", ".dtype")
 
 @dataclass
 class _Part:
-    """Where some of the inputs come from. `read(start, stop)` gives a stacked array for each of `indices`."""
+    """The source of some of the inputs. `read(start, stop)` gives a stacked array for each of `indices`."""
 
     source: str
     indices: list[int]
@@ -47,12 +47,12 @@ class Samples:
         return self._parts[0].count
 
     def chunks(self, output_bytes: int = 0) -> Iterator[list[Array]]:
-        """A stacked array for each input, again and again. `output_bytes` is what the caller makes of one sample."""
+        """Yield a stacked array per input, chunk by chunk. `output_bytes` is the size of one sample's outputs."""
         first = self._read(0, 1)
-        step = _CHUNK_BYTES // (sum(values.nbytes for values in first) + output_bytes + 1)
-        step = min(max(step, 2), _CHUNK_SAMPLES)
-        for start in range(0, len(self), step):
-            yield self._read(start, min(start + step, len(self)))
+        chunk_size = _CHUNK_BYTES // (sum(values.nbytes for values in first) + output_bytes + 1)
+        chunk_size = min(max(chunk_size, 2), _CHUNK_SAMPLES)
+        for start in range(0, len(self), chunk_size):
+            yield self._read(start, min(start + chunk_size, len(self)))
 
     def _read(self, start: int, stop: int) -> list[Array]:
         arrays: dict[int, Array] = {}
@@ -65,7 +65,7 @@ class Samples:
 def open_samples(
     sources: Sequence[str], names: Sequence[str], tensors: Sequence[Tensor], conversion: Conversion
 ) -> Iterator[Samples]:
-    """`sources` as `read_inputs` takes them, but each a stacked array, an HDF5 data set or a folder."""
+    """Open a data set. `sources` are as for `read_inputs`, but each is a stacked array, an HDF5 file or a folder."""
     tensors, parts = renamed(tensors, names), []
     with ExitStack() as files:
         for source, positions in assign(sources, names):
@@ -124,7 +124,7 @@ def _data_set(source: str, data_set: DataSet, tensors: Sequence[Tensor], convers
 
 
 def _folder(folder: Path, tensors: Sequence[Tensor], conversion: Conversion) -> _Part:
-    """A file for each sample, with numbers in names sorted as numbers."""
+    """Read one sample per file, in natural order (9 before 10)."""
     paths = (path for path in folder.iterdir() if not path.name.startswith(".") and path.suffix not in _SIDE_FILES)
     names = sorted((path.name for path in paths), key=_natural_order)
     if inner := next((name for name in names if not (folder / name).is_file()), None):

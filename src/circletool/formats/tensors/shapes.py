@@ -1,4 +1,4 @@
-"""Which shapes of data can mean only one shape of a tensor."""
+"""Matches the shape of a user's data to a tensor's shape, where that is unambiguous."""
 
 from math import prod
 
@@ -6,13 +6,13 @@ from circletool.errors import InputError, advice
 from circletool.formats.tensors.conversion import described
 from circletool.ir import Shape, Tensor
 
-_FREE = -1
+_DYNAMIC = -1
 
 
 def pattern(tensor: Tensor) -> Shape:
-    """The tensor's shape, with -1 for each free axis."""
-    free = tensor.free_axes
-    return tuple(_FREE if size < 0 or axis in free else size for axis, size in enumerate(tensor.shape))
+    """The tensor's shape, with -1 for each dynamic dimension."""
+    dynamic = tensor.free_axes
+    return tuple(_DYNAMIC if size < 0 or axis in dynamic else size for axis, size in enumerate(tensor.shape))
 
 
 def resolve(shape: Shape, tensor: Tensor) -> Shape | None:
@@ -28,13 +28,13 @@ def resolve(shape: Shape, tensor: Tensor) -> Shape | None:
 
 
 def for_count(count: int, tensor: Tensor) -> Shape | None:
-    """The declared shape if it has that many elements, or else the one that a single free axis gives."""
+    """The declared shape if it has that many elements, or else the one that a single dynamic dimension gives."""
     if min(tensor.shape, default=0) >= 0 and count == prod(tensor.shape):
         return tensor.shape
     wanted = pattern(tensor)
-    fixed = prod(size for size in wanted if size != _FREE)
-    if wanted.count(_FREE) == 1 and count and fixed and count % fixed == 0:
-        return tuple(count // fixed if size == _FREE else size for size in wanted)
+    fixed = prod(size for size in wanted if size != _DYNAMIC)
+    if wanted.count(_DYNAMIC) == 1 and count and fixed and count % fixed == 0:
+        return tuple(count // fixed if size == _DYNAMIC else size for size in wanted)
     return None
 
 
@@ -51,7 +51,7 @@ def one_sample(shape: Shape, tensor: Tensor) -> Shape:
 
 
 def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
-    """The shape of one sample of a data set, whose first axis counts them."""
+    """The shape of one sample of a data set, whose first axis is the sample index."""
     if not stacked or (found := resolve(stacked[1:], tensor)) is None:
         single = resolve(stacked, tensor) is not None
         hint = (
@@ -64,7 +64,7 @@ def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
 
 
 def _matches(shape: Shape, wanted: Shape) -> bool:
-    return len(shape) == len(wanted) and all(size in (got, _FREE) for got, size in zip(shape, wanted, strict=True))
+    return len(shape) == len(wanted) and all(size in (got, _DYNAMIC) for got, size in zip(shape, wanted, strict=True))
 
 
 def _squeezed(shape: Shape) -> Shape:

@@ -1,4 +1,4 @@
-"""What a `-i` argument stands for, and which input it belongs to."""
+"""Detects the format of each `-i` argument, and assigns it to a model input."""
 
 import os
 import re
@@ -20,7 +20,7 @@ class Form(Enum):
     TEXT = auto()
     RAW = auto()
     UNNAMED = auto()
-    """A file that neither its suffix nor its start identifies: raw bytes or text."""
+    """A file that neither its suffix nor its magic number identifies; it is raw bytes or text."""
     FOLDER = auto()
     NUMBERED = auto()
     INLINE = auto()
@@ -38,7 +38,7 @@ _SUFFIXES = {
     for suffix in suffixes.split()
 }
 _RAW_SUFFIX = re.compile(r"\.(?:bin|raw|(?:input|output)?[0-9]+)")
-_STARTS = {
+_MAGIC_NUMBERS = {
     b"\x93NUMPY": Form.NPY,
     b"PK\x03\x04\x2d\x00": Form.NPZ,
     b"PK\x03\x04\x14\x00": Form.NPZ,
@@ -62,7 +62,7 @@ def form_of(source: str) -> Form:
 
 def form_of_file(path: Path) -> Form:
     start, suffix = b"", path.suffix.lower()
-    # Looking into a pipe would use up its start.
+    # Reading the magic number from a pipe would consume it.
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(64)
@@ -72,11 +72,11 @@ def form_of_file(path: Path) -> Form:
 
 
 def form_of_start(start: bytes) -> Form | None:
-    return next((form for magic, form in _STARTS.items() if start.startswith(magic)), None)
+    return next((form for magic, form in _MAGIC_NUMBERS.items() if start.startswith(magic)), None)
 
 
 def split_name(argument: str, names: Sequence[str]) -> tuple[str | None, str]:
-    """NAME=DATA in its two parts. Names and paths may both hold an equals sign."""
+    """Split NAME=DATA. Names and paths may both hold an equals sign."""
     if not is_file(argument) and not _is_folder(argument):
         for name in sorted(names, key=len, reverse=True):
             if argument.startswith(f"{name}="):
@@ -87,7 +87,7 @@ def split_name(argument: str, names: Sequence[str]) -> tuple[str | None, str]:
 
 
 def assign(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, list[int]]]:
-    """Each source with the positions of the inputs that it may hold: its own, or all if it is alone and unnamed."""
+    """Pair each source with the positions of the inputs that it may hold; a single unnamed source may hold all."""
     pairs = [split_name(argument, names) for argument in arguments]
     if len(pairs) == 1 and pairs[0][0] is None and (names or form_of(pairs[0][1]) is Form.NPZ):
         return [(pairs[0][1], list(range(len(names))))]
@@ -103,7 +103,7 @@ def assign(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, li
 
 
 def match_keys(keys: Sequence[str], names: Sequence[str]) -> dict[int, str]:
-    """The key of an archive for each input that has one: by name, or by keys that count from 0."""
+    """Match an archive's keys to inputs, by name or by keys that are numbered from 0."""
     named = {position: name for position, name in enumerate(names) if name in keys and names.count(name) == 1}
     if len(named) == len(names) or len(named) == len(keys) > 0:
         return named

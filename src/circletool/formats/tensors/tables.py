@@ -1,4 +1,4 @@
-"""Numbers in rows: CSV, TSV and plain text, as programs, spreadsheets and serial logs write them."""
+"""Reads tables of numbers: CSV, TSV and plain text, as programs, spreadsheets and serial logs write them."""
 
 import csv
 import re
@@ -25,7 +25,7 @@ _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|#[a-z/0]++[!?])$")
-_WRITE_POINTS = "; if commas are decimal commas, write points"
+_COMMA_HINT = "; if commas are decimal commas, write points"
 _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
 
 
@@ -33,8 +33,8 @@ _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
 class _Row:
     line: int
     cells: list[Any]
-    runs_on: bool
-    """It ends with a separator, as the lines of one long list do."""
+    has_trailing_separator: bool
+    """Whether the line ends with a separator, as the lines of one long list do."""
 
 
 def number(cell: str) -> int | float | None:
@@ -76,16 +76,16 @@ class Table:
         return np.array([value for row in self._rows for value in row.cells], object)
 
     def shaped(self, tensor: Tensor) -> Array:
-        """Row after row. Rows may be lines of any one length, unless that suggests a mistake."""
+        """The values in row-major order. Any uniform row length is accepted, unless it suggests a mistake."""
         values, height, width = self.flat(), len(self._rows), len(self._rows[0].cells)
-        if not all(row.runs_on for row in self._rows[:-1]):
+        if not all(row.has_trailing_separator for row in self._rows[:-1]):
             self._require_even_rows(self._rows[:-1] if len(self._rows[-1].cells) < width else self._rows)
         shape, is_line = for_count(values.size, tensor), min(height, width) == 1
         lengths = _row_lengths(shape) if shape is not None and values.size == height * width else set()
         is_plain = shape is not None and (is_line or width in lengths)
         fits = is_plain or values.size == prod(tensor.shape)
         if not fits:
-            self._refuse_extras(tensor, height, width)
+            self._refuse_index_row_or_column(tensor, height, width)
         if not is_plain and height in lengths:
             raise InputError(
                 f"it has {height} rows of {width}, which looks transposed for {described(tensor)}; "
@@ -112,14 +112,14 @@ class Table:
             row.cells = [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in row.cells]
 
     def _refuse_split_decimals(self) -> None:
-        """More cells than headings, and few enough to pair up as whole parts and fractions."""
+        """Refuse rows with more cells than headings, where decimal commas may have been read as separators."""
         named = max((len(row.cells) for row in self._headings), default=0)
         widest = max(self._rows, key=lambda row: len(row.cells))
         extra, fractions = len(widest.cells) - named, sum(cell.isdecimal() for cell in widest.cells[1:])
         is_split = self._separator == "," and 0 < extra <= min(named, fractions)
         if is_split and all(_INTEGER.fullmatch(cell) for row in self._rows for cell in row.cells):
             raise InputError(
-                f"line {widest.line} has {len(widest.cells)} values, but the header names {named}{_WRITE_POINTS}; "
+                f"line {widest.line} has {len(widest.cells)} values, but the header names {named}{_COMMA_HINT}; "
                 f"if line {self._headings[-1].line} is a title, start it with #"
             )
 
@@ -129,7 +129,7 @@ class Table:
             dropped = [number(row.cells[0]) for row in self._rows]
             for row in self._rows:
                 row.cells = row.cells[1:] or [""]
-            if not _counts(dropped):
+            if not _is_numbering(dropped):
                 warn(f"the table's first column, headed {name!r}, is dropped as an index; if it is data, rename it")
 
     def _numbers(self, row: _Row) -> Iterator[int | float]:
@@ -153,28 +153,28 @@ class Table:
     def _require_even_rows(self, rows: list[_Row]) -> None:
         first = self._rows[0]
         if odd := next((row for row in rows if len(row.cells) != len(first.cells)), None):
-            hint = _WRITE_POINTS * (self._separator == ",")
+            hint = _COMMA_HINT * (self._separator == ",")
             raise InputError(
                 f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}{hint}"
             )
 
     def _warn_of_numbering(self, tensor: Tensor) -> None:
-        """Where any number of rows or columns would do, only their look tells numbering from data."""
+        """Warn if the first row or column looks like an index, where the tensor's shape cannot rule that out."""
         if self._headings or len(self._rows) == 1:
             return
         first, column = self._rows[0], [row.cells[0] for row in self._rows]
-        if _counts(first.cells) and first.cells != [1] and isinstance(first.cells[0], int):
+        if _is_numbering(first.cells) and first.cells != [1] and isinstance(first.cells[0], int):
             warn(f"line {first.line} of the table is taken as data; if it numbers the columns, remove it")
-        if len(first.cells) > 1 and pattern(tensor)[-1:] == (-1,) and _counts(column):
+        if len(first.cells) > 1 and pattern(tensor)[-1:] == (-1,) and _is_numbering(column):
             warn("the table's first column is taken as data; if it numbers the rows, remove it")
 
-    def _refuse_extras(self, tensor: Tensor, height: int, width: int) -> None:
-        """For a table that does not fit, but would without a first column or row that counts up."""
+    def _refuse_index_row_or_column(self, tensor: Tensor, height: int, width: int) -> None:
+        """Refuse a table that would fit without a first column or row that looks like an index."""
         size = prod(tensor.shape)
         rest_fits = height * (width - 1) == size or (width > 2 and tensor.shape[-1:] == (width - 1,))
-        if min(height, width) > 1 and rest_fits and _counts([row.cells[0] for row in self._rows]):
+        if min(height, width) > 1 and rest_fits and _is_numbering([row.cells[0] for row in self._rows]):
             raise InputError("it has one column too many, and the first looks like an index; remove that column")
-        if height > 1 and (height - 1) * width == size and _counts(self._rows[0].cells):
+        if height > 1 and (height - 1) * width == size and _is_numbering(self._rows[0].cells):
             raise InputError(f"it has one row too many, and line {self._rows[0].line} looks like a header; remove it")
 
     def _count_fault(self, count: int, tensor: Tensor) -> str:
@@ -182,28 +182,28 @@ class Table:
         layout = f" in {height} rows" * (1 < height < count)
         hint = ""
         if self._separator == "," and height < count <= 2 * height and for_count(height, tensor) is not None:
-            hint = _WRITE_POINTS
+            hint = _COMMA_HINT
         elif height > 1 and count == height * size:
             hint = advice("--batch", "; add --batch if each row is a sample")
         elif count < size and self._headings:
             hint = f"; line {self._headings[-1].line} was taken as a header"
-        return f"it holds {count} values{layout}, but {described(tensor)} takes {_taken(tensor)}{hint}"
+        return f"it holds {count} values{layout}, but {described(tensor)} takes {_expected_count(tensor)}{hint}"
 
 
-def _taken(tensor: Tensor) -> str:
-    """What a table for this tensor must hold."""
+def _expected_count(tensor: Tensor) -> str:
+    """Describe how many values a table for this tensor must hold."""
     sizes = pattern(tensor)
     if -1 not in sizes:
         return str(prod(sizes))
     if sizes.count(-1) > 1:
-        return f"{prod(tensor.shape)} from a table; to set several free axes, use JSON or .npy"
-    if (step := -prod(sizes)) == 1:
+        return f"{prod(tensor.shape)} from a table; to set several dynamic dimensions, use JSON or .npy"
+    if (multiple := -prod(sizes)) == 1:
         return "one row or one column"
-    return f"a multiple of {step}, in one row, one column or rows as long as its own"
+    return f"a multiple of {multiple}, in one row, one column or rows as long as its own"
 
 
 def _separator(text: str) -> str:
-    """Judged from the last lines, which are data. A comma is a separator where nothing else could be."""
+    """Detect the separator from the last lines, which are data. Semicolons and tabs take precedence over commas."""
     text = "\n".join(line.strip() for line in text.split("\n"))
     if ";" in text:
         return ";"
@@ -214,26 +214,26 @@ def _separator(text: str) -> str:
 
 def _split(line: int, text: str, separator: str) -> _Row:
     if separator == " ":
-        return _Row(line, [cell.strip('"') for cell in text.split()], runs_on=False)
+        return _Row(line, [cell.strip('"') for cell in text.split()], has_trailing_separator=False)
     try:
         cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"line {line}: {error}") from None
     cells = [cell.strip() for cell in cells]
-    runs_on = not cells[-1]
+    has_trailing_separator = not cells[-1]
     while len(cells) > 1 and not cells[-1]:
         cells.pop()
-    return _Row(line, cells, runs_on)
+    return _Row(line, cells, has_trailing_separator)
 
 
 def _is_heading(row: _Row, index: int) -> bool:
-    """Words only, or the column numbers that pandas writes after an empty corner."""
+    """A heading has only words, or is the row of column numbers that pandas writes after an empty first cell."""
     if index == 0 and row.cells[0] == "" and row.cells[1:] == [str(column) for column in range(len(row.cells) - 1)]:
         return True
     return not any(_MEANT_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
 
 
-def _counts(values: list[Any]) -> bool:
+def _is_numbering(values: list[Any]) -> bool:
     return values[0] in (0, 1) and values == list(range(int(values[0]), int(values[0]) + len(values)))
 
 

@@ -1,4 +1,4 @@
-"""Values as text: JSON, a C initializer, a printed NumPy array or a table."""
+"""Reads values from text: JSON, a C initializer, a printed NumPy array or a table."""
 
 import re
 from collections.abc import Sequence
@@ -15,12 +15,14 @@ from circletool.formats.tensors.tables import Table
 from circletool.formats.text import parse_json
 from circletool.ir import Array, DType, Tensor
 
-_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
+_TO_ASCII = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
 _FENCE = re.compile(r"^```\w*+[ \t]*+$", re.MULTILINE)
 _JSON = re.compile(r"""\s*+(?:\[\s*+(?:[-+.\d\["\]]|true|false|NaN|Infinity|null)|\{\s*+(?:""|'|[A-Za-z_]\w*+\s*+:))""")
-_STAMP = re.compile(r"\s*+\[[\d\s.:,]*+\][ \t]*+(?:[<{]|\[?[A-Za-z])")
-_CLOCK = re.compile(r"^(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\]|\d\d:\d\d:[\d.]++ ->)[ \t]*+", re.MULTILINE)
-"""The time that a serial monitor puts before each line."""
+_LOG_PREFIX = re.compile(r"\s*+\[[\d\s.:,]*+\][ \t]*+(?:[<{]|\[?[A-Za-z])")
+_TIMESTAMP = re.compile(
+    r"^(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\]|\d\d:\d\d:[\d.]++ ->)[ \t]*+", re.MULTILINE
+)
+"""The timestamp that a serial monitor puts before each line."""
 
 
 def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
@@ -32,7 +34,7 @@ def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
 
 
 def text_samples(text: str, tensor: Tensor, conversion: Conversion) -> Array:
-    """A sample in each row of a table, or in each item of a list."""
+    """Read one sample from each row of a table, or from each item of a list."""
     if conversion.as_bytes:
         raise InputError("--bytes reads one sample from a text; put a file for each sample in a folder")
     found = _parse(text, tensor)
@@ -41,7 +43,7 @@ def text_samples(text: str, tensor: Tensor, conversion: Conversion) -> Array:
 
 def holds_names(text: str, names: Sequence[str]) -> list[int]:
     """The indices of the `names` that are keys of a JSON object, or arrays of a C source."""
-    text, code = _cleaned(text, _PLAIN)
+    text, code = _cleaned(text, _TO_ASCII)
     if "{" not in code:
         return []
     held = _json(text) if _is_json(code) else [array.name for array in c_source.declarations(text)]
@@ -55,7 +57,7 @@ def _bytes(text: str, tensor: Tensor) -> bytes:
 
 
 def _parse(text: str, tensor: Tensor) -> Table | Array:
-    text, code = _cleaned(text, {} if tensor.dtype is DType.STRING else _PLAIN)
+    text, code = _cleaned(text, {} if tensor.dtype is DType.STRING else _TO_ASCII)
     if tensor.dtype.is_float and re.search(r"[\s,{\[]0[xX][0-9a-fA-F]++(?![.pP])", f" {code}"):
         hint = advice("--bytes", "; add --bytes if they are its bytes")
         raise InputError(f"it holds hex integers, but the model has {described(tensor)}{hint}")
@@ -65,13 +67,13 @@ def _parse(text: str, tensor: Tensor) -> Table | Array:
 
 
 def _cleaned(text: str, replacements: dict[int, str]) -> tuple[str, str]:
-    """The text as a program would have written it, and the same without comments and strings."""
-    text = _FENCE.sub("", _CLOCK.sub("", re.sub(r"\r\n?", "\n", text).translate(replacements)))
+    """The text without timestamps and code fences, and a copy of that without comments and strings."""
+    text = _FENCE.sub("", _TIMESTAMP.sub("", re.sub(r"\r\n?", "\n", text).translate(replacements)))
     return text, c_source.without_comments(text)
 
 
 def _is_json(code: str) -> bool:
-    return bool(_JSON.match(code)) and not _STAMP.match(code)
+    return bool(_JSON.match(code)) and not _LOG_PREFIX.match(code)
 
 
 def _json(text: str) -> Any:
@@ -116,7 +118,7 @@ def _from_c(text: str, code: str, tensor: Tensor) -> Array:
         return _rows(arrays[0].body, arrays[0].line, arrays[0])
     start, end = code.index("{"), code.rfind("}")
     if code.count("{") != code.count("}") or end < start:
-        raise InputError("its braces do not pair up; is it cut short?")
+        raise InputError("its braces are unbalanced; is it truncated?")
     body = code[start + 1 : end]
     if body.find("}") < body.find("{"):
         raise InputError("it holds several lists in braces; keep one")
@@ -124,7 +126,7 @@ def _from_c(text: str, code: str, tensor: Tensor) -> Array:
 
 
 def _rows(body: str, line: int, declaration: c_source.Declaration | None) -> Array:
-    """Inner braces say how long a row is, which shows a transposed array."""
+    """Inner braces give the row length, so that a transposed array can be detected."""
     values = c_source.numbers(body, line=line)
     for source, length in declaration.lengths if declaration else ():
         if source == "its declaration" and length != values.size:

@@ -20,7 +20,7 @@ _RAW_SUFFIXES = (".bin", ".raw")
 
 
 class Stack(AbstractContextManager["Stack"]):
-    """One output of a data set, which grows in a temporary file until it is saved."""
+    """One output over all samples of a data set, buffered in a temporary file until it is saved."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -66,7 +66,7 @@ class Destination:
         return cls([Path(f"{prefix}{position}") for position in range(len(tensors))], "raw", tensors)
 
     def write(self, outputs: Sequence[Array | Stack]) -> None:
-        """No file takes its place until all are written."""
+        """No file is replaced until all are written."""
         with ExitStack() as drafts:
             files = [drafts.enter_context(replacing(path)) for path in self.paths]
             if self.form == "npz":

@@ -31,7 +31,7 @@ class ConformanceCase:
     expected_failure: str | None = None
     """Why the graph must be refused. Such a case has only those inputs whose files exist."""
     unpredictable: bool = False
-    """The inputs break a rule that only a run can check, and any outcome passes."""
+    """The inputs violate a REQUIRE condition, so the specification allows any result."""
 
 
 def read_case(description: Path, root: Path) -> ConformanceCase:

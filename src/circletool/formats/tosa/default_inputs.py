@@ -1,4 +1,4 @@
-"""Inputs of one value, which a file must hold with the shape [1], but a built model may leave out for 0."""
+"""Inputs that default to 0, such as zero points. A file must hold them with shape [1]; a builder may omit them."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from circletool.ir import DType, Graph, Operator, Tensor
 
 _RESULT = -1
 _CONVOLUTION: dict[int, int | DType] = {3: 0, 4: 1}
-_IMPLIED: dict[str, dict[int, int | DType]] = {
+_DEFAULT_INPUTS: dict[str, dict[int, int | DType]] = {
     **dict.fromkeys(("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D"), _CONVOLUTION),
     "AVG_POOL2D": {1: 0, 2: _RESULT},
     "MATMUL": {2: 0, 3: 1},
@@ -21,23 +21,23 @@ _IMPLIED: dict[str, dict[int, int | DType]] = {
 """For each such input's position: its type, or the operand whose type it has."""
 
 
-def require_implied_inputs(operator: Operator) -> None:
-    for position in _IMPLIED.get(operator.kind, ()):
+def require_default_inputs(operator: Operator) -> None:
+    for position in _DEFAULT_INPUTS.get(operator.kind, ()):
         if position >= len(operator.inputs):
             raise InvalidModelError(
-                f"it has {len(operator.inputs)} inputs, but takes {max(_IMPLIED[operator.kind]) + 1}"
+                f"it has {len(operator.inputs)} inputs, but takes {max(_DEFAULT_INPUTS[operator.kind]) + 1}"
             )
         if not (tensor := operator.present_inputs[position]).shape:
             raise InvalidModelError(f"input {position} must have shape [1], got {tensor.type}")
 
 
-def with_implied_inputs(graph: Graph) -> Graph:
-    """A copy of the graph as a file must hold it."""
+def with_default_inputs(graph: Graph) -> Graph:
+    """A copy of the graph in which every such input is present and has shape [1]."""
     copy = replace(graph, tensors=[*graph.tensors], operators=[])
     scalars = set()
     for operator in graph.operators:
         inputs = [*operator.inputs]
-        for position, source in _IMPLIED.get(operator.kind, {}).items():
+        for position, source in _DEFAULT_INPUTS.get(operator.kind, {}).items():
             inputs += [None] * (position + 1 - len(inputs))
             given = inputs[position]
             if given is None:

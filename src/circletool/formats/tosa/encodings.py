@@ -1,4 +1,4 @@
-"""The binary and the JSON form of a graph, and which schema a file's version calls for."""
+"""Reads and writes the binary and JSON forms of a graph, with the schema that matches the file's version."""
 
 from dataclasses import asdict
 from functools import cache
@@ -44,7 +44,7 @@ def to_json(network: Network) -> str:
 
 @cache
 def _version_schema() -> Schema:
-    """The one part that every version lays out alike."""
+    """A schema for the version table alone, which has the same layout in every version."""
     full = load_schema("tosa")
     tables = {
         full.root: [asdict(full.fields(full.root)["version"])],

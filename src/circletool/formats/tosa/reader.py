@@ -1,11 +1,11 @@
-"""A TOSA tree to the IR. Attributes stay those of the file's own version."""
+"""Converts a decoded TOSA FlatBuffer to the IR. Attributes stay those of the file's own version."""
 
 import numpy as np
 
 from circletool.errors import InvalidModelError, located
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.formats.flatbuffer.options import leftovers, plain_options
-from circletool.formats.tosa.default_inputs import require_implied_inputs
+from circletool.formats.tosa.default_inputs import require_default_inputs
 from circletool.formats.tosa.scopes import Scope
 from circletool.formats.tosa.types import CLAMP_BOUNDS, DTYPES, read_number
 from circletool.ir import Array, DType, Graph, Network, Operator, Tensor, storage
@@ -16,7 +16,7 @@ _CONSTANT_KINDS = ("CONST", "CONST_SHAPE")
 _NO_BYTES = np.zeros(0, np.uint8)
 
 # The fields that the IR has a place for; the others go to `extras`.
-_TAKEN = {
+_IR_FIELDS = {
     "TosaGraph": frozenset({"regions"}),
     "TosaBasicBlock": frozenset({"name", "operators", "tensors", "inputs", "outputs", "shapes"}),
     "TosaTensor": frozenset({"name", "shape", "type", "data", "variable"}),
@@ -35,7 +35,7 @@ def from_tree(tree: Tree, schema: Schema) -> Network:
 
 
 def _named_blocks(tree: Tree) -> list[tuple[str, Tree]]:
-    """The main block, then the one that each other region starts at, under the region's name, then the rest."""
+    """The main block, then each other region's entry block under the region's name, then the remaining blocks."""
     entries, rest = [], []
     for region in tree.get("regions", ()):
         if blocks := region.get("blocks"):
@@ -47,8 +47,8 @@ def _named_blocks(tree: Tree) -> list[tuple[str, Tree]]:
 
 
 def _extras(table: Tree, name: str, schema: Schema) -> Tree:
-    """Arm's tools write every string and vector, so an empty one says nothing."""
-    found = leftovers(table, name, schema, _TAKEN[name])
+    """Arm's tools write every string and vector, so empty ones are dropped."""
+    found = leftovers(table, name, schema, _IR_FIELDS[name])
     if "location" in found and not any(found["location"].values()):
         del found["location"]
     return {key: value for key, value in found.items() if not isinstance(value, str | np.ndarray) or len(value)}
@@ -129,7 +129,7 @@ class _Reader:
         return tensor
 
     def data(self, table: Tree, tensor: Tensor) -> Array | None:
-        """Without the padding that writers add."""
+        """The tensor's bytes, without the padding that writers add."""
         data: Array = table.get("data", _NO_BYTES)
         if not data.size:
             return None
@@ -152,7 +152,7 @@ class _Reader:
             operator.options = plain_options(table["attribute"], expected, self.schema) if stored == expected else {}
             absent = (name for name, value in operator.options.items() if value is None)
             operator.options |= {name: () for name in absent if self.schema.fields(expected)[name].vector}
-            require_implied_inputs(operator)
+            require_default_inputs(operator)
         elif stored != "NONE":
             extras |= {"attribute_type": stored, "attribute": table["attribute"]}
         _interpret_options(operator)

@@ -12,7 +12,7 @@ class Scope:
     caller: "Scope | None"
     tensors: dict[str, Tensor] = field(default_factory=dict)
     captured: dict[str, Tensor] = field(default_factory=dict)
-    """Stand-ins for a caller's tensors."""
+    """This block's copies of the caller's tensors that it uses."""
     passed: list[str] | None = None
     """The names that calls pass after the block's own arguments."""
 
@@ -35,7 +35,7 @@ class Scope:
         return self.captured[name]
 
     def pass_captures(self, operator: Operator, callees: list["Scope"]) -> None:
-        """Each callee takes all that any of them needs, and a loop carries that along unchanged."""
+        """Pass every captured tensor to all callees as an argument. A loop body returns them unchanged."""
         names = list({name: None for callee in callees for name in callee.captured})
         arguments = [self.find(name) for name in names]
         for callee in callees:
@@ -54,6 +54,6 @@ class Scope:
         return self.captured.get(argument.name) or self.unnamed(argument)
 
     def unnamed(self, like: Tensor) -> Tensor:
-        """A tensor that no operator of the file can mean."""
+        """A new tensor that the file's operators cannot refer to by name."""
         self.graph.tensors.append(tensor := replace(like, name=f"{like.name}/passed", data=None))
         return tensor

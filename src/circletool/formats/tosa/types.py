@@ -16,10 +16,10 @@ DTYPES = {name: DType[name] for name in _SAME_NAME.split()} | {
     "FP8E5M2": DType.FLOAT8_E5M2,
 }
 SIGNED = {DType.UINT8: DType.INT8, DType.UINT16: DType.INT16}
-"""What 1.0 stores the bits of 0.80's unsigned types as."""
+"""The signed types in which 1.0 stores 0.80's unsigned types."""
 TYPE_NAMES = {dtype: name for name, dtype in DTYPES.items() if dtype not in SIGNED}
 CLAMP_BOUNDS = ("min_val", "max_val")
-"""Bytes in the file, and numbers in the IR."""
+"""These attributes are bytes in the file, and numbers in the IR."""
 
 
 def usual_accumulator(kind: str, dtype: DType) -> str:

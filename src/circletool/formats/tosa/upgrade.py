@@ -1,4 +1,4 @@
-"""TOSA 0.80 operators to their 1.0 form, in which most attributes became constant inputs."""
+"""Converts TOSA 0.80 operators to their 1.0 form, in which most attributes became constant inputs."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -20,7 +20,7 @@ def upgrade(network: Network) -> None:
         for index, operator in enumerate(old):
             with located(network.place(graph, f"operator {index} ({operator})")):
                 if rule := _RULES.get(operator.kind):
-                    rule(_Old(graph, operator, replaced))
+                    rule(_OldOperator(graph, operator, replaced))
                 else:
                     operator.options = operator.options if operator.kind.startswith("CUSTOM:") else {}
                     graph.operators.append(operator)
@@ -30,20 +30,20 @@ def upgrade(network: Network) -> None:
 
 
 def _rescale_before_reshaping(graph: Graph) -> None:
-    """1.0 cannot reshape the int48 sums of what was FULLY_CONNECTED, but it can the result of their RESCALE."""
-    readers = Counter([*graph.outputs, *(tensor for operator in graph.operators for tensor in operator.inputs)])
+    """Move RESHAPE after RESCALE, because 1.0 cannot reshape the int48 accumulators of a FULLY_CONNECTED."""
+    consumers = Counter([*graph.outputs, *(tensor for operator in graph.operators for tensor in operator.inputs)])
     reshapes: dict[Tensor | None, Operator] = {}
     operators, moved = [], set()
     for operator in graph.operators:
         operators.append(operator)
         if operator.kind == "RESHAPE":
-            source, (sums,) = operator.present_inputs[0], operator.outputs
+            source, (accumulators,) = operator.present_inputs[0], operator.outputs
             if (
-                sums.dtype is DType.INT48
-                and readers[sums] == 1
-                and source.shape == (*sums.shape[:1], 1, 1, *sums.shape[1:])
+                accumulators.dtype is DType.INT48
+                and consumers[accumulators] == 1
+                and source.shape == (*accumulators.shape[:1], 1, 1, *accumulators.shape[1:])
             ):
-                reshapes[sums] = operator
+                reshapes[accumulators] = operator
         elif operator.kind == "RESCALE" and (reshape := reshapes.get(operator.inputs[0])):
             (source, new_shape), (between,), (result,) = reshape.present_inputs, reshape.outputs, operator.outputs
             between.dtype, between.shape = result.dtype, source.shape
@@ -53,13 +53,13 @@ def _rescale_before_reshaping(graph: Graph) -> None:
     graph.operators = [operator for operator in operators if operator not in moved]
 
 
-class _Old:
-    """A 0.80 operator, and the means to put others in its place."""
+class _OldOperator:
+    """A 0.80 operator, with helpers that emit its 1.0 replacement."""
 
     def __init__(self, graph: Graph, operator: Operator, replaced: set[Tensor]) -> None:
         self.graph, self.operator, self.kind = graph, operator, operator.kind
         self.replaced = replaced
-        """Constants that have a copy in another shape, and can go unless something else reads them."""
+        """Constants that have a copy in another shape, and are removed unless something else reads them."""
 
     def __getitem__(self, name: str) -> Any:
         """An attribute's field. A vector that is absent is empty."""
@@ -103,7 +103,7 @@ class _Old:
         self.emit("RESHAPE", [x, self.constant(f"{role}_shape", DType.SHAPE, result.shape)], result)
 
 
-def _convolve(old: _Old, kind: str, operands: list[Tensor], **options: Any) -> None:
+def _convolve(old: _OldOperator, kind: str, operands: list[Tensor], **options: Any) -> None:
     x, weights, bias, result = operands
     if (x.dtype, weights.dtype, result.dtype) == (DType.FLOAT16, DType.FLOAT16, DType.FLOAT32):
         # 1.0 has no convolution from FP16 to FP32, but widening first gives the same products.
@@ -115,18 +115,18 @@ def _convolve(old: _Old, kind: str, operands: list[Tensor], **options: Any) -> N
     old.emit(kind, [x, weights, bias, *zero_points], result, **options, local_bound=local_bound, acc_type=acc_type)
 
 
-def _convolution(old: _Old) -> None:
+def _convolution(old: _OldOperator) -> None:
     _convolve(old, old.kind, old.operands(3), **old.fields("pad", "stride", "dilation"))
 
 
-def _transpose_conv2d(old: _Old) -> None:
+def _transpose_conv2d(old: _OldOperator) -> None:
     operands = old.operands(3)
     if old["output_shape"] not in ((), operands[-1].shape):
         raise InvalidModelError(f"output_shape is {list(old['output_shape'])}, but the result is {operands[-1].type}")
     _convolve(old, old.kind, operands, **old.fields("out_pad", "stride"))
 
 
-def _fully_connected(old: _Old) -> None:
+def _fully_connected(old: _OldOperator) -> None:
     x, weights, bias, result = old.operands(3)
 
     def as_image(tensor: Tensor, role: str) -> Tensor:
@@ -134,51 +134,51 @@ def _fully_connected(old: _Old) -> None:
             raise InvalidModelError(f"the {role} must have rank 2, got {tensor.type}")
         return old.tensor(role, tensor.dtype, (tensor.shape[0], 1, 1, tensor.shape[1]))
 
-    image, filters, sums = as_image(x, "input"), as_image(weights, "weights"), as_image(result, "result")
+    image, filters, accumulators = as_image(x, "input"), as_image(weights, "weights"), as_image(result, "result")
     old.reshape(x, image, "input")
     if weights.is_constant:
         filters.data = weights.data
         old.replaced.add(weights)
     else:
         old.reshape(weights, filters, "weights")
-    _convolve(old, "CONV2D", [image, filters, bias, sums], pad=(0, 0, 0, 0), stride=(1, 1), dilation=(1, 1))
-    old.reshape(sums, result, "result")
+    _convolve(old, "CONV2D", [image, filters, bias, accumulators], pad=(0, 0, 0, 0), stride=(1, 1), dilation=(1, 1))
+    old.reshape(accumulators, result, "result")
 
 
-def _matmul(old: _Old) -> None:
+def _matmul(old: _OldOperator) -> None:
     a, b, _ = old.operands(2)
     old.keep(old.constant("a_zp", a.dtype), old.constant("b_zp", b.dtype))
 
 
-def _avg_pool2d(old: _Old) -> None:
+def _avg_pool2d(old: _OldOperator) -> None:
     x, result = old.operands(1)
     zero_points = old.constant("input_zp", x.dtype), old.constant("output_zp", result.dtype)
     old.keep(*zero_points, **old.fields("kernel", "stride", "pad"), acc_type=old["accum_dtype"])
 
 
-def _negate(old: _Old) -> None:
+def _negate(old: _OldOperator) -> None:
     x, result = old.operands(1)
     old.keep(old.constant("input1_zp", x.dtype), old.constant("output_zp", result.dtype))
 
 
-def _mul(old: _Old) -> None:
+def _mul(old: _OldOperator) -> None:
     old.operands(2)
     old.keep(old.constant("shift", DType.INT8, old.operator.options.get("shift", 0)))
 
 
-def _table(old: _Old) -> None:
+def _table(old: _OldOperator) -> None:
     x, _ = old.operands(1)
     old.keep(old.constant("table", x.dtype))
 
 
-def _number(old: _Old, x: Tensor, name: str) -> Any:
+def _number(old: _OldOperator, x: Tensor, name: str) -> Any:
     """One of a pair of fields, for integers and for floats; the float is FP32 whatever `x` is."""
     if not x.dtype.is_float:
         return old[f"{name}_int"]
     return read_number(bytes(old[f"{name}_fp"]).ljust(4, b"\0"), DType.FLOAT32)
 
 
-def _clamp(old: _Old) -> None:
+def _clamp(old: _OldOperator) -> None:
     x, _ = old.operands(1)
     bounds = [_number(old, x, end) for end in ("min", "max")]
     if x.dtype.is_integer:
@@ -188,7 +188,7 @@ def _clamp(old: _Old) -> None:
     old.keep(min_val=low, max_val=high, **_PROPAGATE)
 
 
-def _rescale(old: _Old) -> None:
+def _rescale(old: _OldOperator) -> None:
     operands, flags = old.operands(1), {}
     inputs = [
         old.constant("multiplier", DType.INT32 if old["scale32"] else DType.INT16),
@@ -204,12 +204,12 @@ def _rescale(old: _Old) -> None:
     old.keep(*inputs, scale32=old["scale32"], rounding_mode=rounding_mode, per_channel=old["per_channel"], **flags)
 
 
-def _pad(old: _Old) -> None:
+def _pad(old: _OldOperator) -> None:
     x, _ = old.operands(1)
     old.keep(old.constant("padding", DType.SHAPE), old.constant("pad_const", x.dtype, _number(old, x, "pad_const")))
 
 
-def _reshape(old: _Old) -> None:
+def _reshape(old: _OldOperator) -> None:
     x, _ = old.operands(1)
     shape = list(old["new_shape"])
     if shape.count(-1) == 1 and prod(shape) < 0:
@@ -217,23 +217,23 @@ def _reshape(old: _Old) -> None:
     old.keep(old.constant("new_shape", DType.SHAPE, shape))
 
 
-def _with_shapes(*names: str, kept: tuple[str, ...] = ()) -> Callable[[_Old], None]:
-    def rule(old: _Old) -> None:
+def _with_shapes(*names: str, kept: tuple[str, ...] = ()) -> Callable[[_OldOperator], None]:
+    def rule(old: _OldOperator) -> None:
         old.operands(1)
         old.keep(*(old.constant(name, DType.SHAPE) for name in names), **old.fields(*kept))
 
     return rule
 
 
-def _keeping(*names: str, **added: Any) -> Callable[[_Old], None]:
+def _keeping(*names: str, **added: Any) -> Callable[[_OldOperator], None]:
     return lambda old: old.keep(**old.fields(*names), **added)
 
 
-def _renaming(*roles: str) -> Callable[[_Old], None]:
+def _renaming(*roles: str) -> Callable[[_OldOperator], None]:
     return lambda old: old.keep(**{f"{role}_graph": old[f"{role}_branch"] or "" for role in roles})
 
 
-def _dim(old: _Old) -> None:
+def _dim(old: _OldOperator) -> None:
     x, result = old.operands(1)
     if not 0 <= old["axis"] < len(x.shape):
         raise InvalidModelError(f"axis {old['axis']} is out of range for {x.type}")
@@ -242,7 +242,7 @@ def _dim(old: _Old) -> None:
     result.data = Tensor.constant("", typed(x.shape[old["axis"]], DType.SHAPE, "the size"), DType.SHAPE).data
 
 
-_RULES: dict[str, Callable[[_Old], None]] = {
+_RULES: dict[str, Callable[[_OldOperator], None]] = {
     **dict.fromkeys(("CONV2D", "CONV3D", "DEPTHWISE_CONV2D"), _convolution),
     **dict.fromkeys(("ARGMAX", "REDUCE_MAX", "REDUCE_MIN"), _keeping("axis", **_PROPAGATE)),
     **dict.fromkeys(("REDUCE_ALL", "REDUCE_ANY", "REDUCE_PRODUCT", "REDUCE_SUM"), _keeping("axis")),

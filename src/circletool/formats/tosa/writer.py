@@ -1,4 +1,4 @@
-"""The IR to a TOSA 1.x tree. Arm's reader expects every string and vector to be there, even if it is empty."""
+"""Converts the IR to the tables of a TOSA 1.x FlatBuffer. Arm's reader needs every string and vector, even if empty."""
 
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
@@ -7,7 +7,7 @@ import numpy as np
 
 from circletool.errors import InvalidModelError, UnsupportedError, located, warn
 from circletool.formats.flatbuffer import Tree, load_schema
-from circletool.formats.tosa.default_inputs import with_implied_inputs
+from circletool.formats.tosa.default_inputs import with_default_inputs
 from circletool.formats.tosa.reader import MAIN
 from circletool.formats.tosa.types import CLAMP_BOUNDS, SIGNED, TYPE_NAMES, usual_accumulator, write_number
 from circletool.ir import DType, Graph, Network, Operator, Tensor, storage
@@ -15,7 +15,7 @@ from circletool.ir import DType, Graph, Network, Operator, Tensor, storage
 T = TypeVar("T")
 
 _VERSION = {"_major": 1, "_minor": 0, "_patch": 0, "_draft": False}
-_BLIND_TO_SIGN = frozenset(
+_SIGN_INDEPENDENT = frozenset(
     "COND_IF CONCAT GATHER IDENTITY PAD RESHAPE REVERSE SCATTER SELECT SLICE TILE TRANSPOSE WHILE_LOOP".split()  # noqa: SIM905
 )
 
@@ -25,16 +25,18 @@ def to_tree(network: Network) -> Tree:
         raise UnsupportedError(f"a {network.format} model cannot be written as TOSA")
     others = network.graphs[1:]
     names = _unique_names({network.main: MAIN} | {graph: graph.name for graph in others}, "block")
-    # Callers know the inputs and outputs by name, and blocks know the variables so. Those choose first.
+    # Inputs, outputs and variables are looked up by name, so they have priority in keeping their names.
     variables = [tensor for graph in network.graphs for tensor in graph.tensors if tensor.is_variable]
-    claims = _unique_names({t: t.name for t in (*network.main.inputs, *network.main.outputs, *variables)}, "tensor")
-    blocks = [_BlockWriter(network, graph, names, claims).block() for graph in network.graphs]
+    reserved_names = _unique_names(
+        {t: t.name for t in (*network.main.inputs, *network.main.outputs, *variables)}, "tensor"
+    )
+    blocks = [_BlockWriter(network, graph, names, reserved_names).block() for graph in network.graphs]
     _warn_of_changes(network)
     return {"version": _VERSION, "regions": [{"name": b["name"], "blocks": [b]} for b in blocks]} | network.extras
 
 
 def _unique_names(wanted: Mapping[T, str], stem: str) -> dict[T, str]:
-    """The first to ask for a name gets it, and the others get a number after theirs."""
+    """The first item with a name keeps it, and later ones get a numeric suffix."""
     owners = {name: item for item, name in reversed(list(wanted.items())) if name}
     taken, names = set(owners), {}
     for number, (item, name) in enumerate(wanted.items()):
@@ -60,13 +62,15 @@ def _warn_of_changes(network: Network) -> None:
 
 class _BlockWriter:
     def __init__(
-        self, network: Network, graph: Graph, graph_names: Mapping[Graph, str], claims: Mapping[Tensor, str]
+        self, network: Network, graph: Graph, graph_names: Mapping[Graph, str], reserved_names: Mapping[Tensor, str]
     ) -> None:
         self.network, self.graph_names, self.name = network, graph_names, graph_names[graph]
-        self.graph = graph = with_implied_inputs(graph)
+        self.graph = graph = with_default_inputs(graph)
         self.schema = load_schema("tosa")
-        claims_first = sorted(graph.tensors, key=lambda tensor: tensor not in claims)
-        self.names = _unique_names({tensor: claims.get(tensor, tensor.name) for tensor in claims_first}, "tensor")
+        reserved_first = sorted(graph.tensors, key=lambda tensor: tensor not in reserved_names)
+        self.names = _unique_names(
+            {tensor: reserved_names.get(tensor, tensor.name) for tensor in reserved_first}, "tensor"
+        )
 
     def block(self) -> Tree:
         graph, operators = self.graph, []
@@ -111,7 +115,7 @@ class _BlockWriter:
     def stored(self, tensor: Tensor) -> Tree:
         data = storage.pack(tensor.values(), tensor.dtype) if tensor.sparsity else tensor.data
         if data is None and tensor.is_variable:
-            # It starts at zero here, whereas Arm's model refuses to read a variable that has no first value.
+            # It starts at zero here, whereas Arm's model refuses to read a variable that has no initial value.
             tensor.type.check_size()
             data = np.zeros(storage.stored_size(tensor.dtype, tensor.shape) or 0, np.uint8)
         extras = {key: value for key, value in tensor.extras.items() if key != "location"}
@@ -159,11 +163,11 @@ def _is_shape(tensor: Tensor) -> bool:
 
 
 def _require_same_meaning_when_signed(operator: Operator) -> None:
-    if operator.kind in _BLIND_TO_SIGN or operator.kind == "CONST":
+    if operator.kind in _SIGN_INDEPENDENT or operator.kind == "CONST":
         return
     unsigned = [tensor for tensor in (*operator.present_inputs, *operator.outputs) if tensor.dtype in SIGNED]
     if operator.kind == "RESCALE":
         sides = {"input_unsigned": operator.present_inputs[:1], "output_unsigned": operator.outputs}
         unsigned = [t for flag, side in sides.items() for t in side if t in unsigned and not operator.options.get(flag)]
     if unsigned:
-        raise UnsupportedError(f"TOSA 1.0 cannot say that {unsigned[0].name!r} is {unsigned[0].dtype} here")
+        raise UnsupportedError(f"TOSA 1.0 cannot express that {unsigned[0].name!r} is {unsigned[0].dtype} here")

@@ -1,4 +1,4 @@
-"""TOSA graphs to circle operators, where those give the same results."""
+"""Lowers TOSA graphs to circle operators, where those give the same results."""
 
 from circletool.transforms.from_tosa.network import lower
 

@@ -27,7 +27,7 @@ def _reduction(kind: str) -> Rule:
 
 
 def _widened(emit: Emitter, x: Tensor) -> Tensor:
-    """circle's arithmetic takes int8 and int16 as quantized, and only int32 as plain numbers."""
+    """circle's arithmetic takes int8 and int16 as quantized, and only int32 as plain integers."""
     return emit.cast(x, DType.INT32) if x.dtype.is_integer else x
 
 

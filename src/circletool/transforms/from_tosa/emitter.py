@@ -13,7 +13,7 @@ from circletool.ops.context import Declared, Host
 
 Sizes: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
 Rule: TypeAlias = Callable[..., Tensor]
-"""From an `Emitter`, a TOSA operator's inputs, its options and its result's `dtype` and `shape`, to that result.
+"""A rule takes an `Emitter`, a TOSA operator's inputs and options, and the `dtype` and `shape` of its result.
 
 A float16 input arrives as float32, and the result may be of any type that holds its values: both are cast outside.
 """
@@ -28,7 +28,7 @@ def constant(values: ArrayLike, dtype: DType = DType.INT32) -> Tensor:
 
 
 def values_of(tensor: Tensor | None) -> list[Any]:
-    """Those of an input that circle takes as an option, or has no place for. An absent one is 0."""
+    """The values of a constant input, as a flat list. An absent input counts as 0."""
     return tensor.values().reshape(-1).tolist() if tensor else [0]
 
 
@@ -38,7 +38,7 @@ class Emitter:
         self.operators: list[Operator] = []
 
     def __call__(self, kind: str, *inputs: Tensor | Sizes, dtype: DType | None = None, **options: Any) -> Tensor:
-        """The operator's one result. A list becomes an int32 constant, and so may the result, if all inputs are."""
+        """Emit an operator and return its result. Lists become int32 constants, and constant inputs are folded."""
         tensors = [x if isinstance(x, Tensor) else constant(x) for x in inputs]
         definition = CIRCLE.definitions[kind]
         defaults = {name: p.default for name, p in definition.options.items() if p.default not in (p.empty, None)}

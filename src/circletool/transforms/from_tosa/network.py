@@ -1,4 +1,4 @@
-"""Takes each graph through the rules, and gathers all that has no equivalent."""
+"""Applies the lowering rules to each graph, and collects everything that has no circle equivalent."""
 
 from collections import defaultdict
 
@@ -13,10 +13,10 @@ from circletool.numerics.runtimes import MICRO
 from circletool.ops import TOSA
 from circletool.ops.tosa.rules import MOVABLE
 from circletool.runtime.machine import Machine, declared_shapes
-from circletool.transforms.from_tosa import elementwise, movement, windows
+from circletool.transforms.from_tosa import convolutions, data_movement, elementwise
 from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError
 
-_RULES = elementwise.RULES | movement.RULES | windows.RULES
+_RULES = elementwise.RULES | data_movement.RULES | convolutions.RULES
 _CALLS = {
     "COND_IF": ("IF", {"then_graph": "then_subgraph_index", "else_graph": "else_subgraph_index"}),
     "WHILE_LOOP": ("WHILE", {"cond_graph": "cond_subgraph_index", "body_graph": "body_subgraph_index"}),
@@ -34,8 +34,8 @@ def lower(network: Network) -> Network:
             for what, (first, *rest) in lowering.refusals.items()
         )
         raise UnsupportedError(f"circle and tflite have no exact equivalent of {'; '.join(listed)}")
-    if lowering.meeting_nan:
-        kinds = ", ".join(sorted(lowering.meeting_nan))
+    if lowering.nan_sensitive_kinds:
+        kinds = ", ".join(sorted(lowering.nan_sensitive_kinds))
         warn(f"circle and tflite leave open what {kinds} do with NaN; the results are the same for all other values")
     return Network("circle", graphs)
 
@@ -45,8 +45,8 @@ class _Lowering:
         self.network, self.graphs = network, network.reachable(network.main)
         self.source, self.target = Machine(network, MICRO), Machine(Network("circle", []), MICRO)
         self.refusals: dict[str, list[str]] = defaultdict(list)
-        """The places of each thing that has no equivalent."""
-        self.meeting_nan: set[str] = set()
+        """For each feature that has no equivalent, the places where it occurs."""
+        self.nan_sensitive_kinds: set[str] = set()
 
     def index(self, name: str) -> int:
         return self.graphs.index(self.network.graph(name) or self.network.main)
@@ -59,7 +59,7 @@ class _GraphLowering:
             if finding.severity == "error":
                 raise InvalidModelError(str(finding))
         if None in (shapes := declared_shapes(graph)):
-            raise UnsupportedError("a TOSA graph with a free axis cannot be converted")
+            raise UnsupportedError("a TOSA graph with a dynamic dimension cannot be converted")
         self.places = Places(whole.network, graph)
         self.inference = whole.source.infer(graph, shapes)
         self.tensors: dict[Tensor, Tensor] = {}
@@ -83,7 +83,7 @@ class _GraphLowering:
         lowered = Graph(graph.name, [], self.emit.operators, inputs, outputs)
         lowered.tensors = list(dict.fromkeys(lowered.used_tensors()))
         for index, tensor in enumerate(lowered.tensors):
-            tensor.name = tensor.name or f"{'constant' if tensor.is_constant else 'step'}_{index}"
+            tensor.name = tensor.name or f"{'constant' if tensor.is_constant else 'intermediate'}_{index}"
         return lowered
 
     def tensor(self, tensor: Tensor) -> Tensor:
@@ -109,7 +109,7 @@ class _GraphLowering:
         if bound.error:
             raise NoEquivalentError(f"where {bound.error}")
         if not bound.prepared:
-            raise NoEquivalentError("with a parameter that only a run brings")
+            raise NoEquivalentError("with a non-constant parameter")
         if operator.kind in _CALLS:
             self.call(operator)
         elif (dtype := operator.present_inputs[0].dtype) not in MOVABLE:
@@ -130,7 +130,7 @@ class _GraphLowering:
         if "nan_mode" in options and operator.present_inputs[0].dtype.is_float:
             if options["nan_mode"] == "IGNORE":
                 raise NoEquivalentError("that ignores NaN")
-            self.whole.meeting_nan.add(operator.kind)
+            self.whole.nan_sensitive_kinds.add(operator.kind)
         first = len(emit.operators)
         # The runtimes have few kernels for float16. TOSA lets it be computed in float32 and rounded once.
         inputs = [x and self.tensor(x) for x in operator.inputs]

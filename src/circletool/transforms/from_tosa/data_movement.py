@@ -10,7 +10,7 @@ from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError, 
 
 
 def padded(emit: Emitter, x: Tensor, counts: Sequence[int], fill: float = 0) -> Tensor:
-    """`counts` are flat, as in TOSA."""
+    """Pad `x`. `counts` is TOSA's flat list of the amounts before and after each dimension."""
     paddings = constant(np.reshape(counts, (-1, 2)))
     if fill == 0 and not np.signbit(fill):
         return emit("PAD", x, paddings)
@@ -24,7 +24,7 @@ def _pad(emit: Emitter, x: Tensor, padding: Tensor, fill: Tensor | None = None, 
 def _resize(
     emit: Emitter, x: Tensor, scale: Tensor, offset: Tensor, *_: Tensor, mode: str, shape: Shape, **__: Any
 ) -> Tensor:
-    """circle's own resizing places its samples in float32, so picking rows and columns is the exact way."""
+    """circle's RESIZE operators compute coordinates in float32, so only gathering rows and columns is exact."""
     if mode != "NEAREST":
         raise NoEquivalentError(f"in {mode} mode")
     for axis, (n, d), start in zip((1, 2), np.reshape(values_of(scale), (2, 2)), values_of(offset), strict=True):

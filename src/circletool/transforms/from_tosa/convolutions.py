@@ -1,4 +1,4 @@
-"""Rules for convolutions, pools and MATMUL. circle has no operator that gives raw integer sums."""
+"""Rules for convolutions, pools and MATMUL. circle has no operator that gives raw integer accumulators."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,8 +7,8 @@ import numpy as np
 
 from circletool.ir import DType, Shape, Tensor
 from circletool.primitives.windows import Axis, element_counts
+from circletool.transforms.from_tosa.data_movement import padded
 from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError, Rule, constant
-from circletool.transforms.from_tosa.movement import padded
 
 
 def _on_floats(rule: Rule) -> Rule:
@@ -20,15 +20,15 @@ def _on_floats(rule: Rule) -> Rule:
     return checked
 
 
-def _framed(
+def _with_padding(
     emit: Emitter, x: Tensor, pad: Sequence[int], stride: Sequence[int], shape: Shape, fill: float = 0
 ) -> tuple[Tensor, dict[str, Any]]:
-    """The input and the options for a window that gives `shape`: circle can only pad as SAME does, or not at all."""
-    options: dict[str, Any] = {f"stride_{axis}": step for axis, step in zip("whd", stride[::-1], strict=False)}
+    """The input and the options that give `shape`. circle has only SAME and VALID, so other padding needs a PAD."""
+    options: dict[str, Any] = {f"stride_{axis}": value for axis, value in zip("whd", stride[::-1], strict=False)}
     if not any(pad):
         return x, options | {"padding": "VALID"}
     balanced = all(0 <= after - before <= 1 for before, after in zip(pad[::2], pad[1::2], strict=True))
-    if balanced and shape[1:-1] == tuple(-(-size // step) for size, step in zip(x.shape[1:-1], stride, strict=True)):
+    if balanced and shape[1:-1] == tuple(-(-size // value) for size, value in zip(x.shape[1:-1], stride, strict=True)):
         return x, options | {"padding": "SAME"}
     return padded(emit, x, [0, 0, *pad, 0, 0], fill), options | {"padding": "VALID"}
 
@@ -39,8 +39,10 @@ def _per_channel(emit: Emitter, bias: Tensor, channels: int) -> Tensor:
 
 def _convolution(kind: str) -> Rule:
     def rule(emit: Emitter, x: Tensor, weights: Tensor, bias: Tensor, *_: Tensor, shape: Shape, **given: Any) -> Tensor:
-        x, options = _framed(emit, x, given["pad"], given["stride"], shape)
-        options |= {f"dilation_{axis}_factor": step for axis, step in zip("whd", given["dilation"][::-1], strict=False)}
+        x, options = _with_padding(emit, x, given["pad"], given["stride"], shape)
+        options |= {
+            f"dilation_{axis}_factor": value for axis, value in zip("whd", given["dilation"][::-1], strict=False)
+        }
         if kind == "DEPTHWISE_CONV_2D":
             options["depth_multiplier"] = weights.shape[3]
             weights = emit.reshape(weights, (1, *weights.shape[:2], shape[-1]))
@@ -55,30 +57,30 @@ def _transpose_conv2d(
     emit: Emitter, x: Tensor, weights: Tensor, bias: Tensor, *_: Tensor, shape: Shape, **given: Any
 ) -> Tensor:
     top, bottom, left, right = out_pad = given["out_pad"]
-    whole = [shape[0], shape[1] - top - bottom, shape[2] - left - right, shape[3]]
+    uncropped = [shape[0], shape[1] - top - bottom, shape[2] - left - right, shape[3]]
     stride_h, stride_w = given["stride"]
-    sums = emit("TRANSPOSE_CONV", whole, weights, x, padding="VALID", stride_h=stride_h, stride_w=stride_w)
+    accumulators = emit("TRANSPOSE_CONV", uncropped, weights, x, padding="VALID", stride_h=stride_h, stride_w=stride_w)
     if max(out_pad) > 0:
-        sums = padded(emit, sums, [0, 0, *(max(count, 0) for count in out_pad), 0, 0])
+        accumulators = padded(emit, accumulators, [0, 0, *(max(count, 0) for count in out_pad), 0, 0])
     if min(out_pad) < 0:
-        sums = emit("SLICE", sums, [0, max(-top, 0), max(-left, 0), 0], shape)
-    return emit("ADD", sums, bias)
+        accumulators = emit("SLICE", accumulators, [0, max(-top, 0), max(-left, 0), 0], shape)
+    return emit("ADD", accumulators, bias)
 
 
 def _max_pool2d(emit: Emitter, x: Tensor, shape: Shape, kernel: Shape, pad: Shape, stride: Shape, **_: Any) -> Tensor:
     # circle pools integers only if they are quantized, and float32 holds them all.
-    x, options = _framed(emit, emit.cast(x, DType.FLOAT32), pad, stride, shape, -np.inf)
+    x, options = _with_padding(emit, emit.cast(x, DType.FLOAT32), pad, stride, shape, -np.inf)
     return emit("MAX_POOL_2D", x, filter_height=kernel[0], filter_width=kernel[1], **options)
 
 
 def _avg_pool2d(
     emit: Emitter, x: Tensor, *_: Tensor, shape: Shape, kernel: Shape, pad: Shape, stride: Shape, **__: Any
 ) -> Tensor:
-    framed, options = _framed(emit, x, pad, stride, shape)
-    means = emit("AVERAGE_POOL_2D", framed, filter_height=kernel[0], filter_width=kernel[1], **options)
-    if framed is x:
+    padded_input, options = _with_padding(emit, x, pad, stride, shape)
+    means = emit("AVERAGE_POOL_2D", padded_input, filter_height=kernel[0], filter_width=kernel[1], **options)
+    if padded_input is x:
         return means
-    # The zeros around the image were counted as cells.
+    # The average counted the padding's zeros, which TOSA excludes.
     counts = element_counts(
         tuple(Axis(x.shape[1 + i], kernel[i], stride[i], 1, pad[2 * i], shape[1 + i]) for i in range(2))
     )

@@ -14,17 +14,17 @@ from circletool.runtime.interpreter import Interpreter
 _TRIES = 32
 
 _Changes: TypeAlias = Iterator[tuple[Tensor, Tensor]]
-"""A tensor, and what it might be changed to."""
+"""A tensor, and a modified copy to try in its place."""
 
 
 def invalid_variants(model: Network) -> Iterator[tuple[str, Model, str]]:
-    """The fault's name, the model that has it, and why that is refused. A fault that this model allows is left out."""
+    """Yield each fault's name, the faulty model and its error. A fault that leaves the model valid is skipped."""
     for fault, changes in _FAULTS.items():
         for tensor, changed in islice(changes(model.main), _TRIES):
             variant = copy_model(model)
-            twin = variant.main.tensors[model.main.tensors.index(tensor)]
-            twin.dtype, twin.shape, twin.quantization = changed.dtype, changed.shape, changed.quantization
-            twin.shape_signature = None
+            copy = variant.main.tensors[model.main.tensors.index(tensor)]
+            copy.dtype, copy.shape, copy.quantization = changed.dtype, changed.shape, changed.quantization
+            copy.shape_signature = None
             try:
                 Interpreter(variant)
             except InvalidModelError as error:
