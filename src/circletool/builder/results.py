@@ -4,7 +4,7 @@ A free axis is followed by preparing each operator in several trials, which give
 of a result is free if the trials disagree on it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -12,8 +12,9 @@ from functools import cache, partial
 import numpy as np
 
 from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError
-from circletool.inference.operators import options_of, results_of
-from circletool.ir import Array, DType, Network, Operator, Quantization, Shape, Tensor, TensorType
+from circletool.inference.operators import apply
+from circletool.inference.operators import folder as folder
+from circletool.ir import DType, Network, Operator, Quantization, Shape, Tensor, TensorType
 from circletool.numerics.runtimes import MICRO
 from circletool.ops import Definition, Op, Operand, Prepared
 from circletool.ops.context import Declared, TypeMismatchError
@@ -152,14 +153,8 @@ class Results:
     ) -> tuple[Prepared, list[Operand]]:
         intermediates = [tensor.type for tensor in operator.intermediates]
         op = Op(self._machine, wanted, building=True, intermediates=intermediates)
-        with np.errstate(all="ignore"):
-            prepared = definition.prepare(op, operands, options_of(operator, definition))
-        constant = all(x is None or x.is_constant for x in operands) or not prepared.needs_data
-        read = folder(definition, prepared, operands) if constant and prepared.pure and not prepared.dynamic else None
-        return prepared, [
-            Operand(result.dtype, result.shape, result.quantization, read=partial(read, index) if read else None)
-            for index, result in enumerate(prepared.types)
-        ]
+        prepared, results = apply(operator, definition, op, operands)
+        return prepared, [replace(y, read=None) for y in results] if prepared.dynamic else results
 
     def _merged(
         self, operator: Operator, outcomes: Sequence[tuple[Prepared, list[Operand]] | None], wanted: Sequence[Declared]
@@ -201,18 +196,3 @@ def _as_wanted(result: Result, wanted: Declared, dynamic: bool) -> Result:
         if len(wanted.shape) != result.type.rank or any(min(pair) >= 0 and pair[0] != pair[1] for pair in pairs):
             raise InvalidModelError(f"the result has shape {list(result.signature)}, not {list(wanted.shape)}")
     return replace(result, type=replace(result.type, quantization=quantization))
-
-
-def folder(definition: Definition, prepared: Prepared, operands: Sequence[Operand | None]) -> Callable[[int], Array]:
-    """Gives an output's value by its index. The kernel runs only if a later operator asks."""
-
-    @cache
-    def outputs() -> list[Array]:
-        for result in prepared.types:
-            result.check_size()
-        entries = definition.inputs_for(len(operands))
-        padded = [*operands, *[None] * (len(entries) - len(operands))]
-        data = (x for x, entry in zip(padded, entries, strict=True) if entry.reaches_kernel)
-        return results_of(prepared, prepared.kernel()(*(x.value if x and x.is_constant else None for x in data)))
-
-    return lambda index: outputs()[index]

@@ -1,8 +1,9 @@
 """Takes a graph's operators through their definitions, to learn every tensor's type before anything runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from circletool.ops import Definition, Op, Operand, Prepared, State
 from circletool.ops.context import Declared, Host, TypeMismatchError
 from circletool.ops.custom_options import decode_custom_options
 from circletool.ops.operands import ValueNeededError
+from circletool.primitives import Primitive
 
 
 @dataclass(slots=True)
@@ -23,11 +25,15 @@ class Bound:
     operator: Operator
     definition: Definition | None
     prepared: Prepared | None = None
-    """None if only a run brings the shapes or the values that preparing needs."""
+    """None if preparing needs shapes or values that are not known before a run."""
     folded: bool = False
     """Its outputs are constants."""
     error: CircletoolError | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def primitive(self) -> Primitive | None:
+        return self.prepared.primitive if self.prepared else None
 
 
 def options_of(operator: Operator, definition: Definition) -> Mapping[str, Any]:
@@ -36,14 +42,51 @@ def options_of(operator: Operator, definition: Definition) -> Mapping[str, Any]:
     return operator.options
 
 
-def prepare(bound: Bound, operands: Sequence[Operand | None], host: Host) -> Prepared:
-    operator, definition = bound.operator, bound.definition
-    assert definition
+def context_of(bound: Bound, host: Host) -> Op:
+    operator = bound.operator
     declared = [Declared(tensor.dtype, tensor.shape, tensor.quantization) for tensor in operator.outputs]
     intermediates = [tensor.type for tensor in operator.intermediates]
-    op = Op(host, declared, intermediates=intermediates, operator=operator, notes=bound.notes)
+    return Op(host, declared, intermediates=intermediates, operator=operator, notes=bound.notes)
+
+
+def prepare(bound: Bound, operands: Sequence[Operand | None], host: Host) -> Prepared:
+    assert bound.definition
+    return apply(bound.operator, bound.definition, context_of(bound, host), operands)[0]
+
+
+def apply(
+    operator: Operator, definition: Definition, op: Op, operands: Sequence[Operand | None], stored_elements: int = 0
+) -> tuple[Prepared, list[Operand]]:
+    """Take an operator through its definition. Results that are constant get folded when their values are read."""
     with np.errstate(all="ignore"):
-        return definition.prepare(op, operands, options_of(operator, definition))
+        prepared = definition.prepare(op, operands, options_of(operator, definition))
+    foldable = prepared.pure and (not prepared.needs_data or all(x is None or x.is_constant for x in operands))
+    read = folder(definition, prepared, operands, stored_elements) if foldable else None
+    return prepared, [
+        Operand(y.dtype, y.shape, y.quantization, read=partial(read, index) if read else None)
+        for index, y in enumerate(prepared.types)
+    ]
+
+
+def folder(
+    definition: Definition, prepared: Prepared, operands: Sequence[Operand | None], stored_elements: int = 0
+) -> Callable[[int], Array]:
+    """Gives a result's values by its index. The kernel is made and run on the first call."""
+
+    @cache
+    def results() -> list[Array]:
+        for result in prepared.types:
+            result.check_size(stored_elements)
+        data = (x for x, entry in zip_longest(operands, definition.inputs_for(len(operands))) if entry.reaches_kernel)
+        with np.errstate(all="ignore"):
+            return results_of(prepared, prepared.kernel()(*(x.value if x and x.is_constant else None for x in data)))
+
+    return lambda index: results()[index]
+
+
+def operand_of(tensor: Tensor) -> Operand:
+    read = cache(tensor.values) if tensor.is_constant else None
+    return Operand(tensor.dtype, tensor.shape, tensor.quantization, read=read)
 
 
 def known(tensor: Tensor, values: Array) -> Operand:
@@ -63,11 +106,19 @@ def results_of(prepared: Prepared, returned: Any) -> list[Array]:
 class Inference:
     """Iterating prepares the operators in turn. A faulty one keeps its declared outputs, so the rest are still checked.
 
-    `shapes` are those of the graph's inputs, with None for one that may change from run to run.
+    `shapes` are those of the graph's inputs, with None for one that may change from run to run. With `lazy`, a
+    constant is folded only if a later operator needs its values, so no weights are read.
     """
 
-    def __init__(self, graph: Graph, shapes: Sequence[Shape | None], definitions: Mapping[str, Definition], host: Host):
-        self.graph, self.definitions, self.host = graph, definitions, host
+    def __init__(
+        self,
+        graph: Graph,
+        shapes: Sequence[Shape | None],
+        definitions: Mapping[str, Definition],
+        host: Host,
+        lazy: bool = False,
+    ) -> None:
+        self.graph, self.definitions, self.host, self.lazy = graph, definitions, host, lazy
         self.stored_elements = graph.stored_elements()
         self.operands: dict[Tensor, Operand] = {}
         self.guessed: set[Tensor] = set()
@@ -131,25 +182,22 @@ class Inference:
             if tensor and entry.role is State and self.operand(tensor).is_constant:
                 self.variables.append(tensor)
                 self._set(tensor, tensor.shape)
-        operands = self.operands_of(operator)
-        prepared = prepare(bound, operands, self.host)
+        op = context_of(bound, self.host)
+        prepared, results = apply(operator, definition, op, self.operands_of(operator), self.stored_elements)
         if not self.guessed.isdisjoint(operator.present_inputs):
             return
-        for result in prepared.types:
+        for result in results:
             result.check_size(self.stored_elements)
         bound.prepared = prepared
+        outputs = list(zip(operator.outputs, results, strict=True))
         if not prepared.dynamic:
-            for tensor, result in zip(operator.outputs, prepared.types, strict=True):
+            for tensor, result in outputs:
                 self._set(tensor, result.shape)
-        constant = all(x is None or x.is_constant for x in operands) or not prepared.needs_data
-        if constant and prepared.pure and not any(tensor.is_variable for tensor in operator.outputs):
-            operands += [None] * (len(inputs) - len(operands))
-            self._fold(bound, prepared, [x for x, entry in zip(operands, inputs, strict=True) if entry.reaches_kernel])
-
-    def _fold(self, bound: Bound, prepared: Prepared, data: list[Operand | None]) -> None:
-        with np.errstate(all="ignore"):
-            returned = prepared.kernel()(*(x.value if x and x.is_constant else None for x in data))
-        for tensor, values in zip(bound.operator.outputs, results_of(prepared, returned), strict=True):
-            self.operands[tensor] = known(tensor, values)
-            self.guessed.discard(tensor)
-        bound.folded = True
+        if outputs and all(result.is_constant and not tensor.is_variable for tensor, result in outputs):
+            deferred = self.lazy and not prepared.dynamic
+            for tensor, y in outputs:
+                self.operands[tensor] = (
+                    replace(self.operands[tensor], read=y.read) if deferred else known(tensor, y.value)
+                )
+                self.guessed.discard(tensor)
+            bound.folded = True

@@ -15,6 +15,7 @@ from circletool.limits import limits
 from circletool.numerics.runtimes import Numerics
 from circletool.ops import Definition, operator_set
 from circletool.ops.context import TypeMismatchError
+from circletool.primitives import Primitive
 from circletool.runtime.program import KERNEL_SETTINGS, Program, checked_operators
 from circletool.runtime.steps import Values
 
@@ -49,8 +50,16 @@ class Machine:
         """Another with the same definitions, and nothing else in common."""
         return Machine(self.network, self.numerics, self.definitions)
 
-    def infer(self, graph: Graph, shapes: Sequence[Shape | None]) -> Inference:
-        return Inference(graph, shapes, self.definitions, self)
+    def infer(self, graph: Graph, shapes: Sequence[Shape | None], lazy: bool = False) -> Inference:
+        return Inference(graph, shapes, self.definitions, self, lazy)
+
+    def primitives(self, graph: Graph, shapes: Sequence[Shape | None] | None = None) -> list[Primitive | None]:
+        """Each operator's primitive, or None if it has none or is faulty. No weights are read.
+
+        `shapes` are those of the graph's inputs, and default to the stored ones.
+        """
+        inference = self.infer(graph, stored_shapes(graph) if shapes is None else shapes, lazy=True)
+        return [bound.primitive for bound in inference]
 
     def subgraph(self, key: int | str) -> "GraphRunner":
         graph = self.network.graph(key)

@@ -1,14 +1,14 @@
 """Makes circle operators, whose own definitions check them and infer their results."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from circletool.inference.operators import apply, operand_of
 from circletool.ir import DType, Operator, Tensor
-from circletool.ops import CIRCLE, Op, Operand
+from circletool.ops import CIRCLE, Op
 from circletool.ops.context import Declared, Host
 
 Sizes: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
@@ -42,15 +42,13 @@ class Emitter:
         tensors = [x if isinstance(x, Tensor) else constant(x) for x in inputs]
         definition = CIRCLE.definitions[kind]
         defaults = {name: p.default for name, p in definition.options.items() if p.default not in (p.empty, None)}
-        operands = [Operand(x.dtype, x.shape, read=cache(x.values) if x.is_constant else None) for x in tensors]
-        prepared = definition.prepare(Op(self.host, [Declared(dtype)], building=True), operands, defaults | options)
-        (made,) = prepared.types
-        if all(x.is_constant for x in operands):
-            entries = definition.inputs_for(len(operands))
-            data = [x.value for x, entry in zip(operands, entries, strict=False) if entry.reaches_kernel]
-            return constant(prepared.kernel()(*data), made.dtype)
-        result = Tensor("", made.dtype, made.shape)
-        self.operators.append(Operator(kind, [*tensors], [result], defaults | options, _version(kind, options)))
+        operator = Operator(kind, [*tensors], [], defaults | options, _version(kind, options))
+        op = Op(self.host, [Declared(dtype)], building=True)
+        _, (made,) = apply(operator, definition, op, [operand_of(x) for x in tensors])
+        if made.is_constant:
+            return constant(made.value, made.dtype)
+        operator.outputs.append(result := Tensor("", made.dtype, made.shape))
+        self.operators.append(operator)
         return result
 
     def cast(self, x: Tensor, dtype: DType) -> Tensor:
