@@ -10,6 +10,7 @@ import pytest
 import circletool
 from circletool import DType, Graph, Model, Operator, Quantization, Tensor, UnsupportedError
 from circletool.formats.circle.json_file import to_json
+from circletool.formats.flatbuffer import UnknownField
 from circletool.ir import QuantizationDetails
 from circletool.schema import tflite
 from tests.support.samples import odd_model, small_network
@@ -86,5 +87,13 @@ def test_block_shape_refuses_the_run():
     graph = Graph(tensors=[scales, x, y], outputs=[y], operators=[Operator("DEQUANTIZE", [x], [y])])
     assert circletool.Interpreter(Model("tflite", [graph])).run()[0][:, 0].tolist() == [1, 2]
     fields["block_shape"] = (2, 16)
-    with pytest.raises(circletool.CircletoolError, match="block_shape"):
+    with pytest.raises(UnsupportedError, match="block_shape"):
         circletool.Interpreter(Model("tflite", [graph]))
+
+
+@pytest.mark.parametrize("in_quantization", [False, True])
+def test_an_unknown_field_of_a_tensor_refuses_the_run(in_quantization):
+    model, field = small_network(), {"#20": UnknownField(b"\1", may_be_offset=False)}
+    model.main.tensors[1].extras |= {"quantization": field} if in_quantization else field
+    with pytest.raises(UnsupportedError, match=r"tensor 1 .* newer than our schema"):
+        circletool.Interpreter(circletool.load(model.to_bytes()))

@@ -56,6 +56,9 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
     if tensor.extras.keys() & {"compression_type", "external_buffer"}:
         yield "error", "unreadable-constant", "its data is compressed or in another file, which is not supported"
         return
+    if field := _unsupported_field(tensor):
+        yield "error", "unreadable-constant", f"it has {field}, which may change its values and is not supported"
+        return
     if signature := tensor.shape_signature:
         fixed = zip(signature, tensor.shape, strict=False)
         if len(signature) != len(tensor.shape) or any(0 <= wanted != size for wanted, size in fixed):
@@ -66,6 +69,14 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
         yield "error" if tensor.data.size < size else "warning", "buffer-size", message
     if fault := quantization_fault(tensor):
         yield "warning", "quantization", fault
+
+
+def _unsupported_field(tensor: Tensor) -> str | None:
+    details = tensor.quantization.details.fields if tensor.quantization and tensor.quantization.details else {}
+    if details.get("block_shape"):
+        return "a block_shape"
+    names = (*tensor.extras, *tensor.extras.get("quantization", ()), *details, *(tensor.sparsity or ()))
+    return "a field newer than our schema" if any(name.startswith("#") for name in names) else None
 
 
 def quantization_fault(tensor: Tensor) -> str | None:
