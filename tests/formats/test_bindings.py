@@ -129,6 +129,10 @@ def test_data_after_the_flatbuffer_is_not_lost_in_silence(monkeypatch):
         model.to_object()
 
 
+def test_a_plain_import_reaches_the_bindings():
+    subprocess.run([sys.executable, "-c", "import circletool; circletool.schema.tflite.ModelT()"], check=True)
+
+
 def test_dump_does_not_import_the_bindings():
     example = Path(__file__).parents[2] / "examples/edges.tflite"
     program = (
