@@ -30,8 +30,9 @@ def annotations_of(thing):
 def test_every_class_in_a_public_signature_is_exported():
     public = [getattr(module, name) for module in (circletool, circletool.testing) for name in module.__all__]
     used = {found for thing in public for hint in annotations_of(thing) for found in own_classes(hint)}
-    # A TypedDict only describes keyword arguments, so no caller ever holds one.
-    missing = [found for found in used if found not in public and not typing.is_typeddict(found)]
+    # TypedDicts and protocols only describe what a caller passes, and have no instances of their own.
+    concrete = [found for found in used if not typing.is_typeddict(found) and typing.Protocol not in found.__bases__]
+    missing = [found for found in concrete if found not in public]
     # Callers choose a numerics profile by its name; the class is internal.
     assert {found.__name__ for found in missing} <= {"Numerics"}
 

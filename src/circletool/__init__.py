@@ -20,7 +20,7 @@ from circletool.limits import limits
 from circletool.model import Model, load
 
 if TYPE_CHECKING:
-    from circletool import testing
+    from circletool import schema, testing
     from circletool.analysis.compare import Comparison, compare
     from circletool.analysis.compare.errors import Location
     from circletool.analysis.compare.evidence import Explanation
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from circletool.analysis.diff import Difference, diff
     from circletool.analysis.verify import verify
     from circletool.builder.builder import Builder, TosaBuilder
-    from circletool.builder.editor import Editor
+    from circletool.builder.editor import Editor, TosaEditor
     from circletool.inference.findings import Finding
     from circletool.runtime.interpreter import Interpreter
     from circletool.targets.arena.plan import Allocation, Peak, Plan, Scratch, plan
@@ -46,7 +46,7 @@ _LAZY_NAMES = {
     "analysis.diff": ("Difference", "diff"),
     "analysis.verify": ("verify",),
     "builder.builder": ("Builder", "TosaBuilder"),
-    "builder.editor": ("Editor",),
+    "builder.editor": ("Editor", "TosaEditor"),
     "inference.findings": ("Finding",),
     "runtime.interpreter": ("Interpreter",),
     "targets.arena.plan": ("Allocation", "Peak", "Plan", "Scratch", "plan"),
@@ -86,6 +86,7 @@ __all__ = [
     "Tensor",
     "TensorType",
     "TosaBuilder",
+    "TosaEditor",
     "UnsupportedError",
     "compare",
     "diff",
@@ -95,6 +96,7 @@ __all__ = [
     "op_resolver",
     "plan",
     "quantize",
+    "schema",
     "testing",
     "verify",
 ]

@@ -8,10 +8,11 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.builder.copies import copy_model, forget_layout
 from circletool.errors import InputError, located, warn
 from circletool.formats.c_source import identifier
+from circletool.formats.circle.stale import drop_stale_metadata
 from circletool.ir import Array, DType, Network
+from circletool.ir.copying import copy_network
 from circletool.ir.graph import require_network
 from circletool.model import Model
 from circletool.runtime.interpreter import Interpreter
@@ -20,7 +21,7 @@ from circletool.testing.cases import Case
 from circletool.testing.contents import Contents
 from circletool.testing.inputs import seeded_inputs
 from circletool.testing.negative_cases import invalid_variants
-from circletool.transforms.extract import extract
+from circletool.transforms.extract import Extractor
 
 # An identifier is cut at 128 characters, and the operator's number, its kind and a fault must fit after the name.
 _LONGEST_NAME = 56
@@ -61,16 +62,29 @@ def operator_case(
     require_network(model)
     require_type(index, Integral, "index", "an operator's number")
     require_type(layers, Mapping, "layers", "a trace, or a dict of arrays by tensor index")
-    graph = model.main
+    return _operator_case(model, _extractor(model), index, layers, name, numerics)
+
+
+def _extractor(model: Network) -> Extractor[Network]:
     # No extracted operator keeps the metadata, and dropping a memory plan would warn once for each.
-    piece = extract(replace(model, metadata=[]), [index])
+    return Extractor(replace(model, metadata=[]))
+
+
+def _operator_case(
+    model: Network,
+    extractor: Extractor[Network],
+    index: int,
+    layers: Mapping[int | str, Array],
+    name: str,
+    numerics: str,
+) -> Case:
+    graph, piece = model.main, extractor.operators([index])
     operator = graph.operators[index]
-    twin = next(other for other in reversed(piece.main.operators) if other.kind == operator.kind)
-    originals = dict(zip(twin.present_inputs, operator.present_inputs, strict=True))
-    indices = graph.indices()
+    copy = next(other for other in reversed(piece.main.operators) if other.kind == operator.kind)
+    originals = dict(zip(copy.present_inputs, operator.present_inputs, strict=True))
     digits = len(str(len(graph.operators) - 1))
     name = f"{name}_{index:0{digits}}_{identifier(operator.kind).lower()[:_LONGEST_KIND]}"
-    needed = [indices[originals[tensor]] for tensor in piece.main.inputs]
+    needed = [extractor.tensor_indices[originals[tensor]] for tensor in piece.main.inputs]
     if missing := [number for number in needed if number not in layers]:
         raise InputError(f"operator {index} reads tensor {missing[0]}, which is not in layers")
     return _case(name, piece, [layers[number] for number in needed], numerics)
@@ -86,7 +100,7 @@ def _safe_name(name: str) -> str:
 
 
 def _operator_cases(model: Network, layers: Mapping[int | str, Array], name: str, numerics: str) -> Iterator[Case]:
-    found = False
+    extractor, found = _extractor(model), False
     for index, operator in enumerate(model.main.operators):
         if any(tensor.dtype is DType.RESOURCE for tensor in (*operator.present_inputs, *operator.outputs)) or (
             not operator.outputs
@@ -94,7 +108,7 @@ def _operator_cases(model: Network, layers: Mapping[int | str, Array], name: str
             warn(f"operator {index} ({operator.kind}) works on the model's state, so it gets no test of its own")
         elif operator.kind not in ("CONST", "CONST_SHAPE"):
             with located(f"operator {index} ({operator})"):
-                yield operator_case(model, index, layers, name=name, numerics=numerics)
+                yield _operator_case(model, extractor, index, layers, name, numerics)
             found = True
     if not found:
         raise InputError("the model has no operator that can be tested alone")
@@ -116,12 +130,12 @@ def _case(name: str, model: Network, inputs: Sequence[ArrayLike], numerics: str)
 
 def _with_shapes_of_run(model: Network, layers: Mapping[int | str, Array]) -> Model:
     """Vectors and raw files have no shapes, so the model must declare those that the run had."""
-    graph, fixed = model.main, copy_model(model)
+    graph, fixed = model.main, Model.of(copy_network(model))
     computed = {*graph.inputs, *(tensor for operator in graph.operators for tensor in operator.outputs)}
-    for index, (tensor, twin) in enumerate(zip(graph.tensors, fixed.main.tensors, strict=False)):
+    for index, (tensor, copy) in enumerate(zip(graph.tensors, fixed.main.tensors, strict=False)):
         if tensor in computed and (shape := layers[index].shape) != tensor.shape:
-            twin.shape, twin.shape_signature = shape, None
-            forget_layout(fixed)
+            copy.shape, copy.shape_signature = shape, None
+            drop_stale_metadata(fixed)
     return fixed
 
 

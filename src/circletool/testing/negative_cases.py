@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import islice
 from typing import TypeAlias
 
-from circletool.builder.copies import copy_model
 from circletool.errors import InvalidModelError, UnsupportedError
 from circletool.ir import DType, Graph, Network, Tensor
+from circletool.ir.copying import copy_network
 from circletool.model import Model
 from circletool.runtime.interpreter import Interpreter
 
@@ -21,7 +21,7 @@ def invalid_variants(model: Network) -> Iterator[tuple[str, Model, str]]:
     """Yield each fault's name, the faulty model and its error. A fault that leaves the model valid is skipped."""
     for fault, changes in _FAULTS.items():
         for tensor, changed in islice(changes(model.main), _TRIES):
-            variant = copy_model(model)
+            variant = Model.of(copy_network(model))
             copy = variant.main.tensors[model.main.tensors.index(tensor)]
             copy.dtype, copy.shape, copy.quantization = changed.dtype, changed.shape, changed.quantization
             copy.shape_signature = None

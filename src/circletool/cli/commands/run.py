@@ -1,5 +1,4 @@
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,12 +20,12 @@ from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import (
     Destination,
     Samples,
-    Stack,
     read_labels,
     source_files,
     write_npz,
 )
 from circletool.ir import Array
+from circletool.runtime.data_sets import run_data_set
 from circletool.runtime.interpreter import Interpreter
 from circletool.testing.data_files import differences_from_expected
 
@@ -114,21 +113,13 @@ def _run_batch(
     model: Path, interpreter: Interpreter, samples: Samples, destinations: list[Destination], prints: bool
 ) -> Iterator[tuple[int | str, list[Array]]]:
     """Yield each sample's name and outputs, if they are to be printed. Output files are written at the end."""
-    output_bytes = sum(abs(tensor.type.size) * tensor.dtype.numpy.itemsize for tensor in interpreter.outputs)
     names: Iterator[int | str] = iter(samples.files or range(len(samples)))
-    with ExitStack() as held:
-        stacks = [held.enter_context(Stack()) for _ in interpreter.outputs] if destinations else []
-        with progress_bar(len(samples), "samples") as advance:
-            for chunk in samples.chunks(output_bytes):
-                with located(model):
-                    outputs = interpreter.run_batch(*chunk, progress=advance)
-                for stack, values in zip(stacks, outputs, strict=False):
-                    stack.append(values)
-                for index in range(len(chunk[0]) if prints or not destinations else 0):
-                    yield next(names), [values[index, ...] for values in outputs]
-        for destination in destinations:
-            destination.write(stacks)
-        if destinations and not prints:
-            print_line(counted(len(samples), "sample"))
-            for position, (name, stack) in enumerate(zip(interpreter.output_names, stacks, strict=True)):
-                print_line(output_heading(position, name, str(stack.dtype), stack.shape))
+    prints = prints or not destinations
+    with progress_bar(len(samples), "samples") as advance:
+        for outputs in run_data_set(interpreter, samples, model, advance, destinations):
+            for index in range(len(outputs[0]) if prints and outputs else 0):
+                yield next(names), [values[index, ...] for values in outputs]
+    if not prints:
+        print_line(counted(len(samples), "sample"))
+        for position, (name, values) in enumerate(zip(interpreter.output_names, outputs, strict=True)):
+            print_line(output_heading(position, name, str(values.dtype), (len(samples), *values.shape[1:])))

@@ -14,10 +14,8 @@ from numpy.lib import format as npy
 
 from circletool.errors import CircletoolError, InputError, located
 from circletool.formats.files import PathLike, open_zip_member, replacing
-from circletool.ir import Array, Shape
+from circletool.ir import MAX_RANK, Array, Shape
 from circletool.limits import limits
-
-_MOST_AXES = 32
 
 
 @contextmanager
@@ -32,8 +30,8 @@ def reading_as(form: str) -> Iterator[None]:
 
 
 def check_size(shape: Shape, item_bytes: int) -> None:
-    if min(shape, default=0) < 0 or len(shape) > _MOST_AXES:
-        raise InputError(f"{list(shape[:_MOST_AXES])} is not a possible shape")
+    if min(shape, default=0) < 0 or len(shape) > MAX_RANK:
+        raise InputError(f"{list(shape[:MAX_RANK])} is not a possible shape")
     limits.check("tensor_bytes", prod(size or 1 for size in shape) * max(item_bytes, 1), f"bytes of {list(shape)}")
 
 

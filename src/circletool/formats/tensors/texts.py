@@ -13,7 +13,7 @@ from circletool.formats.tensors.raw import from_bytes
 from circletool.formats.tensors.shapes import one_sample
 from circletool.formats.tensors.tables import Table
 from circletool.formats.text import parse_json
-from circletool.ir import Array, DType, Tensor
+from circletool.ir import MAX_RANK, Array, DType, Tensor
 
 _TO_ASCII = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
 _FENCE = re.compile(r"^```\w*+[ \t]*+$", re.MULTILINE)
@@ -97,7 +97,7 @@ def _from_json(document: Any, tensor: Tensor) -> Array:
         values = np.array(document, object)
     except ValueError:
         raise InputError("its lists have unequal lengths") from None
-    if values.ndim > 32 or any(isinstance(value, list) for value in values.reshape(-1)):
+    if values.ndim > MAX_RANK or any(isinstance(value, list) for value in values.reshape(-1)):
         raise InputError("its lists have unequal lengths, or too many levels")
     try:
         return values if shape is None else values.reshape(shape)
