@@ -12,7 +12,7 @@ from tosa_differential import Tools
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from tests.ties import record
-from tests.ties.cases import CASES
+from tests.ties.settings import CASES
 
 
 def ask_tosa(tools: Tools) -> dict[str, list[int]]:

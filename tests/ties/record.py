@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from tests.support.oracles import OracleRefusedError, run_oracle
-from tests.ties import tosa_cases  # noqa: F401 - importing registers them
-from tests.ties.cases import CASES, WRONG_RESULTS
+from tests.ties import circle_cases, recurrent_cases, tosa_cases  # noqa: F401 - importing registers the cases
+from tests.ties.settings import CASES, WRONG_RESULTS
 
 PATH = Path(__file__).with_name("record.txt")
 DISTRIBUTIONS = {"micro": "tflite-micro", "litert": "ai-edge-litert"}

@@ -6,7 +6,7 @@ import pytest
 
 import circletool
 from tests.ties import record
-from tests.ties.cases import CASES
+from tests.ties.settings import CASES
 
 RECORD = record.read()
 GROUPS = defaultdict(list)

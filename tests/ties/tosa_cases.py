@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.support.models import const
 from tests.support.recurrent import pattern
-from tests.ties.cases import INPUT_ZERO_POINTS, OUTPUT_ZERO_POINTS, SECOND_ZERO_POINTS, case, one_run, ramp
+from tests.ties.settings import INPUT_ZERO_POINTS, OUTPUT_ZERO_POINTS, SECOND_ZERO_POINTS, case, one_run, ramp
 
 EXACT_SETTINGS = ("eighths", "halves", "three-halves")
 TWO_SPREADS = ("eighths", "full-range")
