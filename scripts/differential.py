@@ -27,11 +27,13 @@ def main() -> int:
         if arguments.kinds and kind not in arguments.kinds:
             continue
         counts: Counter[str] = Counter()
-        refusals = {}
+        refusals, required, answered = {}, set(), set()
         variants = islice(cycle(variant for _, variant in entries), DRAWS_PER_CASE * arguments.cases)
         for seed, variant in enumerate(variants, start=arguments.seed):
             outcome = compare(kind, variant, seed)
             counts.update(outcome.compared, cases=bool(outcome.compared), mismatches=bool(outcome.mismatches))
+            required |= {(oracle, variant) for oracle in outcome.required}
+            answered |= {(oracle, variant) for oracle in outcome.compared}
             refusals |= {(variant, refusal[:6]): refusal for refusal in outcome.refusals}
             if outcome.mismatches and counts["mismatches"] <= 5:
                 print(f"  MISMATCH {outcome.mismatches[0]}")
@@ -39,10 +41,12 @@ def main() -> int:
                 break
         for (variant, _), refusal in sorted(refusals.items()) if arguments.refusals else ():
             print(f"  refused {variant}: {' '.join(refusal.split())[:200]}")
+        for oracle, variant in sorted(required - answered):
+            print(f"  UNANSWERED {kind} {variant}: {oracle} answered no draw")
         print(f"{kind}: {', '.join(f'{name} {count}' for name, count in sorted(counts.items()))}", flush=True)
-        totals.update(counts, operators=1, short=counts["cases"] < arguments.cases)
+        totals.update(counts, operators=1, short=counts["cases"] < arguments.cases, unanswered=len(required - answered))
     print(", ".join(f"{name} {count}" for name, count in sorted(totals.items())))
-    return int(bool(totals["mismatches"] or totals["short"] or not totals["cases"]))
+    return int(bool(totals["mismatches"] or totals["short"] or totals["unanswered"] or not totals["cases"]))
 
 
 if __name__ == "__main__":

@@ -9,12 +9,15 @@ from pathlib import Path
 import numpy as np
 
 import circletool
+from tests.differential.coverage import must_answer
 from tests.differential.draw import CASES, Draw
 from tests.support.oracles import OracleRefusedError, run_oracle
 
 
 @dataclass
 class Outcome:
+    required: list[str]
+    """The oracles that must answer some draws of this operator and variant."""
     compared: list[str] = field(default_factory=list)
     """The oracles that computed the case."""
     refusals: list[str] = field(default_factory=list)
@@ -29,14 +32,14 @@ def all_cases():
 
 def draw_case(kind, variant, seed):
     """The draw, its model, and the input arrays of each step."""
-    draw = Draw(np.random.default_rng([zlib.crc32(f"{kind} {variant}".encode()), seed]))
+    draw = Draw(np.random.default_rng([zlib.crc32(f"{kind} {variant}".encode()), seed]), wants_ties=seed % 2 == 1)
     model = draw.builder.build(*CASES[kind, variant](draw, kind, variant))
     return draw, model, [[feed() for feed in draw.feeds] for _ in range(draw.steps)]
 
 
 def compare(kind, variant, seed):
     draw, model, steps = draw_case(kind, variant, seed)
-    outcome, answers = Outcome(), {}
+    outcome, answers = Outcome([oracle for oracle in draw.oracles if must_answer(oracle, kind, variant)]), {}
     for oracle in draw.oracles:
         try:
             if oracle in draw.distrusted:

@@ -22,8 +22,9 @@ def case(kinds, *variants):
 
 
 class Draw:
-    def __init__(self, rng):
+    def __init__(self, rng, wants_ties=False):
         self.rng = rng
+        self.wants_ties, self.on_ties = wants_ties, False
         self.builder = circletool.Builder("circle")
         self.feeds = []
         """For each graph input, a function that draws its array."""
@@ -36,6 +37,23 @@ class Draw:
     def distrust(self, oracle, reason):
         """This runtime accepts the case but is known to give garbage for it."""
         self.distrusted[oracle] = reason
+
+    def aim_at_ties(self):
+        """If this draw wants ties, scales become nearby powers of two and quantized values stay near their zero point.
+
+        With arbitrary scales, two ways of rounding differ on only one result in thousands.
+        """
+        self.on_ties = self.wants_ties
+
+    def tie_scale(self):
+        return self.choice(1 / 2, 1 / 4, 1 / 8)
+
+    def bounds(self, dtype, quantization, low, high, spread=12):
+        """The bounds that were asked for; without any, those that keep a draw on ties from saturating."""
+        if not (self.on_ties and quantization) or (low, high) != (None, None):
+            return low, high
+        (least, most), zero_point = DType.of(dtype).bounds, int(quantization.zero_points[0])
+        return max(least, zero_point - spread), min(most, zero_point + spread)
 
     def integer(self, low, high):
         """Both ends are included."""
@@ -71,7 +89,8 @@ class Draw:
             return None
         low, high = DType.of(dtype).bounds
         zero_point = 0 if dtype == "int16" else self.choice(low, self.integer(low, high), self.integer(low, high))
-        return Quantization(self.log_uniform(least_span, most_span) / (high - low), zero_point)
+        scale = self.tie_scale() if self.on_ties else self.log_uniform(least_span, most_span) / (high - low)
+        return Quantization(scale, zero_point)
 
     def values(self, shape, dtype, low=None, high=None):
         """Uniform: by default all of an integer type of up to 16 bits, ±1000 for wider ones, ±4 for floats."""
@@ -88,6 +107,7 @@ class Draw:
         return np.asarray(real + 1j * imaginary if dtype.numpy.kind == "c" else real).astype(dtype.numpy)
 
     def input(self, shape, dtype, quantization=None, low=None, high=None):
+        low, high = self.bounds(dtype, quantization, low, high)
         self.feeds.append(lambda: self.values(shape, dtype, low, high))
         return self.builder.input(f"x{len(self.feeds)}", shape, dtype, quantization)
 
@@ -97,6 +117,7 @@ class Draw:
         return self.builder.input(f"x{len(self.feeds)}", array.shape, array.dtype, quantization)
 
     def constant(self, shape, dtype, quantization=None, low=None, high=None):
+        low, high = self.bounds(dtype, quantization, low, high, spread=3)
         return self.builder.constant(self.values(shape, dtype, low, high), dtype, quantization)
 
     def operator(self, kind, *inputs, **options):

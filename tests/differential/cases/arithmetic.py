@@ -23,6 +23,7 @@ def without_zeros(draw, shape, dtype, zero_point=0, **bounds):
 @case("ADD SUB MUL", "float32", "int32", "int64", *QUANTIZED)
 @case("ADD MUL", "float16")
 def arithmetic(draw, kind, dtype):
+    draw.aim_at_ties()
     a, b = operands(draw, dtype, draw.quantization(dtype), draw.quantization(dtype))
     result = draw.quantization(dtype, 1, 200 if kind == "MUL" else 60)
     return draw.operator(kind, a, b, quantization=result, fused_activation_function=draw.activation())
@@ -53,6 +54,7 @@ def unquantized(draw, kind, variant):
 
 @case("DIV", "float32", "int32", *QUANTIZED)
 def div(draw, kind, dtype):
+    draw.aim_at_ties()
     (shape_a, shape_b), second = draw.broadcast_shapes(), draw.quantization(dtype)
     a = draw.input(shape_a, dtype, draw.quantization(dtype))
     b = draw.given(without_zeros(draw, shape_b, dtype, second.zero_point if second else 0), second)
@@ -62,12 +64,14 @@ def div(draw, kind, dtype):
 
 @case("SQUARED_DIFFERENCE", "float32", "int32", "int8", "int16")
 def squared_difference(draw, kind, dtype):
+    draw.aim_at_ties()
     a, b = operands(draw, dtype, draw.quantization(dtype, 1, 10), draw.quantization(dtype, 1, 10))
     return draw.operator(kind, a, b, quantization=draw.quantization(dtype, 2, 200))
 
 
 @case("ADD_N", "float32", "int32", "int8")
 def add_n(draw, kind, dtype):
+    draw.aim_at_ties()
     shape, quantization = draw.shape(0), draw.quantization(dtype)
     terms = [draw.input(shape, dtype, quantization) for _ in range(draw.integer(2, 5))]
     return draw.operator(kind, *terms, quantization=draw.quantization(dtype, 2, 100))
@@ -124,6 +128,7 @@ def comparison(draw, kind, dtype):
 
 @case("PRELU", "float32", *QUANTIZED)
 def prelu(draw, kind, dtype):
+    draw.aim_at_ties()
     shape = draw.shape()
     slopes_shape = tuple(draw.choice(size, 1) for size in shape[draw.integer(0, len(shape) - 1) :])
     slopes_type = "int8" if dtype == "int16" else dtype

@@ -81,14 +81,15 @@ def svdf(draw, kind, variant):
         return draw.operator(kind, x, *weights, bias, state, **options)
 
     state_type = "int8" if variant == "int8-state" else "int16"
+    draw.aim_at_ties()
     if state_type == "int8":
         draw.distrust("litert", "it reads an int8 state as int16")
     x = draw.input((batch, features), "int8", draw.quantization("int8", 1, 4))
-    feature_weights = draw.constant((filters, features), "int8", Quantization(draw.log_uniform(0.002, 0.01)))
-    most = min(np.iinfo(state_type).max, 4000)
-    time_weights = draw.constant(
-        (filters, memory), state_type, Quantization(draw.log_uniform(0.2, 1) / most), -most, most
-    )
+    feature_scale = draw.tie_scale() if draw.on_ties else draw.log_uniform(0.002, 0.01)
+    feature_weights = draw.constant((filters, features), "int8", Quantization(feature_scale))
+    most = 3 if draw.on_ties else min(np.iinfo(state_type).max, 4000)
+    time_scale = draw.tie_scale() if draw.on_ties else draw.log_uniform(0.2, 1) / most
+    time_weights = draw.constant((filters, memory), state_type, Quantization(time_scale), -most, most)
     state = draw.builder.variable("state", (batch, filters * memory), state_type, draw.quantization(state_type, 4, 30))
     sums = Quantization(state.quantization.scale * time_weights.quantization.scale)
     bias = draw.constant((units,), "int32", sums, -most * most, most * most) if draw.integer(0, 3) else None

@@ -17,6 +17,7 @@ def some_axes(draw, rank):
 @case("MEAN SUM REDUCE_MAX REDUCE_MIN", "float32", "int32", "int64", *QUANTIZED)
 @case("REDUCE_ANY REDUCE_ALL REDUCE_MAX REDUCE_MIN REDUCE_PROD SUM", "bool")
 def reduction(draw, kind, dtype):
+    draw.aim_at_ties()
     shape, source = draw.shape(1, 5), draw.quantization(dtype)
     axes = [1, 2] if len(shape) == 4 and draw.flag() else some_axes(draw, len(shape))
     result = draw.choice(source, draw.quantization(dtype, 1, 100)) if kind in ("MEAN", "SUM") else None
@@ -26,6 +27,7 @@ def reduction(draw, kind, dtype):
 
 @case("REDUCE_PROD", "float32", "int32", "int64", "int8", "int16")
 def reduce_prod(draw, kind, dtype):
+    draw.aim_at_ties()
     shape, source = draw.shape(1, 3, largest=3), draw.quantization(dtype, 1, 4)
     axes = some_axes(draw, len(shape))
     result = source and Quantization(draw.quantization(dtype, 1, 8).scale, source.zero_point)
@@ -46,6 +48,7 @@ def position(draw, kind, dtype):
 
 @case("CUMSUM", "float32", "int8", "int32", "int64")
 def cumsum(draw, kind, dtype):
+    draw.aim_at_ties()
     shape = draw.shape()
     x, axis = draw.input(shape, dtype, draw.quantization(dtype)), draw.integer(-len(shape), len(shape) - 1)
     result = draw.quantization(dtype, 2, 100)

@@ -40,6 +40,8 @@ def plain_abs(draw, kind, _):
 @case("RELU_N1_TO_1 RELU_0_TO_1 HARD_SWISH", "int8", "uint8")
 @case("ELU", "int8")
 def rescaling(draw, kind, dtype):
+    if kind not in ("EXP", "LOG"):
+        draw.aim_at_ties()
     source = draw.quantization(dtype)
     result = draw.choice(source, draw.quantization(dtype), draw.quantization(dtype))
     return draw.operator(kind, operand(draw, dtype, source), quantization=result)
@@ -53,6 +55,7 @@ def root(draw, kind, dtype):
 
 @case("LEAKY_RELU", "float32", *QUANTIZED)
 def leaky_relu(draw, kind, dtype):
+    draw.aim_at_ties()
     alpha = draw.log_uniform(0.01, 2) * draw.choice(1, 1, 1, -1, 0)
     x = operand(draw, dtype, draw.quantization(dtype))
     return draw.operator(kind, x, quantization=draw.quantization(dtype), alpha=alpha)
@@ -120,6 +123,7 @@ def quantize(draw, kind, dtype):
 @case("QUANTIZE", "int8-int8", "int8-uint8", "int8-int16", "int8-int32", "uint8-int8", "uint8-uint8", "uint8-int16")
 @case("QUANTIZE", "int16-int8", "int16-int16", "int16-int32", "int32-int8", "int32-int16")
 def requantize(draw, kind, variant):
+    draw.aim_at_ties()
     dtypes = variant.split("-")
     source, result = (draw.quantization(dtype) or Quantization(draw.log_uniform(1e-4, 1e-2)) for dtype in dtypes)
     return draw.operator(kind, operand(draw, dtypes[0], source), dtype=dtypes[1], quantization=result)

@@ -14,6 +14,8 @@ FLOAT = ("float32 float32", "float32 int8")
 def layer(draw, variant, x_shape, weights_shape, axis=0, *, per_channel=None, biased=None):
     """The input, the weights, the bias, and the keywords that spread the result over its type."""
     x_type, weights_type, *bias_type = variant.split()
+    if x_type != "float32":
+        draw.aim_at_ties()
     channels = weights_shape[axis]
     biased = draw.integer(0, 3) if biased is None else biased
     x = draw.input(x_shape, x_type, draw.quantization(x_type))
@@ -23,9 +25,10 @@ def layer(draw, variant, x_shape, weights_shape, axis=0, *, per_channel=None, bi
     else:
         per_channel = (weights_type != "uint8" and draw.flag()) if per_channel is None else per_channel
         high = DType.of(weights_type).bounds[1]
-        scales = [draw.log_uniform(0.5, 2) / high for _ in range(channels if per_channel else 1)]
+        count = channels if per_channel else 1
+        scales = [draw.tie_scale() / 2 if draw.on_ties else draw.log_uniform(0.5, 2) / high for _ in range(count)]
         weights_quantization = Quantization(scales, draw.integer(90, 160) if weights_type == "uint8" else 0, axis)
-    low = -127 if weights_type == "int8" else None
+    low = -127 if weights_type == "int8" and not draw.on_ties else None
     weights = draw.constant(weights_shape, weights_type, weights_quantization, low=low)
     if x_type == "float32":
         draw.atol = 1e-4
@@ -33,8 +36,8 @@ def layer(draw, variant, x_shape, weights_shape, axis=0, *, per_channel=None, bi
     span = x.quantization.scale * 2**x.dtype.bits * (prod(weights_shape) / channels) ** 0.5
     options["quantization"] = draw.quantization(x_type, span / 4, 4 * span)
     bias_quantization = Quantization(np.float32(x.quantization.scale) * weights_quantization.scales)
-    reach = 2**x.dtype.bits * 32
-    bias = draw.constant((channels,), (*bias_type, "int32")[0], bias_quantization, -reach, reach)
+    bound = 20 if draw.on_ties else 2**x.dtype.bits * 32
+    bias = draw.constant((channels,), (*bias_type, "int32")[0], bias_quantization, -bound, bound)
     return x, weights, bias if biased else None, options
 
 
@@ -126,6 +129,8 @@ def fully_connected(draw, kind, variant):
 @case("BATCH_MATMUL", *FLOAT, "int8 int8", "int16 int16", "int16 int8", "int8 int8 int32")
 def batch_matmul(draw, kind, variant):
     a_type, b_type, *result_type = variant.split()
+    if a_type != "float32":
+        draw.aim_at_ties()
     rows, depth, columns = draw.integer(1, 5), draw.choice(1, 3, 40), draw.integer(1, 5)
     options = {"adjoint_lhs": draw.flag(), "adjoint_rhs": draw.flag(), "asymmetric_quantize_inputs": draw.flag()}
     a_batch, b_batch = draw.broadcast_shapes(most_rank=3)
