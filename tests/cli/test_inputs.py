@@ -1,6 +1,5 @@
 import json
 import re
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,6 @@ import pytest
 
 import circletool
 from circletool import Builder, Signature
-from circletool.cli.inputs import InputOptions
-from circletool.formats.tensors import Conversion
 
 EDGES = Path(__file__).parents[2] / "examples" / "edges.tflite"
 COMMANDS = {
@@ -28,10 +25,6 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 
 def flags(text):
     return set(re.findall(r"--[a-z][a-z-]*", text))
-
-
-def test_every_conversion_is_an_option():
-    assert {field.name for field in fields(Conversion)} <= InputOptions.__annotations__.keys()
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -38,7 +38,7 @@ def test_one_unreadable_file_does_not_stop_the_rest(cli, model, tmp_path):
     assert (finished.status, finished.out.splitlines()[-1]) == (1, "2 passed, 2 failed, 1 skipped")
     suite = ElementTree.parse("report.xml").find("testsuite")
     assert [suite.get(count) for count in ("tests", "failures", "skipped")] == ["5", "2", "1"]
-    assert "the file is cut short" in suite.find("testcase[@name='Cut\\x1b']/failure").get("message")
+    assert "the file is truncated" in suite.find("testcase[@name='Cut\\x1b']/failure").get("message")
 
 
 def test_the_report_does_not_replace_a_test(cli, model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated
 
@@ -20,8 +20,8 @@ from circletool.testing.data_files import read_or_draw_inputs
 
 
 @dataclass(frozen=True)
-class InputOptions(Conversion):
-    """Which graph to run, where its inputs come from, and how to read them. Readers take it as their `Conversion`."""
+class InputOptions:
+    """Which graph to run, where its inputs come from, and how to read them."""
 
     sources: Annotated[
         list[str] | None,
@@ -47,6 +47,10 @@ class InputOptions(Conversion):
     signature: Annotated[str | None, typer.Option(metavar="NAME", help="The signature to run.")] = None
     subgraph: Annotated[str | None, typer.Option(metavar="N", help="The subgraph to run, by index or name.")] = None
 
+    @property
+    def conversion(self) -> Conversion:
+        return Conversion(**{field.name: getattr(self, field.name) for field in fields(Conversion)})
+
     def interpreter(self, model: Path, array: str | None, numerics: str) -> Interpreter:
         runtime, loaded = numerics_named(numerics), load(model, array=array)
         with located(model):
@@ -54,13 +58,13 @@ class InputOptions(Conversion):
 
     def arrays(self, interpreter: Interpreter) -> list[Array]:
         """One sample, in the interpreter's order."""
-        return read_or_draw_inputs(interpreter, self.sources or (), self.seed, self)
+        return read_or_draw_inputs(interpreter, self.sources or (), self.seed, self.conversion)
 
     def samples(self, interpreter: Interpreter) -> AbstractContextManager[Samples]:
         """A data set."""
         if self.seed is not None:
             raise InputError("a data set comes from -i, and does not go with --seed, which draws one sample")
-        return open_samples(self.sources or (), interpreter.input_names, interpreter.inputs, self)
+        return open_samples(self.sources or (), interpreter.input_names, interpreter.inputs, self.conversion)
 
     def files(self, interpreter: Interpreter) -> Iterator[Path]:
         """Every file that reading the inputs may open."""

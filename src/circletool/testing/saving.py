@@ -4,7 +4,7 @@ import re
 from functools import cache, partial
 from pathlib import Path
 
-from circletool.errors import InputError, located
+from circletool.errors import InputError, advising, located
 from circletool.formats.c_source import identifier
 from circletool.formats.files import read_bytes, replacing
 from circletool.formats.tensors import Destination, read_inputs, read_tensor, write_npz
@@ -84,6 +84,7 @@ def saved_formats(model: Path) -> list[str]:
     return [format for format, marks in endings.items() if any(is_file(f"{model}{mark}") for mark in marks)]
 
 
+@advising(())
 def read_saved(path: Path, format: str) -> Contents:
     model = cache(partial(load, path))
     if format == "npz" and not is_file(f"{path}{_EXPECTED}"):

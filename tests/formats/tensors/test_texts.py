@@ -97,7 +97,7 @@ def test_the_content_decides_among_texts(read, name):
         ("1,2,3,4,5", GRID, "5 values, but 'x' float32.1,2,3. takes 6"),
         ("1,2,3,4,5,1e39", GRID, "too large"),
         ("{0x00, 0x00, 0x80, 0x3f}", FREE_LIST, "add --bytes"),
-        ("float x[6] = {1, 2, 3", GRID, "cut short"),
+        ("float x[6] = {1, 2, 3", GRID, "truncated"),
         ("float x[7] = {1, 2, 3, 4, 5, 6};", GRID, "its declaration says 7"),
         ("float a[] = {1}; float b[] = {2};", GRID, "2 arrays"),
         ("a = {1, 2, 3}\nb = {4, 5, 6}", GRID, "several lists"),

@@ -78,7 +78,9 @@ def command(
     describe = partial(_describe, interpreter, top, names)
     if inputs.batch:
         with inputs.samples(interpreter) as samples:
-            results = _run_batch(model, interpreter, samples, destinations, prints=bool(as_json or top or everything))
+            results = _sample_results(
+                model, interpreter, samples, destinations, prints=bool(as_json or top or everything)
+            )
             print_samples(((name, describe(outputs)) for name, outputs in results), as_json, everything)
         return
     arrays = inputs.arrays(interpreter)
@@ -109,7 +111,7 @@ def _run_once(model: Path, interpreter: Interpreter, arrays: list[Array], trace:
     return [layers[indices[tensor]] for tensor in interpreter.outputs]
 
 
-def _run_batch(
+def _sample_results(
     model: Path, interpreter: Interpreter, samples: Samples, destinations: list[Destination], prints: bool
 ) -> Iterator[tuple[int | str, list[Array]]]:
     """Yield each sample's name and outputs, if they are to be printed. Output files are written at the end."""

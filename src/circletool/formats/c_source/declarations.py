@@ -94,7 +94,7 @@ def _pieces(text: str) -> Iterator[tuple[tuple[str, ...], str, int, str | None]]
             )
         if brace[0] == "{" and (declared := _declared(code)):
             if (end := _closing_brace(text, position)) is None:
-                raise InputError(f"line {line}: {declared[0]} has no closing brace; the file is cut short")
+                raise InputError(f"line {line}: {declared[0]} has no closing brace; the file is truncated")
             yield blocks[-1], code, line, text[position:end]
             line += text.count("\n", position, end)
             position = end + 1

@@ -37,8 +37,8 @@ def identifier(text: str) -> str:
 def initializer(values: bytes | Array) -> str:
     """A braced list from which a compiler makes the same values. Infinity and NaN need <cmath>."""
     if isinstance(values, bytes):
-        cells, per_row = _HEX[np.frombuffer(values, np.uint8)].tobytes().decode(), _BYTES_PER_LINE * _HEX.itemsize
-        rows = [f" {cells[start : start + per_row]}\n" for start in range(0, len(cells), per_row)]
+        text, per_row = _HEX[np.frombuffer(values, np.uint8)].tobytes().decode(), _BYTES_PER_LINE * _HEX.itemsize
+        rows = [f" {text[start : start + per_row]}\n" for start in range(0, len(text), per_row)]
     else:
         words = _literals(values.reshape(-1))
         per_row = (_WIDTH - 1) // (max(map(len, words), default=0) + 2)
