@@ -83,6 +83,17 @@ def div(setting, kind, dtype):
     return one_run(kind, a, second_factor(setting, (48,), dtype), **setting.fused(dtype))
 
 
+@case("DIV", "int8,exact", "uint8,exact", "int16,exact", settings=("eighths", "halves"))
+def div_exactly(setting, kind, variant):
+    """The fixed-point reciprocal of most divisors is a little off, which moves a quotient off its tie. Not of these."""
+    dtype, divisors = variant.removesuffix(",exact"), np.resize([11, -15, -11, 15], 48)
+    a, b = setting.factor((48,), dtype), second_factor(setting, (48,), dtype)
+    a.quantization = Quantization(setting.input_scale * setting.second_scale, a.quantization.zero_point)
+    a.array[:] = divisors * pattern((48,), 1, 7) + a.quantization.zero_point
+    b.array[:] = divisors + b.quantization.zero_point
+    return one_run(kind, a, b, **setting.fused(dtype))
+
+
 @case("PRELU", *QUANTIZED)
 def prelu(setting, kind, dtype):
     alpha = second_factor(setting, (4,), "int8" if dtype == "int16" else dtype)
