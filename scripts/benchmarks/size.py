@@ -28,6 +28,7 @@ def size(example: Path, seconds: float) -> None:
     print("| Measure | Result |\n|---|--:|")
     _start_up(example, seconds)
     _operator_count(seconds)
+    _edit_count(seconds)
     _live_memory()
     with tempfile.TemporaryDirectory() as scratch:
         _large_files(Path(scratch, "large.tflite"))
@@ -54,15 +55,20 @@ def _operator_count(seconds: float) -> None:
         "load": {name: partial(circletool.load, model.to_bytes()) for name, model in models.items()},
         "prepare": {name: partial(circletool.Interpreter, model) for name, model in models.items()},
         "save": {name: model.to_bytes for name, model in models.items()},
-        "use an `Editor` to replace each of": {name: partial(_edit_each, model) for name, model in models.items()},
-        "use a `GraphIndex` to replace each of": {name: partial(_rewrite_each, m) for name, m in models.items()},
-        "extract each of": {name: partial(_extract_each, model) for name, model in models.items()},
     }
     for stage, contenders in stages.items():
         times = in_turns(contenders, seconds)
         print(
             f"| Time to {stage} 20,000 operators / 2,000 | {times['many'] / times['few']:.1f} ({times['many']:.1f} s) |"
         )
+
+
+def _edit_count(seconds: float) -> None:
+    models = {"few": networks.chain(200, 4), "many": networks.chain(2000, 4)}
+    jobs = {"`Editor.replace`": _edit_each, "`GraphIndex` rewrite": _rewrite_each, "`Extractor` cut": _extract_each}
+    for name, job in jobs.items():
+        few, many = in_turns({key: partial(job, model) for key, model in models.items()}, seconds).values()
+        print(f"| {name} of each of 2,000 operators / 200 | {many / few:.1f} ({many:.2f} s) |")
 
 
 def _edit_each(model: circletool.Model) -> None:

@@ -85,7 +85,7 @@ class DType(StrEnum):
 
     @property
     def bounds(self) -> tuple[int, int]:
-        """The least and the greatest value of an integer type."""
+        """The minimum and the maximum of an integer type."""
         return (0, 2**self.bits - 1) if self.startswith("uint") else (-(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1)
 
 

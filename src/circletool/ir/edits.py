@@ -1,7 +1,7 @@
 """A graph's use index, and the edits that keep it, the graph's outputs and the signatures up to date.
 
-No edit visits operators that it does not affect, so a pass that edits each operator once is linear in the graph. The
-graph's own lists are current after every edit, at the price of a bisection and a memmove in the list of operators.
+No edit visits operators that it does not affect. The graph's own lists are current after every edit, so that inference
+can run between edits. The price is a bisection and a memmove in the list of operators for each insertion or erasure.
 """
 
 from bisect import bisect_left
@@ -221,7 +221,7 @@ class GraphIndex:
 
     def _insert_at(self, position: int, operator: Operator) -> None:
         operators, labels = self.graph.operators, self._labels
-        operators.insert(position, operator)
+        operators[position:position] = [operator]  # A memmove, which list.insert is not.
         self._link(operator, set.add)
         self.undo.on_failure(self.erase, operator)
         # Order maintenance: double a window of operators until its labels are sparse, then spread them evenly.

@@ -13,7 +13,7 @@ Sparsity: TypeAlias = dict[str, Any]
 
 
 def stored_positions(sparsity: Sparsity, shape: Shape) -> Array:
-    """For each stored value in turn, its index in the flattened dense tensor."""
+    """The index of each stored value in the flattened dense tensor."""
     order = [int(axis) for axis in sparsity.get("traversal_order", ())]
     blocked_axes = [int(axis) for axis in sparsity.get("block_map", ())]
     levels = sparsity.get("dim_metadata", [])

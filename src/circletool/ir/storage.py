@@ -15,7 +15,7 @@ _NO_LAYOUT = (DType.MXFP4, DType.MXINT8, DType.VARIANT, DType.UNKNOWN)
 
 
 def stored_size(dtype: DType, shape: Shape) -> int | None:
-    """The bytes that such a tensor takes in a file, or None if its type and shape do not say."""
+    """The bytes that such a tensor takes in a file, or None if its type and shape do not determine that."""
     if dtype in _NO_LAYOUT or dtype is DType.STRING:
         return None
     if dtype in _GGML:
@@ -25,7 +25,7 @@ def stored_size(dtype: DType, shape: Shape) -> int | None:
 
 
 def unpack(data: Array, dtype: DType, shape: Shape) -> Array:
-    """The values in `data`, which must not be changed: where it can, this is a view."""
+    """Decode `data`. The result must not be changed, because it is a view where possible."""
     if dtype is DType.STRING:
         return _unpack_strings(data, shape)
     size = stored_size(dtype, shape)
@@ -38,8 +38,8 @@ def unpack(data: Array, dtype: DType, shape: Shape) -> Array:
         values = _unpack_ggml(data, dtype)
     elif dtype.bits < 8:
         # Shifting a field to the top of its byte and back extends the sign.
-        lifts = np.arange(8 - dtype.bits, -1, -dtype.bits, dtype=np.uint8)
-        values = (data[:, None] << lifts).view(dtype.numpy) >> (8 - dtype.bits)
+        shifts = np.arange(8 - dtype.bits, -1, -dtype.bits, dtype=np.uint8)
+        values = (data[:, None] << shifts).view(dtype.numpy) >> (8 - dtype.bits)
     elif dtype is DType.INT48:
         values = np.pad(data.reshape(-1, 6), ((0, 0), (2, 0))).view(np.int64) >> 16
     elif dtype is DType.BOOL:
@@ -52,7 +52,7 @@ def unpack(data: Array, dtype: DType, shape: Shape) -> Array:
 def pack(values: Array, dtype: DType) -> Array:
     """The bytes for `values`, which fit `dtype`, in a new array."""
     if dtype in _GGML or dtype in _NO_LAYOUT:
-        raise UnsupportedError(f"values cannot be encoded as {dtype}; give the tensor its bytes instead")
+        raise UnsupportedError(f"values cannot be encoded as {dtype}; set the tensor's data to its bytes instead")
     if dtype is DType.STRING:
         return _pack_strings(values)
     data = np.array(values, dtype.numpy, order="C").reshape(-1).view(np.uint8)
