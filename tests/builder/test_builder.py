@@ -117,7 +117,7 @@ def test_constants_that_do_not_fit_are_refused(values, dtype, message):
         (lambda b, x, n: b.relu(Builder().input("y", (1,))), InputError, "another graph or builder"),
         (lambda b, x, n: b.subgraph(lambda: b.relu(x)), InputError, "pass it to the subgraph"),
         (lambda b, x, n: b.input("x", (1,)), InputError, "already has an input"),
-        (lambda b, x, n: b.input("y", (-2,)), InputError, "free axis"),
+        (lambda b, x, n: b.input("y", (-2,)), InputError, "dynamic dimension"),
         (lambda b, x, n: b.input("y", 3), InputError, "a shape is a sequence"),
         (lambda b, x, n: b.build([x]), InputError, r"unpack it with \*"),
     ],

@@ -39,8 +39,8 @@ def test_one_hot_leaves_an_index_out_of_range_cold():
     [
         ("FILL", [[2, -1], 0], "has a negative size"),
         ("BROADCAST_TO", [counting(2), [3]], r"does not broadcast to \[3\]"),
-        ("RANGE", [0, 5, -1], "steps of -1 do not lead from 0 to 5"),
-        ("RANGE", [0.0, np.inf, 1.0], "do not end"),
+        ("RANGE", [0, 5, -1], "a delta of -1 does not lead from 0 to 5"),
+        ("RANGE", [0.0, np.inf, 1.0], "does not end"),
     ],
 )
 def test_refusals(kind, operands, fault):

@@ -51,7 +51,7 @@ def test_gather_nd(indices, want):
     [
         ("GATHER", [0, -1], {}, r"indices\[1\] is -1, which is out of range for an axis of size 2"),
         ("GATHER_ND", [[1, 2], [0, 3]], {}, r"indices\[1, 1\] is 3, which is out of range for an axis of size 3"),
-        ("REVERSE_SEQUENCE", [3, 4], {"seq_dim": 1}, r"lengths\[1\] is 4, but the sequences have 3 steps"),
+        ("REVERSE_SEQUENCE", [3, 4], {"seq_dim": 1}, r"lengths\[1\] is 4, but the sequences have 3 elements"),
     ],
 )
 def test_an_index_out_of_range_is_named(kind, indices, options, fault):

@@ -146,7 +146,7 @@ def test_integer_lstm_gives_its_runtimes_result_or_else_the_others(arguments, re
 @pytest.mark.parametrize(
     ("arguments", "what"),
     [
-        ({"absent": PEEPHOLES, "intermediates": 12}, "8-bit gate sums"),
+        ({"absent": PEEPHOLES, "intermediates": 12}, "8-bit gate accumulators"),
         ({"absent": NORMS, "intermediates": 0}, "5 intermediate tensors"),
         ({"absent": NORMS, "dtype": "int16"}, "int8 inputs"),
         ({"absent": NORMS, "cell_scale": 0.0004}, "a power of two"),

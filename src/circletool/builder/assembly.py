@@ -7,9 +7,9 @@ from operator import index
 from typing import Any, TypeAlias, TypedDict, cast
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from circletool.builder.constants import Value, Values, as_tensor, is_loose, readings
+from circletool.builder.constants import Value, Values, as_tensor, is_loose, is_numeric, literal, typings
 from circletool.builder.options import complete_options, custom_options, suggestion
 from circletool.builder.results import Result, Results
 from circletool.errors import CircletoolError, InputError, UnsupportedError, located
@@ -19,7 +19,7 @@ from circletool.ops import Definition, Ints
 from circletool.ops.context import Declared, TypeMismatchError
 
 Sizes: TypeAlias = Sequence[int | None]
-"""A shape, with None or -1 for a free axis."""
+"""A shape, with None or -1 for a dynamic dimension."""
 DTypes: TypeAlias = DTypeLike | list[DTypeLike | None] | None
 Quantizations: TypeAlias = Quantization | Sequence[Quantization | None] | None
 Shapes: TypeAlias = Sizes | Sequence[Sizes] | None
@@ -38,13 +38,15 @@ class ResultTypeAndShape(ResultType, total=False):
 
 
 def shape_of(sizes: Sizes) -> Shape:
-    """With -1 for each free axis."""
+    """With -1 for each dynamic dimension."""
     try:
         shape = tuple(-1 if size is None else index(size) for size in sizes)
     except TypeError:
         raise InputError(f"a shape is a sequence of whole numbers, not {sizes!r:.60}") from None
     if not all(-1 <= size < 2**31 for size in shape):
-        raise InputError(f"the sizes in {list(shape)} must be from 0 to 2**31 - 1, or None or -1 for a free axis")
+        raise InputError(
+            f"the sizes in {list(shape)} must be from 0 to 2**31 - 1, or None or -1 for a dynamic dimension"
+        )
     return shape
 
 
@@ -82,31 +84,47 @@ def assemble(request: Request, format: Format, results: Results, checked: bool =
     """The operator, still without outputs, and what they must be."""
     definition = results.definitions.get(request.kind)
     _require_kind(request, format, results.definitions, checked)
-    failures: list[tuple[int, CircletoolError]] = []
+    failures: list[CircletoolError] = []
     fallback = None
     entries = definition.inputs if definition and format != "tosa" else ()
     indices = {position for position, entry in enumerate(entries) if entry.role is Ints}
-    for reading in readings(request.inputs, indices, request.wanted[0].dtype, format):
-        if misfit := next((x for x in reading if isinstance(x, InputError)), None):
-            failures.append((2, misfit))
-            continue
-        operator = _operator(request, format, definition, cast(list[Tensor | None], reading))
+    for inputs in typings(request.inputs, indices, request.wanted[0].dtype, format):
+        operator = _operator(request, format, definition, inputs)
         fallback = fallback or operator
         if definition is None:
             break
         try:
             inferred = results.infer(operator, request.wanted if checked else ())
             return operator, inferred if checked else _overridden(inferred, request.wanted)
-        except (TypeMismatchError, UnsupportedError) as error:
-            guessed = (x for x, given in zip(operator.inputs, request.inputs, strict=True) if is_loose(given))
-            blames_a_guess = any(x and str(x.type) in str(error) for x in guessed)
-            failures.append((1 if not blames_a_guess else 3 if len(failures) == 1 else 4, error))
+        except (TypeMismatchError, UnsupportedError):
+            continue
         except CircletoolError as error:
-            failures.append((0, error))
+            failures.append(error)
     if fallback and not (checked and definition):
         return fallback, results.assume(fallback, request.wanted)
-    # The reading that got furthest tells what to change: best one past the types, last one that blames our own guess.
-    raise min(failures, key=lambda failure: failure[0])[1]
+    if failures:
+        raise failures[0]
+    # No choice of types passed the type checks. The error to report is the one for the declared types.
+    operator = _operator(request, format, definition, _declared_inputs(request, format, definition))
+    return operator, results.infer(operator, request.wanted)
+
+
+def _declared_inputs(request: Request, format: Format, definition: Definition | None) -> list[Tensor | None]:
+    """Python numbers take the type that the definition declares for their input, or else the data's."""
+    entries = definition.inputs_for(len(request.inputs)) if definition else []
+    declared = [definition.literal_type(entry) for entry in entries] if definition else []
+    typed = [None if x is None or is_loose(x) else as_tensor(x) for x in request.inputs]
+    peers = [x.dtype for x, dtype in zip_longest(typed, declared) if x and not dtype]
+    data = next(filter(is_numeric, [*peers, request.wanted[0].dtype]), None)
+    for position, entry in enumerate(entries):
+        if data is DType.INT16 and entry.name == "weights":
+            declared[position] = DType.INT8
+        elif data and data.is_integer and entry.name.endswith("bias"):
+            declared[position] = DType.INT48 if format == "tosa" and data is DType.INT16 else DType.INT32
+    return [
+        literal(cast(ArrayLike, x), dtype, data) if is_loose(x) else tensor
+        for x, tensor, dtype in zip_longest(request.inputs, typed, declared[: len(typed)])
+    ]
 
 
 def spelled_out(definition: Definition | None, inputs: Sequence[Values | None]) -> list[Value | None]:

@@ -71,7 +71,7 @@ class CircleMethods(BaseBuilder[int]):
         position: Value,
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """One token's step of Llama's attention, which writes its key and its value into the caches at `position`."""
+        """One time step of Llama's attention, which writes its key and its value into the caches at `position`."""
         return self._one(
             "ATTENTION",
             x,
@@ -100,7 +100,7 @@ class CircleMethods(BaseBuilder[int]):
         fused_activation_function: Activation = "NONE",
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """The mean of the cells of each window that lie inside the NHWC image."""
+        """The mean of the elements of each window that lie inside the NHWC image."""
         return self._one(
             "AVERAGE_POOL_2D",
             x,
@@ -137,7 +137,7 @@ class CircleMethods(BaseBuilder[int]):
     def batch_to_space_nd(
         self, x: Value, block_shape: Value, crops: Value, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
-        """Deal the batch out to the spatial axes, then crop."""
+        """Move blocks from the batch to the spatial axes, then crop."""
         return self._one("BATCH_TO_SPACE_ND", x, block_shape, crops, **result)
 
     def bidirectional_sequence_lstm(
@@ -329,7 +329,7 @@ class CircleMethods(BaseBuilder[int]):
         self._several("CALL_ONCE", init_subgraph_index=init_subgraph_index, **result)
 
     def cast(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """The stored values in the given `dtype`: floats round toward zero and saturate, and integers wrap."""
+        """Convert to `dtype`, ignoring scales: floats round toward zero and saturate, and integers wrap."""
         return self._one("CAST", x, **result)
 
     def ceil(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
@@ -856,7 +856,7 @@ class CircleMethods(BaseBuilder[int]):
         return self._one("LOCAL_RESPONSE_NORMALIZATION", x, radius=radius, bias=bias, alpha=alpha, beta=beta, **result)
 
     def log(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """The natural logarithm; a quantized result is at its least where there is none."""
+        """The natural logarithm; a quantized result is the lowest value where the logarithm is undefined."""
         return self._one("LOG", x, **result)
 
     def logical_and(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
@@ -913,7 +913,9 @@ class CircleMethods(BaseBuilder[int]):
         asymmetric_quantize_inputs: bool = False,
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """One step of an LSTM. The BASIC kernel takes only x, the hidden state, weights, a bias and the cell state."""
+        """One time step of an LSTM. The BASIC kernel takes only x, the hidden state, weights, a bias and the cell
+        state.
+        """
         return self._one(
             "LSTM",
             x,
@@ -949,7 +951,7 @@ class CircleMethods(BaseBuilder[int]):
         )
 
     def matrix_diag(self, diagonal: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """Square matrices of stored zeros, with the last axis of `diagonal` on their diagonals."""
+        """Square matrices of zeros (not zero points), with the last axis of `diagonal` on their diagonals."""
         return self._one("MATRIX_DIAG", diagonal, **result)
 
     def matrix_set_diag(self, x: Value, diagonal: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
@@ -1022,7 +1024,7 @@ class CircleMethods(BaseBuilder[int]):
         return self._one("MULTINOMIAL", logits, num_samples, seed=seed, seed2=seed2, **result)
 
     def neg(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """-x; integers are negated as they are stored."""
+        """-x; quantized values are negated without regard to their zero point."""
         return self._one("NEG", x, **result)
 
     def non_max_suppression_v4(
@@ -1164,15 +1166,15 @@ class CircleMethods(BaseBuilder[int]):
         return self._one("RELU", x, **result)
 
     def relu6(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """x held between 0 and 6."""
+        """x clamped between 0 and 6."""
         return self._one("RELU6", x, **result)
 
     def relu_0_to_1(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """x held between 0 and 1."""
+        """x clamped between 0 and 1."""
         return self._one("RELU_0_TO_1", x, **result)
 
     def relu_n1_to_1(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """x held between -1 and 1."""
+        """x clamped between -1 and 1."""
         return self._one("RELU_N1_TO_1", x, **result)
 
     def reshape(
@@ -1223,7 +1225,7 @@ class CircleMethods(BaseBuilder[int]):
     def reverse_sequence(
         self, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int = 0, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
-        """For each index i of `batch_dim`, reverse the first lengths[i] steps along `seq_dim`."""
+        """For each index i of `batch_dim`, reverse the first lengths[i] elements along `seq_dim`."""
         return self._one("REVERSE_SEQUENCE", x, lengths, seq_dim=seq_dim, batch_dim=batch_dim, **result)
 
     def reverse_v2(self, x: Value, axes: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
@@ -1237,7 +1239,7 @@ class CircleMethods(BaseBuilder[int]):
         return self._one("RFFT2D", x, fft_length, **result)
 
     def right_shift(self, x: Value, count: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """x >> count, with the count held between 0 and one less than the type's width."""
+        """x >> count, with the count clamped between 0 and one less than the type's width."""
         return self._one("RIGHT_SHIFT", x, count, **result)
 
     def rms_norm(
@@ -1258,7 +1260,7 @@ class CircleMethods(BaseBuilder[int]):
         asymmetric_quantize_inputs: bool = False,
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """One step of a plain recurrent layer."""
+        """One time step of a plain recurrent layer."""
         return self._one(
             "RNN",
             x,
@@ -1355,7 +1357,7 @@ class CircleMethods(BaseBuilder[int]):
         result_shape: Shapes = None,
         **result: Unpack[ResultType],
     ) -> Tensor:
-        """A tensor of `default_value`, but for `values` at `indices`; of two for one place, the later stays."""
+        """A tensor of `default_value`, with `values` at `indices`; for a repeated index the last value counts."""
         return self._one("SPARSE_TO_DENSE", indices, shape, values, default_value, shape=result_shape, **result)
 
     def split(self, axis: Value, x: Value, *, num_splits: int, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
@@ -1385,7 +1387,7 @@ class CircleMethods(BaseBuilder[int]):
     def stablehlo_composite(
         self, *inputs: Values, decomposition_subgraph_index: int, name: str = "", **result: Unpack[ResultTypeAndShape]
     ) -> list[Tensor]:
-        """Run the subgraph that spells out the operation called `name`."""
+        """Run the subgraph that implements the operation called `name`."""
         return self._several(
             "STABLEHLO_COMPOSITE",
             *inputs,
@@ -1666,5 +1668,5 @@ class CircleMethods(BaseBuilder[int]):
         )
 
     def zeros_like(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
-        """Stored zeros in the shape of x, whatever its zero point."""
+        """Zeros in the shape of x; a quantized result holds 0, not its zero point."""
         return self._one("ZEROS_LIKE", x, **result)

@@ -16,7 +16,7 @@ Value: TypeAlias = Tensor | ArrayLike
 Values: TypeAlias = Value | Sequence[Value]
 """For an operator with any number of inputs: one of them, or a list of all."""
 
-_MOST_READINGS = 256
+_MAX_TYPINGS = 256
 
 
 def constant(name: str, values: ArrayLike, dtype: DType | None, quantization: Quantization | None = None) -> Tensor:
@@ -36,10 +36,21 @@ def as_tensor(value: Value) -> Tensor:
     return constant("", value, _plain_type(_array(value)) if is_loose(value) else None)
 
 
-def readings(
+def literal(values: ArrayLike, declared: DType | None, data: DType | None) -> Tensor:
+    """Integers take the `declared` type, or without one any numbers take that of the `data`. The rest keep theirs."""
+    array = _array(values)
+    dtype, kinds = (declared, "iu") if declared else (data, "iufc")
+    return constant("", values, dtype if dtype and array.dtype.kind in kinds else _plain_type(array))
+
+
+def is_numeric(dtype: DType | None) -> bool:
+    return dtype is not None and (dtype.is_integer or dtype.numpy.kind in "fcV")
+
+
+def typings(
     values: Sequence[Value | None], indices: Container[int], result: DType | None, format: Format
-) -> Iterator[list[Tensor | InputError | None]]:
-    """The ways to give each value a type, likeliest first. An error stands where a value does not fit.
+) -> Iterator[list[Tensor | None]]:
+    """The ways to give each value a type, likeliest first. A type that cannot hold its value is left out.
 
     `indices` are the positions of shapes and axes, which never take the type of the data.
     """
@@ -47,16 +58,18 @@ def readings(
     peers = [*(tensor.dtype for tensor in fixed if tensor), *([result] if result else [])]
     rarer = [DType.SHAPE, DType.INT8, DType.INT48] if format == "tosa" else [DType.INT64]
     last = [*rarer, DType.FLOAT32]
-    choices: list[Sequence[Tensor | InputError | None]] = [
+    choices: list[Sequence[Tensor | None]] = [
         _candidates(cast(ArrayLike, value), *(([], [DType.INT64]) if position in indices else (peers, last)))
         if is_loose(value)
         else [tensor]
         for position, (value, tensor) in enumerate(zip(values, fixed, strict=True))
     ]
+    if not all(choices):
+        return
     yield [options[0] for options in choices]
     if any(options[1:] for options in choices):
         yield [options[: 1 if position in indices else 2][-1] for position, options in enumerate(choices)]
-        yield from map(list, islice(product(*choices), 1, _MOST_READINGS))
+        yield from map(list, islice(product(*choices), 1, _MAX_TYPINGS))
 
 
 def is_loose(value: Value | None) -> bool:
@@ -66,17 +79,12 @@ def is_loose(value: Value | None) -> bool:
     return not (value is None or isinstance(value, Tensor))
 
 
-def _candidates(values: ArrayLike, peers: Sequence[DType], last: Sequence[DType]) -> list[Tensor | InputError]:
+def _candidates(values: ArrayLike, peers: Sequence[DType], last: Sequence[DType]) -> list[Tensor]:
     array = _array(values)
-    numbers = [dtype for dtype in peers if dtype.is_integer or dtype.numpy.kind in "fcV"]
+    numbers = list(filter(is_numeric, peers))
     others = {"i": [*numbers, *last], "u": numbers, "f": numbers, "c": numbers}.get(array.dtype.kind, [])
-    found: list[Tensor | InputError] = []
-    for dtype in dict.fromkeys([_plain_type(array), *others, *([] if array.size else [DType.INT32, *last])]):
-        if not (fault := _misfit(array, dtype)):
-            found.append(Tensor.constant("", array, dtype))
-        elif dtype in peers or not found:
-            found.append(InputError(fault))
-    return found
+    dtypes = dict.fromkeys([_plain_type(array), *others, *([] if array.size else [DType.INT32, *last])])
+    return [Tensor.constant("", array, dtype) for dtype in dtypes if not _misfit(array, dtype)]
 
 
 def _array(values: ArrayLike) -> Array:

@@ -93,8 +93,8 @@ def _derived(
     kind: str, format: Format, inputs: Sequence[Tensor | None], options: Mapping[str, Any], dtype: DType | None
 ) -> dict[str, Any]:
     if format == "tosa":
-        sums = "acc_type" in load_schema(format).fields(load_schema(format).option_tables.get(kind, ""))
-        return {"acc_type": usual_accumulator(kind, inputs[0].dtype)} if sums and inputs and inputs[0] else {}
+        accumulates = "acc_type" in load_schema(format).fields(load_schema(format).option_tables.get(kind, ""))
+        return {"acc_type": usual_accumulator(kind, inputs[0].dtype)} if accumulates and inputs and inputs[0] else {}
     found = {RESULT_TYPE_OPTIONS[kind]: dtype} if kind in RESULT_TYPE_OPTIONS else {}
     for name, rule in DERIVED.get(kind, {}).items():
         try:

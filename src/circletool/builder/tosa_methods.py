@@ -414,9 +414,7 @@ class TosaMethods(BaseBuilder[str]):
         mode: Literal["NEAREST", "BILINEAR"] = "NEAREST",
         **result: Unpack[ResultTypeAndShape],
     ) -> Tensor:
-        """Resample NHWC by scale [y_n, y_d, x_n, x_d]; integer BILINEAR gives sums that are y_n * x_n times too
-        large.
-        """
+        """Resample NHWC by scale [y_n, y_d, x_n, x_d]; integer BILINEAR results are y_n * x_n times too large."""
         return self._one("RESIZE", x, scale, offset, border, mode=mode, **result)
 
     def reverse(self, x: Value, *, axis: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:

@@ -28,7 +28,7 @@ class Subgraph(Protocol):
     def outputs(self) -> Sequence[TensorType]: ...
     def __call__(self, *arrays: Array) -> list[Array]: ...
     def result_shapes(self, shapes: tuple[Shape, ...]) -> list[Shape | None]:
-        """For arguments of these shapes, with None for a result whose shape only a run tells."""
+        """For arguments of these shapes, with None for a result whose shape depends on the data."""
 
 
 class Host(Protocol):
@@ -42,7 +42,7 @@ class Host(Protocol):
 
     def subgraph(self, key: int | str) -> Subgraph: ...
     def count_iteration(self) -> None:
-        """Call this on each turn of a loop; it raises once the run is past its limit."""
+        """Call this on each iteration of a loop; it raises once the run is past its limit."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,7 +81,7 @@ def callee(op: Op, key: int | str, arguments: Sequence[Operand]) -> Subgraph:
 
 
 def _calling(declared: Sequence[TensorType], shapes: Sequence[Shape | None], run: Kernel) -> Prepared:
-    """A shape is None where only a run brings it."""
+    """A shape is None where it depends on the data."""
     results = [
         result.with_shape([1 if size < 0 else size for size in result.shape] if shape is None else shape)
         for result, shape in zip(declared, shapes, strict=True)

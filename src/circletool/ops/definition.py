@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
@@ -17,6 +17,9 @@ from circletool.ops.prepared import Prepared
 F = TypeVar("F", bound=Callable[..., Prepared])
 ResultCount: TypeAlias = Literal["none", "one", "several"]
 Role: TypeAlias = Literal["data", "weights", "bias"]
+Scales: TypeAlias = Literal["float", "free", "same", "fixed"]
+"""An operator's quantization rule. It stays in float32, its result may have any scale, its real inputs and results
+share one scale and zero point, or its result has the quantization that the definition gives by default."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,12 @@ class Definition:
     keeps_type: bool
     results: ResultCount = "one"
     complete_for: frozenset[DType] = frozenset()
+    scales: Scales | Mapping[DType, Scales] = "float"
+    """The quantizer's rule, for all quantized types or for each that has one."""
+    channel_axis: int = 0
+    """The axis along which the weights may have per-channel scales."""
+    literals: Mapping[str, DType] = field(default_factory=dict, hash=False)
+    """The inputs whose type does not follow the data's, with the type that the builder gives Python numbers there."""
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
@@ -64,6 +73,15 @@ class Definition:
             return next((i for i, entry in enumerate(self.inputs) if not issubclass(entry.role, Const)), None)
         name = self.main if role == "data" else role
         return next((i for i, entry in enumerate(self.inputs) if entry.name == name), None)
+
+    def scale_rule(self, dtype: DType) -> Scales:
+        if dtype not in self.types:
+            return "float"
+        return self.scales if isinstance(self.scales, str) else self.scales.get(dtype, "float")
+
+    def literal_type(self, entry: Input) -> DType | None:
+        """The type that Python numbers take as this input, or None if it follows from the data's type."""
+        return self.literals.get(entry.name, DType.INT32 if entry.role is Ints else None)
 
     def inputs_for(self, count: int) -> list[Input]:
         """A parameter for each of `count` inputs, and then those that the file leaves out at the end."""
@@ -145,15 +163,28 @@ class OperatorSet:
         main: str | None = None,
         keeps_type: bool = True,
         results: ResultCount = "one",
+        scales: Scales | Mapping[DType, Scales] = "float",
+        channel_axis: int = 0,
+        literals: Mapping[str, DType] | None = None,
     ) -> Callable[[F], F]:
         """Register a definition. `keeps_type` says that the first result has the main input's element type.
 
-        `results` decides what the builder's method returns: None, a tensor or a list.
+        `results` decides what the builder's method returns: None, a tensor or a list. `Definition` explains the rest.
         """
 
         def register(function: F) -> F:
+            dtypes = tuple(dict.fromkeys(types))
             self._definitions[kind] = Definition(
-                kind, function, tuple(dict.fromkeys(types)), main, keeps_type, results, self.complete_for
+                kind,
+                function,
+                dtypes,
+                main,
+                keeps_type,
+                results,
+                self.complete_for,
+                scales,
+                channel_axis,
+                literals or {},
             )
             return function
 
@@ -164,6 +195,11 @@ class OperatorSet:
         for module in pkgutil.walk_packages(import_module(self._package).__path__, f"{self._package}."):
             import_module(module.name)
         return dict(sorted(self._definitions.items()))
+
+    def definition_in(self, module: str, kind: str) -> Definition:
+        """One definition, without the cost of importing the package's other modules."""
+        import_module(f"{self._package}.{module}")
+        return self._definitions[kind]
 
     def input(self, operator: Operator, role: Role) -> Tensor | None:
         """The operator's input with this role, if it has one. Without a definition, the data is the first input."""

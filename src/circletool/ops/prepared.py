@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from circletool.backends import Kernel
-from circletool.backends.numpy.kernels import make_kernel
 from circletool.backends.numpy.workspace import Workspace
 from circletool.ir import TensorType
 from circletool.primitives import Primitive
@@ -51,5 +50,8 @@ class Prepared:
         """The NumPy kernel. Kernels that never run at the same time can share a workspace."""
         if not isinstance(self.run, Lazy | Primitive):
             return self.run
+        # Imported here, so that commands which only inspect a model start quickly.
+        from circletool.backends.numpy.kernels import make_kernel
+
         with np.errstate(all="ignore"):
             return self.run.make() if isinstance(self.run, Lazy) else make_kernel(self.run, workspace or Workspace())

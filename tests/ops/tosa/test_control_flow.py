@@ -71,7 +71,7 @@ def test_a_free_axis_does_not_hide_a_misdeclared_result(free, declared):
     never = b.subgraph(lambda y: b.constant(False), x)
     model = b.build(*b.while_loop(x, cond_graph=never, body_graph=b.subgraph(b.abs, x)))
     model.main.outputs[0].shape_signature = declared
-    with pytest.raises(InvalidModelError, match=r"has a free axis|is declared"):
+    with pytest.raises(InvalidModelError, match=r"has a dynamic dimension|is declared"):
         reloaded(model).run([[1, 2]])
 
 

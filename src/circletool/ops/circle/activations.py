@@ -45,7 +45,7 @@ _SIGMOID = _Curve(lambda real: 1 / (1 + in_float64(np.exp)(-real)), fixed_functi
 _TANH = _Curve(in_float64(np.tanh), fixed_functions.tanh, 24, True, (-12, -11))
 
 
-@CIRCLE.operator("LOGISTIC", _REALS)
+@CIRCLE.operator("LOGISTIC", _REALS, scales="fixed")
 def logistic(op: Op, x: Operand) -> Prepared:
     """The sigmoid, 1 / (1 + exp(-x))."""
     if x.dtype.is_float:
@@ -54,7 +54,7 @@ def logistic(op: Op, x: Operand) -> Prepared:
     return _saturating(op, x, usual, _SIGMOID)
 
 
-@CIRCLE.operator("TANH", _REALS)
+@CIRCLE.operator("TANH", _REALS, scales="fixed")
 def tanh(op: Op, x: Operand) -> Prepared:
     """The hyperbolic tangent."""
     if x.dtype.is_float:
@@ -62,7 +62,7 @@ def tanh(op: Op, x: Operand) -> Prepared:
     return _saturating(op, x, Quantization(2.0 ** (1 - x.dtype.bits), 128 if x.dtype is DType.UINT8 else 0), _TANH)
 
 
-@CIRCLE.operator("ELU", (*FLOATS, DType.INT8))
+@CIRCLE.operator("ELU", (*FLOATS, DType.INT8), scales="free")
 def elu(op: Op, x: Operand) -> Prepared:
     """x above zero, and exp(x) - 1 below it."""
     if x.dtype.is_float:
@@ -71,7 +71,7 @@ def elu(op: Op, x: Operand) -> Prepared:
     return real_lookup(op, x, lambda real: np.where(real < 0, below(real), real))
 
 
-@CIRCLE.operator("GELU", _REALS)
+@CIRCLE.operator("GELU", _REALS, scales="free")
 def gelu(op: Op, x: Operand, *, approximate: bool = False) -> Prepared:
     """x times the normal distribution function of x, or its approximation through tanh."""
     if x.dtype.is_float:
@@ -80,7 +80,7 @@ def gelu(op: Op, x: Operand, *, approximate: bool = False) -> Prepared:
     return real_lookup(op, x, function)
 
 
-@CIRCLE.operator("HARD_SWISH", (*FLOATS, DType.INT8, DType.UINT8))
+@CIRCLE.operator("HARD_SWISH", (*FLOATS, DType.INT8, DType.UINT8), scales="free")
 def hard_swish(op: Op, x: Operand) -> Prepared:
     """x * relu6(x + 3) / 6."""
     if x.dtype.is_float:
@@ -94,6 +94,7 @@ def hard_swish(op: Op, x: Operand) -> Prepared:
     (to_result, to_gate), (result_exponent, gate_exponent) = narrow_multiplier(multipliers), exponents
 
     def function(centered: Array) -> Array:
+        """reference_ops::HardSwish."""
         fine = centered * 128
         if gate_exponent > 0:
             gate = saturate(2 * high_multiply(saturate(fine << (gate_exponent - 1), 16), to_gate, 16), 16)
@@ -128,6 +129,7 @@ def _saturating(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepa
 
 
 def _fixed_point8(centered: Array, scale: float, curve: _Curve) -> Array:
+    """reference_integer_ops::Logistic and Tanh for int8, with the radius of CalculateInputRadius."""
     multiplier, exponent = quantize_multiplier(scale * 2**27)
     radius = (15 << 27) >> max(int(exponent), 0)
     inside = rounding_shift(curve.fixed(multiply(centered, multiplier, exponent), 4), curve.shift)
@@ -135,6 +137,7 @@ def _fixed_point8(centered: Array, scale: float, curve: _Curve) -> Array:
 
 
 def _sigmoid16(scale: float, curve: _Curve) -> Sigmoid16:
+    """The input multiplier and shift of the int16 reference_integer_ops::Logistic and Tanh."""
     if (power := power_of_two(scale)) is not None and power in curve.powers:
         scale = 2.0**power
     multiplier, shift = min(3 * 4096 * scale, 2**30), 0

@@ -21,7 +21,7 @@ _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
 _Operation = Literal["add", "subtract", "multiply", "divide"]
 
 
-@CIRCLE.operator("ADD", _NUMBERS)
+@CIRCLE.operator("ADD", _NUMBERS, scales="free")
 def add(
     op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation = "NONE", pot_scale_int16: bool = False
 ) -> Prepared:
@@ -33,7 +33,7 @@ def add(
     return _add_or_subtract(op, a, b, "add", fused_activation_function, pot_scale_int16)
 
 
-@CIRCLE.operator("SUB", _NUMBERS)
+@CIRCLE.operator("SUB", _NUMBERS, scales="free")
 def sub(
     op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation = "NONE", pot_scale_int16: bool = False
 ) -> Prepared:
@@ -41,7 +41,7 @@ def sub(
     return _add_or_subtract(op, a, b, "subtract", fused_activation_function, pot_scale_int16)
 
 
-@CIRCLE.operator("MUL", (*_NUMBERS, DType.UINT32, DType.COMPLEX64))
+@CIRCLE.operator("MUL", (*_NUMBERS, DType.UINT32, DType.COMPLEX64), scales="free")
 def mul(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation = "NONE") -> Prepared:
     """a * b."""
     if not _is_quantized(op, a, b):
@@ -50,6 +50,7 @@ def mul(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation
     return _quantized(op, a, b, result, "multiply", op.rescale(scale_a * scale_b, scale), fused_activation_function)
 
 
+# The quantizer leaves it in float32, because a divisor that rounds to zero would end the run.
 @CIRCLE.operator("DIV", _NUMBERS)
 def div(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation = "NONE") -> Prepared:
     """a / b; plain integers round toward zero."""
@@ -63,7 +64,7 @@ def div(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation
     return paired(a, b, result, lambda x, y: clamp((x - np.fmod(x, as_signed_divisor(x, y))) // y))
 
 
-@CIRCLE.operator("SQUARED_DIFFERENCE", (*FLOATS, *QUANTIZED, DType.INT32))
+@CIRCLE.operator("SQUARED_DIFFERENCE", (*FLOATS, *QUANTIZED, DType.INT32), scales="free")
 def squared_difference(op: Op, a: Operand, b: Operand) -> Prepared:
     """(a - b) ** 2."""
     if not _is_quantized(op, a, b):
@@ -91,15 +92,15 @@ def add_n(op: Op, first: Operand, *others: Operand) -> Prepared:
 
 
 def sum_output_stage(op: Op, x: Operand, result: TensorType) -> Callable[[Array], Array]:
-    """From sums of int8 values less their zero point to the result, as TFLite Micro's ADD_N and CUMSUM do."""
+    """The output stage of TFLite Micro's int8 reference_ops::AddN and CumSum, for accumulators without zero points."""
     source, quantized = op.quantization(x), to_quantized(result)
     if source.zero_point:
         op.notes.append("its accumulators start from the quantized value 0, not the zero point, as TFLite Micro's do")
     rescale = _from_common_scale(op, source.scale / 2**19, result)
     unbounded = Rescale(source.scale / op.quantization(result).scale, Rounding.FLOAT)
 
-    def stage(sums: Array) -> Array:
-        acc = sums - source.zero_point
+    def stage(total: Array) -> Array:
+        acc = total - source.zero_point
         # From 4096 on, the runtime's 32 bits overflow.
         return quantized(np.where(np.abs(acc) < 4096, rescale(acc << 19), unbounded(acc)))
 
@@ -169,7 +170,7 @@ def _add_or_subtract(
 
 
 def _common_scale(op: Op, scale_a: float, scale_b: float, left_shift: int) -> tuple[float, tuple[Rescale, Rescale]]:
-    """A scale finer than the operands', and the rescale that takes each of them there after the shift."""
+    """CalculateOpDataAdd: the common scale, and the multiplier that takes each left-shifted operand to it."""
     twice_largest = 2 * max(scale_a, scale_b)
     return twice_largest / 2**left_shift, (op.rescale(scale_a, twice_largest), op.rescale(scale_b, twice_largest))
 

@@ -7,7 +7,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Op, Operand, Prepared, State
-from circletool.ops.circle.common.moving import require_one_element
+from circletool.ops.circle.common.data_movement import require_one_element
 
 _CACHE_BLOCK = 32
 """onert reads its caches in blocks of this many rows, as far as the position after the current one."""
@@ -35,7 +35,7 @@ def rope(
     return Prepared(x.type, run)
 
 
-@CIRCLE.operator("ATTENTION", [DType.FLOAT32])
+@CIRCLE.operator("ATTENTION", [DType.FLOAT32], literals={"position": DType.INT32})
 def attention(
     op: Op,
     x: Operand,
@@ -50,7 +50,7 @@ def attention(
     value_cache: State,
     position: Operand,
 ) -> Prepared:
-    """One token's step of Llama's attention, which writes its key and its value into the caches at `position`."""
+    """One time step of Llama's attention, which writes its key and its value into the caches at `position`."""
     weights = (query_weights, key_weights, value_weights, output_weights)
     for matrix in weights:
         op.support(matrix.dtype is DType.FLOAT32, f"{matrix.name} of type {matrix.dtype}")

@@ -1,4 +1,4 @@
-"""Operators on two operands that never rescale: integers are taken as they are stored."""
+"""Operators on two operands that never rescale: they ignore scales and zero points."""
 
 from typing import Literal
 
@@ -18,13 +18,13 @@ _DIVISIBLE = (DType.FLOAT32, DType.INT8, DType.INT16, *INDICES)
 _BITS = (*QUANTIZED, DType.UINT16, DType.INT32, DType.UINT32)
 
 
-@CIRCLE.operator("MAXIMUM", _ORDERED)
+@CIRCLE.operator("MAXIMUM", _ORDERED, scales="same")
 def maximum(op: Op, a: Operand, b: Operand) -> Prepared:
     """The larger of a and b."""
     return _extreme(op, a, b, "maximum")
 
 
-@CIRCLE.operator("MINIMUM", _ORDERED)
+@CIRCLE.operator("MINIMUM", _ORDERED, scales="same")
 def minimum(op: Op, a: Operand, b: Operand) -> Prepared:
     """The smaller of a and b."""
     return _extreme(op, a, b, "minimum")
@@ -64,7 +64,7 @@ def bitwise_xor(op: Op, a: Operand, b: Operand) -> Prepared:
 
 @CIRCLE.operator("RIGHT_SHIFT", _BITS)
 def right_shift(op: Op, x: Operand, count: Operand) -> Prepared:
-    """x >> count, with the count held between 0 and one less than the type's width."""
+    """x >> count, with the count clamped between 0 and one less than the type's width."""
     most = x.dtype.bits - 1
     return _without_rescaling(op, x, count, lambda values, counts: values >> counts.clip(0, most))
 

@@ -5,14 +5,14 @@ from math import prod
 from circletool.backends.numpy.movement import padded
 from circletool.ir import Array, Shape, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import moved, rearranged
+from circletool.ops.circle.common.data_movement import moved, rearranged
 from circletool.ops.circle.common.types import ANY
 from circletool.ops.circle.padding import margins_of, real_zero
 
 
-@CIRCLE.operator("BATCH_TO_SPACE_ND", ANY)
+@CIRCLE.operator("BATCH_TO_SPACE_ND", ANY, scales="same")
 def batch_to_space_nd(op: Op, x: Operand, block_shape: Ints, crops: Ints) -> Prepared:
-    """Deal the batch out to the spatial axes, then crop."""
+    """Move blocks from the batch to the spatial axes, then crop."""
     op.require_rank(x, 3, 4)
     batch, *space, depth = x.shape
     n = len(space)
@@ -35,7 +35,7 @@ def batch_to_space_nd(op: Op, x: Operand, block_shape: Ints, crops: Ints) -> Pre
     return rearranged(moved(op, x, (images, *kept, depth)), run)
 
 
-@CIRCLE.operator("SPACE_TO_BATCH_ND", ANY)
+@CIRCLE.operator("SPACE_TO_BATCH_ND", ANY, scales="same")
 def space_to_batch_nd(op: Op, x: Operand, block_shape: Ints, paddings: Ints) -> Prepared:
     """Pad the spatial axes with zeros, then make an image of each position within a block."""
     op.require_rank(x, 3, 4)
@@ -58,7 +58,7 @@ def space_to_batch_nd(op: Op, x: Operand, block_shape: Ints, paddings: Ints) -> 
     return rearranged(moved(op, x, shape), run)
 
 
-@CIRCLE.operator("SPACE_TO_DEPTH", ANY)
+@CIRCLE.operator("SPACE_TO_DEPTH", ANY, scales="same")
 def space_to_depth(op: Op, x: Operand, *, block_size: int) -> Prepared:
     """Move each block of pixels into the channels."""
     _check_block_size(op, x, block_size)
@@ -69,7 +69,7 @@ def space_to_depth(op: Op, x: Operand, *, block_size: int) -> Prepared:
     return _exchanged(moved(op, x, shape), (rows, block_size, columns, block_size * depth))
 
 
-@CIRCLE.operator("DEPTH_TO_SPACE", ANY)
+@CIRCLE.operator("DEPTH_TO_SPACE", ANY, scales="same")
 def depth_to_space(op: Op, x: Operand, *, block_size: int) -> Prepared:
     """Spread each pixel's channels over a block of pixels."""
     _check_block_size(op, x, block_size)
@@ -85,7 +85,7 @@ def _check_block_size(op: Op, x: Operand, block_size: int) -> None:
 
 
 def _exchanged(result: TensorType, image: Shape) -> Prepared:
-    """See each image in four axes, and exchange the middle two."""
+    """View each image in four axes, and exchange the middle two."""
 
     def run(data: Array) -> Array:
         return data.reshape(-1, *image).swapaxes(2, 3).reshape(-1, *result.shape[1:])

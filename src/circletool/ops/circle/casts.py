@@ -13,7 +13,7 @@ _PACKED = (DType.INT2, DType.INT4, DType.UINT4)
 
 @CIRCLE.operator("CAST", (*_TARGETS, *_PACKED), keeps_type=False)
 def cast(op: Op, x: Operand) -> Prepared:
-    """The stored values in the given `dtype`: floats round toward zero and saturate, and integers wrap."""
+    """Convert to `dtype`, ignoring scales: floats round toward zero and saturate, and integers wrap."""
     dtype = op.output_dtype()
     op.support(dtype in _TARGETS or (dtype in _PACKED and x.dtype.is_float), f"a cast from {x.dtype} to {dtype}")
     takes_real_part = x.dtype is DType.COMPLEX64 and dtype is not DType.COMPLEX64

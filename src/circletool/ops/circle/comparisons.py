@@ -12,37 +12,37 @@ _ORDERED = (*FLOATS, DType.BFLOAT16, *QUANTIZED, *INDICES)
 _EQUATABLE = (*_ORDERED, DType.BOOL, DType.STRING)
 
 
-@CIRCLE.operator("EQUAL", _EQUATABLE, keeps_type=False)
+@CIRCLE.operator("EQUAL", _EQUATABLE, keeps_type=False, scales="same")
 def equal(op: Op, a: Operand, b: Operand) -> Prepared:
     """a == b."""
     return _compare(op, a, b, np.equal)
 
 
-@CIRCLE.operator("NOT_EQUAL", _EQUATABLE, keeps_type=False)
+@CIRCLE.operator("NOT_EQUAL", _EQUATABLE, keeps_type=False, scales="same")
 def not_equal(op: Op, a: Operand, b: Operand) -> Prepared:
     """a != b."""
     return _compare(op, a, b, np.not_equal)
 
 
-@CIRCLE.operator("LESS", _ORDERED, keeps_type=False)
+@CIRCLE.operator("LESS", _ORDERED, keeps_type=False, scales="same")
 def less(op: Op, a: Operand, b: Operand) -> Prepared:
     """a < b."""
     return _compare(op, a, b, np.less)
 
 
-@CIRCLE.operator("LESS_EQUAL", _ORDERED, keeps_type=False)
+@CIRCLE.operator("LESS_EQUAL", _ORDERED, keeps_type=False, scales="same")
 def less_equal(op: Op, a: Operand, b: Operand) -> Prepared:
     """a <= b."""
     return _compare(op, a, b, np.less_equal)
 
 
-@CIRCLE.operator("GREATER", _ORDERED, keeps_type=False)
+@CIRCLE.operator("GREATER", _ORDERED, keeps_type=False, scales="same")
 def greater(op: Op, a: Operand, b: Operand) -> Prepared:
     """a > b."""
     return _compare(op, a, b, np.greater)
 
 
-@CIRCLE.operator("GREATER_EQUAL", _ORDERED, keeps_type=False)
+@CIRCLE.operator("GREATER_EQUAL", _ORDERED, keeps_type=False, scales="same")
 def greater_equal(op: Op, a: Operand, b: Operand) -> Prepared:
     """a >= b."""
     return _compare(op, a, b, np.greater_equal)
@@ -81,7 +81,7 @@ def _compare(op: Op, a: Operand, b: Operand, relation: np.ufunc) -> Prepared:
         return paired(a, b, result, relation)
     largest = max(first.scale, second.scale)
     op.support(largest < 2.0 ** (22 - a.dtype.bits), f"comparing at a scale as large as {largest:g}")
-    # The runtimes compare real values rounded to 1/256.
+    # ComparisonWithScaling compares real values rounded to 1/256.
     real_a, real_b = op.rescale(first.scale), op.rescale(second.scale)
 
     def formula(x: Array, y: Array) -> Array:

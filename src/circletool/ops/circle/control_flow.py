@@ -21,7 +21,7 @@ def while_(op: Op, *inputs: Operand, cond_subgraph_index: int, body_subgraph_ind
 
 @CIRCLE.operator("STABLEHLO_COMPOSITE", _PASSED, keeps_type=False, results="several")
 def stablehlo_composite(op: Op, *inputs: Operand, decomposition_subgraph_index: int, name: str = "") -> Prepared:
-    """Run the subgraph that spells out the operation called `name`."""
+    """Run the subgraph that implements the operation called `name`."""
     return control.call(op, decomposition_subgraph_index, inputs)
 
 

@@ -8,14 +8,14 @@ import numpy as np
 from circletool.ir import DType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared, Weights
 from circletool.ops.circle.common.fused import Activation
-from circletool.ops.circle.common.sliding import Padding, padded_window
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 from circletool.ops.circle.common.weighted import BiasType, Layer
+from circletool.ops.circle.common.windows import Padding, padded_window
 from circletool.primitives import Conv, Hybrid, TransposeConv, Window
 from circletool.primitives.windows import output_shape
 
 
-@CIRCLE.operator("CONV_2D", (*FLOATS, *QUANTIZED))
+@CIRCLE.operator("CONV_2D", (*FLOATS, *QUANTIZED), scales="free")
 def conv_2d(
     op: Op,
     x: Operand,
@@ -47,7 +47,7 @@ def conv_2d(
     return layer.real(Hybrid(x.shape[0], asymmetric=per_channel, weight_scale_first=per_channel))
 
 
-@CIRCLE.operator("DEPTHWISE_CONV_2D", (*FLOATS, *QUANTIZED))
+@CIRCLE.operator("DEPTHWISE_CONV_2D", (*FLOATS, *QUANTIZED), scales="free", channel_axis=3)
 def depthwise_conv_2d(
     op: Op,
     x: Operand,
@@ -103,7 +103,7 @@ def conv_3d(
     return _sliding(op, x, _channels_first(weights, 4), bias, window, fused_activation_function).real(None)
 
 
-@CIRCLE.operator("TRANSPOSE_CONV", (*FLOATS, *QUANTIZED), main="x")
+@CIRCLE.operator("TRANSPOSE_CONV", (*FLOATS, *QUANTIZED), main="x", scales="free")
 def transpose_conv(
     op: Op,
     output_shape: Ints,

@@ -9,7 +9,7 @@ from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.limits import limits
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import require_one_element, scalar
+from circletool.ops.circle.common.data_movement import require_one_element, scalar
 from circletool.ops.circle.selection import descending_order
 
 
@@ -96,7 +96,7 @@ def _suppress(most: int, *arrays: Array) -> tuple[Array, Array, Array]:
         weights = np.exp((decay * overlaps * overlaps).astype(np.float64))
         score = np.concatenate([[-candidate.key], weights]).astype(np.float32).cumprod()[-1]
         if score > score_threshold:
-            # A chosen box goes back too, to be dropped when it meets itself; that shapes the order of equal scores.
+            # A chosen box is pushed back too, and later suppresses itself. That affects the order of equal scores.
             heappush(heap, _Candidate(-float(score), candidate.index, count))
         if score == -candidate.key:
             chosen[count], chosen_scores[count] = candidate.index, score
@@ -149,8 +149,8 @@ def detection_postprocess(
     stride = 1 if num_classes == 1 and op.arithmetic.packs_detections else max_classes_per_detection
     results = [TensorType(DType.FLOAT32, shape) for shape in ((1, slots, 4), (1, slots), (1, slots), (1,))]
 
-    def run(*stored: Array) -> list[Array]:
-        offsets, all_scores, priors = (q.dequantize(x) if q else x for x, q in zip(stored, quantizations, strict=True))
+    def run(*arrays: Array) -> list[Array]:
+        offsets, all_scores, priors = (q.dequantize(x) if q else x for x, q in zip(arrays, quantizations, strict=True))
         corners, class_scores = _decoded(offsets[0, :, :4], priors, divisors), all_scores[0, :, -num_classes:]
         if use_regular_nms:
             rows, classes = _best_of_each_class(
@@ -208,7 +208,7 @@ def _top_classes(scores: Array, most: int) -> Array:
     order = descending_order(scores)
     ranked = np.take_along_axis(scores, order[:, : most + 1], 1)
     for row in np.flatnonzero((ranked[:, 1:] == ranked[:, :-1]).any(axis=1) & (most > 1)):
-        # LiteRT's partial sort is not stable, so rows with a tie follow its steps.
+        # LiteRT's partial sort is not stable, so rows with a tie follow its algorithm.
         candidates = [_Candidate(score, index) for index, score in enumerate(scores[row].tolist())]
         heap = candidates[:most]
         heapify(heap)

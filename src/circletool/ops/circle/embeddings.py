@@ -9,7 +9,7 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType, QuantizationDetails, TensorType
 from circletool.ops import CIRCLE, Ints, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import check_indices, flat_positions, moved, sizes, zero
+from circletool.ops.circle.common.data_movement import check_indices, flat_positions, moved, sizes, zero
 from circletool.ops.circle.common.types import ANY, FLOATS, INDICES
 from circletool.ops.context import TypeMismatchError
 
@@ -17,7 +17,9 @@ _PACKED = (DType.INT4, DType.INT2)
 _HYBRID = (DType.INT8, DType.UINT8, *_PACKED)
 
 
-@CIRCLE.operator("EMBEDDING_LOOKUP", (*ANY, DType.INT2), main="table", keeps_type=False)
+@CIRCLE.operator(
+    "EMBEDDING_LOOKUP", (*ANY, DType.INT2), main="table", keeps_type=False, scales="same", literals={"ids": DType.INT32}
+)
 def embedding_lookup(op: Op, ids: Operand, table: Operand) -> Prepared:
     """Pick rows of a table; a quantized table gives real values if the result's dtype is a float."""
     op.require_dtype(ids, *INDICES)
@@ -44,8 +46,8 @@ def embedding_lookup(op: Op, ids: Operand, table: Operand) -> Prepared:
 
         def run(picks: Array, rows: Array) -> Array:
             # Old converters store symmetric int8 weights under the type uint8.
-            stored = pick(picks, rows).view(np.int8).reshape(picks.size, blocks, prod(shape[1:]) // max(blocks, 1))
-            real: Array = stored * scales[picks, :, None]
+            quantized = pick(picks, rows).view(np.int8).reshape(picks.size, blocks, prod(shape[1:]) // max(blocks, 1))
+            real: Array = quantized * scales[picks, :, None]
             return real.astype(dtype.numpy, copy=False).reshape(picks.size, *shape[1:])
 
         return run
@@ -74,7 +76,9 @@ def _block_scales(op: Op, table: Operand, details: QuantizationDetails) -> Calla
     return lambda: np.reshape(scales.values(), shape)
 
 
-@CIRCLE.operator("EMBEDDING_LOOKUP_SPARSE", [DType.FLOAT32], main="table")
+@CIRCLE.operator(
+    "EMBEDDING_LOOKUP_SPARSE", [DType.FLOAT32], main="table", literals={"ids": DType.INT32, "indices": DType.INT32}
+)
 def embedding_lookup_sparse(
     op: Op,
     ids: Operand,
@@ -109,7 +113,14 @@ def embedding_lookup_sparse(
     return Prepared(TensorType(DType.FLOAT32, (*groups, *row)), run)
 
 
-@CIRCLE.operator("HASHTABLE_LOOKUP", ANY, main="values", results="several")
+@CIRCLE.operator(
+    "HASHTABLE_LOOKUP",
+    ANY,
+    main="values",
+    results="several",
+    scales={DType.INT16: "same"},
+    literals={"ids": DType.INT32, "keys": DType.INT32},
+)
 def hashtable_lookup(op: Op, ids: Operand, keys: Operand, values: Operand) -> Prepared:
     """For each id, the row of `values` with that key, or zeros; and whether there was one. Keys must be sorted."""
     op.require_dtype(ids, *INDICES)

@@ -6,11 +6,11 @@ import numpy as np
 
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Const, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import moved, rearranged, require_one_element, scalar, sizes, zero
+from circletool.ops.circle.common.data_movement import moved, rearranged, require_one_element, scalar, sizes, zero
 from circletool.ops.circle.common.types import ANY, INDICES
 
 
-@CIRCLE.operator("FILL", ANY)
+@CIRCLE.operator("FILL", ANY, scales="same")
 def fill(op: Op, shape: Ints, value: Operand) -> Prepared:
     """A tensor of this shape that holds one value everywhere."""
     require_one_element(op, value)
@@ -20,12 +20,12 @@ def fill(op: Op, shape: Ints, value: Operand) -> Prepared:
 
 @CIRCLE.operator("ZEROS_LIKE", ANY)
 def zeros_like(op: Op, x: Operand) -> Prepared:
-    """Stored zeros in the shape of x, whatever its zero point."""
+    """Zeros in the shape of x; a quantized result holds 0, not its zero point."""
     value = zero(x.dtype)
     return Prepared(x.type, lambda data: np.full(data.shape, value, data.dtype), batchable=x.rank > 0)
 
 
-@CIRCLE.operator("BROADCAST_TO", ANY)
+@CIRCLE.operator("BROADCAST_TO", ANY, scales="same")
 def broadcast_to(op: Op, x: Operand, shape: Ints) -> Prepared:
     """Repeat x along new leading axes and along its axes of size 1."""
     wanted = sizes(op, shape)
@@ -34,13 +34,13 @@ def broadcast_to(op: Op, x: Operand, shape: Ints) -> Prepared:
     return Prepared(moved(op, x, wanted), lambda data: np.broadcast_to(data, wanted))
 
 
-@CIRCLE.operator("CUSTOM:BroadcastTo", ANY)
+@CIRCLE.operator("CUSTOM:BroadcastTo", ANY, scales="same")
 def custom_broadcast_to(op: Op, x: Operand, shape: Ints) -> Prepared:
     """BROADCAST_TO as the custom operator that older converters write."""
     return broadcast_to(op, x, shape)
 
 
-@CIRCLE.operator("TILE", ANY)
+@CIRCLE.operator("TILE", ANY, scales="same")
 def tile(op: Op, x: Operand, multiples: Ints) -> Prepared:
     """Repeat x whole, the given number of times along each axis."""
     op.require_shape(multiples, (x.rank,))
@@ -54,27 +54,30 @@ def range_(op: Op, start: Const, limit: Const, delta: Const) -> Prepared:
     """Count from `start` up to, but not including, `limit`."""
     op.require_same_dtype(start, limit, delta)
     require_one_element(op, start, limit, delta)
-    first, stop, step = (x.value.reshape(())[()] for x in (start, limit, delta))
+    first, stop, increment = (x.value.reshape(())[()] for x in (start, limit, delta))
     op.require(
-        (first <= stop and step > 0) or (first >= stop and step < 0),
-        f"steps of {step} do not lead from {first} to {stop}",
+        (first <= stop and increment > 0) or (first >= stop and increment < 0),
+        f"a delta of {increment} does not lead from {first} to {stop}",
     )
     if start.dtype.is_integer:
-        count = -((int(first) - int(stop)) // int(step))
+        count = -((int(first) - int(stop)) // int(increment))
     else:
-        op.require(np.isfinite(steps := (stop - first) / step), f"steps of {step} from {first} to {stop} do not end")
-        count = ceil(steps)
+        op.require(
+            np.isfinite(length := (stop - first) / increment),
+            f"the range from {first} to {stop} by {increment} does not end",
+        )
+        count = ceil(length)
 
     def run() -> Array:
-        # The runtimes add step by step, so floats gather the same rounding errors here.
-        terms = np.full(count, step)
+        # The runtimes add delta repeatedly, so floats accumulate the same rounding errors here.
+        terms = np.full(count, increment)
         terms[:1] = first
         return terms.cumsum(dtype=terms.dtype)
 
     return Prepared(TensorType(start.dtype, (count,)), run)
 
 
-@CIRCLE.operator("ONE_HOT", ANY, main="on_value")
+@CIRCLE.operator("ONE_HOT", ANY, main="on_value", scales="same", literals={"indices": DType.INT32})
 def one_hot(
     op: Op, indices: Operand, depth: Ints, on_value: Operand, off_value: Operand, *, axis: int = -1
 ) -> Prepared:

@@ -7,11 +7,11 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import all_vary, check_indices, flat_positions, moved
+from circletool.ops.circle.common.data_movement import all_non_constant, check_indices, flat_positions, moved
 from circletool.ops.circle.common.types import ANY, GGML, INDICES
 
 
-@CIRCLE.operator("GATHER", (*ANY, *GGML), keeps_type=False)
+@CIRCLE.operator("GATHER", (*ANY, *GGML), keeps_type=False, scales="same", literals={"indices": DType.INT32})
 def gather(op: Op, x: Operand, indices: Operand, *, axis: int = 0, batch_dims: int = 0) -> Prepared:
     """Pick slices along an axis; the first `batch_dims` axes pair each part of x with its own indices."""
     op.require_dtype(indices, DType.INT16, *INDICES)
@@ -41,7 +41,7 @@ def gather(op: Op, x: Operand, indices: Operand, *, axis: int = 0, batch_dims: i
     return Prepared(result, run, batchable=stacks_x or stacks_indices)
 
 
-@CIRCLE.operator("GATHER_ND", ANY)
+@CIRCLE.operator("GATHER_ND", ANY, scales="same", literals={"indices": DType.INT32})
 def gather_nd(op: Op, x: Operand, indices: Operand) -> Prepared:
     """Pick the slices that the rows of the last axis of `indices` point at."""
     op.require_dtype(indices, DType.INT16, *INDICES)
@@ -59,7 +59,7 @@ def gather_nd(op: Op, x: Operand, indices: Operand) -> Prepared:
     return Prepared(moved(op, x, (*indices.shape[:-1], *rest)), run, batchable=x.is_constant and indices.rank > 1)
 
 
-@CIRCLE.operator("REVERSE_V2", ANY)
+@CIRCLE.operator("REVERSE_V2", ANY, scales="same")
 def reverse(op: Op, x: Operand, axes: Ints) -> Prepared:
     """Reverse the order along the given axes."""
     op.require(axes.rank <= 1 and axes.size <= x.rank, f"axes must list at most {x.rank} axes, got {axes}")
@@ -72,9 +72,9 @@ def reverse(op: Op, x: Operand, axes: Ints) -> Prepared:
     )
 
 
-@CIRCLE.operator("REVERSE_SEQUENCE", ANY)
+@CIRCLE.operator("REVERSE_SEQUENCE", ANY, scales="same", literals={"lengths": DType.INT32})
 def reverse_sequence(op: Op, x: Operand, lengths: Operand, *, seq_dim: int, batch_dim: int = 0) -> Prepared:
-    """For each index i of `batch_dim`, reverse the first lengths[i] steps along `seq_dim`."""
+    """For each index i of `batch_dim`, reverse the first lengths[i] elements along `seq_dim`."""
     op.require_dtype(lengths, *INDICES)
     axes = op.axis(batch_dim, x.rank), op.axis(seq_dim, x.rank)
     op.require(axes[0] != axes[1], f"seq_dim and batch_dim are both axis {axes[0]}")
@@ -84,9 +84,9 @@ def reverse_sequence(op: Op, x: Operand, lengths: Operand, *, seq_dim: int, batc
         sequences = np.moveaxis(data, axes, (0, 1))
         batch, size = sequences.shape[:2]
         if (wrong := np.flatnonzero((counts < 0) | (counts > size))).size:
-            raise InputError(f"lengths[{wrong[0]}] is {counts[wrong[0]]}, but the sequences have {size} steps")
-        steps, ends = np.arange(size), counts[:, None]
-        sources = np.where(steps < ends, ends - 1 - steps, steps)
+            raise InputError(f"lengths[{wrong[0]}] is {counts[wrong[0]]}, but the sequences have {size} elements")
+        positions, ends = np.arange(size), counts[:, None]
+        sources = np.where(positions < ends, ends - 1 - positions, positions)
         return np.moveaxis(sequences[np.arange(batch)[:, None], sources], (0, 1), axes)
 
-    return Prepared(moved(op, x, x.shape), run, batchable=axes[0] == 0 and all_vary(x, lengths))
+    return Prepared(moved(op, x, x.shape), run, batchable=axes[0] == 0 and all_non_constant(x, lengths))

@@ -8,13 +8,13 @@ import numpy as np
 from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_point import round_away
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
+from circletool.ops.circle.common.data_movement import all_non_constant, moved, note_copied, scalar
 from circletool.ops.circle.common.fused import Activation
-from circletool.ops.circle.common.moving import all_vary, moved, note_copied, scalar
 from circletool.ops.circle.common.types import ANY
 from circletool.primitives import Concatenate
 
 
-@CIRCLE.operator("CONCATENATION", ANY)
+@CIRCLE.operator("CONCATENATION", ANY, scales="same")
 def concatenation(op: Op, *parts: Operand, axis: int = 0, fused_activation_function: Activation = "NONE") -> Prepared:
     """Join tensors along an axis that they have."""
     op.require_type(parts, "it has no inputs")
@@ -33,7 +33,7 @@ def concatenation(op: Op, *parts: Operand, axis: int = 0, fused_activation_funct
         op.require(matches, f"{first} and {part} differ outside axis {axis}")
     result = TensorType(first.dtype, (*before, sum(shape[axis] for shape in shapes), *after), result_quantization)
 
-    batchable = axis > 0 and all_vary(*parts)
+    batchable = axis > 0 and all_non_constant(*parts)
     if first.rank and all(convert is np.atleast_1d for convert in converters):
         return Prepared.of(Concatenate(tuple(part.type for part in parts), result, axis), batchable)
 
@@ -62,7 +62,7 @@ def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[
     return lambda data: table[np.atleast_1d(data)]
 
 
-@CIRCLE.operator("PACK", ANY)
+@CIRCLE.operator("PACK", ANY, scales="same")
 def pack(op: Op, *parts: Operand, axis: int = 0, values_count: int | None = None) -> Prepared:
     """Stack tensors of one shape along a new axis."""
     op.require_type(parts, "it has no inputs")
@@ -74,10 +74,10 @@ def pack(op: Op, *parts: Operand, axis: int = 0, values_count: int | None = None
     result = moved(op, first, (*first.shape[:axis], len(parts), *first.shape[axis:]), *parts[1:])
     for part in parts:
         op.require(part.shape == first.shape, f"{first} and {part} differ in shape")
-    return Prepared(result, lambda *arrays: np.stack(arrays, axis), batchable=axis > 0 and all_vary(*parts))
+    return Prepared(result, lambda *arrays: np.stack(arrays, axis), batchable=axis > 0 and all_non_constant(*parts))
 
 
-@CIRCLE.operator("UNPACK", ANY, results="several")
+@CIRCLE.operator("UNPACK", ANY, results="several", scales="same")
 def unpack(op: Op, x: Operand, *, axis: int = 0, num: int | None = None) -> Prepared:
     """Give each slice along an axis as a result of its own, without that axis."""
     axis = op.axis(axis, x.rank)
@@ -87,7 +87,7 @@ def unpack(op: Op, x: Operand, *, axis: int = 0, num: int | None = None) -> Prep
     return _pieces(op, x, axis, range(count))
 
 
-@CIRCLE.operator("SPLIT", ANY, results="several")
+@CIRCLE.operator("SPLIT", ANY, results="several", scales="same")
 def split(op: Op, axis: Ints, x: Operand, *, num_splits: int) -> Prepared:
     """Cut x along an axis into pieces of equal size."""
     op.require_type(num_splits > 0, f"num_splits must be positive, got {num_splits}")
@@ -98,7 +98,7 @@ def split(op: Op, axis: Ints, x: Operand, *, num_splits: int) -> Prepared:
     return _pieces(op, x, along, _windows([size] * num_splits))
 
 
-@CIRCLE.operator("SPLIT_V", ANY, results="several")
+@CIRCLE.operator("SPLIT_V", ANY, results="several", scales="same")
 def split_v(op: Op, x: Operand, sizes: Ints, axis: Ints, *, num_splits: int | None = None) -> Prepared:
     """Cut x along an axis into pieces of the given sizes, of which one may be -1."""
     op.require_rank(sizes, 1)

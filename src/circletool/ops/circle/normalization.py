@@ -15,7 +15,7 @@ from circletool.primitives import Clamp
 _LEAST_L2_NORM = 1e-6
 
 
-@CIRCLE.operator("L2_NORMALIZATION", (DType.FLOAT32, DType.INT8, DType.UINT8))
+@CIRCLE.operator("L2_NORMALIZATION", (DType.FLOAT32, DType.INT8, DType.UINT8), scales="fixed")
 def l2_normalization(op: Op, x: Operand, *, fused_activation_function: Activation = "NONE") -> Prepared:
     """x divided by its Euclidean length along the last axis."""
     op.support(fused_activation_function == "NONE", "a fused activation here")
@@ -35,7 +35,7 @@ def l2_normalization(op: Op, x: Operand, *, fused_activation_function: Activatio
     def run(data: Array) -> Array:
         centered = wide(data) - zero_point
         multiplier, exponent = inverse_sqrt(_sum_of_squares(centered))
-        # The two types apply the factor 128 on different sides of a rounding.
+        # L2Normalization applies the factor 128 to the input for uint8, and to the shift for int8.
         return store(
             multiply(centered * 128, multiplier, exponent, rounding)
             if unsigned
@@ -54,10 +54,10 @@ def local_response_normalization(
     op.require_rank(x, 4)
     if not x.size:
         return Prepared(x.type, np.asarray)
-    reach = min(radius, x.shape[-1] - 1)
+    margin = min(radius, x.shape[-1] - 1)
 
     def run(data: Array) -> Array:
-        squares = np.pad(data * data, [(0, 0)] * 3 + [(reach, reach)])
+        squares = np.pad(data * data, [(0, 0)] * 3 + [(margin, margin)])
         sums = np.einsum("...wc->...c", sliding_window_view(squares, data.shape[-1], -1))
         return np.asarray(data * (bias + alpha * sums) ** -beta, np.float32)
 

@@ -7,7 +7,7 @@ import numpy as np
 from circletool.backends.numpy.movement import padded
 from circletool.ir import Array, Shape
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import moved, require_one_element, window, zero
+from circletool.ops.circle.common.data_movement import moved, require_one_element, window, zero
 from circletool.ops.circle.common.types import ANY
 from circletool.primitives import Pad
 
@@ -15,7 +15,7 @@ Margins: TypeAlias = list[tuple[int, int]]
 """For each axis, how many elements go before and after."""
 
 
-@CIRCLE.operator("PAD", ANY)
+@CIRCLE.operator("PAD", ANY, scales="same")
 def pad(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Prepared:
     """Surround x with zeros, or with `value`; `paddings` has a row (before, after) for each axis."""
     values = [] if value is None else [value]
@@ -31,13 +31,13 @@ def pad(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Pre
     return Prepared.of(Pad(x.type, result, tuple(margins), fill), batchable)
 
 
-@CIRCLE.operator("PADV2", ANY)
+@CIRCLE.operator("PADV2", ANY, scales="same")
 def padv2(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Prepared:
     """Surround x with `value`; `paddings` has a row (before, after) for each axis."""
     return pad(op, x, paddings, value)
 
 
-@CIRCLE.operator("MIRROR_PAD", ANY)
+@CIRCLE.operator("MIRROR_PAD", ANY, scales="same")
 def mirror_pad(op: Op, x: Operand, paddings: Ints, *, mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT") -> Prepared:
     """Surround x with its mirror image, which repeats the edge if the mode is SYMMETRIC."""
     margins = margins_of(op, paddings, x.rank)
@@ -51,19 +51,19 @@ def mirror_pad(op: Op, x: Operand, paddings: Ints, *, mode: Literal["REFLECT", "
     return Prepared(moved(op, x, _grown(x.shape, margins)), run, batchable=margins[:1] == [(0, 0)])
 
 
-@CIRCLE.operator("DILATE", ANY)
+@CIRCLE.operator("DILATE", ANY, scales="same")
 def dilate(op: Op, x: Operand, dilations: Ints, value: Operand) -> Prepared:
     """Spread the elements `dilations` apart, with `value` between them."""
     op.require_same_dtype(x, value)
     require_one_element(op, value)
     op.require_shape(dilations, (x.rank,))
-    steps = dilations.tolist()
-    op.require(min(steps, default=1) > 0, f"dilations {steps} must be positive")
-    shape = [max((size - 1) * step + 1, 0) for size, step in zip(x.shape, steps, strict=True)]
+    factors = dilations.tolist()
+    op.require(min(factors, default=1) > 0, f"dilations {factors} must be positive")
+    shape = [max((size - 1) * factor + 1, 0) for size, factor in zip(x.shape, factors, strict=True)]
 
     def run(data: Array, given: Array) -> Array:
         result = np.full(shape, given.reshape(()), data.dtype)
-        result[window(slice(None, None, step) for step in steps)] = data
+        result[window(slice(None, None, factor) for factor in factors)] = data
         return result
 
     return Prepared(moved(op, x, shape, value), run)

@@ -8,13 +8,13 @@ import numpy as np
 from circletool.ir import TensorType
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.fused import Activation, activation_clamp
-from circletool.ops.circle.common.sliding import Padding, padded_window
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
+from circletool.ops.circle.common.windows import Padding, padded_window
 from circletool.primitives import AveragePool, Clamp, L2Pool, MaxPool, Pool, Window
 from circletool.primitives.windows import output_shape
 
 
-@CIRCLE.operator("AVERAGE_POOL_2D", (*FLOATS, *QUANTIZED))
+@CIRCLE.operator("AVERAGE_POOL_2D", (*FLOATS, *QUANTIZED), scales="same")
 def average_pool_2d(
     op: Op,
     x: Operand,
@@ -32,7 +32,7 @@ def average_pool_2d(
     )
 
 
-@CIRCLE.operator("MAX_POOL_2D", (*FLOATS, *QUANTIZED))
+@CIRCLE.operator("MAX_POOL_2D", (*FLOATS, *QUANTIZED), scales="same")
 def max_pool_2d(
     op: Op,
     x: Operand,

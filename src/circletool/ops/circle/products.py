@@ -16,7 +16,7 @@ from circletool.ops.circle.common.weighted import BiasType, Layer
 from circletool.primitives import Clamp, FullyConnected, Hybrid, MatMul, RawAccumulators
 
 
-@CIRCLE.operator("FULLY_CONNECTED", (*FLOATS, *QUANTIZED))
+@CIRCLE.operator("FULLY_CONNECTED", (*FLOATS, *QUANTIZED), scales="free")
 def fully_connected(
     op: Op,
     x: Operand,
@@ -51,7 +51,7 @@ def _only_litert_runs(x: Operand, weights: Weights, per_channel: bool) -> bool:
     return x.dtype is weights.dtype is DType.UINT8 and not per_channel
 
 
-@CIRCLE.operator("BATCH_MATMUL", (*FLOATS, DType.INT8, DType.INT16, DType.UINT8), keeps_type=False)
+@CIRCLE.operator("BATCH_MATMUL", (*FLOATS, DType.INT8, DType.INT16, DType.UINT8), keeps_type=False, scales="free")
 def batch_matmul(
     op: Op,
     a: Operand,

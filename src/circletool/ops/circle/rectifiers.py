@@ -24,15 +24,15 @@ from circletool.primitives import Clamp, Clip, Prelu, Requantize
 _REALS = (*FLOATS, *QUANTIZED)
 
 
-@CIRCLE.operator("RELU", _REALS)
+@CIRCLE.operator("RELU", _REALS, scales="free")
 def relu(op: Op, x: Operand) -> Prepared:
     """max(x, 0)."""
     return _clamp(op, x, 0, np.inf)
 
 
-@CIRCLE.operator("RELU6", _REALS)
+@CIRCLE.operator("RELU6", _REALS, scales={DType.INT8: "same", DType.INT16: "same", DType.UINT8: "free"})
 def relu6(op: Op, x: Operand) -> Prepared:
-    """x held between 0 and 6."""
+    """x clamped between 0 and 6."""
     if op.arithmetic.relu6_rescales or x.dtype not in (DType.INT8, DType.INT16):
         return _clamp(op, x, 0, 6)
     result = op.quantized_output(x.dtype, x.shape, op.quantization(x))
@@ -40,19 +40,19 @@ def relu6(op: Op, x: Operand) -> Prepared:
     return Prepared.of(Clip(x.type, result, Clamp(*quantized_range(x, 0, 6))))
 
 
-@CIRCLE.operator("RELU_N1_TO_1", _REALS)
+@CIRCLE.operator("RELU_N1_TO_1", _REALS, scales="free")
 def relu_n1_to_1(op: Op, x: Operand) -> Prepared:
-    """x held between -1 and 1."""
+    """x clamped between -1 and 1."""
     return _clamp(op, x, -1, 1)
 
 
-@CIRCLE.operator("RELU_0_TO_1", _REALS)
+@CIRCLE.operator("RELU_0_TO_1", _REALS, scales="free")
 def relu_0_to_1(op: Op, x: Operand) -> Prepared:
-    """x held between 0 and 1."""
+    """x clamped between 0 and 1."""
     return _clamp(op, x, 0, 1)
 
 
-@CIRCLE.operator("LEAKY_RELU", _REALS)
+@CIRCLE.operator("LEAKY_RELU", _REALS, scales="free")
 def leaky_relu(op: Op, x: Operand, *, alpha: float = 0.2) -> Prepared:
     """x above zero, and alpha * x below it."""
     alpha = float(np.float32(alpha))
@@ -63,7 +63,7 @@ def leaky_relu(op: Op, x: Operand, *, alpha: float = 0.2) -> Prepared:
     return tabulated(op, x, result, slopes)
 
 
-@CIRCLE.operator("PRELU", _REALS)
+@CIRCLE.operator("PRELU", _REALS, scales="free")
 def prelu(op: Op, x: Operand, alpha: Operand) -> Prepared:
     """x above zero, and alpha * x below it, where alpha broadcasts."""
     op.require_dtype(alpha, x.dtype, *([DType.INT8] if x.dtype is DType.INT16 else []))

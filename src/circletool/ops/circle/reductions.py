@@ -19,7 +19,7 @@ from circletool.primitives.reductions import Reduce, Reduction
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
 
 
-@CIRCLE.operator("MEAN", _NUMBERS)
+@CIRCLE.operator("MEAN", _NUMBERS, scales="free")
 def mean(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared:
     """The mean over `axes`; plain integers round toward zero."""
     if x.dtype in QUANTIZED:
@@ -27,7 +27,7 @@ def mean(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared
     return _prepared(_reduction(op, x, axes, keep_dims, "mean"))
 
 
-@CIRCLE.operator("SUM", (*_NUMBERS, DType.BOOL))
+@CIRCLE.operator("SUM", (*_NUMBERS, DType.BOOL), scales="free")
 def sum_(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared:
     """The sum over `axes`."""
     if x.dtype in QUANTIZED:
@@ -35,7 +35,7 @@ def sum_(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared
     return _unquantized(op, x, axes, keep_dims, "sum")
 
 
-@CIRCLE.operator("REDUCE_PROD", (*_NUMBERS, DType.BOOL))
+@CIRCLE.operator("REDUCE_PROD", (*_NUMBERS, DType.BOOL), scales="free")
 def reduce_prod(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared:
     """The product over `axes`."""
     if x.dtype not in (DType.INT8, DType.INT16) or not x.quantization:
@@ -44,7 +44,7 @@ def reduce_prod(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> P
     source, result = op.quantization(x), op.quantized_output(x.dtype, ())
     reduction, store = _reduction(op, x, axes, keep_dims, "product"), to_quantized(result)
     op.support(reduction.count, "a quantized product of no elements")
-    # Each factor is rescaled by an equal share of the result's scale, so that the running product stays in 32 bits.
+    # QuantizedReduceProd rescales each factor by an equal share of the result's scale, to stay in 32 bits.
     rescale = op.rescale(source.scale, op.quantization(result).scale ** (1 / reduction.count), wide=True)
 
     def run(data: Array) -> Array:
@@ -59,13 +59,13 @@ def reduce_prod(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> P
     return replace(_prepared(reduction), result=result.with_shape(reduction.result.shape), run=run)
 
 
-@CIRCLE.operator("REDUCE_MAX", (*_NUMBERS, DType.BOOL))
+@CIRCLE.operator("REDUCE_MAX", (*_NUMBERS, DType.BOOL), scales="same")
 def reduce_max(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared:
     """The largest value over `axes`."""
     return _unquantized(op, x, axes, keep_dims, "max")
 
 
-@CIRCLE.operator("REDUCE_MIN", (*_NUMBERS, DType.BOOL))
+@CIRCLE.operator("REDUCE_MIN", (*_NUMBERS, DType.BOOL), scales="same")
 def reduce_min(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Prepared:
     """The smallest value over `axes`."""
     return _unquantized(op, x, axes, keep_dims, "min")
@@ -83,13 +83,13 @@ def reduce_all(op: Op, x: Operand, axes: Ints, *, keep_dims: bool = False) -> Pr
     return _unquantized(op, x, axes, keep_dims, "all")
 
 
-@CIRCLE.operator("ARG_MAX", (*_NUMBERS, DType.BOOL), keeps_type=False)
+@CIRCLE.operator("ARG_MAX", (*_NUMBERS, DType.BOOL), keeps_type=False, scales="same")
 def arg_max(op: Op, x: Operand, axis: Ints, *, output_type: str = "INT32") -> Prepared:
     """The first index of the largest value along `axis`, as INT32 or INT64."""
     return _position(op, x, axis, output_type, np.argmax)
 
 
-@CIRCLE.operator("ARG_MIN", (*_NUMBERS, DType.BOOL), keeps_type=False)
+@CIRCLE.operator("ARG_MIN", (*_NUMBERS, DType.BOOL), keeps_type=False, scales="same")
 def arg_min(op: Op, x: Operand, axis: Ints, *, output_type: str = "INT32") -> Prepared:
     """The first index of the smallest value along `axis`, as INT32 or INT64."""
     return _position(op, x, axis, output_type, np.argmin)

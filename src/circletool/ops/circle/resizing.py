@@ -1,4 +1,4 @@
-"""Operators that resize NHWC images. They work on stored values, whatever the scales."""
+"""Operators that resize NHWC images. They work on quantized values, whatever the scales."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_point import round_away, rounding_shift
 from circletool.ops import CIRCLE, Ints, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import moved
+from circletool.ops.circle.common.data_movement import moved
 from circletool.ops.circle.common.types import ANY, FLOATS, QUANTIZED
 
 _FRACTION_BITS = 10
@@ -46,22 +46,22 @@ class _Axis:
         return [(before, 1 - past), (self._inside(np.ceil(positions)), past)]
 
     def fixed_point_neighbours(self) -> list[tuple[Array, Array]]:
-        first, step = self._fixed_point_steps()
-        positions = first + step * np.arange(self.new, dtype=np.int64)
+        first, stride = self._fixed_point_start_and_stride()
+        positions = first + stride * np.arange(self.new, dtype=np.int64)
         before = self._inside(positions // _ONE)
         past = positions - _ONE * before
         return [(before, _ONE - past), (self._inside(-(-positions // _ONE)), past)]
 
     @property
     def overshoots(self) -> bool:
-        """The rounding of the fixed-point step adds up to a position beyond the last pixel."""
-        first, step = self._fixed_point_steps()
-        return first + step * (self.new - 1) >= _ONE * self.old
+        """The rounding of the fixed-point stride adds up to a position beyond the last pixel."""
+        first, stride = self._fixed_point_start_and_stride()
+        return first + stride * (self.new - 1) >= _ONE * self.old
 
-    def _fixed_point_steps(self) -> tuple[int, int]:
+    def _fixed_point_start_and_stride(self) -> tuple[int, int]:
         old, new = self.spans
-        step = (_ONE * old + new // 2) // new
-        return step // 2 - _ONE // 2 if self.half_pixel_centers else 0, step
+        stride = (_ONE * old + new // 2) // new
+        return stride // 2 - _ONE // 2 if self.half_pixel_centers else 0, stride
 
     def _inside(self, indices: Array) -> Array:
         return np.clip(indices.astype(np.int64), 0, self.old - 1)
@@ -78,7 +78,7 @@ def _geometry(op: Op, x: Operand, size: Ints, *alignment: bool) -> tuple[TensorT
     return result, _Axis(height, new_height, *alignment), _Axis(width, new_width, *alignment)
 
 
-@CIRCLE.operator("RESIZE_NEAREST_NEIGHBOR", ANY)
+@CIRCLE.operator("RESIZE_NEAREST_NEIGHBOR", ANY, scales="same")
 def resize_nearest_neighbor(
     op: Op, x: Operand, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Prepared:
@@ -92,7 +92,7 @@ def resize_nearest_neighbor(
     return Prepared(result, Lazy(make), batchable=True)
 
 
-@CIRCLE.operator("RESIZE_BILINEAR", (*FLOATS, *QUANTIZED))
+@CIRCLE.operator("RESIZE_BILINEAR", (*FLOATS, *QUANTIZED), scales="same")
 def resize_bilinear(
     op: Op, x: Operand, size: Ints, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Prepared:
@@ -127,7 +127,7 @@ def resize_bilinear(
 
 
 def _pixels(data: Array, rows: Array, columns: Array) -> Array:
-    # Taking the smaller step first keeps what lies between within the sizes of the input and the result.
+    # Resizing in this order keeps the intermediate image within the sizes of the input and the result.
     if rows.size * data.shape[2] <= data.shape[1] * columns.size:
         return data.take(rows, 1).take(columns, 2)
     return data.take(columns, 2).take(rows, 1)

@@ -11,7 +11,7 @@ import numpy as np
 from circletool.errors import InvalidModelError
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import require_one_element
+from circletool.ops.circle.common.data_movement import require_one_element
 from circletool.ops.circle.common.types import ANY
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.fixed_point import wrap
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common import moving
+from circletool.ops.circle.common import data_movement
 
 _WORD = 2**32 - 1
 _ROUNDS = 10
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
-_KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
+_KEY_INCREMENTS = (0x9E3779B9, 0xBB67AE85)
 _SMALLEST_UNIFORM = np.float32(1e-7)
 """Keeps the Box-Muller transform's logarithm finite."""
 _BLOCKS_PER_SAMPLE = 512
@@ -39,7 +39,7 @@ def multinomial(op: Op, logits: Operand, num_samples: Ints, *, seed: int = 0, se
     dtype = op.output_dtype(DType.INT64)
     op.require_type(dtype in (DType.INT32, DType.INT64), f"the result must be int32 or int64, not {dtype}")
     op.require_rank(logits, 2)
-    moving.require_one_element(op, num_samples)
+    data_movement.require_one_element(op, num_samples)
     (rows, classes), (count,) = logits.shape, num_samples.tolist()
     op.require(classes > 0 and count >= 0, f"cannot draw {count} samples from {classes} classes")
     stream = _Stream(op, seed, seed2)
@@ -97,7 +97,8 @@ def _philox(at: _Position, blocks: int) -> Array:
     c, d = series & _WORD, series >> 32
     for turn in range(_ROUNDS):
         low, high = (
-            (word + turn * step) & _WORD for word, step in zip((at.key, at.key >> 32), _KEY_STEPS, strict=True)
+            (word + turn * increment) & _WORD
+            for word, increment in zip((at.key, at.key >> 32), _KEY_INCREMENTS, strict=True)
         )
         first, second = a * _MULTIPLIERS[0], c * _MULTIPLIERS[1]
         a, b, c, d = (second >> 32) ^ b ^ low, second & _WORD, (first >> 32) ^ d ^ high, first & _WORD
@@ -105,7 +106,7 @@ def _philox(at: _Position, blocks: int) -> Array:
 
 
 def _filled(op: Op, sizes: Ints, stream: _Stream, transform: Callable[[Array], Array]) -> Prepared:
-    result = TensorType(DType.FLOAT32, moving.sizes(op, sizes))
+    result = TensorType(DType.FLOAT32, data_movement.sizes(op, sizes))
     return Prepared(
         result, lambda: transform(stream.words(result.size))[: result.size].reshape(result.shape), pure=False
     )

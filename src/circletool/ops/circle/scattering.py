@@ -7,8 +7,8 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import (
-    all_vary,
+from circletool.ops.circle.common.data_movement import (
+    all_non_constant,
     check_indices,
     flat_positions,
     moved,
@@ -22,7 +22,7 @@ from circletool.ops.circle.common.types import ANY, FLOATS, INDICES, INTEGERS
 _SEGMENTED = (DType.FLOAT32, *INDICES)
 
 
-@CIRCLE.operator("SCATTER_ND", (*FLOATS, *INTEGERS, DType.BOOL), main="updates")
+@CIRCLE.operator("SCATTER_ND", (*FLOATS, *INTEGERS, DType.BOOL), main="updates", literals={"indices": DType.INT32})
 def scatter_nd(op: Op, indices: Operand, updates: Operand, shape: Ints) -> Prepared:
     """Add `updates` into zeros of this shape, at the slices that the rows of `indices` point at."""
     op.require_dtype(indices, *INDICES)
@@ -40,9 +40,9 @@ def scatter_nd(op: Op, indices: Operand, updates: Operand, shape: Ints) -> Prepa
     return Prepared(moved(op, updates, whole), run)
 
 
-@CIRCLE.operator("SPARSE_TO_DENSE", ANY, main="values")
+@CIRCLE.operator("SPARSE_TO_DENSE", ANY, main="values", scales="same", literals={"indices": DType.INT32})
 def sparse_to_dense(op: Op, indices: Operand, shape: Ints, values: Operand, default_value: Operand) -> Prepared:
-    """A tensor of `default_value`, but for `values` at `indices`; of two for one place, the later stays."""
+    """A tensor of `default_value`, with `values` at `indices`; for a repeated index the last value counts."""
     op.require_dtype(indices, *INDICES)
     op.require_same_dtype(values, default_value)
     op.require_rank(indices, 0, 1, 2)
@@ -64,9 +64,9 @@ def sparse_to_dense(op: Op, indices: Operand, shape: Ints, values: Operand, defa
     return Prepared(moved(op, values, whole, default_value), run)
 
 
-@CIRCLE.operator("MATRIX_DIAG", ANY)
+@CIRCLE.operator("MATRIX_DIAG", ANY, scales={DType.INT16: "same"})
 def matrix_diag(op: Op, diagonal: Operand) -> Prepared:
-    """Square matrices of stored zeros, with the last axis of `diagonal` on their diagonals."""
+    """Square matrices of zeros (not zero points), with the last axis of `diagonal` on their diagonals."""
     op.require(diagonal.rank, f"diagonal must not be a scalar, got {diagonal}")
     size = diagonal.shape[-1]
 
@@ -76,19 +76,19 @@ def matrix_diag(op: Op, diagonal: Operand) -> Prepared:
     return Prepared(moved(op, diagonal, (*diagonal.shape, size)), run, batchable=diagonal.rank > 1)
 
 
-@CIRCLE.operator("MATRIX_SET_DIAG", ANY)
+@CIRCLE.operator("MATRIX_SET_DIAG", ANY, scales="same")
 def matrix_set_diag(op: Op, x: Operand, diagonal: Operand) -> Prepared:
     """Replace the diagonals of the matrices in the last two axes."""
     result = moved(op, x, x.shape, diagonal)
     op.require(x.rank >= 2, f"x must have at least 2 axes, got {x}")
     op.require_shape(diagonal, (*x.shape[:-2], min(x.shape[-2:])))
-    batchable = x.rank > 2 and all_vary(x, diagonal)
+    batchable = x.rank > 2 and all_non_constant(x, diagonal)
     return Prepared(result, lambda data, values: _with_diagonal(data.copy(), values), batchable=batchable)
 
 
 def _with_diagonal(matrices: Array, values: Array) -> Array:
-    steps = np.arange(values.shape[-1])
-    matrices[..., steps, steps] = values
+    positions = np.arange(values.shape[-1])
+    matrices[..., positions, positions] = values
     return matrices
 
 
@@ -110,25 +110,25 @@ def segment_sum(op: Op, x: Operand, segment_ids: Ints) -> Prepared:
     return Prepared(result, run)
 
 
-@CIRCLE.operator("UNSORTED_SEGMENT_SUM", _SEGMENTED)
+@CIRCLE.operator("UNSORTED_SEGMENT_SUM", _SEGMENTED, literals={"segment_ids": DType.INT32})
 def unsorted_segment_sum(op: Op, x: Operand, segment_ids: Operand, num_segments: Ints) -> Prepared:
     """Sum the slices that have the same id; a negative id drops its slice."""
     return _segments(op, x, segment_ids, num_segments, np.add, 0)
 
 
-@CIRCLE.operator("UNSORTED_SEGMENT_PROD", _SEGMENTED)
+@CIRCLE.operator("UNSORTED_SEGMENT_PROD", _SEGMENTED, literals={"segment_ids": DType.INT32})
 def unsorted_segment_prod(op: Op, x: Operand, segment_ids: Operand, num_segments: Ints) -> Prepared:
     """Multiply the slices that have the same id; a negative id drops its slice."""
     return _segments(op, x, segment_ids, num_segments, np.multiply, 1)
 
 
-@CIRCLE.operator("UNSORTED_SEGMENT_MAX", _SEGMENTED)
+@CIRCLE.operator("UNSORTED_SEGMENT_MAX", _SEGMENTED, literals={"segment_ids": DType.INT32})
 def unsorted_segment_max(op: Op, x: Operand, segment_ids: Operand, num_segments: Ints) -> Prepared:
     """The maximum of the slices that have the same id; an empty segment has the least finite value."""
     return _segments(op, x, segment_ids, num_segments, np.fmax, _finite_bounds(x.dtype)[0])
 
 
-@CIRCLE.operator("UNSORTED_SEGMENT_MIN", _SEGMENTED)
+@CIRCLE.operator("UNSORTED_SEGMENT_MIN", _SEGMENTED, literals={"segment_ids": DType.INT32})
 def unsorted_segment_min(op: Op, x: Operand, segment_ids: Operand, num_segments: Ints) -> Prepared:
     """The minimum of the slices that have the same id; an empty segment has the greatest finite value."""
     return _segments(op, x, segment_ids, num_segments, np.fmin, _finite_bounds(x.dtype)[1])

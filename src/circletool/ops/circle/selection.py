@@ -7,13 +7,13 @@ import numpy as np
 
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Const, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import all_vary, moved, scalar
+from circletool.ops.circle.common.data_movement import all_non_constant, moved, scalar
 from circletool.ops.circle.common.types import ANY, FLOATS, INDICES, INTEGERS
 
 _ORDERED = (*FLOATS, *INTEGERS)
 
 
-@CIRCLE.operator("SELECT", ANY, main="x")
+@CIRCLE.operator("SELECT", ANY, main="x", scales="same")
 def select(op: Op, condition: Operand, x: Operand, y: Operand) -> Prepared:
     """x where the condition holds, else y. There is a condition for each element, for each row, or one for all."""
     op.require_dtype(condition, DType.BOOL)
@@ -23,11 +23,11 @@ def select(op: Op, condition: Operand, x: Operand, y: Operand) -> Prepared:
     op.require_shape(y, x.shape)
     op.require(condition.shape in (x.shape, x.shape[:1], ()), f"the condition {condition} does not suit {x}")
     spread = (..., *[None] * (x.rank - condition.rank))
-    batchable = condition.rank > 0 and all_vary(condition, x, y)
+    batchable = condition.rank > 0 and all_non_constant(condition, x, y)
     return Prepared(result, lambda holds, a, b: np.where(holds[spread], a, b), batchable=batchable)
 
 
-@CIRCLE.operator("SELECT_V2", ANY, main="x")
+@CIRCLE.operator("SELECT_V2", ANY, main="x", scales="same")
 def select_v2(op: Op, condition: Operand, x: Operand, y: Operand) -> Prepared:
     """x where the condition holds, else y; all three broadcast."""
     op.require_dtype(condition, DType.BOOL)
@@ -49,7 +49,7 @@ def where(op: Op, condition: Operand) -> Prepared:
     return Prepared(most, lambda data: np.argwhere(data).astype(np.int64, copy=False), dynamic=True)
 
 
-@CIRCLE.operator("UNIQUE", _ORDERED, results="several")
+@CIRCLE.operator("UNIQUE", _ORDERED, results="several", scales="same")
 def unique(op: Op, x: Operand, *, idx_out_type: Literal["INT32", "INT64"] = "INT32") -> Prepared:
     """The distinct values in the order that they first appear, and where each element is among them."""
     op.require_rank(x, 1)
@@ -62,7 +62,7 @@ def unique(op: Op, x: Operand, *, idx_out_type: Literal["INT32", "INT64"] = "INT
     return Prepared([moved(op, x, x.shape), places], run, dynamic=True)
 
 
-@CIRCLE.operator("TOPK_V2", _ORDERED, results="several")
+@CIRCLE.operator("TOPK_V2", _ORDERED, results="several", scales="same", literals={"k": DType.INT32})
 def top_k(op: Op, x: Operand, k: Const) -> Prepared:
     """The k greatest values of the last axis, greatest first, and their indices; of equal values the earlier wins."""
     index_type = op.output_dtype(DType.INT32, index=1)

@@ -8,11 +8,11 @@ import numpy as np
 
 from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Const, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import moved, scalar, sizes
+from circletool.ops.circle.common.data_movement import moved, scalar, sizes
 from circletool.ops.circle.common.types import ANY, INDICES
 
 
-@CIRCLE.operator("RESHAPE", ANY)
+@CIRCLE.operator("RESHAPE", ANY, scales="same", literals={"shape": DType.INT32})
 def reshape(op: Op, x: Operand, shape: Const | None = None, *, new_shape: Sequence[int] | None = None) -> Prepared:
     """Give the elements another shape, in which one size may be -1."""
     if shape is not None and shape.rank == 1:
@@ -20,7 +20,7 @@ def reshape(op: Op, x: Operand, shape: Const | None = None, *, new_shape: Sequen
         op.require(shape.size <= 32, f"shape has {shape.size} axes")
         wanted = shape.tolist()
     elif new_shape:
-        # Old converters spell a scalar's shape [0].
+        # Old converters write a scalar's shape as [0].
         wanted = [] if list(new_shape) == [0] and x.size == 1 else list(new_shape)
     else:
         wanted = list(op.output().shape or ())
@@ -31,9 +31,9 @@ def _fitted(op: Op, x: Operand, wanted: list[int]) -> Shape:
     op.require(len(wanted) <= 32, f"the new shape has {len(wanted)} axes")
     op.require(min(wanted, default=0) >= -1 and wanted.count(-1) <= 1, f"{wanted} is not a shape with at most one -1")
     given = [size for size in wanted if size != -1]
-    # If both sides are empty, the free size makes their other axes hold equally many elements.
-    free = x.size // prod(given) if prod(given) else prod(filter(None, x.shape)) // prod(filter(None, given))
-    shape = tuple(free if size == -1 else size for size in wanted)
+    # If both sides are empty, the inferred size makes their other axes hold equally many elements.
+    inferred = x.size // prod(given) if prod(given) else prod(filter(None, x.shape)) // prod(filter(None, given))
+    shape = tuple(inferred if size == -1 else size for size in wanted)
     op.require(prod(shape) == x.size, f"{x} cannot take the shape {wanted}")
     return shape
 
@@ -42,7 +42,7 @@ def _reshaped(op: Op, x: Operand, shape: Sequence[int]) -> Prepared:
     return Prepared(moved(op, x, shape), lambda data: data.reshape(shape), reshapes=True)
 
 
-@CIRCLE.operator("SQUEEZE", ANY)
+@CIRCLE.operator("SQUEEZE", ANY, scales="same")
 def squeeze(op: Op, x: Operand, *, squeeze_dims: Sequence[int] = ()) -> Prepared:
     """Drop the given axes of size 1, or all of them."""
     axes = {op.axis(axis, x.rank) for axis in squeeze_dims} or {i for i, size in enumerate(x.shape) if size == 1}
@@ -51,14 +51,14 @@ def squeeze(op: Op, x: Operand, *, squeeze_dims: Sequence[int] = ()) -> Prepared
     return _reshaped(op, x, [size for axis, size in enumerate(x.shape) if axis not in axes])
 
 
-@CIRCLE.operator("EXPAND_DIMS", ANY)
+@CIRCLE.operator("EXPAND_DIMS", ANY, scales="same")
 def expand_dims(op: Op, x: Operand, axis: Ints) -> Prepared:
     """Insert an axis of size 1."""
     at = op.axis(scalar(op, axis), x.rank + 1)
     return _reshaped(op, x, (*x.shape[:at], 1, *x.shape[at:]))
 
 
-@CIRCLE.operator("TRANSPOSE", ANY)
+@CIRCLE.operator("TRANSPOSE", ANY, scales="same")
 def transpose(op: Op, x: Operand, perm: Ints) -> Prepared:
     """Reorder the axes: axis i of the result is axis perm[i] of x."""
     op.require_shape(perm, (x.rank,))
@@ -68,7 +68,7 @@ def transpose(op: Op, x: Operand, perm: Ints) -> Prepared:
     return Prepared(result, lambda data: data.transpose(order), batchable=order[:1] == [0])
 
 
-@CIRCLE.operator("SHAPE", ANY, keeps_type=False)
+@CIRCLE.operator("SHAPE", ANY, keeps_type=False, scales="same")
 def shape(op: Op, x: Operand, *, out_type: Literal["INT32", "INT64", "FLOAT32"] = "INT32") -> Prepared:
     """The sizes of the axes."""
     # FLOAT32 is the schema's default, which a file has if it leaves the type to the output tensor.
@@ -77,7 +77,7 @@ def shape(op: Op, x: Operand, *, out_type: Literal["INT32", "INT64", "FLOAT32"] 
     return _described(dtype, x.shape)
 
 
-@CIRCLE.operator("RANK", ANY, keeps_type=False)
+@CIRCLE.operator("RANK", ANY, keeps_type=False, scales="same")
 def rank(op: Op, x: Operand) -> Prepared:
     """The number of axes."""
     return _described(DType.INT32, x.rank)

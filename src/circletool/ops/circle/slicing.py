@@ -5,13 +5,13 @@ from types import EllipsisType
 import numpy as np
 
 from circletool.errors import InputError
-from circletool.ir import Array
+from circletool.ir import Array, DType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
-from circletool.ops.circle.common.moving import moved, window
+from circletool.ops.circle.common.data_movement import moved, window
 from circletool.ops.circle.common.types import ANY, INDICES
 
 
-@CIRCLE.operator("SLICE", ANY)
+@CIRCLE.operator("SLICE", ANY, scales="same")
 def slice_(op: Op, x: Operand, begin: Ints, size: Ints) -> Prepared:
     """The window of this size that starts at `begin`; a size of -1 reaches to the end."""
     op.require_shape(begin, (x.rank,))
@@ -26,7 +26,7 @@ def slice_(op: Op, x: Operand, begin: Ints, size: Ints) -> Prepared:
     return Prepared(moved(op, x, shape), lambda data: data[window(spans)], batchable=spans[:1] == [slice(0, None)])
 
 
-@CIRCLE.operator("STRIDED_SLICE", ANY)
+@CIRCLE.operator("STRIDED_SLICE", ANY, scales="same")
 def strided_slice(
     op: Op,
     x: Operand,
@@ -53,15 +53,15 @@ def strided_slice(
 
     key: list[int | slice | EllipsisType | None] = []
     axis = 0
-    for i, start, stop, step in zip(entries, begin.tolist(), end.tolist(), strides.tolist(), strict=True):
+    for i, start, stop, stride in zip(entries, begin.tolist(), end.tolist(), strides.tolist(), strict=True):
         if i in ellipses:
             key += [slice(None, None, 1)] * (x.rank - indexed)
             axis += x.rank - indexed
         elif new_axis_mask >> i & 1:
             key.append(None)
         else:
-            op.require(step, f"strides[{i}] must not be 0")
-            span = slice(None if begin_mask >> i & 1 else start, None if end_mask >> i & 1 else stop, step)
+            op.require(stride, f"strides[{i}] must not be 0")
+            span = slice(None if begin_mask >> i & 1 else start, None if end_mask >> i & 1 else stop, stride)
             if shrink_axis_mask >> i & 1:
                 key.append(_one_index(span, i, x.shape[axis]))
             else:
@@ -104,7 +104,7 @@ def _sliced_shape(x: Operand, key: list[int | slice | EllipsisType | None]) -> l
     return [*shape, *sizes]
 
 
-@CIRCLE.operator("DYNAMIC_UPDATE_SLICE", ANY)
+@CIRCLE.operator("DYNAMIC_UPDATE_SLICE", ANY, scales="same", literals={"start": DType.INT32})
 def dynamic_update_slice(op: Op, x: Operand, update: Operand, start: Operand) -> Prepared:
     """Replace the window at `start`, which is moved as far as the update needs to fit."""
     op.require_dtype(start, *INDICES)

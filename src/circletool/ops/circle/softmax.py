@@ -16,7 +16,7 @@ from circletool.primitives import Primitive, Softmax, Softmax8, Softmax16
 from circletool.primitives.reductions import EXP_TABLE_INPUT_SCALE
 
 
-@CIRCLE.operator("SOFTMAX", (*FLOATS, *QUANTIZED), keeps_type=False)
+@CIRCLE.operator("SOFTMAX", (*FLOATS, *QUANTIZED), keeps_type=False, scales="fixed")
 def softmax(op: Op, x: Operand, *, beta: float = 1.0) -> Prepared:
     """exp(beta * x), divided by its sum over the last axis."""
     beta = float(np.float32(beta))
@@ -35,7 +35,7 @@ def softmax(op: Op, x: Operand, *, beta: float = 1.0) -> Prepared:
     return _along_rows(op, x, result, Softmax8(x.type, result, scale * beta))
 
 
-@CIRCLE.operator("LOG_SOFTMAX", (*FLOATS, DType.INT8, DType.UINT8))
+@CIRCLE.operator("LOG_SOFTMAX", (*FLOATS, DType.INT8, DType.UINT8), scales="fixed")
 def log_softmax(op: Op, x: Operand) -> Prepared:
     """The logarithm of the softmax over the last axis."""
     if x.dtype.is_float:
@@ -50,9 +50,10 @@ def log_softmax(op: Op, x: Operand) -> Prepared:
         terms = rounding_shift(exps, 12)
 
         def run(data: Array) -> Array:
+            """reference_integer_ops::LogSoftmax."""
             distances = distances_from_maximum(data)
             total = look_up(terms, distances).sum(-1, keepdims=True)
-            # A sum past 32 bits is halved until it fits, and the logarithm of each halving added back.
+            # An accumulator past 32 bits is halved until it fits, and the logarithm of each halving added back.
             excess = np.maximum(bit_length(total) - 31, 0)
             logarithm = log(total >> excess) + excess * round(np.log(2) * 2**26)
             return store(rounding_shift(look_up(exponents, distances) - logarithm, 22))

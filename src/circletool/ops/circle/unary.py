@@ -22,7 +22,7 @@ from circletool.ops.circle.common.types import FLOATS, INDICES
 _REALS = (*FLOATS, DType.INT8, DType.INT16)
 
 
-@CIRCLE.operator("ABS", (*_REALS, DType.INT32))
+@CIRCLE.operator("ABS", (*_REALS, DType.INT32), scales="free")
 def abs_(op: Op, x: Operand) -> Prepared:
     """The absolute value."""
     if x.dtype is not DType.INT8 and not (x.dtype is DType.INT16 and x.quantization):
@@ -32,9 +32,9 @@ def abs_(op: Op, x: Operand) -> Prepared:
     return tabulated(op, x, result, lambda centered: rescale(np.abs(centered)))
 
 
-@CIRCLE.operator("NEG", (*_REALS, *INDICES))
+@CIRCLE.operator("NEG", (*_REALS, *INDICES), scales={DType.INT16: "same"})
 def neg(op: Op, x: Operand) -> Prepared:
-    """-x; integers are negated as they are stored."""
+    """-x; quantized values are negated without regard to their zero point."""
     note_unlike_quantization(op, x)
     if x.quantization and x.quantization.zero_points.any():
         op.notes.append("it negates the quantized values, which ignores the zero point")
@@ -83,7 +83,7 @@ def cos(op: Op, x: Operand) -> Prepared:
     return plain(x, np.cos)
 
 
-@CIRCLE.operator("EXP", _REALS)
+@CIRCLE.operator("EXP", _REALS, scales="free")
 def exp(op: Op, x: Operand) -> Prepared:
     """e ** x."""
     if x.dtype.is_float:
@@ -91,9 +91,9 @@ def exp(op: Op, x: Operand) -> Prepared:
     return real_lookup(op, x, in_float64(np.exp))
 
 
-@CIRCLE.operator("LOG", _REALS)
+@CIRCLE.operator("LOG", _REALS, scales="free")
 def log(op: Op, x: Operand) -> Prepared:
-    """The natural logarithm; a quantized result is at its least where there is none."""
+    """The natural logarithm; a quantized result is the lowest value where the logarithm is undefined."""
     if x.dtype.is_float:
         return plain(x, np.log)
     result = op.quantized_output(x.dtype, x.shape)
@@ -102,7 +102,7 @@ def log(op: Op, x: Operand) -> Prepared:
     return real_lookup(op, x, lambda real: np.where(real > 0, in_float64(np.log)(real), least))
 
 
-@CIRCLE.operator("SQRT", _REALS)
+@CIRCLE.operator("SQRT", _REALS, scales="free")
 def sqrt(op: Op, x: Operand) -> Prepared:
     """The square root."""
     if x.dtype.is_float:
@@ -117,7 +117,7 @@ def sqrt(op: Op, x: Operand) -> Prepared:
     return tabulated(op, x, result, function, refuses_negatives=True)
 
 
-@CIRCLE.operator("RSQRT", _REALS)
+@CIRCLE.operator("RSQRT", _REALS, scales="free")
 def rsqrt(op: Op, x: Operand) -> Prepared:
     """1 / sqrt(x)."""
     if x.dtype.is_float:

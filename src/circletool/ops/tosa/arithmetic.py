@@ -43,7 +43,7 @@ def minimum(op: Op, a: Operand, b: Operand, *, nan_mode: NanMode = "PROPAGATE") 
     return Prepared(paired(op, a, b), SMALLER[nan_mode])
 
 
-@TOSA.operator("MUL", NUMBERS, keeps_type=False)
+@TOSA.operator("MUL", NUMBERS, keeps_type=False, literals={"shift": DType.INT8})
 def mul(op: Op, a: Operand, b: Operand, shift: Const | None = None) -> Prepared:
     """a * b; integers give int32, and an int32 product can be shifted right with rounding."""
     product = paired(op, a, b, None if a.dtype.is_float else DType.INT32)
@@ -54,7 +54,7 @@ def mul(op: Op, a: Operand, b: Operand, shift: Const | None = None) -> Prepared:
 
     def run(first: Array, second: Array) -> Array:
         refuse(np.array(not 0 < count < 64), "shift", np.array(count), "outside 0 to 63")
-        # Rounding after all but one step of the shift cannot overflow int64.
+        # Rounding after all but one bit of the shift cannot overflow int64.
         return narrowed(((np.multiply(first, second, dtype=np.int64) >> (count - 1)) + 1) >> 1, DType.INT32)
 
     return Prepared(product, run)

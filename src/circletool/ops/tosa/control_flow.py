@@ -29,7 +29,9 @@ def while_loop(op: Op, *carried: Operand, cond_graph: str, body_graph: str) -> P
     prepared = control.loop(op, cond_graph, body_graph, carried)
     if op.operator:
         for given, last in zip(op.operator.present_inputs, op.operator.outputs, strict=False):
-            op.require(given.free_axes or not last.free_axes, f"{last.name!r} has a free axis, but is {given.type}")
+            op.require(
+                given.free_axes or not last.free_axes, f"{last.name!r} has a dynamic dimension, but is {given.type}"
+            )
     if not _has_fixed_shapes(op):
         return prepared if prepared.dynamic else _fixed(op, prepared)
     condition, body = op.host.subgraph(cond_graph), op.host.subgraph(body_graph)

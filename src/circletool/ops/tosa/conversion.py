@@ -32,7 +32,12 @@ def cast(op: Op, x: Operand, *, input_unsigned: bool = False) -> Prepared:
     return Prepared(converted, run)
 
 
-@TOSA.operator("RESCALE", (*INTEGERS, DType.INT48, *UNSIGNED), keeps_type=False)
+@TOSA.operator(
+    "RESCALE",
+    (*INTEGERS, DType.INT48, *UNSIGNED),
+    keeps_type=False,
+    literals={"multiplier": DType.INT32, "shift": DType.INT8},
+)
 def rescale(
     op: Op,
     x: Operand,

@@ -14,17 +14,22 @@ _LARGEST_NUMERATOR = 2**11
 _INTERPOLATED = {DType.INT8: DType.INT32, DType.INT16: DType.INT48}
 
 
-@TOSA.operator("RESIZE", (*FLOATS, *NARROW), keeps_type=False)
+@TOSA.operator(
+    "RESIZE",
+    (*FLOATS, *NARROW),
+    keeps_type=False,
+    literals={"scale": DType.SHAPE, "offset": DType.SHAPE, "border": DType.SHAPE},
+)
 def resize(
     op: Op, x: Operand, scale: Const, offset: Const, border: Const, *, mode: Literal["NEAREST", "BILINEAR"] = "NEAREST"
 ) -> Prepared:
-    """Resample NHWC by scale [y_n, y_d, x_n, x_d]; integer BILINEAR gives sums that are y_n * x_n times too large."""
+    """Resample NHWC by scale [y_n, y_d, x_n, x_d]; integer BILINEAR results are y_n * x_n times too large."""
     op.require_rank(x, 4)
     scales, offsets, borders = shape_values(op, scale, 4), shape_values(op, offset, 2), shape_values(op, border, 2)
     rows, columns = (_Sampling.of(op, x, 1 + i, scales[2 * i : 2 * i + 2], offsets[i], borders[i]) for i in range(2))
     dtype = _INTERPOLATED.get(x.dtype, x.dtype) if mode == "BILINEAR" else x.dtype
     resized = result(op, dtype, (x.shape[0], rows.low.size, columns.low.size, x.shape[3]))
-    # In this order the image between the two steps is no larger than the input or the result.
+    # In this order the image between the two passes is no larger than the input or the result.
     first, second = sorted((rows, columns), key=lambda sampling: sampling.low.size / x.shape[sampling.axis])
     if mode == "NEAREST":
         return Prepared(resized, lambda data: second.nearest(first.nearest(data)))
@@ -51,14 +56,14 @@ class _Sampling:
         )
         op.require(-n <= offset < 16 * n, f"offset {offset} is outside {-n} to {16 * n - 1}")
         op.require(-16 * n <= border < n, f"border {border} is outside {-16 * n} to {n - 1}")
-        steps, rest = divmod(span := (size - 1) * n - offset + border, d)
+        last, rest = divmod(span := (size - 1) * n - offset + border, d)
         op.require(rest == 0, f"axis {axis} spans {span}, which the scale's denominator {d} does not divide")
         op.require(
-            0 < size < _SIZE_LIMIT and 0 < steps + 1 < _SIZE_LIMIT,
-            f"axis {axis} goes from size {size} to {steps + 1}; both must be from 1 to {_SIZE_LIMIT - 1}",
+            0 < size < _SIZE_LIMIT and 0 < last + 1 < _SIZE_LIMIT,
+            f"axis {axis} goes from size {size} to {last + 1}; both must be from 1 to {_SIZE_LIMIT - 1}",
         )
-        cell, remainder = np.divmod(np.arange(steps + 1) * d + offset, n)
-        return cls(axis, n, np.maximum(cell, 0), np.minimum(cell + 1, size - 1), remainder)
+        index, remainder = np.divmod(np.arange(last + 1) * d + offset, n)
+        return cls(axis, n, np.maximum(index, 0), np.minimum(index + 1, size - 1), remainder)
 
     def nearest(self, image: Array) -> Array:
         return image.take(np.where(2 * self.remainder >= self.numerator, self.high, self.low), self.axis)

@@ -40,7 +40,7 @@ def concat(op: Op, *parts: Operand, axis: int) -> Prepared:
     return Prepared(joined, lambda *arrays: np.concatenate(arrays, axis))
 
 
-@TOSA.operator("PAD", MOVABLE)
+@TOSA.operator("PAD", MOVABLE, literals={"padding": DType.SHAPE})
 def pad(op: Op, x: Operand, padding: Const, pad_const: Const | None = None) -> Prepared:
     """Surround x with a constant; `padding` is flat, with the counts before and after for each axis."""
     _require_axes(op, x)
@@ -50,14 +50,14 @@ def pad(op: Op, x: Operand, padding: Const, pad_const: Const | None = None) -> P
     fill, inside = single(op, pad_const, x.dtype), _window(counts[::2], list(x.shape))
 
     def run(data: Array) -> Array:
-        canvas = np.full(padded.shape, fill, data.dtype)
-        canvas[inside] = data
-        return canvas
+        output = np.full(padded.shape, fill, data.dtype)
+        output[inside] = data
+        return output
 
     return Prepared(padded, run)
 
 
-@TOSA.operator("RESHAPE", (*MOVABLE, DType.INT48))
+@TOSA.operator("RESHAPE", (*MOVABLE, DType.INT48), literals={"new_shape": DType.SHAPE})
 def reshape(op: Op, x: Operand, new_shape: Const) -> Prepared:
     """The same elements in another shape."""
     require_possible_rank(op, "the result", new_shape.size)
@@ -73,7 +73,7 @@ def reverse(op: Op, x: Operand, *, axis: int) -> Prepared:
     return Prepared(like(op, x), lambda data: np.flip(data, axis))
 
 
-@TOSA.operator("SLICE", MOVABLE)
+@TOSA.operator("SLICE", MOVABLE, literals={"start": DType.SHAPE, "size": DType.SHAPE})
 def slice(op: Op, x: Operand, start: Const, size: Const) -> Prepared:
     """The block of this size that begins at `start`."""
     _require_axes(op, x)
@@ -86,7 +86,7 @@ def slice(op: Op, x: Operand, start: Const, size: Const) -> Prepared:
     return Prepared(result(op, x.dtype, sizes), lambda data: data[window])
 
 
-@TOSA.operator("TILE", MOVABLE)
+@TOSA.operator("TILE", MOVABLE, literals={"multiples": DType.SHAPE})
 def tile(op: Op, x: Operand, multiples: Const) -> Prepared:
     """Repeat the whole of x along each axis."""
     _require_axes(op, x)

@@ -110,11 +110,11 @@ def transpose_conv2d(
     require_vector(op, "out_pad", out_pad, 4, -(2**31))
     require_vector(op, "stride", stride, 2, 1)
     window = []
-    for size, taps, step, before, after in zip(
+    for size, taps, axis_stride, before, after in zip(
         x.shape[1:3], weights.shape[1:3], stride, out_pad[::2], out_pad[1::2], strict=True
     ):
         op.require(min(before, after) > -taps, f"out_pad {list(out_pad)} crops a whole kernel of {weights}")
-        window.append(Axis(size, taps, step, 1, -before, (size - 1) * step + before + after + taps))
+        window.append(Axis(size, taps, axis_stride, 1, -before, (size - 1) * axis_stride + before + after + taps))
     return layer.prepared(tuple(window), input_zp, weight_zp, "transposed")
 
 

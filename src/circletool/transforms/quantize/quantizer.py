@@ -1,11 +1,10 @@
-"""Turns a float model into an integer one, with scales from the ranges that samples reach."""
+"""Turns a float model into an integer one, with scales calibrated on samples."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from circletool.builder.versions import operator_version
 from circletool.errors import InputError, UnsupportedError, located, warn
 from circletool.formats.circle.stale import drop_stale_metadata
 from circletool.ir import DType, Graph, Network, Operator, Quantization, Tensor
@@ -13,6 +12,7 @@ from circletool.ir.copying import copy_network
 from circletool.ir.edits import drop_unused_tensors
 from circletool.model import Model
 from circletool.numerics.runtimes import MICRO
+from circletool.ops.versions import operator_version
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import Machine, declared_shapes
 from circletool.transforms.quantize.calibration import Sample, calibrate, joined
@@ -50,7 +50,7 @@ def quantize(
         kinds = f"; it has {_kinds(real)}" if real else ""
         raise UnsupportedError(f"the main graph has no float32 operator with an {scheme} form{kinds}")
     if left := [operator for operator in real if operator not in rules]:
-        warn(f"left in float32, for want of an {scheme} form: {_kinds(left)}")
+        warn(f"left in float32, because there is no {scheme} form: {_kinds(left)}")
     _require_finite(graph, rules, calibration.infinite, float_io)
 
     ends = _Rewriter(graph, SCHEMES[scheme], rules, calibration.ranges, per_channel).rewrite(float_io)
@@ -96,7 +96,7 @@ def _fold_weights(graph: Graph, machine: Machine) -> None:
 
 
 class _Rewriter:
-    """A tensor keeps its name and index, and takes the form that its writer gives it. Readers may ask for another."""
+    """A tensor keeps its name and index, and takes the type that its producer gives it. Consumers may need another."""
 
     def __init__(
         self,
@@ -108,12 +108,12 @@ class _Rewriter:
     ) -> None:
         self.graph, self.scheme, self.rules, self.per_channel = graph, scheme, rules, per_channel
         self.real = set(filter(is_real, graph.tensors))
-        self.reached, self.ranges = ranges, self._shared_ranges(ranges)
+        self.observed, self.ranges = ranges, self._shared_ranges(ranges)
         self.operators: list[Operator] = []
         self.forms: dict[tuple[Tensor, DType, Quantization | None], Tensor] = {}
 
     def rewrite(self, float_io: bool) -> dict[Tensor, Tensor]:
-        """Gives what stands for each of the old outputs."""
+        """Returns the replacement of each old output."""
         graph = self.graph
         for tensor in () if float_io else filter(is_real, graph.inputs):
             self._retype(tensor, self._own(tensor))
@@ -172,8 +172,8 @@ class _Rewriter:
         """A scale that an earlier operator fixed passes through, unless it meets another or is too narrow."""
         first, *others = {self._own(x) for x in operands}
         low, high = (first.scale * (bound - first.zero_point) for bound in self.scheme.activations.bounds)
-        reached = (self.reached[y] for y in results)
-        if not others and all(low - first.scale <= least and most <= high + first.scale for least, most in reached):
+        observed = (self.observed[y] for y in results)
+        if not others and all(low - first.scale <= least and most <= high + first.scale for least, most in observed):
             return first
         return self.scheme.for_range(*joined(self.ranges[x] for x in (*operands, *results)))
 

@@ -31,7 +31,7 @@ class Scheme:
         return _covering(rows.min(1), rows.max(1), self.weights, self.weights is DType.INT8, axis or 0, least)
 
     def least_weight_scale(self, bias: Array, input_scale: float) -> Array:
-        """Finer weights would make the bias, whose scale follows from theirs, overflow the sum."""
+        """A smaller weight scale would make the bias, whose scale follows from theirs, overflow the accumulator."""
         room = 2.0**30 if self.bias is DType.INT32 else 2.0**40
         return np.abs(bias.astype(np.float64)).reshape(-1) / (room * input_scale)
 
@@ -46,24 +46,24 @@ SCHEMES: dict[SchemeName, Scheme] = {
 }
 
 
-def stored(real: Array, dtype: DType, quantization: Quantization) -> Array:
+def _quantized(real: Array, dtype: DType, quantization: Quantization) -> Array:
     scales, zero_points = quantization.along(real.ndim)
-    steps = round_away(real.astype(np.float64) / scales) + zero_points
-    return np.asarray(np.clip(steps, *dtype.bounds)).astype(dtype.numpy)
+    values = round_away(real.astype(np.float64) / scales) + zero_points
+    return np.asarray(np.clip(values, *dtype.bounds)).astype(dtype.numpy)
 
 
 def quantized_constant(tensor: Tensor, dtype: DType, quantization: Quantization) -> Tensor:
-    return Tensor.constant(tensor.name, stored(tensor.values(), dtype, quantization), dtype, quantization)
+    return Tensor.constant(tensor.name, _quantized(tensor.values(), dtype, quantization), dtype, quantization)
 
 
 def _covering(
     low: Array, high: Array, dtype: DType, symmetric: bool, axis: int = 0, least_scale: Array | float = 0.0
 ) -> Quantization:
-    """Zero is always exact, as padding needs."""
+    """As ChooseQuantizationParams does, it makes zero exactly representable, which padding needs."""
     low, high = np.minimum(low, 0, dtype=np.float64), np.maximum(high, 0, dtype=np.float64)
     first, last = dtype.bounds
-    span, steps = (np.maximum(-low, high), last) if symmetric else (high - low, last - first)
+    span, levels = (np.maximum(-low, high), last) if symmetric else (high - low, last - first)
     # Any scale holds a tensor of zeros; a very small or large one would put its neighbours' multipliers out of range.
     span = np.where(span > 0, span, span.max() or 1.0)
-    scales = np.maximum(np.maximum(span / steps, least_scale), 2.0**-60).astype(np.float32)
+    scales = np.maximum(np.maximum(span / levels, least_scale), 2.0**-60).astype(np.float32)
     return Quantization(scales, 0 if symmetric else np.clip(round_away(first - low / scales), first, last), axis)

@@ -28,7 +28,7 @@ def to_quantized(result: TensorType) -> Callable[[Array], Array]:
 def tabulated(
     op: Op, x: Operand, result: TensorType, function: Callable[[Array], Array], refuses_negatives: bool = False
 ) -> Prepared:
-    """`function` takes 8- or 16-bit values less their zero point, and gives the result less its own."""
+    """`function` takes 8- or 16-bit values minus their zero point, and gives the result minus its zero point."""
     zero_points = op.quantization(x).zero_point, op.quantization(result).zero_point
     return Prepared.of(Lookup(x.type, result, function, *zero_points, refuses_negatives))
 
@@ -38,7 +38,7 @@ def sampled(
 ) -> Callable[[Array], Array]:
     """A real function, for `tabulated`, as the runtimes sample it in float32.
 
-    Their int16 table has 513 entries and no zero points. Where that does not apply, every value is sampled.
+    Their int16 table (LUTPopulate) has 513 entries and no zero points. Otherwise every value is sampled.
     """
     source, target = op.quantization(x), op.quantization(result)
     if interpolates and x.dtype is DType.INT16 and source.zero_point == target.zero_point == 0:

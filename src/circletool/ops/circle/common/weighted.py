@@ -1,4 +1,4 @@
-"""What convolutions and FULLY_CONNECTED share: which types go together, and the arithmetic that each pairing has."""
+"""What convolutions and FULLY_CONNECTED share: which types go together, and the arithmetic of each combination."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -11,8 +11,8 @@ from circletool.ops.circle.common.fused import Activation
 from circletool.ops.circle.recurrent import recurrence
 from circletool.ops.circle.recurrent.lstm_basic import basic_lstm
 from circletool.ops.circle.recurrent.lstm_float import float_layer
+from circletool.ops.circle.recurrent.lstm_gates import Lstm, Options, sort_gates
 from circletool.ops.circle.recurrent.lstm_integer import integer_layer
-from circletool.ops.circle.recurrent.lstm_parts import Lstm, Options, sort_gates
 from circletool.ops.context import TypeMismatchError
 
 
@@ -50,7 +50,7 @@ def lstm(
     kernel_type: Literal["FULL", "BASIC"] = "FULL",
     asymmetric_quantize_inputs: bool = False,
 ) -> Prepared:
-    """One step of an LSTM. The BASIC kernel takes only x, the hidden state, weights, a bias and the cell state."""
+    """One time step of an LSTM. The BASIC kernel takes only x, the hidden state, weights, a bias and the cell state."""
     if kernel_type == "BASIC":
         if not input_to_input or recurrent_to_forget:
             raise TypeMismatchError("the basic kernel takes five inputs")

@@ -7,7 +7,7 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import Op
 from circletool.ops.circle.recurrent import recurrence
-from circletool.ops.circle.recurrent.lstm_parts import Gate, Lstm
+from circletool.ops.circle.recurrent.lstm_gates import Gate, Lstm
 from circletool.ops.circle.recurrent.recurrence import Function, Layer, Scan
 
 _NORM_EPSILON = np.float32(1e-8)
@@ -37,17 +37,17 @@ def _scan(lstm: Lstm) -> Scan:
     functions = [recurrence.sigmoid] * (len(gates) - 2) + [activate, recurrence.sigmoid]
     *input_gate, forget_gate, cell_gate, output_gate = map(_gate, gates, functions)
 
-    def scan(inputs: Sequence[Array], stored_hidden: Array, stored_cell: Array) -> Array:
-        given = np.asarray(sum((product(data) for product, data in zip(products, inputs, strict=True)), offset))
-        outputs = np.empty((len(given), batch, width), np.float32)
-        hidden, cell = stored_hidden.reshape(batch, width), stored_cell.reshape(batch, cells)
-        for time, row in enumerate(given):
-            sums = (row + recur(hidden)).reshape(batch, len(gates), cells)
-            kept = forget_gate(sums[:, -3], cell)
-            admitted = input_gate[0](sums[:, 0], cell) if input_gate else 1 - kept
-            cell = _clipped(kept * cell + admitted * cell_gate(sums[:, -2], cell), options.cell_clip)
-            outputs[time] = hidden = project(output_gate(sums[:, -1], cell) * activate(cell))
-        stored_hidden.flat[:], stored_cell.flat[:] = hidden, cell
+    def scan(inputs: Sequence[Array], hidden_state: Array, cell_state: Array) -> Array:
+        from_input = np.asarray(sum((product(data) for product, data in zip(products, inputs, strict=True)), offset))
+        outputs = np.empty((len(from_input), batch, width), np.float32)
+        hidden, cell = hidden_state.reshape(batch, width), cell_state.reshape(batch, cells)
+        for time, row in enumerate(from_input):
+            acc = (row + recur(hidden)).reshape(batch, len(gates), cells)
+            forget = forget_gate(acc[:, -3], cell)
+            update = input_gate[0](acc[:, 0], cell) if input_gate else 1 - forget
+            cell = _clipped(forget * cell + update * cell_gate(acc[:, -2], cell), options.cell_clip)
+            outputs[time] = hidden = project(output_gate(acc[:, -1], cell) * activate(cell))
+        hidden_state.flat[:], cell_state.flat[:] = hidden, cell
         return outputs
 
     return scan
@@ -57,15 +57,15 @@ def _gate(gate: Gate, function: Function) -> Callable[[Array, Array], Array]:
     peephole = recurrence.real_values(gate.peephole) if gate.peephole else None
     norm, bias = gate.norm.value if gate.norm else None, gate.bias.value
 
-    def finish(sums: Array, cell: Array) -> Array:
+    def activate_gate(acc: Array, cell: Array) -> Array:
         if peephole is not None:
-            sums = sums + peephole * cell
+            acc = acc + peephole * cell
         if norm is not None:
-            centered = sums - sums.mean(axis=1, keepdims=True)
-            sums = centered / np.sqrt(np.square(centered).mean(axis=1, keepdims=True) + _NORM_EPSILON) * norm + bias
-        return function(sums)
+            centered = acc - acc.mean(axis=1, keepdims=True)
+            acc = centered / np.sqrt(np.square(centered).mean(axis=1, keepdims=True) + _NORM_EPSILON) * norm + bias
+        return function(acc)
 
-    return finish
+    return activate_gate
 
 
 def _recurrent_product(lstm: Lstm) -> Function:

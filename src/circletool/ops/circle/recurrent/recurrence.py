@@ -1,4 +1,4 @@
-"""What the recurrent operators share: products with their weights, activations, and the walk through time."""
+"""What the recurrent operators share: products with their weights, activations, and the loop over time steps."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -82,14 +82,14 @@ def real_product(matrices: Sequence[Weights], asymmetric: bool) -> Function:
 
 
 def integer_product(matrix: Array, rows: Integers) -> Function:
-    """Multiplies integer rows, less their zero point, with the rows of `matrix`. It gives int64."""
+    """Multiplies integer rows, minus their zero point, with the rows of `matrix`. It gives int64."""
     transposed = _packed(matrix, rows.centered)
     zero_point = transposed.dtype.type(rows.zero_point)
     return lambda values: _times(values.astype(transposed.dtype) - zero_point, transposed).astype(np.int64)
 
 
 def batch_size(op: Op, x: Operand, time_major: bool | None) -> int:
-    """Checks the input of a sequence, or that of a single step if `time_major` is None."""
+    """Checks the input of a sequence, or that of a single time step if `time_major` is None."""
     op.require_rank(x, 2 if time_major is None else 3)
     op.require(x.shape[-1], f"{x.name} must have features, got {x}")
     return x.shape[1 if time_major else 0]

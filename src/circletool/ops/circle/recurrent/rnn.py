@@ -23,7 +23,7 @@ def rnn(
     fused_activation_function: Activation = "TANH",
     asymmetric_quantize_inputs: bool = False,
 ) -> Prepared:
-    """One step of a plain recurrent layer."""
+    """One time step of a plain recurrent layer."""
     batch, options = recurrence.batch_size(op, x, None), (fused_activation_function, asymmetric_quantize_inputs)
     return recurrence.one_step(_layer(op, batch, [(x, weights)], recurrent_weights, bias, state, *options))
 
@@ -110,9 +110,9 @@ def _layer(
         recur = recurrence.real_product([recurrent_weights], asymmetric)
         activate, offset = recurrence.activation_function(activation), bias.value
 
-        def scan(inputs: Sequence[Array], stored: Array) -> Array:
+        def scan(inputs: Sequence[Array], state_array: Array) -> Array:
             outputs = np.asarray(sum((product(data) for product, data in zip(products, inputs, strict=True)), offset))
-            hidden = stored.reshape(batch, units)
+            hidden = state_array.reshape(batch, units)
             for output in outputs:
                 output[...] = hidden[...] = activate(output + recur(hidden))
             return outputs

@@ -53,8 +53,8 @@ def svdf(
     def make() -> Kernel:
         filter_features, filter_time = stages()
 
-        def run(data: Array, stored: Array) -> Array:
-            remembered = stored.reshape(batch, filters, memory)
+        def run(data: Array, state_array: Array) -> Array:
+            remembered = state_array.reshape(batch, filters, memory)
             remembered[..., :-1] = remembered[..., 1:]
             remembered[..., -1] = filter_features(data)
             return filter_time(remembered.reshape(batch, units, rank * memory))
@@ -100,23 +100,25 @@ def _integer_stages(
     op.require_same_dtype(state, time_weights)
     if bias:
         op.require_dtype(bias, DType.INT32)
-    given, features, time, kept, wanted = map(op.quantization, (x, feature_weights, time_weights, state, result))
-    op.support(state.dtype is DType.INT8 or not kept.zero_point, "an int16 state with a zero point")
-    to_state = op.rescale(given.scale * features.scale, kept.scale)
-    to_result = op.rescale(kept.scale * time.scale, wanted.scale)
-    state_bits, state_zero, result_zero = state.dtype.bits, kept.zero_point, wanted.zero_point
+    source, features, time, memory_quantization, wanted = map(
+        op.quantization, (x, feature_weights, time_weights, state, result)
+    )
+    op.support(state.dtype is DType.INT8 or not memory_quantization.zero_point, "an int16 state with a zero point")
+    to_state = op.rescale(source.scale * features.scale, memory_quantization.scale)
+    to_result = op.rescale(memory_quantization.scale * time.scale, wanted.scale)
+    state_bits, state_zero, result_zero = state.dtype.bits, memory_quantization.zero_point, wanted.zero_point
 
     def make() -> tuple[Function, Function]:
-        product = recurrence.integer_product(feature_weights.value, Integers.of(x.dtype, given.zero_point))
+        product = recurrence.integer_product(feature_weights.value, Integers.of(x.dtype, source.zero_point))
         taps, offset = time_weights.value.astype(np.int64), bias.value if bias else 0
 
         def filter_features(data: Array) -> Array:
-            # TFLite Micro saturates before it adds the zero point, so the stored value can wrap.
+            # TFLite Micro saturates before it adds the zero point, so the quantized value can wrap.
             return saturate(to_state(product(data)), state_bits) + state_zero
 
         def filter_time(remembered: Array) -> Array:
-            sums = _summed(remembered.astype(np.int64) - state_zero, taps) + offset
-            return saturate(to_result(sums) + result_zero, 8).astype(np.int8)
+            acc = _summed(remembered.astype(np.int64) - state_zero, taps) + offset
+            return saturate(to_result(acc) + result_zero, 8).astype(np.int8)
 
         return filter_features, filter_time
 

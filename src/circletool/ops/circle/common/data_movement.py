@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.errors import InputError
-from circletool.ir import Array, DType, Quantization, Shape, TensorType
+from circletool.ir import MAX_RANK, Array, DType, Quantization, Shape, TensorType
 from circletool.ops import Const, Kernel, Op, Operand, Prepared
 
 
 def moved(op: Op, x: Operand, shape: Sequence[int], *others: Operand, index: int = 0) -> TensorType:
-    """The type of a result that holds the stored values of `x` and `others`, in new places."""
+    """The type of a result that holds the quantized values of `x` and `others`, in new places."""
     op.require_same_dtype(x, *others)
     declared = op.output(index).quantization
     if x.quantization and (x.quantization.per_channel or x.quantization.details):
@@ -67,9 +67,9 @@ def require_one_element(op: Op, *operands: Operand) -> None:
 
 
 def sizes(op: Op, x: Const) -> Shape:
-    """The shape that `x` spells."""
+    """The shape that `x` holds."""
     op.require_rank(x, 1)
-    op.require(x.size <= 32, f"{x.name} has {x.size} axes")
+    op.require(x.size <= MAX_RANK, f"{x.name} has {x.size} axes")
     shape = x.tolist()
     op.require(min(shape, default=0) >= 0, f"{x.name} {shape} has a negative size")
     return tuple(shape)
@@ -81,11 +81,11 @@ def window(slices: Iterable[slice]) -> tuple[Any, ...]:
 
 
 def zero(dtype: DType) -> Array:
-    """What an element holds that nothing was written to."""
+    """The value of an element that is never written."""
     return np.array(b"", object) if dtype is DType.STRING else np.zeros((), dtype.numpy)
 
 
-def all_vary(*operands: Operand) -> bool:
+def all_non_constant(*operands: Operand) -> bool:
     """Samples can be stacked only in operands that are not constants."""
     return not any(x.is_constant for x in operands)
 

@@ -1,4 +1,4 @@
-"""LiteRT's integer LSTM, with all its variants."""
+"""LiteRT's integer LSTM, with all its variants: lstm_eval::EvalInteger8x8_16."""
 
 from collections.abc import Callable
 
@@ -9,30 +9,30 @@ from circletool.ir import Array, DType, Quantization
 from circletool.numerics.fixed_functions import inverse_sqrt
 from circletool.numerics.fixed_point import Rescale, multiply, rounding_shift, saturate, wrap
 from circletool.ops import Op, Weights
-from circletool.ops.circle.recurrent.lstm_parts import Gate, Lstm
-from circletool.ops.circle.recurrent.lstm_words import (
+from circletool.ops.circle.recurrent.lstm_gates import Gate, Lstm
+from circletool.ops.circle.recurrent.lstm_integer_base import (
+    ACCUMULATOR_SCALE,
     GATE_SCALE,
-    SUM_SCALE,
     IntegerLstm,
     Step,
-    sigmoid_of_words,
-    tanh_of_words,
+    sigmoid_table,
+    tanh_table,
 )
 from circletool.ops.circle.recurrent.recurrence import Function, clipped, integer_product
 
 INTERMEDIATES = 5
-"""They hold the scales of the four gates' sums before layer normalization, and of the output before projection."""
+"""The scales of the four gates' accumulators before layer normalization, and of the output before projection."""
 _GATE_ONE = 2**15 - 1
 
 
 class FixedPointLstm(IntegerLstm):
     def __init__(self, op: Op, lstm: Lstm, output: Quantization) -> None:
         rounding, gates = op.arithmetic.rounding, lstm.gates
-        sum_scales = [
-            op.quantization(tensor).scale if gate.norm else SUM_SCALE
+        acc_scales = [
+            op.quantization(tensor).scale if gate.norm else ACCUMULATOR_SCALE
             for gate, tensor in zip(gates, op.intermediates[4 - len(gates) : 4], strict=True)
         ]
-        super().__init__(op, lstm, sum_scales, np.float32, rounding)
+        super().__init__(op, lstm, acc_scales, np.float32, rounding)
         if gates[-1].peephole and lstm.width != lstm.cells:
             op.support(lstm.width < lstm.cells, "an integer LSTM with peepholes and more outputs than cells")
             op.notes.append(f"LiteRT applies its peepholes as if it had {lstm.width} cells, not {lstm.cells}")
@@ -41,10 +41,10 @@ class FixedPointLstm(IntegerLstm):
             return Rescale(np.float32(op.quantization(weights).scale * factor), rounding) if weights else None
 
         cell_scale = 2.0**self.cell_exponent
-        self.peeps = [rescale(gate.peephole, cell_scale / scale) for gate, scale in zip(gates, sum_scales, strict=True)]
-        self.norms = [rescale(gate.norm, 1 / SUM_SCALE) for gate in gates]
+        self.peeps = [rescale(gate.peephole, cell_scale / scale) for gate, scale in zip(gates, acc_scales, strict=True)]
+        self.norms = [rescale(gate.norm, 1 / ACCUMULATOR_SCALE) for gate in gates]
         self.unprojected = op.quantization(op.intermediates[4])
-        self.emit = Rescale(np.float32(GATE_SCALE**2 / self.unprojected.scale), rounding)
+        self.rescale_output = Rescale(np.float32(GATE_SCALE**2 / self.unprojected.scale), rounding)
         self.to_hidden = lstm.projection and Rescale(
             op.quantization(lstm.projection).scales[0] * self.unprojected.scale / self.hidden.scale, rounding
         )
@@ -55,37 +55,37 @@ class FixedPointLstm(IntegerLstm):
 
     def make_step(self) -> Step:
         gates, shift = self.lstm.gates, 30 + self.cell_exponent
-        tables = [sigmoid_of_words()] * (len(gates) - 2) + [tanh_of_words(), sigmoid_of_words()]
+        tables = [sigmoid_table()] * (len(gates) - 2) + [tanh_table(), sigmoid_table()]
         *input_gate, forget_gate, cell_gate, output_gate = map(self._gate, gates, self.peeps, self.norms, tables)
-        squash, to_hidden = tanh_of_words(15 + self.cell_exponent), self._output()
+        cell_tanh, to_hidden = tanh_table(15 + self.cell_exponent), self._output()
 
-        def step(given: Array, recurring: Array, cell: Array) -> tuple[Array, Array]:
-            sums = saturate(given + recurring, 16)
-            kept = forget_gate(sums[:, -3], cell)
-            admitted = input_gate[0](sums[:, 0], cell) if input_gate else _GATE_ONE - kept
-            added = rounding_shift(admitted * cell_gate(sums[:, -2], cell), shift)
-            cell = saturate(rounding_shift(kept * cell, 15) + added, 16)
+        def step(from_input: Array, from_hidden: Array, cell: Array) -> tuple[Array, Array]:
+            acc = saturate(from_input + from_hidden, 16)
+            forget = forget_gate(acc[:, -3], cell)
+            update = input_gate[0](acc[:, 0], cell) if input_gate else _GATE_ONE - forget
+            added = rounding_shift(update * cell_gate(acc[:, -2], cell), shift)
+            cell = saturate(rounding_shift(forget * cell, 15) + added, 16)
             cell = clipped(cell, self.cell_limit) if self.cell_limit else cell
-            return to_hidden(self.emit(output_gate(sums[:, -1], cell) * squash[cell])), cell
+            return to_hidden(self.rescale_output(output_gate(acc[:, -1], cell) * cell_tanh[cell])), cell
 
         return step
 
     def _gate(
-        self, gate: Gate, peep: Rescale | None, to_sum: Rescale | None, table: Array
+        self, gate: Gate, peep: Rescale | None, to_acc: Rescale | None, table: Array
     ) -> Callable[[Array, Array], Array]:
         peephole = self._peephole(gate.peephole) if gate.peephole else 0
         norm, bias = gate.norm.value if gate.norm else 1, gate.bias.value
-        least_variance = max(1, int(np.float32(10000) * np.float32(to_sum.ratio * SUM_SCALE))) if to_sum else 1
+        least_variance = max(1, int(np.float32(10000) * np.float32(to_acc.ratio * ACCUMULATOR_SCALE))) if to_acc else 1
 
-        def finish(sums: Array, cell: Array) -> Array:
+        def activate_gate(acc: Array, cell: Array) -> Array:
             if peep:
-                sums = saturate(sums + peep(peephole * cell), 16)
-            if to_sum:
-                scaled = wrap(_normalized(sums, least_variance) * norm + bias, 32)
-                sums = saturate(to_sum(rounding_shift(scaled, 10)), 16)
-            return np.asarray(table[sums])
+                acc = saturate(acc + peep(peephole * cell), 16)
+            if to_acc:
+                scaled = wrap(_normalized(acc, least_variance) * norm + bias, 32)
+                acc = saturate(to_acc(rounding_shift(scaled, 10)), 16)
+            return np.asarray(table[acc])
 
-        return finish
+        return activate_gate
 
     def _peephole(self, weights: Weights) -> Array:
         """A weight for each cell. LiteRT takes the rows of the state to be as long as the output's."""
@@ -110,12 +110,12 @@ class FixedPointLstm(IntegerLstm):
         return project
 
 
-def _normalized(sums: Array, least_variance: int) -> Array:
-    """Each row less its mean and over its deviation, with 10 fractional bits."""
-    count = sums.shape[1]
-    mean = _truncated(sums.sum(axis=1, keepdims=True) << 10, count)
-    variance = _truncated(np.square(sums).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
-    return multiply((sums << 10) - mean, *inverse_sqrt(np.where(variance < 1, least_variance, variance)))
+def _normalized(acc: Array, least_variance: int) -> Array:
+    """ApplyLayerNorm: each row minus its mean, divided by its standard deviation, with 10 fractional bits."""
+    count = acc.shape[1]
+    mean = _truncated(acc.sum(axis=1, keepdims=True) << 10, count)
+    variance = _truncated(np.square(acc).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
+    return multiply((acc << 10) - mean, *inverse_sqrt(np.where(variance < 1, least_variance, variance)))
 
 
 def _truncated(values: Array, divisor: int) -> Array:

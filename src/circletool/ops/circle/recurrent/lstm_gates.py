@@ -36,7 +36,7 @@ class Lstm:
     x: Operand
     batch: int
     gates: Sequence[Gate]
-    """Input, forget, cell and output. Without the first, what is let in is one minus what is kept."""
+    """Input, forget, cell and output. With CIFG the input gate is absent, and equals one minus the forget gate."""
     projection: Weights | None
     projection_bias: Weights | None
     hidden: State
