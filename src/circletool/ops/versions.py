@@ -71,7 +71,7 @@ _VERSIONS: dict[str, dict[str, int]] = {
     "GREATER LESS_EQUAL": {"int8": 2},
     "GREATER_EQUAL LESS MEAN REDUCE_MAX REDUCE_MIN MIRROR_PAD": {"int8": 2, "int16": 3},
     "LEAKY_RELU": {"int16": 2},
-    "LSTM": {"basic": 2, "hybrid": 3, "hybrid_asymmetric": 4, "int16": 5},
+    "LSTM": {"basic": 2, "hybrid": 3, "hybrid_asymmetric": 4},
     "MAXIMUM MINIMUM": {"int8": 2, "broadcast_past_rank4": 3, "int16": 4},
     "MUL": {
         "int8": 2,
@@ -126,7 +126,7 @@ _VERSIONS: dict[str, dict[str, int]] = {
         "float16": 9,
     },
     "TRANSPOSE_CONV": {"1:int8": 2, "fourth_input": 3, "fused_activation_function": 4, "bias_type": 5},
-    # int16 is nominally version 5, which LiteRT does not register.
+    # An int16 LSTM of either kind is nominally version 5, which LiteRT does not register.
     "UNIDIRECTIONAL_SEQUENCE_LSTM": {"hybrid": 2, "hybrid_asymmetric": 3, "diagonal_recurrent_tensors": 4},
     "UNIDIRECTIONAL_SEQUENCE_RNN": {"hybrid": 2, "hybrid_asymmetric": 3},
     "UNPACK": {"int8": 2, "uint8": 2, "bool": 3, "int16": 4, "float16": 5, "bfloat16": 5, "float8": 6},
