@@ -47,8 +47,8 @@ def disagreements(model, steps, targets, counts, lucky):
         counts[f"{target} {outcome or 'not compared'}"] += 1
         if outcome == "runs" and any(not (lucky and finding.code == "target-wrong") for finding in errors):
             yield f"{target} runs it, but verify says: {errors[0]}"
-        elif outcome in ("refuses", "garbles") and not errors and not any(f.code in FOREWARNED for f in findings):
-            yield f"{target} {outcome} it, and verify finds no error {[finding.code for finding in findings]}: {reason}"
+        elif outcome in ("refuses", "wrong") and not errors and not any(f.code in FOREWARNED for f in findings):
+            yield f"{target}: {outcome}, and verify finds no error {[finding.code for finding in findings]}: {reason}"
         if (target, outcome) == ("micro", "runs") and not (plan := circletool.plan(model)).custom_operators:
             head, tail = micro_arena(model)
             counts["heads with scratch" if plan.scratch else "heads"] += 1

@@ -16,7 +16,7 @@ from circletool import CircletoolError, DType, Graph, Model, Operator, Quantizat
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.flatbuffer import load_schema
 from circletool.ir.copying import copy_network
-from circletool.targets.findings import rule_verdicts
+from circletool.targets.registry import TARGETS
 from circletool.targets.support import COLUMNS, PROBED_TYPES, Support, support_of, table_path, type_signature
 from tests.differential.compare import all_cases, draw_case
 from tests.support.oracles import OracleRefusedError, run_oracle
@@ -109,7 +109,7 @@ def observe(target, model, steps):
         )
     pairs = [pair for both in zip(answers, wanted, strict=False) for pair in zip(*both, strict=True)]
     with np.errstate(all="ignore"):
-        return "unchecked" if not wanted else "runs" if all(is_near(*pair) for pair in pairs) else "garbles", ""
+        return "unchecked" if not wanted else "runs" if all(is_near(*pair) for pair in pairs) else "wrong", ""
 
 
 def is_near(got, want):
@@ -136,10 +136,10 @@ def probe_types(target, kind, support):
     tallies, drawn = defaultdict(Counter), set()
     for model, steps, as_drawn in trials(kind):
         (operator,) = model.main.operators
-        if any(severity == "error" for severity, _, _ in rule_verdicts(operator, target)):
+        if any(severity == "error" for severity, _, _ in TARGETS[target].rule_verdicts(operator)):
             continue
         tally = tallies[signature := type_signature(operator)]
-        answers = ENOUGH_ANSWERS * (4 if tally["garbles"] else 1)
+        answers = ENOUGH_ANSWERS * (4 if tally["wrong"] else 1)
         refusals = ENOUGH_REFUSALS * (3 if as_drawn else 1)
         is_open = tally.total() - tally["refuses"] - tally[None] < answers and tally["refuses"] < refusals
         # A variation's scales are arbitrary, so it must not outvote a case that was drawn for its type.
@@ -147,8 +147,8 @@ def probe_types(target, kind, support):
             tally[observe(target, model, steps)[0]] += 1
             drawn |= {signature} if as_drawn else set()
     for signature, tally in tallies.items():
-        if tally["runs"] or tally["garbles"]:
-            (support.garbles if tally["garbles"] >= tally["runs"] else support.runs).add(signature)
+        if tally["runs"] or tally["wrong"]:
+            (support.wrong if tally["wrong"] >= tally["runs"] else support.runs).add(signature)
         elif tally["unchecked"]:
             support.unchecked.add(signature)
         elif tally["refuses"]:

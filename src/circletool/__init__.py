@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from circletool.builder.editor import Editor, TosaEditor
     from circletool.inference.findings import Finding
     from circletool.runtime.interpreter import Interpreter
-    from circletool.targets.arena.plan import Allocation, Peak, Plan, Scratch, plan
+    from circletool.targets.arena.allocations import Allocation, Peak
+    from circletool.targets.arena.plan import Plan, Scratch, plan
     from circletool.targets.resolver import op_resolver
     from circletool.transforms.extract import extract
     from circletool.transforms.quantize.quantizer import quantize
@@ -49,7 +50,8 @@ _LAZY_NAMES = {
     "builder.editor": ("Editor", "TosaEditor"),
     "inference.findings": ("Finding",),
     "runtime.interpreter": ("Interpreter",),
-    "targets.arena.plan": ("Allocation", "Peak", "Plan", "Scratch", "plan"),
+    "targets.arena.allocations": ("Allocation", "Peak"),
+    "targets.arena.plan": ("Plan", "Scratch", "plan"),
     "targets.resolver": ("op_resolver",),
     "transforms.extract": ("extract",),
     "transforms.quantize.quantizer": ("quantize",),

@@ -93,7 +93,7 @@ CASES = {
     "hybrid": (lambda: single("FULLY_CONNECTED", X, WEIGHTS), ["error hybrid"], []),
     "run-time-operand": (lambda: single("TRANSPOSE", X, np.int32([1, 0]), shape=(4, 2)), ["error refuses"], []),
     "too-many-inputs": (lambda: single("CONCATENATION", *[X] * 11, axis=0), ["error refuses"], []),
-    "garbled": (
+    "wrong-results": (
         lambda: single("GREATER", quantized(np.int16(X * 99), 0.5), quantized(np.int16(X * -99), 0.5)),
         ["error wrong"],
         None,
@@ -141,7 +141,7 @@ def test_verdicts(make, target, wanted):
 @pytest.mark.parametrize(("make", "target", "wanted"), ROWS)
 def test_the_wheels_bear_the_verdicts_out(make, target, wanted):
     model, arrays = make()
-    assert observe(target, model, [arrays])[0] in (("refuses", "garbles") if wanted else ("runs",))
+    assert observe(target, model, [arrays])[0] in (("refuses", "wrong") if wanted else ("runs",))
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,10 @@ from circletool.inference.structure import structural_findings
 from circletool.ir import Graph, Network, Shape, Tensor
 from circletool.ir.graph import require_network
 from circletool.model import Model, load
-from circletool.numerics.runtimes import MICRO, RUNTIMES
+from circletool.numerics.runtimes import MICRO
 from circletool.runtime.machine import Machine, declared_shapes, stored_shapes
-from circletool.targets.findings import target_findings, target_named
+from circletool.targets.findings import target_findings
+from circletool.targets.registry import target_named
 
 
 def verify(model: Network, target: str | None = None) -> list[Finding]:
@@ -23,15 +24,15 @@ def verify(model: Network, target: str | None = None) -> list[Finding]:
     With a `target` ("micro", "litert" or "onert-micro"), also find what that runtime lacks, refuses or gets wrong.
     """
     require_network(model)
-    target = None if target is None else target_named(target)
-    machine = Machine(model, RUNTIMES.get(target or "", MICRO))
+    runtime = None if target is None else target_named(target)
+    machine = Machine(model, runtime.numerics if runtime else MICRO)
     findings = list(_signature_findings(model))
     shapes: dict[Tensor, Shape] = {}
     for graph in model.graphs:
         findings += structural_findings(model, graph)
         findings += _operator_findings(machine, graph, shapes)
     findings += _plan_findings(model)
-    return findings + list(target_findings(model, target, shapes) if target else ())
+    return findings + list(target_findings(model, runtime, shapes) if runtime else ())
 
 
 def load_and_verify(path: PathLike, array: str | None, target: str | None) -> tuple[Model | None, list[Finding]]:

@@ -1,1 +1,1 @@
-"""What each runtime lacks, refuses or gets wrong."""
+"""All that is known of each runtime, as one `Target` record each in `registry`, and its arena and resolver."""

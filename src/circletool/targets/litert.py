@@ -1,9 +1,16 @@
 """LiteRT's reference kernels, as its wheel behaves."""
 
-from circletool.ir import DType
+from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
+
+from circletool.inference.findings import Finding, Places
+from circletool.ir import DType, Network, Tensor
+from circletool.numerics.runtimes import LITERT
 from circletool.targets.rules import (
     COMMON,
     Rule,
+    TensorRule,
     Use,
     centred_int16,
     coarse_comparisons,
@@ -14,13 +21,15 @@ from circletool.targets.rules import (
     scale,
     zero_points,
 )
-from circletool.targets.windows import CONVOLUTIONS, WINDOWED, has_long_padding, has_long_steps, is_no_inverse
+from circletool.targets.support import support_of
+from circletool.targets.target import Target
+from circletool.targets.windows import CONVOLUTIONS, WINDOWED, has_long_padding, has_long_strides, is_no_inverse
 
 _WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
 
 
 def _is_hybrid(use: Use) -> bool:
-    return use.x.dtype.is_float and use[1].dtype.is_integer
+    return use.x.dtype.is_float and use.weights.dtype.is_integer
 
 
 def _is_odd_softmax(use: Use) -> bool:
@@ -42,24 +51,53 @@ def _has_unusual_cell(use: Use) -> bool:
     return use[19].dtype is DType.INT16 and not (is_power_of_two(use[19]) and 2**-15.5 < scale(use[19]) < 2**-8.5)
 
 
-RULES = (
+def _has_unpaired_scales(tensor: Tensor) -> bool:
+    quantization = tensor.quantization
+    return bool(quantization and quantization.scales.size != quantization.zero_points.size and not quantization.details)
+
+
+def _has_misplaced_scales(tensor: Tensor) -> bool:
+    quantization = tensor.quantization
+    if not quantization or not quantization.per_channel or _has_unpaired_scales(tensor):
+        return False
+    return tensor.shape[max(quantization.axis, 0) :][:1] != (quantization.scales.size,)
+
+
+def _early_reads(target: Target, model: Network) -> Iterator[Finding]:
+    """Up to the first call of a subgraph, which may assign anything. So may another signature."""
+    if len(model.signatures) > 1:
+        return
+    variables: dict[Tensor, object] = {}
+    assigned = set()
+    for index, operator in enumerate(takewhile(lambda operator: not operator.callees, model.main.operators)):
+        use = Use(operator)
+        if operator.kind == "VAR_HANDLE":
+            variables[use.y] = use.option("container", ""), use.option("shared_name", "")
+        elif operator.kind == "ASSIGN_VARIABLE":
+            assigned.add(variables.get(use.x))
+        elif operator.kind == "READ_VARIABLE" and use.x in variables and variables[use.x] not in assigned:
+            message = f"{target.title} refuses to read a variable before it is assigned"
+            yield Places(model, model.main).operator("error", "target-refuses", index, message)
+
+
+_RULES = (
     *COMMON,
     centred_int16("ADD SUB"),
-    coarse_comparisons("garbles"),
+    coarse_comparisons("wrong results"),
     centred_int16("REDUCE_MAX REDUCE_MIN"),
-    Rule(f"{CONVOLUTIONS} TRANSPOSE_CONV", "refuses", "a stride or dilation above 32,767", has_long_steps),
+    Rule(f"{CONVOLUTIONS} TRANSPOSE_CONV", "refuses", "a stride or dilation above 32,767", has_long_strides),
     Rule(WINDOWED, "refuses", "padding above 32,767", has_long_padding),
     Rule("TRANSPOSE_CONV", "refuses", "a result whose size does not convolve back to the input's", is_no_inverse),
     Rule(
         "CONV_2D",
-        "garbles",
+        "wrong results",
         "a float input with uint8 weights that have a scale for each channel",
-        lambda u: _is_hybrid(u) and u[1].dtype is DType.UINT8 and per_channel(u[1]),
+        lambda u: _is_hybrid(u) and u.weights.dtype is DType.UINT8 and per_channel(u.weights),
     ),
-    Rule("TRANSPOSE", "garbles", "a scalar", lambda u: not u.x.shape),
+    Rule("TRANSPOSE", "wrong results", "a scalar", lambda u: not u.x.shape),
     Rule(
         "BIDIRECTIONAL_SEQUENCE_LSTM",
-        "garbles",
+        "wrong results",
         "merged outputs of a batch that is not time_major",
         lambda u: u.option("merge_outputs") and not u.option("time_major") and u.x.shape[:1] > (1,),
     ),
@@ -79,22 +117,22 @@ RULES = (
         _WEIGHTED,
         "refuses",
         "uint8 weights with a scale for each channel",
-        lambda u: u.quantized and u[1].dtype is DType.UINT8 and per_channel(u[1]),
+        lambda u: u.quantized and u.weights.dtype is DType.UINT8 and per_channel(u.weights),
     ),
-    Rule(_WEIGHTED, "refuses", "uint4 weights", lambda u: u[1].dtype is DType.UINT4),
+    Rule(_WEIGHTED, "refuses", "uint4 weights", lambda u: u.weights.dtype is DType.UINT4),
     Rule(
         "FULLY_CONNECTED",
         "refuses",
         "a float input with weights that have a zero point",
-        lambda u: _is_hybrid(u) and zero_points(u[1]),
+        lambda u: _is_hybrid(u) and zero_points(u.weights),
     ),
     Rule(
         "FULLY_CONNECTED",
-        "garbles",
+        "wrong results",
         "int16 tensors with a zero point",
         lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
     ),
-    Rule("SOFTMAX", "garbles", "a result whose scale and zero point do not span 0 to 1", _is_odd_softmax),
+    Rule("SOFTMAX", "wrong results", "a result whose scale and zero point do not span 0 to 1", _is_odd_softmax),
     Rule(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
         "refuses",
@@ -106,23 +144,23 @@ RULES = (
         "CONV_2D",
         "refuses",
         "int8 weights with a zero point",
-        lambda u: u.quantized and u[1].dtype is DType.INT8 and zero_points(u[1]),
+        lambda u: u.quantized and u.weights.dtype is DType.INT8 and zero_points(u.weights),
     ),
     Rule(
         "DEPTHWISE_CONV_2D",
         "refuses",
         "a float input with weights that have one scale",
-        lambda u: _is_hybrid(u) and not per_channel(u[1]) and u[1].shape[-1:] != (1,),
+        lambda u: _is_hybrid(u) and not per_channel(u.weights) and u.weights.shape[-1:] != (1,),
     ),
     Rule(
         "CONV_2D",
         "refuses",
         "a float input in groups with weights that have one scale",
-        lambda u: _is_hybrid(u) and not per_channel(u[1]) and u.x.shape[-1:] != u[1].shape[-1:],
+        lambda u: _is_hybrid(u) and not per_channel(u.weights) and u.x.shape[-1:] != u.weights.shape[-1:],
     ),
     Rule(
         "BATCH_MATMUL",
-        "garbles",
+        "wrong results",
         "a float input with integer weights above 3 axes",
         lambda u: _is_hybrid(u) and u.rank > 3,
     ),
@@ -147,11 +185,11 @@ RULES = (
     ),
     Rule(
         "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND TRANSPOSE",
-        "garbles",
+        "wrong results",
         "int64 indices, which it reads as int32",
         has_int64_operand,
     ),
-    Rule("STRIDED_SLICE", "garbles", "an ellipsis that stands for no axis", _has_idle_ellipsis),
+    Rule("STRIDED_SLICE", "wrong results", "an ellipsis that stands for no axis", _has_idle_ellipsis),
     Rule(
         "LOCAL_RESPONSE_NORMALIZATION",
         "differs",
@@ -160,11 +198,11 @@ RULES = (
     ),
     Rule(
         "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM",
-        "garbles",
+        "wrong results",
         "a cell whose scale is no power of two from 2^-15 to 2^-9",
         _has_unusual_cell,
     ),
-    Rule("SVDF", "garbles", "an int8 state", lambda u: u[4].dtype is DType.INT8),
+    Rule("SVDF", "wrong results", "an int8 state", lambda u: u[4].dtype is DType.INT8),
     Rule(
         "SVDF",
         "refuses",
@@ -173,14 +211,39 @@ RULES = (
     ),
     Rule(
         "BIDIRECTIONAL_SEQUENCE_RNN",
-        "garbles",
+        "wrong results",
         "integer weights with time_major",
         lambda u: _is_hybrid(u) and u.option("time_major") and u.x.shape[:1] > (1,),
     ),
     Rule(
         "BIDIRECTIONAL_SEQUENCE_RNN",
-        "garbles",
+        "wrong results",
         "an auxiliary input without weights or time_major",
         lambda u: u.has(9) and not (u.has(10) or u.option("time_major")),
     ),
+)
+
+_TENSOR_RULES = (
+    TensorRule(
+        "error",
+        "target-refuses",
+        "refuses a variable that has stored values",
+        lambda t: t.is_variable and t.data is not None and t.data.size,
+    ),
+    TensorRule("error", "target-refuses", "refuses unequal numbers of scales and zero points", _has_unpaired_scales),
+    TensorRule(
+        "error", "target-refuses", "refuses scales that do not match quantized_dimension", _has_misplaced_scales
+    ),
+)
+
+TARGET = Target(
+    name="litert",
+    title="LiteRT",
+    version="ai-edge-litert 2.4.1",
+    numerics=LITERT,
+    formats=("tflite",),
+    support=partial(support_of, "litert"),
+    rules=_RULES,
+    tensor_rules=_TENSOR_RULES,
+    model_rules=(_early_reads,),
 )

@@ -1,16 +1,29 @@
 """TFLite Micro's reference kernels, as its wheel behaves."""
 
-from circletool.ir import DType
+from collections.abc import Iterator
+from functools import partial
+
+from circletool.formats.circle.arena import NO_FIXED_SIZE
+from circletool.formats.circle.conversion import inexpressible
+from circletool.formats.flatbuffer import load_schema
+from circletool.inference.findings import Finding
+from circletool.ir import DType, Network
+from circletool.numerics.runtimes import MICRO
 from circletool.ops.custom_options import decode_custom_options
+from circletool.targets import embedded
 from circletool.targets.rules import (
+    ANY_KIND,
     COMMON,
     Rule,
+    TensorRule,
     Use,
     coarse_comparisons,
     has_int64_operand,
     most_axes,
     per_channel,
 )
+from circletool.targets.support import support_of
+from circletool.targets.target import Target
 from circletool.targets.windows import WINDOWED, misplaces_taps
 
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
@@ -27,18 +40,29 @@ def _overruns_detections(use: Use) -> bool:
     return all(options.get(name, 1) > 1 for name in counts) and not options.get("use_regular_nms")
 
 
-RULES = (
+def _circle_read_as_tflite(target: Target, model: Network) -> Iterator[Finding]:
+    if model.format != "circle":
+        return
+    if lacking := inexpressible(model, load_schema("tflite")):
+        message = f"{target.title} reads the file as tflite, which has no {'; '.join(lacking)}"
+        yield Finding("error", "target-format", "the model", message)
+    else:
+        message = f"{target.title} loads circle, but programs that check the version do not; convert it"
+        yield Finding("warning", "target-format", "the model", message)
+
+
+_RULES = (
     *COMMON,
     Rule("ADD", "refuses", "8- and 16-bit integers without a scale", lambda u: u.quantized and not u.y.quantization),
     Rule("GATHER", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
     coarse_comparisons("aborts"),
     Rule(
         "DEPTHWISE_CONV_2D",
-        "garbles",
+        "wrong results",
         "a depth_multiplier that contradicts the shapes",
-        lambda u: tuple(depth * u.option("depth_multiplier") for depth in u.x.shape[3:]) != u[1].shape[3:],
+        lambda u: tuple(depth * u.option("depth_multiplier") for depth in u.x.shape[3:]) != u.weights.shape[3:],
     ),
-    Rule(WINDOWED, "garbles", "a stride, dilation or padding above 32,767", misplaces_taps),
+    Rule(WINDOWED, "wrong results", "a stride, dilation or padding above 32,767", misplaces_taps),
     _computed("BROADCAST_TO RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR", "a shape", 1),
     _computed("FILL", "a shape", 0),
     _computed("PAD PADV2", "paddings", 1),
@@ -49,7 +73,7 @@ RULES = (
     _computed("TRANSPOSE", "a permutation", 1),
     Rule(
         "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND PAD PADV2 STRIDED_SLICE TRANSPOSE",
-        "garbles",
+        "wrong results",
         "int64 indices, which it reads as int32",
         has_int64_operand,
     ),
@@ -58,7 +82,9 @@ RULES = (
     most_axes("CONCATENATION", 6),
     Rule("CONCATENATION", "refuses", "more than 10 inputs", lambda u: u.has(10)),
     Rule("STRIDED_SLICE", "refuses", "the option offset", lambda u: u.option("offset")),
-    Rule(_DETECTION, "garbles", "several classes for each detection, without use_regular_nms", _overruns_detections),
+    Rule(
+        _DETECTION, "wrong results", "several classes for each detection, without use_regular_nms", _overruns_detections
+    ),
     Rule(_DETECTION, "refuses", "quantized inputs", lambda u: not u.x.dtype.is_float),
     Rule("TRANSPOSE", "refuses", "negative axes", lambda u: min(u.values(1), default=0) < 0),
     Rule(
@@ -67,27 +93,27 @@ RULES = (
         "an ellipsis or a new axis",
         lambda u: u.option("ellipsis_mask") or u.option("new_axis_mask"),
     ),
-    Rule("SLICE", "garbles", "a start and a size of different types", lambda u: u[1].dtype is not u[2].dtype),
-    Rule("SPACE_TO_BATCH_ND", "garbles", "padding, whose value it never sets", lambda u: any(u.values(2))),
+    Rule("SLICE", "wrong results", "a start and a size of different types", lambda u: u[1].dtype is not u[2].dtype),
+    Rule("SPACE_TO_BATCH_ND", "wrong results", "padding, whose value it never sets", lambda u: any(u.values(2))),
     Rule("AVERAGE_POOL_2D MAX_POOL_2D", "refuses", "a result that is quantized unlike the input", lambda u: u.rescales),
     Rule(
         "RELU6",
         "differs",
-        "a result that is quantized unlike the input: it copies the stored values",
+        "a result that is quantized unlike the input: it copies the quantized values",
         lambda u: u.rescales,
     ),
     Rule("QUANTIZE", "refuses", "a scale for each channel", lambda u: per_channel(u.y)),
-    Rule("DEQUANTIZE", "garbles", "a scale for each channel", lambda u: per_channel(u.x)),
-    Rule("EMBEDDING_LOOKUP", "garbles", "a scale for each row", lambda u: per_channel(u[1])),
+    Rule("DEQUANTIZE", "wrong results", "a scale for each channel", lambda u: per_channel(u.x)),
+    Rule("EMBEDDING_LOOKUP", "wrong results", "a scale for each row", lambda u: per_channel(u[1])),
     Rule(
         "FULLY_CONNECTED",
         "refuses",
         "int4 weights with a scale for each channel",
-        lambda u: u[1].dtype is DType.INT4 and per_channel(u[1]),
+        lambda u: u.weights.dtype is DType.INT4 and per_channel(u.weights),
     ),
     Rule(
         "MUL",
-        "garbles",
+        "wrong results",
         "8- and 16-bit integers without a scale",
         lambda u: u.quantized and not u.y.quantization,
     ),
@@ -100,5 +126,35 @@ RULES = (
     ),
     Rule(_LSTM, "refuses", "diagonal recurrent weights", lambda u: u.option("diagonal_recurrent_tensors")),
     Rule(_LSTM, "refuses", "an LSTM without an input gate", lambda u: not u.has(1)),
-    Rule(_LSTM, "garbles", "any activation but TANH", lambda u: u.option("fused_activation_function") != "TANH"),
+    Rule(_LSTM, "wrong results", "any activation but TANH", lambda u: u.option("fused_activation_function") != "TANH"),
+    Rule(
+        ANY_KIND,
+        "refuses",
+        "intermediate tensors that have elements",
+        lambda u: any(x.type.size for x in u.operator.intermediates),
+    ),
+    Rule(
+        ANY_KIND,
+        "refuses",
+        "a result whose declared shape is empty or unknown",
+        lambda u: any(min(x.shape, default=1) <= 0 and x.shape != (0,) for x in u.operator.outputs),
+        code="target-shape",
+    ),
+)
+
+TARGET = Target(
+    name="micro",
+    title="TFLite Micro",
+    version="tflite-micro 0.dev20261023182759",
+    numerics=MICRO,
+    formats=("tflite", "circle"),
+    support=partial(support_of, "micro"),
+    rules=_RULES,
+    tensor_rules=(
+        *embedded.TENSOR_RULES,
+        TensorRule("error", "target-type", "has no {t.dtype} tensors", lambda t: t.dtype in NO_FIXED_SIZE),
+    ),
+    model_rules=(_circle_read_as_tflite, embedded.misaligned_buffers),
+    trusts_declared_shapes=True,
+    runs_hybrid=False,
 )

@@ -3,7 +3,7 @@
 from circletool.errors import UnsupportedError
 from circletool.ir import Network
 from circletool.ir.graph import require_network
-from circletool.targets.support import support_of
+from circletool.targets import micro
 
 _IRREGULAR = {
     "BATCH_MATMUL": "BatchMatMul",
@@ -38,7 +38,7 @@ def op_resolver(model: Network) -> str:
     if model.format == "tosa":
         raise UnsupportedError("TFLite Micro does not run TOSA; convert the model to tflite first")
     kinds = sorted({operator.kind for graph in model.graphs for operator in graph.operators})
-    foreign = [kind for kind in kinds if kind not in support_of("micro") and kind not in _IRREGULAR]
+    foreign = [kind for kind in kinds if kind not in micro.TARGET.support() and kind not in _IRREGULAR]
     if lacking := [kind for kind in foreign if not kind.startswith("CUSTOM:")]:
         raise UnsupportedError(f"TFLite Micro has no kernel for {', '.join(lacking)}")
     calls = [f"Add{_method(kind)}()" for kind in kinds if kind not in foreign]

@@ -7,10 +7,25 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from circletool.inference.standalone import geometry_of, primitive_of
 from circletool.ir import DType, Operator, Tensor
+from circletool.ops import CIRCLE
+from circletool.ops.definition import Role
+from circletool.primitives import Conv, Pool, Primitive, QuantizedBinary, Window
 
-Consequence: TypeAlias = Literal["refuses", "aborts", "garbles", "may abort", "differs"]
+Consequence: TypeAlias = Literal["refuses", "aborts", "wrong results", "may abort", "differs"]
+Severity: TypeAlias = Literal["error", "warning"]
+Verdict: TypeAlias = tuple[Severity, str, str]
+"""A finding without its place: the severity, the code and the message."""
 
+ANY_KIND = "*"
+_CONSEQUENCES: dict[Consequence, Verdict] = {
+    "refuses": ("error", "target-refuses", "refuses"),
+    "aborts": ("error", "target-aborts", "aborts on"),
+    "wrong results": ("error", "target-wrong", "computes wrong results for"),
+    "may abort": ("warning", "target-aborts", "aborts on"),
+    "differs": ("warning", "target-differs", "gives unexpected results for"),
+}
 _ABSENT = Tensor("", DType.UNKNOWN, ())
 _QUANTIZED = (DType.INT8, DType.UINT8, DType.INT16)
 
@@ -25,9 +40,26 @@ class Use:
         """An input, or an empty tensor of no known type if it is absent."""
         return next(iter(self.operator.inputs[position : position + 1]), None) or _ABSENT
 
+    def input(self, role: Role) -> Tensor:
+        return CIRCLE.input(self.operator, role) or _ABSENT
+
+    @property
+    def primitive(self) -> Primitive | None:
+        return primitive_of(self.operator, CIRCLE.definitions.get(self.operator.kind))
+
+    @property
+    def window(self) -> Window:
+        """That of a convolution or a pool. It has no axes if the operator's shapes or options are faulty."""
+        geometry = geometry_of(self.operator, CIRCLE.definitions[self.operator.kind])
+        return geometry.window if isinstance(geometry, Conv | Pool) else ()
+
     @property
     def x(self) -> Tensor:
-        return self[0]
+        return self.input("data")
+
+    @property
+    def weights(self) -> Tensor:
+        return self.input("weights")
 
     @property
     def y(self) -> Tensor:
@@ -74,8 +106,30 @@ class Rule:
     kinds: str
     consequence: Consequence
     what: str
-    """Completes "TFLite Micro refuses ..." or the like."""
+    """Completes "TFLite Micro refuses ..." or the like. It is formatted with the `Use` as `u`."""
     applies: Callable[[Use], object]
+    verb: str | None = None
+    """Replaces the consequence's own."""
+    code: str | None = None
+    """Replaces the consequence's own."""
+
+    def covers(self, operator: Operator) -> bool:
+        return self.kinds == ANY_KIND or operator.kind in self.kinds.split()
+
+    def verdict(self, title: str, use: Use) -> Verdict:
+        severity, code, verb = _CONSEQUENCES[self.consequence]
+        return severity, self.code or code, f"{title} {self.verb or verb} {self.what.format(u=use)}"
+
+
+@dataclass(frozen=True)
+class TensorRule:
+    severity: Severity
+    code: str
+    what: str
+    """Follows the target's title. It is formatted with the tensor as `t`."""
+    applies: Callable[[Tensor], object]
+    scope: Literal["all", "used", "inputs"] = "all"
+    """Which of a graph's tensors it is for."""
 
 
 def scale(tensor: Tensor) -> float:
@@ -125,15 +179,15 @@ def _is_no_probability(use: Use) -> bool:
 
 
 def _bias_scale_is_off(use: Use) -> bool:
-    if not (use.quantized and use.has(2)) or per_channel(use[1]):
+    if not use.quantized or (bias := use.input("bias")) is _ABSENT or per_channel(use.weights):
         return False
-    return bool(abs(scale(use.x) * scale(use[1]) - np.nan_to_num(scale(use[2]))) > 0.02 * scale(use.y))
+    return bool(abs(scale(use.x) * scale(use.weights) - np.nan_to_num(scale(bias))) > 0.02 * scale(use.y))
 
 
 def _result_is_too_fine(use: Use) -> bool:
-    return use.quantized and 2 * max(scale(use[0]), scale(use[1])) >= 2 ** (
-        15 if use.y.dtype is DType.INT16 else 20
-    ) * scale(use.y)
+    """QuantizeMultiplierSmallerThanOneExp checks the output multiplier."""
+    primitive = use.primitive if use.quantized else None
+    return isinstance(primitive, QuantizedBinary) and bool(primitive.output_stage.rescale.ratio >= 1)
 
 
 def coarse_comparisons(consequence: Consequence) -> Rule:

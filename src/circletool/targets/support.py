@@ -1,4 +1,4 @@
-"""The operators and types that TFLite Micro and LiteRT run, as scripts/probe_targets.py found them."""
+"""The operators and types that a target runs. scripts/probe_targets.py writes the tables that are read here."""
 
 import csv
 from dataclasses import dataclass, field
@@ -6,9 +6,9 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 
-from circletool.ir import Operator
+from circletool.ir import DType, Operator
 
-COLUMNS = ("kind", "versions", "runs", "garbles", "unchecked", "refuses")
+COLUMNS = ("kind", "versions", "runs", "wrong", "unchecked", "refuses")
 PROBED_TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 complex64"
 """Every kernel is tried with each of these."""
 
@@ -20,14 +20,18 @@ class Support:
     versions: range | None = None
     """None if the runtime ignores an operator's version."""
     runs: set[str] = field(default_factory=set)
-    garbles: set[str] = field(default_factory=set)
+    wrong: set[str] = field(default_factory=set)
+    """The runtime loads these, and computes wrong results."""
     unchecked: set[str] = field(default_factory=set)
     """The runtime loads these, but its results could not be compared."""
     refuses: set[str] = field(default_factory=set)
     """Leaves out those that `lacks_first_type` covers."""
+    data_types: tuple[DType, ...] = ()
+    """For a kernel that is known from its source, the only types that its data input may have."""
+    result_types: tuple[DType, ...] = ()
 
     def lacks_first_type(self, signature: str) -> bool:
-        accepted = {known.partition(",")[0] for known in self.runs | self.garbles | self.unchecked}
+        accepted = {known.partition(",")[0] for known in self.runs | self.wrong | self.unchecked}
         first = signature.partition(",")[0]
         return bool(self.runs) and first in PROBED_TYPES.split() and first not in accepted
 
@@ -45,7 +49,12 @@ def table_path(target: str) -> Path:
 def support_of(target: str) -> dict[str, Support]:
     with table_path(target).open(encoding="utf-8", newline="") as file:
         _, *rows = csv.reader(file, delimiter="\t")
-    return {kind: Support(_versions(text), *(set(cell.split()) for cell in sets)) for kind, text, *sets in rows}
+    return {
+        kind: Support(
+            _versions(versions), set(runs.split()), set(wrong.split()), set(unchecked.split()), set(refuses.split())
+        )
+        for kind, versions, runs, wrong, unchecked, refuses in rows
+    }
 
 
 def _versions(text: str) -> range | None:

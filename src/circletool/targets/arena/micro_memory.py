@@ -28,8 +28,8 @@ def scratch_sizes(operator: Operator) -> list[int]:
     elif kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" and (cell := inputs.get(_CELL_STATE)):
         sizes = [tensor_bytes(cell)] * 4
     elif kind in _REDUCTIONS:
-        sums = _WORD * result.type.size * (quantized and kind in ("MEAN", "SUM"))
-        sizes = [sums, _WORD * len(x.shape), _WORD * second.type.size]
+        accumulators = _WORD * result.type.size * (quantized and kind in ("MEAN", "SUM"))
+        sizes = [accumulators, _WORD * len(x.shape), _WORD * second.type.size]
     elif kind == "MIRROR_PAD":
         sizes = [_WORD * len(x.shape)] * 2
     elif kind == "ADD_N":

@@ -12,32 +12,10 @@ from circletool.formats.files import PathLike
 from circletool.inference.structure import structural_findings
 from circletool.ir.graph import require_network
 from circletool.model import Model
+from circletool.targets.arena.allocations import Allocation, Peak
 from circletool.targets.arena.micro_memory import estimated_tail, scratch_sizes
 from circletool.targets.arena.placement import candidates, head_of, live_bytes, micro_offsets
-
-
-@dataclass(frozen=True, slots=True)
-class Allocation:
-    """One tensor in the head, from step `first` to step `last`. Without subgraphs, operator k runs at step k + 1."""
-
-    subgraph: int
-    tensor: int
-    name: str
-    size: int
-    first: int
-    last: int
-    default_offset: int
-    planned_offset: int
-
-
-@dataclass(frozen=True, slots=True)
-class Peak:
-    """Where most bytes are live. `operator` is None if that is when a graph's inputs arrive."""
-
-    subgraph: int
-    operator: int | None
-    step: int
-    place: str
+from circletool.targets.arena.plot import plot_arena
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,9 +61,7 @@ class Plan:
 
     def plot(self, path: PathLike) -> None:
         """Draw both plans over time, as PNG or SVG."""
-        from circletool.targets.arena.plot import plot_arena
-
-        plot_arena(self, path)
+        plot_arena(self.allocations, self.peak, self.default_bytes, self.planned_bytes, self.lower_bound_bytes, path)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,24 +1,29 @@
 """A picture of an arena plan."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from circletool.extras import require
 from circletool.formats.figures import BLUE, GREY, ORANGE, label_text, two_panels
 from circletool.formats.files import PathLike
-
-if TYPE_CHECKING:
-    from circletool.targets.arena.plan import Plan
+from circletool.targets.arena.allocations import Allocation, Peak
 
 
-def plot_arena(plan: "Plan", path: PathLike) -> None:
+def plot_arena(
+    allocations: Sequence[Allocation],
+    peak: Peak,
+    default_bytes: int,
+    planned_bytes: int,
+    lower_bound_bytes: int,
+    path: PathLike,
+) -> None:
     """A rectangle for each tensor: its life across, and its bytes upward."""
-    live = [allocation for allocation in plan.allocations if allocation.last >= 0]
+    live = [allocation for allocation in allocations if allocation.last >= 0]
     panels = [
-        ("TFLite Micro's plan", plan.default_bytes, [allocation.default_offset for allocation in live]),
-        ("Best plan found", plan.planned_bytes, [allocation.planned_offset for allocation in live]),
+        ("TFLite Micro's plan", default_bytes, [allocation.default_offset for allocation in live]),
+        ("Best plan found", planned_bytes, [allocation.planned_offset for allocation in live]),
     ]
-    top, steps = max(plan.default_bytes, 1), max((allocation.last for allocation in live), default=0) + 1
-    colours = [ORANGE if a.first <= plan.peak.step <= a.last else BLUE for a in live]
+    top, steps = max(default_bytes, 1), max((allocation.last for allocation in live), default=0) + 1
+    colours = [ORANGE if a.first <= peak.step <= a.last else BLUE for a in live]
     nested = any(allocation.subgraph for allocation in live)
     with two_panels(path) as (figure, rows):
         polygons = require("matplotlib.collections", "plot").PolyCollection
@@ -34,7 +39,7 @@ def plot_arena(plan: "Plan", path: PathLike) -> None:
                     axes.text(
                         (left + right) / 2, (low + high) / 2, allocation.tensor, ha="center", va="center", color="white"
                     )
-            bound = axes.axhline(plan.lower_bound_bytes, color=GREY, linestyle="--", linewidth=1)
+            bound = axes.axhline(lower_bound_bytes, color=GREY, linestyle="--", linewidth=1)
             axes.set(
                 title=f"{title}: {head:,} bytes",
                 ylabel="offset in bytes",
@@ -47,7 +52,7 @@ def plot_arena(plan: "Plan", path: PathLike) -> None:
         swatch = require("matplotlib.patches", "plot").Patch
         labels = [
             "tensor, with its index",
-            label_text(f"live at the peak, {plan.peak.place}"),
-            f"lower bound, {plan.lower_bound_bytes:,} bytes",
+            label_text(f"live at the peak, {peak.place}"),
+            f"lower bound, {lower_bound_bytes:,} bytes",
         ]
         figure.legend([swatch(color=BLUE), swatch(color=ORANGE), bound], labels, loc="outside lower center", ncols=3)
