@@ -11,8 +11,9 @@ import pytest
 
 import circletool
 from circletool import InputError, Quantization
-from tests.support.device import ZERO_POINTS, X, device_layers, network
-from tests.support.models import one_operator, quantized
+from circletool.analysis.compare.causes import CODES
+from tests.support.device import ZERO_POINTS, X, device_layers, network, rescaled
+from tests.support.models import const, one_operator, quantized
 from tests.support.oracles import run_oracle
 
 MODEL = network()
@@ -210,7 +211,7 @@ def test_against_the_float_original_over_a_data_set():
     ("against", "inputs", "options", "message"),
     [
         ({"first": X}, [X], {}, r"the dump has int8\[1, 9, 8, 3\] for 'first'"),
-        ({"scores": np.zeros(40)}, [X], {}, "dump the stored integers"),
+        ({"scores": np.zeros(40)}, [X], {}, "dump the quantized values"),
         ({"x": X}, [X], {}, "nothing to compare"),
         ({"other": X}, [X], {}, "it holds 'other'"),
         ({"scores": np.zeros(40, np.int8), "output0": X}, [X], {}, "are both tensor"),
@@ -267,7 +268,7 @@ def test_command_with_too_little_evidence(cli):
     np.savez("one.npz", input0=np.int8([1]), input1=np.int8([1]), output0=np.int8([2]))
     text = " ".join(cli("compare", "one.circle", "--against", "one.npz").out.split())
     assert "Cause: unknown There is too little evidence" in text
-    assert "These merely fit: - the result's zero point is not added" in text
+    assert "but not confirmed: - the result's zero point is not added" in text
     first = json.loads(cli("compare", "one.circle", "--against", "one.npz", "--json").out)["first_difference"]
     assert (first["explanations"], first["inconclusive"][0]["cause"]) == ([], "missing zero point")
 
@@ -327,3 +328,27 @@ def test_the_diagnosis_in_the_manual(cli, shared, tmp_path, monkeypatch):
     first, second = re.findall(r"```sh\n\$ circletool (.*?)\n(.*?)```", manual, re.DOTALL)
     assert cli(*first[0].split()).out == first[1]
     assert cli(*second[0].split()).out.endswith(second[1].removeprefix("..."))
+
+
+def test_the_manual_lists_each_cause_with_its_code():
+    manual = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
+    table = manual.partition("| Cause | Code |")[2].partition("\n\n")[0]
+    assert dict(re.findall(r"^\| `(.+?)` \| `(.+?)` \|", table, re.MULTILINE)) == CODES
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "axis"), [("DEPTHWISE_CONV_2D", (1, 3, 3, 8), 3), ("CONV_2D", (8, 3, 3, 2), 0)]
+)
+def test_an_accumulator_that_saturates_after_each_product_is_named_in_grouped_convolutions(kind, shape, axis):
+    rng = np.random.default_rng(0)
+    x, weights = (rng.integers(-127, 128, size, np.int8) for size in ((1, 12, 12, 4), shape))
+    filters = const(weights, Quantization(1))
+    model, _ = one_operator(kind, quantized(x, 1, 100), filters, padding="VALID", quantization=Quantization(512))
+    accumulators = np.zeros((1, 10, 10, 8), np.int64)
+    for channel, kernel in enumerate(weights.swapaxes(0, axis)):
+        first = channel // 2 if axis else channel // 4 * 2
+        for (row, column, i), weight in np.ndenumerate(kernel):
+            pixels = x[:, row : row + 10, column : column + 10, first + i].astype(int) - 100
+            accumulators[..., channel] = np.clip(accumulators[..., channel] + pixels * int(weight), -32768, 32767)
+    dump = {"output0": rescaled(accumulators, 1 / 512).astype(np.int8)}
+    assert circletool.compare(model, dump, [x]).first_difference.cause_codes == ["saturation"]

@@ -1,6 +1,7 @@
-"""An integer convolution or FULLY_CONNECTED taken apart, so that a hypothesis can change any stage of it."""
+"""A quantized convolution or FULLY_CONNECTED, with hypotheses on its accumulators and its output stage."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,191 +15,177 @@ from circletool.analysis.compare.causes import (
     UNKNOWN,
     WRAPPING,
     ZERO_POINT,
-    Change,
     Hypothesis,
     other_sign,
 )
-from circletool.analysis.compare.trial import Trial, zero_point_of
+from circletool.analysis.compare.trial import Trial
 from circletool.errors import UnsupportedError
-from circletool.formats.tensors.conversion import is_quantized
-from circletool.ir import Array, DType, Tensor
-from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, saturate, wrap
+from circletool.ir import Array, DType, TensorType
+from circletool.numerics.fixed_point import Rescale, Rounding, high_multiply, saturate, wide, wrap
+from circletool.ops import Prepared
+from circletool.primitives import Conv, Filter, FullyConnected, RawAccumulators, Requantization, Weighted
 
-_LAYOUTS = {"CONV_2D": (0, 2), "DEPTHWISE_CONV_2D": (0, 2), "FULLY_CONNECTED": (0, 2), "TRANSPOSE_CONV": (2, 3)}
-"""The positions of the input and the bias; the weights are always second."""
-_EXACT_IN_FLOAT32 = 2**24
-_SUM_WIDTHS = (16, 24, 32)
+_ACCUMULATOR_WIDTHS = (16, 24, 32)
 
 
-class Sums:
-    def __init__(self, trial: Trial, x: Tensor, weights: Tensor, bias: Tensor | None) -> None:
-        assert x.quantization
-        assert weights.quantization
-        assert trial.output.quantization
-        self.trial, self.x, self.weights = trial, x, weights
-        self.bias: Array = bias.values().reshape(-1).astype(np.int64) if bias else np.zeros(1, np.int64)
-        self.scales = x.quantization.scales[0], weights.quantization.scales, trial.output.quantization.scales[0]
-        source, each, target = (np.asarray(scale, np.float64) for scale in self.scales)
-        self.ratio: Array = source * each / target
-        self.rounding = trial.numerics.of(trial.operator.kind, [x.dtype, weights.dtype]).rounding
-        if self.rounding is Rounding.DOUBLE and x.dtype is DType.INT16 and not (bias and bias.dtype is DType.INT32):
-            self.rounding = Rounding.WIDE
+@dataclass(frozen=True)
+class QuantizedLayer:
+    trial: Trial
+    primitive: Weighted
+    stage: Requantization
 
     @classmethod
-    def of(cls, trial: Trial) -> "Sums | None":
-        inputs = dict(enumerate(trial.operator.inputs))
-        if trial.operator.kind not in _LAYOUTS or trial.network.format == "tosa":
-            return None
-        x, bias = map(inputs.get, _LAYOUTS[trial.operator.kind])
-        weights = inputs.get(1)
-        return cls(trial, x, weights, bias) if x and weights and is_quantized(x) and is_quantized(weights) else None
+    def of(cls, trial: Trial) -> "QuantizedLayer | None":
+        primitive = trial.primitive
+        if isinstance(primitive, Weighted) and isinstance(primitive.output_stage, Requantization):
+            return cls(trial, primitive, primitive.output_stage)
+        return None
+
+    @cached_property
+    def x(self) -> Array:
+        return self.trial.input("data").values()
+
+    @cached_property
+    def bias(self) -> Array:
+        return wide(self.primitive.filter.bias())
 
     @cached_property
     def products(self) -> Array:
-        """The sums before the bias."""
-        return self.products_of(self.x.values(), self.weights.values())
+        """The accumulators before the bias is added."""
+        return _accumulate(self.primitive, self.x)
 
     @property
-    def totals(self) -> Array:
+    def accumulators(self) -> Array:
         return np.asarray(self.products + self.bias)
 
-    def products_of(self, stored: Array, stored_weights: Array) -> Array:
-        """Exact: the float kernel runs on digits of the input so small that no sum is rounded."""
-        rest = stored.astype(np.int64) - zero_point_of(self.x)
-        weights = stored_weights.astype(np.int64) - zero_point_of(self.weights)
-        base = _EXACT_IN_FLOAT32 // max(int(self._per_channel(np.abs(weights)).max()), 1)
-        if base < 2:
-            raise UnsupportedError("the sums are too long to be taken apart")
-        x_at, bias_at = _LAYOUTS[self.trial.operator.kind]
-        plain = self.trial.without_activation().with_output(dtype=DType.FLOAT32, quantization=None)
-        plain = plain.with_inputs({1: Tensor.constant("", weights, DType.FLOAT32), bias_at: None})
-        total, weight = np.zeros((), np.int64), 1
-        while weight == 1 or rest.any():
-            digits = np.fmod(rest, base)
-            part = plain.with_inputs({x_at: Tensor.constant("", digits, DType.FLOAT32)}).result
-            total, rest, weight = total + weight * part.astype(np.int64), (rest - digits) // base, weight * base
-        return np.asarray(total)
+    def with_weights(self, weights: Array) -> Array:
+        """The result with other quantized weights, which may have the other sign."""
+        changed = replace(self.primitive.filter, dtype=DType.INT16, read=lambda: weights.astype(np.int16))
+        return self.stage(_accumulate(replace(self.primitive, filter=changed), self.x) + self.bias)
+
+    def with_input(self, x: Array) -> Array:
+        """The result with other quantized input values, which may have the other sign."""
+        changed = replace(self.primitive, x=TensorType(DType.INT16, x.shape))
+        return self.stage(_accumulate(changed, x.astype(np.int16)) + self.bias)
+
+    def with_ratio(self, ratio: Array) -> Array:
+        return replace(self.stage, rescale=Rescale(ratio, self.stage.rescale.rounding))(self.accumulators)
 
     def padded_with_zeros(self) -> Array:
-        """The totals if the padding holds the stored value 0, where it should hold the zero point."""
-        zero_point, stored_weights = zero_point_of(self.x), self.weights.values()
-        uncentred = self.products_of(self.x.values().astype(np.int64) + zero_point, stored_weights)
-        weights = stored_weights.astype(np.int64) - zero_point_of(self.weights)
-        return np.asarray(uncentred - zero_point * self._per_channel(weights) + self.bias)
+        """The result if the padding holds the quantized value 0, where it should hold the zero point."""
+        weights = self.primitive.filter
+        offsets = self.primitive.input_zero_point * wide(weights.centered()).reshape(weights.channels, -1).sum(1)
+        return self.stage(_accumulate(replace(self.primitive, input_zero_point=0), self.x) - offsets + self.bias)
 
     @cached_property
     def saturated_as_added(self) -> Array:
-        """Totals from a 16-bit accumulator, with the bias added outside it, last, and first."""
+        """Accumulators of 16 bits, with the bias added outside them, last, and first."""
         starts = np.stack(np.broadcast_arrays(np.zeros_like(self.products), self.bias))
         running = saturate(starts, 16).astype(np.int32)
         for term in self._terms():
-            running += term
+            running += term.reshape(self.products.shape)
             running.clip(-(2**15), 2**15 - 1, out=running)
         return np.stack([running[0] + self.bias, saturate(running[0] + self.bias, 16), running[1]])
 
     def _terms(self) -> Iterator[Array]:
-        """Each product of every sum in turn."""
-        stored, kind, zero_point = self.weights.values(), self.trial.operator.kind, zero_point_of(self.weights)
-        weights, depth = stored.astype(np.int32) - zero_point, stored.shape[-1]
-        if kind == "FULLY_CONNECTED":
-            rows = self.x.values().astype(np.int32).reshape(*self.products.shape[:-1], depth) - zero_point_of(self.x)
-            yield from (rows[..., i, None] * weights[:, i] for i in range(depth))
+        """Each product of every accumulator, in the order of the reference kernels."""
+        layer, weights = self.primitive, self.primitive.filter.centered().astype(np.int32)
+        *kernel, depth = weights.shape[1:]
+        if isinstance(layer, FullyConnected):
+            rows = self.x.astype(np.int32).reshape(-1, depth) - layer.input_zero_point
+            yield from (rows[:, i, None] * weights[:, i] for i in range(depth))
             return
-        if kind == "TRANSPOSE_CONV" or (kind == "CONV_2D" and depth != self.x.shape[-1]):
-            raise UnsupportedError("the order of these sums is not known")
-        for row, column in np.ndindex(stored.shape[1:3]):
-            # A filter of one tap picks out the pixels that this tap meets.
-            tap = np.zeros((1 if kind == "DEPTHWISE_CONV_2D" else depth, *stored.shape[1:]), np.int16)
-            tap[:, row, column] = 1 if kind == "DEPTHWISE_CONV_2D" else np.eye(depth)
-            pixels = self.products_of(self.x.values(), tap + zero_point).astype(np.int32)
-            if kind == "DEPTHWISE_CONV_2D":
-                yield pixels * weights[0, row, column]
-            else:
-                yield from (pixels[..., i, None] * weights[:, row, column, i] for i in range(depth))
-
-    def steps(self, totals: Array, ratio: Array | None = None) -> Array:
-        return Rescale(self.ratio if ratio is None else ratio, self.rounding)(totals)
-
-    def finish(self, totals: Array, ratio: Array | None = None) -> Array:
-        return self.trial.stored(self.steps(totals, ratio))
-
-    def _per_channel(self, weights: Array) -> Array:
-        channels_first = np.moveaxis(weights, -1, 0) if self.trial.operator.kind == "DEPTHWISE_CONV_2D" else weights
-        return np.asarray(channels_first.reshape(len(channels_first), -1).sum(1))
+        if not isinstance(layer, Conv):
+            raise UnsupportedError("the order in which a transposed convolution accumulates is not known")
+        for tap in np.ndindex(*kernel):
+            pixels = _under_tap(layer, tap, self.x).astype(np.int32).reshape(-1, layer.groups, depth)
+            factors = weights[:, *tap].reshape(layer.groups, -1, depth)
+            yield from (pixels[..., i, None] * factors[..., i] for i in range(depth))
 
 
-def sum_roundings(sums: Sums) -> Iterator[Hypothesis]:
-    source, each, target = sums.scales
+def _accumulate(layer: Weighted, x: Array) -> Array:
+    """The exact accumulators, without the bias."""
+    result = TensorType(DType.INT64, (*layer.result.shape[:-1], layer.filter.channels))
+    raw = replace(
+        layer, result=result, filter=replace(layer.filter, read_bias=None), output_stage=RawAccumulators(wraps=True)
+    )
+    return np.asarray(Prepared.of(raw).kernel()(x))
+
+
+def _under_tap(layer: Conv, tap: tuple[int, ...], x: Array) -> Array:
+    """The pixel that one tap of each window meets, less its zero point."""
+    weights = np.zeros((x.shape[-1], *layer.filter.shape[1:]), np.int8)
+    np.moveaxis(weights, 0, -2)[tap] = np.tile(np.eye(weights.shape[-1], dtype=np.int8), (layer.groups, 1))
+    return _accumulate(replace(layer, filter=Filter(DType.INT8, weights.shape, lambda: weights, wide([0]))), x)
+
+
+def roundings(layer: QuantizedLayer) -> Iterator[Hypothesis]:
+    trial, rescale = layer.trial, layer.stage.rescale
+    # Kernels that make their own multipliers start from the float32 scales, which a primitive does not keep.
+    tensors = trial.input("data"), trial.input("weights"), trial.output
+    source, each, target = (x.quantization.scales for x in tensors if x.quantization)
 
     def shifted_up() -> Array:
-        rescale = Rescale(sums.ratio)
         shift = np.maximum(-rescale.exponent, 0)
-        product = high_multiply(sums.totals << np.maximum(rescale.exponent, 0), rescale.multiplier)
+        product = high_multiply(layer.accumulators << np.maximum(rescale.exponent, 0), rescale.multiplier)
         return np.asarray((product + ((1 << shift) >> 1)) >> shift)
 
     formulas: dict[str, Callable[[], Array]] = {
         "float rounding in float32, ties to even": lambda: np.rint(
-            sums.totals.astype(np.float32) * (source * each / target)
+            layer.accumulators.astype(np.float32) * (source * each / target)
         ),
         "double rounding with all ties upward": shifted_up,
-        "a multiplier from the scales' float32 product": lambda: sums.steps(
-            sums.totals, (source * each).astype(float) / target
-        ),
-        "single rounding with a 15-bit multiplier": lambda: Rescale(sums.ratio, Rounding.WIDE)(sums.totals),
-        "no rounding: the result is floored": lambda: np.floor(sums.totals * sums.ratio),
-        "no rounding: the result is truncated": lambda: np.trunc(sums.totals * sums.ratio),
+        "a multiplier from the scales' float32 product": lambda: Rescale(
+            (source * each).astype(float) / target, rescale.rounding
+        )(layer.accumulators),
+        "single rounding with a 15-bit multiplier": lambda: Rescale(rescale.ratio, Rounding.WIDE)(layer.accumulators),
+        "no rounding: the result is floored": lambda: np.floor(layer.accumulators * rescale.ratio),
+        "no rounding: the result is truncated": lambda: np.trunc(layer.accumulators * rescale.ratio),
     }
     for description, formula in formulas.items():
-        yield Hypothesis(ROUNDING, description, partial(lambda steps: sums.trial.stored(steps()), formula))
+        yield Hypothesis(ROUNDING, description, partial(lambda rescaled: trial.quantized(rescaled()), formula))
 
 
-def sum_faults(sums: Sums) -> Iterator[Hypothesis]:
-    trial, x, weights = sums.trial, sums.x, sums.weights
+def faults(layer: QuantizedLayer) -> Iterator[Hypothesis]:
+    primitive, stage, ratio = layer.primitive, layer.stage, layer.stage.rescale.ratio
 
     def narrowed(narrow: Callable[[Array, int], Array], bits: int, with_bias: bool) -> Array:
-        return sums.finish(narrow(sums.totals, bits) if with_bias else narrow(sums.products, bits) + sums.bias)
-
-    def misread(change_x: Change, change_weights: Change) -> Array:
-        return sums.finish(sums.products_of(change_x(x.values()), change_weights(weights.values())) + sums.bias)
+        return stage(narrow(layer.accumulators, bits) if with_bias else narrow(layer.products, bits) + layer.bias)
 
     for cause, verb, narrow in ((SATURATING, "saturates", saturate), (WRAPPING, "wraps", wrap)):
-        for bits in _SUM_WIDTHS:
+        for bits in _ACCUMULATOR_WIDTHS:
             for with_bias in (True, False):
                 yield Hypothesis(cause, f"the sum {verb} at {bits} bits", partial(narrowed, narrow, bits, with_bias))
-    for variant in range(3) if x.dtype.bits == 8 else ():
-        running = partial(lambda which: sums.finish(sums.saturated_as_added[which]), variant)
+    for variant in range(3) if primitive.x.dtype.bits == 8 else ():
+        running = partial(lambda which: stage(layer.saturated_as_added[which]), variant)
         yield Hypothesis(SATURATING, "the sum saturates at 16 bits after each product", running)
     yield Hypothesis(
-        WRAPPING, "the result wraps where it should saturate", lambda: trial.wrapped(sums.steps(sums.totals))
+        WRAPPING,
+        "the result wraps where it should saturate",
+        lambda: layer.trial.wrapped(stage.rescale(layer.accumulators)),
     )
-    yield Hypothesis(BIAS, "the bias is not added", lambda: sums.finish(sums.products))
-    if sums.ratio.size > 1:
-        yield Hypothesis(
-            SCALE, "every channel has the first one's scale", lambda: sums.finish(sums.totals, sums.ratio[:1])
-        )
-    if zero_point_of(x) and trial.operator.kind in ("CONV_2D", "DEPTHWISE_CONV_2D"):
-        yield Hypothesis(
-            ZERO_POINT, "the padding holds 0, not the zero point", lambda: sums.finish(sums.padded_with_zeros())
-        )
-    if x.dtype in (DType.INT8, DType.UINT8):
-        yield Hypothesis(SIGN, "the input is read with the other sign", partial(misread, other_sign, np.asarray))
-    if weights.dtype in (DType.INT8, DType.UINT8):
-        yield Hypothesis(SIGN, "the weights are read with the other sign", partial(misread, np.asarray, other_sign))
+    yield Hypothesis(BIAS, "the bias is not added", lambda: stage(layer.products))
+    if (ratio != ratio[:1]).any():
+        yield Hypothesis(SCALE, "every channel has the first one's scale", lambda: layer.with_ratio(ratio[:1]))
+    if primitive.input_zero_point and isinstance(primitive, Conv):
+        yield Hypothesis(ZERO_POINT, "the padding holds 0, not the zero point", layer.padded_with_zeros)
+    if primitive.x.dtype in (DType.INT8, DType.UINT8):
+        yield Hypothesis(SIGN, "the input is read with the other sign", lambda: layer.with_input(other_sign(layer.x)))
+    if primitive.filter.dtype in (DType.INT8, DType.UINT8):
+        description = "the weights are read with the other sign"
+        yield Hypothesis(SIGN, description, lambda: layer.with_weights(other_sign(primitive.filter.read())))
 
 
-def sum_controls(sums: Sums) -> Iterator[Hypothesis]:
+def controls(layer: QuantizedLayer) -> Iterator[Hypothesis]:
     """Slight faults that have no cause of their own. Values that one of them reproduces cannot tell causes apart."""
 
     def without_last_product() -> Array:
-        weights = sums.weights.values().copy()
-        depthwise = sums.trial.operator.kind == "DEPTHWISE_CONV_2D"
-        by_channel = weights.reshape(-1, weights.shape[-1]).T if depthwise else weights.reshape(len(weights), -1)
-        by_channel[:, -1] = zero_point_of(sums.weights)
-        return sums.finish(sums.products_of(sums.x.values(), weights) + sums.bias)
+        weights = layer.primitive.filter
+        values = weights.read().astype(np.int16).reshape(weights.channels, -1)
+        values[:, -1] = weights.zero_points
+        return layer.with_weights(values.reshape(weights.shape))
 
-    yield Hypothesis(UNKNOWN, "the bias is added twice", lambda: sums.finish(sums.totals + sums.bias))
+    yield Hypothesis(UNKNOWN, "the bias is added twice", lambda: layer.stage(layer.accumulators + layer.bias))
     yield Hypothesis(UNKNOWN, "the last product of each sum is lost", without_last_product)
     for factor in (0.99, 1.01):
-        yield Hypothesis(
-            UNKNOWN, "the scale is 1% off", partial(lambda f: sums.finish(sums.totals, sums.ratio * f), factor)
-        )
+        yield Hypothesis(UNKNOWN, "the scale is 1% off", partial(layer.with_ratio, layer.stage.rescale.ratio * factor))

@@ -1,4 +1,4 @@
-"""The causes that a comparison can name. Scripts read these strings, so they stay as they are."""
+"""The causes that a comparison can name, as prose and as codes. Scripts read both, so they stay as they are."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +20,22 @@ SATURATING = "saturating sum"
 WRAPPING = "wrapping sum"
 UNLIKE_TYPES = "unlike types"
 UNKNOWN = "unknown"
+
+CODES = {
+    ROUNDING: "rounding",
+    OTHER_KERNEL: "other-kernel",
+    ACTIVATION: "missing-activation",
+    ZERO_POINT: "missing-zero-point",
+    BIAS: "missing-bias",
+    SCALE: "per-tensor-scale",
+    LAYOUT: "transposed-layout",
+    SIGN: "wrong-signedness",
+    SATURATING: "saturation",
+    WRAPPING: "wraparound",
+    UNLIKE_TYPES: "unlike-types",
+    UNKNOWN: "unknown",
+}
+"""Codes may be added, but none changes its name or its meaning."""
 
 ARITHMETIC = (ROUNDING, OTHER_KERNEL)
 """The causes that are another way to compute, and no fault."""

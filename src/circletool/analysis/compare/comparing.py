@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.analysis.compare.causes import ARITHMETIC, UNLIKE_TYPES
+from circletool.analysis.compare.causes import ARITHMETIC, CODES, UNLIKE_TYPES
+from circletool.analysis.compare.comparison import Comparison
 from circletool.analysis.compare.diagnosis import Diagnosis, Segment
 from circletool.analysis.compare.errors import Errors, Location, Tally
 from circletool.analysis.compare.evidence import Verdict
-from circletool.analysis.compare.injected_run import SteeredRun
+from circletool.analysis.compare.injected_run import InjectedRun
 from circletool.analysis.compare.references import (
     Against,
     Counterpart,
@@ -22,7 +23,7 @@ from circletool.analysis.compare.references import (
     is_alike,
     open_reference,
 )
-from circletool.analysis.compare.report import Comparison, FirstDifference, Layer
+from circletool.analysis.compare.report import FirstDifference, Layer
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, warn
 from circletool.ir import Array, Network, Tensor
 from circletool.ir.graph import require_network
@@ -85,12 +86,12 @@ class Comparer:
         self.model, self.numerics, self.batch, self.tolerance = model, numerics, batch, tolerance
         self.interpreter = Interpreter(model, numerics)
         self.reference = open_reference(against, self.interpreter, numerics, batch)
-        self._only_numerics_differ = isinstance(against, str) and against in RUNTIMES
+        self._only_numerics_differ = isinstance(against, str) and against.lower() in RUNTIMES
         self.graph = model.main
         self.indices = self.graph.indices()
         self.writers = {x: index for index, operator in enumerate(self.graph.operators) for x in operator.outputs}
         self.records: dict[int, _Record] = {}
-        self._steered: SteeredRun | None = None
+        self._injected: InjectedRun | None = None
         self._first: tuple[int, int, Location, Layers] | None = None
         """The earliest tensor that has differed, and the sample, the place and our layers when it first did."""
 
@@ -143,41 +144,41 @@ class Comparer:
                 for index, other in theirs.items()
                 if tensors[index].data is None or index in wrong
             }
-        steered = self._steer(inputs, known) if any(error.real.any() for error in errors.values()) else ours
+        injected = self._inject(inputs, known) if any(error.real.any() for error in errors.values()) else ours
         for index, other in theirs.items():
             record = self.records.setdefault(index, _Record(is_alike(tensors[index], other.tensor)))
             record.total.add(errors[index], ranks=tensors[index] in self.graph.outputs)
-            if steered is None or steered[index].shape != other.values.shape:
+            if injected is None or injected[index].shape != other.values.shape:
                 record.new = None
             elif record.new:
                 new = (
                     errors[index]
-                    if steered is ours
-                    else Errors.of(steered[index], tensors[index], other, self.tolerance)
+                    if injected is ours
+                    else Errors.of(injected[index], tensors[index], other, self.tolerance)
                 )
                 record.new.add(new)
                 if new.wrong.any() and record.alike and record.examined < _SAMPLES_EXAMINED:
-                    self._examine(record, tensors[index], other, steered, known)
+                    self._examine(record, tensors[index], other, injected, known)
 
-    def _steer(self, inputs: Sequence[Array], known: Mapping[int, Array]) -> Layers | None:
+    def _inject(self, inputs: Sequence[Array], known: Mapping[int, Array]) -> Layers | None:
         try:
-            if self._steered is None or self._steered.known != sorted(known):
-                self._steered = SteeredRun(self.model, known, self.numerics)
-            return self._steered.trace(inputs, known)
+            if self._injected is None or self._injected.known != sorted(known):
+                self._injected = InjectedRun(self.model, known, self.numerics)
+            return self._injected.trace(inputs, known)
         except CircletoolError as error:
             if all(record.new for record in self.records.values()):
                 warn(f"new errors cannot be told from inherited ones, as the other side's values do not run: {error}")
             return None
 
     def _examine(
-        self, record: _Record, tensor: Tensor, other: Counterpart, steered: Layers, known: Mapping[int, Array]
+        self, record: _Record, tensor: Tensor, other: Counterpart, injected: Layers, known: Mapping[int, Array]
     ) -> None:
         if record.diagnosis is None:
             segment = Segment(self.model, self.writers, tensor, set(map(self.graph.tensor, known)))
             record.diagnosis = Diagnosis(segment, numerics_named(self.numerics), self.tolerance)
         indices = {x: self.indices[x] for x in record.diagnosis.segment.starts}
-        starts = {x: known[index] if index in known else steered[index] for x, index in indices.items()}
-        record.diagnosis.examine(starts, steered[self.indices[tensor]], other)
+        starts = {x: known[index] if index in known else injected[index] for x, index in indices.items()}
+        record.diagnosis.examine(starts, injected[self.indices[tensor]], other)
         record.examined = record.examined + 1 if record.diagnosis.verdict.matches else _SAMPLES_EXAMINED
 
     def _verdict(self, record: _Record) -> Verdict:
@@ -186,13 +187,14 @@ class Comparer:
             return Verdict([match for match in verdict.matches if match.cause in ARITHMETIC], conclusive=True)
         return verdict
 
-    def _cause(self, record: _Record) -> str:
-        return self._verdict(record).cause if record.alike else UNLIKE_TYPES
+    def _causes(self, record: _Record) -> list[str]:
+        return self._verdict(record).causes if record.alike else [UNLIKE_TYPES]
 
     def _layer(self, index: int) -> Layer:
         tensor, record = self.graph.tensors[index], self.records[index]
         total, new, writer = record.total, record.new, self.writers.get(tensor)
         source = "input" if tensor.data is None else "constant"
+        causes = self._causes(record) if new and new.mismatches else []
         return Layer(
             operator=writer,
             kind=source if writer is None else self.graph.operators[writer].kind,
@@ -201,15 +203,16 @@ class Comparer:
             is_output=tensor in self.graph.outputs,
             values=total.values,
             mismatches=total.mismatches,
-            largest_steps=total.largest_steps,
+            largest_steps=total.largest_in_lsb,
             largest_error=total.largest,
             mean_error=total.absolute / max(total.values, 1),
             mean_squared_error=total.noise / max(total.values, 1),
             sqnr_db=total.sqnr_db,
             new_mismatches=new.mismatches if new else None,
-            new_largest_steps=new.largest_steps if new else None,
+            new_largest_steps=new.largest_in_lsb if new else None,
             new_sqnr_db=new.sqnr_db if new else None,
-            cause=self._cause(record) if new and new.mismatches else None,
+            cause=" or ".join(causes) or None,
+            cause_codes=[CODES[cause] for cause in causes],
             top1_agreement=total.agreeing_rows / total.rows if total.rows else None,
         )
 
@@ -219,11 +222,12 @@ class Comparer:
         index, sample, location, _ = self._first
         tensor, record = self.graph.tensors[index], self.records[index]
         known = set(map(self.graph.tensor, self.records))
-        verdict = self._verdict(record)
+        verdict, causes = self._verdict(record), self._causes(record)
         return FirstDifference(
             operator=self.writers.get(tensor),
             tensor=index,
-            cause=self._cause(record),
+            cause=" or ".join(causes),
+            cause_codes=[CODES[cause] for cause in causes],
             explanations=list(verdict.matches if verdict.conclusive else ()),
             inconclusive=list(() if verdict.conclusive else verdict.matches),
             suspects=Segment(self.model, self.writers, tensor, known).operators,

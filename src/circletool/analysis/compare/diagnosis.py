@@ -106,7 +106,7 @@ class _Run:
         self.clamps: dict[Tensor, tuple[float, ...]] = {}
         for index, tensor in self.segment.results:
             trial = self._trial(index, tensor, self.values)
-            self.values[tensor], self.clamps[tensor] = trial.result, trial.clamps
+            self.values[tensor], self.clamps[tensor] = trial.result, trial.clamp
             self.hypotheses[tensor] = _keyed(hypotheses(trial))
         if not self.segment.operators:
             subject = "the input" if self.target.data is None else "the constant"

@@ -62,7 +62,7 @@ def fitted(values: Array, ours: Array, tensor: Tensor) -> Array:
     if values.dtype.kind == "V" and values.itemsize == ours.itemsize and ours.dtype.isbuiltin == 2:
         values = values.view(ours.dtype)
     if not (values.dtype == ours.dtype or values.dtype.kind in ("biu" if ours.dtype.kind in "biu" else "f")):
-        raise InputError(what + "; dump the stored integers, not real values" * (values.dtype.kind == "f"))
+        raise InputError(what + "; dump the quantized values, not real values" * (values.dtype.kind == "f"))
     return values.reshape(ours.shape)
 
 

@@ -22,10 +22,10 @@ class Errors:
     theirs: Array
     real: Array
     wrong: Array
-    step: float | None
-    """The real size of one step; None between floats."""
+    lsb: float | None
+    """The real size of one LSB; None between floats."""
     resolution: Array | float
-    """The least error that shows: a step, or what the tolerance allows."""
+    """The least error that shows: one LSB, or what the tolerance allows."""
 
     @classmethod
     def of(cls, ours: Array, tensor: Tensor, other: Counterpart, tolerance: float | None) -> "Errors":
@@ -33,20 +33,20 @@ class Errors:
         same = (here == there) | (np.isnan(here) & np.isnan(there))
         real = np.where(same, 0, there - here)
         real = np.where(np.isnan(real), np.inf, real)
-        step = max((size for size in map(_step, (tensor, other.tensor)) if size), default=None)
+        lsb = max((size for size in map(_lsb, (tensor, other.tensor)) if size), default=None)
         resolution: Array | float
-        if step is None:
+        if lsb is None:
             if tolerance is None:
                 tolerance = _FLOAT_TOLERANCES.get(min(ours.itemsize, other.values.itemsize), _USUAL_TOLERANCE)
             resolution = tolerance * (np.abs(here) + _typical_size(here))
             wrong = np.isinf(real) | (np.abs(real) > resolution)
         else:
-            resolution = step
-            wrong = ours != other.values if is_alike(tensor, other.tensor) else np.abs(real) > step / 2
-        return cls(here, there, real, np.asarray(wrong), step, resolution)
+            resolution = lsb
+            wrong = ours != other.values if is_alike(tensor, other.tensor) else np.abs(real) > lsb / 2
+        return cls(here, there, real, np.asarray(wrong), lsb, resolution)
 
 
-def _step(tensor: Tensor) -> float | None:
+def _lsb(tensor: Tensor) -> float | None:
     if tensor.quantization and is_quantized(tensor):
         return float(tensor.quantization.scales.max()) or 1.0
     return 1.0 if tensor.dtype.numpy.kind in "biu" else None
@@ -68,7 +68,7 @@ class Tally:
     absolute: float = 0.0
     noise: float = 0.0
     signal: float = 0.0
-    step: float | None = None
+    lsb: float | None = None
     rows: int = 0
     agreeing_rows: int = 0
 
@@ -80,15 +80,15 @@ class Tally:
         self.absolute += float(sizes.sum())
         self.noise += float(np.square(sizes).sum())
         self.signal += float(np.square(np.abs(errors.ours[np.isfinite(errors.ours)])).sum())
-        self.step = errors.step
+        self.lsb = errors.lsb
         if ranks and sizes.size and sizes.ndim and sizes.shape[-1] > 1 and errors.ours.dtype.kind != "c":
             agree = errors.ours.argmax(-1) == errors.theirs.argmax(-1)
             self.rows += agree.size
             self.agreeing_rows += int(np.count_nonzero(agree))
 
     @property
-    def largest_steps(self) -> float | None:
-        return None if self.step is None else round(self.largest / self.step, 2)
+    def largest_in_lsb(self) -> float | None:
+        return None if self.lsb is None else round(self.largest / self.lsb, 2)
 
     @property
     def sqnr_db(self) -> float | None:

@@ -39,17 +39,17 @@ class Evidence:
     unsaturated: int = 0
     right: int = 0
     """Of the unsaturated values."""
-    beyond_one_step: int = 0
+    beyond_one_lsb: int = 0
 
     @classmethod
     def of(cls, errors: Errors, tensor: Tensor, limits: Sequence[float] = ()) -> "Evidence":
-        """`limits` are the stored values at which an activation clamps."""
+        """`limits` are the quantized values at which an activation clamps."""
         theirs, wrong = errors.theirs, errors.wrong
-        steps = np.nan_to_num(np.abs(errors.real) / errors.resolution, nan=1, posinf=2**24)
-        beyond_one_step = int(np.count_nonzero(wrong & (steps > 1.5)))
+        lsbs = np.nan_to_num(np.abs(errors.real) / errors.resolution, nan=1, posinf=2**24)
+        beyond_one_lsb = int(np.count_nonzero(wrong & (lsbs > 1.5)))
         never_written = (theirs == real_values(np.zeros(theirs.shape), tensor)).all()
         if never_written or np.unique(theirs).size < min(theirs.size, 2):
-            return cls(beyond_one_step=beyond_one_step)
+            return cls(beyond_one_lsb=beyond_one_lsb)
         free = np.isfinite(theirs)
         for limit in (*limits, *(tensor.dtype.bounds if tensor.dtype.is_integer else ())):
             free &= theirs != real_values(np.full(theirs.shape, limit, tensor.dtype.numpy), tensor)
@@ -61,8 +61,8 @@ class Evidence:
         places = _choices(changed, kept) + min(ends + bool(clamped.any()), _MOST_BITS_FROM_SATURATION)
         # A value that repeats may be a clamp or a fill, so it counts once.
         _, firsts = np.unique(theirs[wrong & free], return_index=True)
-        sizes = np.log2(np.maximum(2 * steps[wrong & free][firsts] - 1, 1)).sum()
-        return cls(places + float(sizes), int(np.count_nonzero(free)), kept, beyond_one_step)
+        sizes = np.log2(np.maximum(2 * lsbs[wrong & free][firsts] - 1, 1)).sum()
+        return cls(places + float(sizes), int(np.count_nonzero(free)), kept, beyond_one_lsb)
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(*map(operator.add, astuple(self), astuple(other)))
@@ -71,8 +71,8 @@ class Evidence:
         """`rivals` is the number of guesses that had a chance to match, in `operators` that were not seen into."""
         if operators > 1:
             return self.bits >= math.log2(rivals) + _SPARE_BITS_ACROSS_OPERATORS
-        # Hardly any other fault leaves all of a layer's values within a step of the right ones.
-        if cause in ARITHMETIC and not self.beyond_one_step:
+        # Hardly any other fault leaves all of a layer's values within 1 LSB of the right ones.
+        if cause in ARITHMETIC and not self.beyond_one_lsb:
             return self.unsaturated >= _ENOUGH_VALUES
         # Nor do many leave several values exactly right.
         return self.bits >= math.log2(rivals) + (_SPARE_BITS / 2 if self.right >= _ENOUGH_VALUES else _SPARE_BITS)
@@ -86,10 +86,10 @@ class Verdict:
     conclusive: bool = False
 
     @property
-    def cause(self) -> str:
+    def causes(self) -> list[str]:
         """Another runtime's kernel is the cause only where nothing says how that kernel differs."""
         causes = dict.fromkeys(match.cause for match in self.matches if self.conclusive and match.cause != UNKNOWN)
-        return " or ".join([cause for cause in causes if cause != OTHER_KERNEL] or causes) or UNKNOWN
+        return [cause for cause in causes if cause != OTHER_KERNEL] or list(causes) or [UNKNOWN]
 
 
 class Rivals:

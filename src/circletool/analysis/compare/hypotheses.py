@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from circletool.analysis.compare.accumulators import Sums, sum_controls, sum_faults, sum_roundings
+from circletool.analysis.compare import accumulators
 from circletool.analysis.compare.causes import (
     ACTIVATION,
     LAYOUT,
@@ -20,12 +20,13 @@ from circletool.analysis.compare.causes import (
     Hypothesis,
     other_sign,
 )
-from circletool.analysis.compare.trial import CLAMPS, Trial, holding, without_zero_point, zero_point_of
+from circletool.analysis.compare.trial import Trial, holding, without_zero_point, zero_point_of
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Quantization, Tensor
 from circletool.numerics.fixed_point import Rounding, round_away
 from circletool.numerics.runtimes import RUNTIMES
 
+_RECTIFIERS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 _ORDERS: dict[int, list[tuple[int, ...]]] = {
     2: [(1, 0)],
     3: [(0, 2, 1), (1, 0, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0)],
@@ -41,14 +42,13 @@ _ROUNDINGS = {
 
 def hypotheses(trial: Trial) -> Iterator[Hypothesis]:
     """Cheap to list; only `compute` works."""
-    sums = Sums.of(trial)
     if trial.network.format != "tosa":
         yield from _numerics(trial)
         yield from _omissions(trial)
-        if sums:
-            yield from sum_roundings(sums)
-            yield from sum_faults(sums)
-            yield from sum_controls(sums)
+        if layer := accumulators.QuantizedLayer.of(trial):
+            yield from accumulators.roundings(layer)
+            yield from accumulators.faults(layer)
+            yield from accumulators.controls(layer)
         elif is_quantized(trial.output):
             yield from _float_arithmetic(trial)
         elif trial.output.dtype.is_integer and trial.output.dtype.bits <= 32:
@@ -126,9 +126,9 @@ def _numerics(trial: Trial) -> Iterator[Hypothesis]:
 
 def _omissions(trial: Trial) -> Iterator[Hypothesis]:
     operator, output = trial.operator, trial.output
-    if operator.options.get("fused_activation_function", "NONE") != "NONE":
+    if trial.activation != "NONE":
         yield Hypothesis(ACTIVATION, "the fused activation is not applied", _result_of(trial.without_activation()))
-    elif operator.kind in CLAMPS:
+    elif operator.kind in _RECTIFIERS:
         copy = replace(trial, operator=replace(operator, kind="QUANTIZE")) if is_quantized(output) else None
         yield Hypothesis(
             ACTIVATION, "nothing is clamped", _result_of(copy) if copy else operator.present_inputs[0].values
@@ -143,7 +143,7 @@ def _omissions(trial: Trial) -> Iterator[Hypothesis]:
         bare = trial.with_output(quantization=without_zero_point(output))
         missing = "the result's zero point is not added"
         yield Hypothesis(ZERO_POINT, missing, _result_of(bare))
-        yield Hypothesis(ZERO_POINT, missing, lambda: bare.without_activation().result.clip(*trial.limits))
+        yield Hypothesis(ZERO_POINT, missing, lambda: bare.without_activation().result.clip(*trial.clamp))
         yield Hypothesis(ZERO_POINT, missing, lambda: _less_zero_point(trial).clip(*output.dtype.bounds))
         yield Hypothesis(ZERO_POINT, missing, lambda: _less_zero_point(trial).astype(output.dtype.numpy))
         if centred:
@@ -162,21 +162,21 @@ def _saturated(trial: Trial) -> Array:
 
 def _float_arithmetic(trial: Trial) -> Iterator[Hypothesis]:
     def rounded(rounding: Change) -> Array | None:
-        result = trial.stored(rounding(trial.in_float() + trial.zero_point) - trial.zero_point)
+        result = trial.quantized(rounding(trial.in_float() + trial.zero_point) - trial.zero_point)
         return result if np.abs(result.astype(np.int64) - trial.result).max(initial=0) <= 1 else None
 
     def unclamped() -> Array:
         """With its zero point at either end of the type, the kernel itself shows what lies beyond the clamp."""
         assert trial.output.quantization
-        steps, bounds = round_away(np.nan_to_num(trial.in_float())).astype(np.float64), trial.output.dtype.bounds
+        rescaled, bounds = round_away(np.nan_to_num(trial.in_float())).astype(np.float64), trial.output.dtype.bounds
         for zero_point in (trial.zero_point, *bounds) if trial.output.dtype.bits == 8 else (trial.zero_point,):
             quantization = Quantization(trial.output.quantization.scales, zero_point)
             shown = trial.without_activation().with_output(quantization=quantization).result
-            steps = np.where(np.isin(shown, bounds), steps, shown.astype(np.int64) - zero_point)
-        return steps
+            rescaled = np.where(np.isin(shown, bounds), rescaled, shown.astype(np.int64) - zero_point)
+        return rescaled
 
     def misread(position: int, x: Tensor) -> Array:
-        return trial.stored(round_away(trial.in_float({position: other_sign(x.values())})))
+        return trial.quantized(round_away(trial.in_float({position: other_sign(x.values())})))
 
     def nearest(values: Array) -> Array:
         return np.asarray(round_away(values - trial.zero_point) + trial.zero_point)

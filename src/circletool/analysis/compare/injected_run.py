@@ -7,7 +7,7 @@ from circletool.ir import Array, Graph, Network, Tensor
 from circletool.runtime.interpreter import Interpreter
 
 
-class SteeredRun:
+class InjectedRun:
     """Readers of the `known` tensors get new graph inputs in their place. All other indices stay as they are."""
 
     def __init__(self, network: Network, known: Collection[int], numerics: str) -> None:
@@ -16,8 +16,10 @@ class SteeredRun:
         stand_ins = {tensor: _stand_in(tensor) for tensor in map(graph.tensor, self.known)}
         operators = [replace(op, inputs=[x and stand_ins.get(x, x) for x in op.inputs]) for op in graph.operators]
         added = list(stand_ins.values())
-        steered = Graph(graph.name, graph.tensors + added, operators, graph.inputs + added, graph.outputs, graph.extras)
-        self.interpreter = Interpreter(Network(network.format, [steered, *network.graphs[1:]]), numerics)
+        injected = Graph(
+            graph.name, graph.tensors + added, operators, graph.inputs + added, graph.outputs, graph.extras
+        )
+        self.interpreter = Interpreter(Network(network.format, [injected, *network.graphs[1:]]), numerics)
 
     def trace(self, inputs: Sequence[Array], theirs: Mapping[int, Array]) -> Mapping[int | str, Array]:
         self.interpreter.reset()

@@ -1,21 +1,18 @@
 """A picture of a comparison."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
+from circletool.analysis.compare.report import FirstDifference, Layer
 from circletool.formats.figures import BLUE, ORANGE, label_text, two_panels
 from circletool.formats.files import PathLike
-
-if TYPE_CHECKING:
-    from circletool.analysis.compare.report import Comparison
 
 _MOST_LABELS = 48
 
 
-def plot_errors(comparison: "Comparison", path: PathLike) -> None:
+def plot_errors(layers: Sequence[Layer], first: FirstDifference | None, path: PathLike) -> None:
     """The share of values that differ and the SQNR, each in all and for the layer's own error."""
-    layers, first = comparison.layers, comparison.first_difference
     places = np.arange(len(layers))
     with two_panels(path) as (figure, (shares, ratios)):
         for label, colour, width, counts, decibels in (

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from circletool.analysis.compare.dumps import Dump, fitted, from_mapping, read_dump
 from circletool.analysis.pairing import pair_operators
 from circletool.errors import InputError, located
-from circletool.formats.files import PathLike, read_bytes
+from circletool.formats.files import PathLike
+from circletool.formats.recognize import is_model_file
 from circletool.formats.tensors.conversion import is_quantized, quantized
 from circletool.ir import Array, DType, Graph, Network, Tensor
 from circletool.model import load
@@ -22,9 +23,6 @@ from circletool.runtime.interpreter import Interpreter
 
 Against: TypeAlias = str | PathLike | Network | Mapping[int | str, ArrayLike]
 Layers: TypeAlias = Mapping[int | str, Array]
-
-_MODEL_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".h", ".hpp", ".c", ".cc", ".cpp", ".zip")
-_MODEL_IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,13 +107,13 @@ def open_reference(against: Against, ours: Interpreter, numerics: str, batch: bo
         raise InputError(f"compare with a dump, the name of a runtime or a model, not a {type(against).__name__}")
     if isinstance(against, str) and against.lower() in RUNTIMES:
         return SecondRun(graph, Interpreter(ours.model, against))
-    if _is_model(path := Path(against)):
+    if is_model_file(path := Path(against)):
         return open_reference(load(path), ours, numerics, batch)
     return Dumped(graph, read_dump(path, graph), batch)
 
 
 def is_alike(one: Tensor, other: Tensor) -> bool:
-    """Whether equal stored values mean the same."""
+    """Whether equal quantized values mean the same."""
     return one.dtype is other.dtype and (not one.dtype.is_integer or one.quantization == other.quantization)
 
 
@@ -137,12 +135,6 @@ def converted(values: Array, source: Tensor, target: Tensor) -> Array:
 def _is_comparable(tensor: Tensor) -> bool:
     """A variable has several values in one run, and a handle means nothing outside its runtime."""
     return not tensor.is_variable and tensor.dtype not in (DType.RESOURCE, DType.VARIANT, DType.STRING)
-
-
-def _is_model(path: Path) -> bool:
-    if path.is_dir():
-        return (path / "metadata" / "MANIFEST").is_file()
-    return path.suffix.lower() in _MODEL_SUFFIXES or read_bytes(path)[4:8] in _MODEL_IDENTIFIERS
 
 
 def _paired_layers(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:

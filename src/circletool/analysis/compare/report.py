@@ -1,15 +1,9 @@
-"""The result of a comparison."""
+"""What a comparison reports of each layer, and of the first that differs."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
 from circletool.analysis.compare.errors import Location
 from circletool.analysis.compare.evidence import Explanation
-from circletool.errors import InputError
-from circletool.formats.files import PathLike
-from circletool.ir import Array, Network
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +18,7 @@ class Layer:
     values: int
     mismatches: int
     largest_steps: float | None
-    """None between floats."""
+    """In LSB; None between floats."""
     largest_error: float
     """This and the two means are in real values."""
     mean_error: float
@@ -39,6 +33,8 @@ class Layer:
     """Of the new mismatches, if there are any."""
     top1_agreement: float | None
     """For the model's outputs: the share of rows whose largest value has the same index on both sides."""
+    cause_codes: list[str] = field(default_factory=list, hash=False)
+    """The stable code of each cause in `cause`; empty without new mismatches."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,41 +45,10 @@ class FirstDifference:
     """That of the explanations, joined by " or " if they have several; "unknown" if there are none."""
     explanations: list[Explanation]
     inconclusive: list[Explanation]
-    """Hypotheses that merely fit, where there is too little evidence to name a cause."""
+    """Hypotheses that fit but are not confirmed, where there is too little evidence to name a cause."""
     suspects: tuple[int, ...]
     """The operators since the last compared tensors, which are more than one if a dump is partial."""
     sample: int
     location: Location
-
-
-@dataclass(frozen=True)
-class Comparison:
-    samples: int
-    layers: list[Layer]
-    first_difference: FirstDifference | None
-    _model: Network = field(repr=False)
-    _numerics: str = field(repr=False)
-    _evidence: Mapping[int | str, Array] = field(repr=False)
-    """Our layers in the run that first differs."""
-
-    def write_case(self, folder: PathLike, format: str = "npz") -> list[Path]:
-        """Write the first differing operator as a test: the inputs that both sides gave it, and our result."""
-        from circletool.testing import operator_case
-
-        if self.first_difference is None or self.first_difference.operator is None:
-            raise InputError("no operator differs first, so there is no case to write")
-        case = operator_case(self._model, self.first_difference.operator, self._evidence, numerics=self._numerics)
-        return case.save(folder, format)
-
-    def plot(self, path: PathLike) -> None:
-        """Draw the error by layer, as PNG or SVG."""
-        from circletool.analysis.compare.plot import plot_errors
-
-        plot_errors(self, path)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "samples": self.samples,
-            "first_difference": self.first_difference and asdict(self.first_difference),
-            "layers": [asdict(layer) for layer in self.layers],
-        }
+    cause_codes: list[str] = field(default_factory=list)
+    """The stable code of each cause in `cause`."""

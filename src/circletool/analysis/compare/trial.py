@@ -9,12 +9,14 @@ import numpy as np
 
 from circletool.analysis.compare.references import real_values
 from circletool.formats.tensors.conversion import is_quantized
+from circletool.inference.standalone import primitive_of
 from circletool.ir import Array, DType, Graph, Network, Operator, Quantization, Tensor
 from circletool.numerics.runtimes import Numerics
-from circletool.ops.circle.common.fused import activation_range, real_range
+from circletool.ops import operator_set
+from circletool.ops.circle.common.fused import activation_clamp
+from circletool.ops.definition import Role
+from circletool.primitives import Clamp, Hybrid, Primitive, Requantization
 from circletool.runtime.interpreter import Interpreter
-
-CLAMPS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,29 @@ class Trial:
     def zero_point(self) -> int:
         return zero_point_of(self.output)
 
-    @property
-    def limits(self) -> tuple[int, int]:
-        """What the fused activation leaves of an integer result's range."""
-        return activation_range(self.output.type, self.operator.options.get("fused_activation_function", "NONE"))
+    def input(self, role: Role) -> Tensor:
+        tensor = operator_set(self.network.format).input(self.operator, role)
+        assert tensor
+        return tensor
+
+    @cached_property
+    def primitive(self) -> Primitive | None:
+        definition = operator_set(self.network.format).definitions.get(self.operator.kind)
+        return primitive_of(self.operator, definition, self.network.format, self.numerics)
 
     @property
-    def clamps(self) -> tuple[float, ...]:
-        """The stored values at which the results of an activation pile up."""
-        activation = self.operator.options.get("fused_activation_function", self.operator.kind)
-        if activation not in CLAMPS:
-            return ()
-        is_integer = self.output.dtype.is_integer
-        return activation_range(self.output.type, activation) if is_integer else real_range(activation)
+    def activation(self) -> Any:
+        return self.operator.options.get("fused_activation_function", "NONE")
+
+    @cached_property
+    def clamp(self) -> tuple[float, float]:
+        """The least and the greatest result that the activation lets through, as quantized values for integers."""
+        stage = getattr(self.primitive, "output_stage", None) or getattr(self.primitive, "clamp", None)
+        stage = stage.clamp if isinstance(stage, Hybrid) else stage
+        if not isinstance(stage, Clamp | Requantization):
+            stage = activation_clamp(self.output.type, self.activation)
+        least, most = self.output.dtype.bounds if self.output.dtype.is_integer else (-np.inf, np.inf)
+        return max(stage.low, least), min(stage.high, most)
 
     @cached_property
     def result(self) -> Array:
@@ -74,10 +86,10 @@ class Trial:
         options = {name: value for name, value in self.operator.options.items() if name != "fused_activation_function"}
         return replace(self, operator=replace(self.operator, options=options))
 
-    def in_float(self, stored: Mapping[int, Array] | None = None) -> Array:
-        """A quantized result before rounding, zero point and activation. `stored` replaces inputs' stored values."""
+    def in_float(self, changed: Mapping[int, Array] | None = None) -> Array:
+        """A quantized result before rounding, zero point and activation. `changed` replaces inputs' values."""
         reals = {
-            position: Tensor.constant(x.name, real_values((stored or {}).get(position, x.values()), x), DType.FLOAT32)
+            position: Tensor.constant(x.name, real_values((changed or {}).get(position, x.values()), x), DType.FLOAT32)
             for position, x in enumerate(self.operator.inputs)
             if x and is_quantized(x)
         }
@@ -89,16 +101,16 @@ class Trial:
             real = trial.with_output(dtype=DType.FLOAT32, quantization=None).result
         return np.asarray(real / self.output.quantization.scales[0])
 
-    def stored(self, steps: Array) -> Array:
-        """The result for whole `steps` from the zero point."""
-        return np.asarray(np.clip(np.nan_to_num(steps) + self.zero_point, *self.limits)).astype(self.output.dtype.numpy)
+    def quantized(self, rescaled: Array) -> Array:
+        """The end of the output stage: add the zero point to whole numbers, and clamp."""
+        return np.asarray(np.clip(np.nan_to_num(rescaled) + self.zero_point, *self.clamp), self.output.dtype.numpy)
 
-    def wrapped(self, steps: Array) -> Array:
-        """Like `stored`, if the activation still clamps but the type's own bounds do not."""
-        (low, high), (least, most) = self.limits, self.output.dtype.bounds
-        clamps_below = low > least or self.operator.options.get("fused_activation_function", "NONE") != "NONE"
-        stored = np.clip(steps + self.zero_point, low if clamps_below else -(2**62), high if high < most else 2**62)
-        return np.asarray(stored).astype(np.int64).astype(self.output.dtype.numpy)
+    def wrapped(self, rescaled: Array) -> Array:
+        """Like `quantized`, if the activation still clamps but the type's own bounds do not."""
+        (low, high), (least, most) = self.clamp, self.output.dtype.bounds
+        clamps_below = low > least or self.activation != "NONE"
+        values = np.clip(rescaled + self.zero_point, low if clamps_below else -(2**62), high if high < most else 2**62)
+        return np.asarray(values).astype(np.int64).astype(self.output.dtype.numpy)
 
 
 def holding(tensor: Tensor, values: Array) -> Tensor:
