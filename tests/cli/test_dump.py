@@ -149,7 +149,8 @@ def test_a_dump_imports_no_kernels():
     printed = subprocess.run([sys.executable, "-c", script, "dump", EDGES], capture_output=True, text=True, check=True)
     modules = set(printed.stdout.splitlines()[-1].split())
     assert "circletool.analysis.summary" in modules
-    assert not modules & {"circletool.ops", "circletool.runtime", "circletool.formats.tensors", "rich.console"}
+    kernels = {"circletool.backends.numpy.kernels", "circletool.ops.circle.pools", "circletool.runtime"}
+    assert not modules & {*kernels, "circletool.formats.tensors", "rich.console"}
 
 
 def test_tensors_that_share_a_buffer_count_once():
