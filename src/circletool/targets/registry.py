@@ -1,10 +1,11 @@
 """Every target, by name."""
 
 from circletool.errors import InputError
-from circletool.targets import litert, micro, onert_micro
+from circletool.targets import cmsis_nn, esp_nn, litert, micro, micro_32, onert_micro
 from circletool.targets.target import Target
 
-TARGETS = {target.name: target for target in (micro.TARGET, litert.TARGET, onert_micro.TARGET)}
+_BOARDS = (micro_32.TARGET, cmsis_nn.DSP, cmsis_nn.MVE, esp_nn.TARGET)
+TARGETS = {target.name: target for target in (micro.TARGET, litert.TARGET, onert_micro.TARGET, *_BOARDS)}
 
 
 def target_named(name: str) -> Target:
