@@ -18,7 +18,7 @@ from tests.support.samples import small_network
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\n", "Git LFS pointer"),
         (b"\n<!DOCTYPE html><style>p {}</style>", "web page"),
         (gzip.compress(b"model", mtime=0), "gzip"),
-        ("{}".encode("utf-16"), "UTF-16"),
+        ("{}".encode("utf-16"), "this JSON is not a model"),
         (bytes(64), "not a circle, tflite or TOSA model"),
         (b"PK\x03\x04 and no more", "damaged or encrypted zip"),
     ],

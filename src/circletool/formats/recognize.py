@@ -8,7 +8,7 @@ from circletool.errors import InputError, InvalidModelError, UnreadableModelErro
 from circletool.formats.circle.binary import read_binary
 from circletool.formats.files import Bytes, failed_download, read_bytes
 from circletool.formats.flatbuffer import load_schema
-from circletool.formats.text import decode_text, parse_json
+from circletool.formats.text import decode_text, is_utf16, parse_json
 from circletool.ir import Network
 
 _JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
@@ -19,7 +19,6 @@ _MISTAKES = (
     (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
     (rb"\x89HDF", "it is an HDF5 file, such as a Keras model or a data set"),
     (rb"\x93NUMPY", "it is a NumPy array, not a model"),
-    (rb"\xff\xfe|\xfe\xff", "it is UTF-16 text; save it as UTF-8"),
 )
 
 
@@ -57,7 +56,7 @@ def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any]:
         _refuse_array(array)
         return data
     refuse_wrong_file(data)
-    if data.find(b"\0") >= 0:
+    if data.find(b"\0") >= 0 and not is_utf16(data):
         raise InvalidModelError("not a circle, tflite or TOSA model, in binary, as JSON or as a C array")
     if _JSON_START.match(text := decode_text(data)):
         _refuse_array(array)

@@ -1,5 +1,6 @@
 """Text files, and the relaxed JSON that flatc writes."""
 
+import codecs
 import re
 from typing import Any
 
@@ -15,11 +16,17 @@ _JSON5_WORDS = ("true", "false", "null", "NaN", "Infinity")
 _PARSER_TERMS = {"IdentifierStart": "a key", "JSON5Value": "a value", "NumericLiteral": "number"}
 
 
+def is_utf16(data: Bytes) -> bool:
+    """Whether the data starts with a UTF-16 byte-order mark, as files from PowerShell's `>` do."""
+    return data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
 def decode_text(data: Bytes) -> str:
-    """UTF-8. Other bytes, as in a comment saved in a legacy code page, are kept as lone surrogates."""
-    if data.find(b"\0") >= 0:
-        raise InputError("it is not UTF-8 text; if it is UTF-16, save it as UTF-8")
-    return str(data, "utf-8-sig", "surrogateescape")
+    """UTF-8, or UTF-16 with a byte-order mark. Bytes of a legacy code page are kept as lone surrogates."""
+    text = str(data, "utf-16", "replace") if is_utf16(data) else str(data, "utf-8-sig", "surrogateescape")
+    if "\0" in text:
+        raise InputError("it is neither UTF-8 text nor UTF-16 with a byte-order mark; save it as UTF-8")
+    return text
 
 
 def parse_json(data: Bytes | str) -> Any:

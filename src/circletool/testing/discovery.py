@@ -8,7 +8,7 @@ from pathlib import Path
 from circletool.errors import CircletoolError, InputError
 from circletool.formats.files import PathLike, read_bytes
 from circletool.formats.recognize import refuse_wrong_file
-from circletool.formats.text import decode_text
+from circletool.formats.text import decode_text, is_utf16
 from circletool.formats.tosa.conformance import DESCRIPTION
 from circletool.testing.arguments import as_path
 from circletool.testing.cases import Case
@@ -68,7 +68,8 @@ def _cases_in(path: Path, root: Path, is_named: bool) -> list[Case]:
     try:
         data = read_bytes(path)
         # A test folder also holds files that are not cases, such as the data beside a model.
-        may_hold_cases = suffix in _HEADERS or data.find(b"_circle") >= 0 or data.find(b"reference_output") >= 0
+        searched = decode_text(data).encode() if suffix in _SOURCES and is_utf16(data) else data
+        may_hold_cases = suffix in _HEADERS or searched.find(b"_circle") >= 0 or searched.find(b"reference_output") >= 0
         if may_hold_cases or suffix in _SOURCES:
             refuse_wrong_file(data)
         if not may_hold_cases:
