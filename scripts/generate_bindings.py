@@ -26,6 +26,7 @@ SCHEMAS = {
     "tosa": ("tosa",),
     "tosa_0_80": ("tosa_0_80",),
     "layer_dump": ("layer_dump",),
+    "compression": ("compression",),
 }
 WITH_BINDINGS = ("circle", "tflite")
 

@@ -4,20 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, InvalidModelError, UnsupportedError
-from circletool.ir import (
-    DType,
-    Graph,
-    Metadata,
-    Network,
-    Operator,
-    Quantization,
-    QuantizationDetails,
-    Signature,
-    Tensor,
-    TensorType,
-)
 from circletool.limits import limits
-from circletool.model import Model, load
 
 if TYPE_CHECKING:
     from circletool import schema, testing
@@ -30,6 +17,19 @@ if TYPE_CHECKING:
     from circletool.builder.builder import Builder, TosaBuilder
     from circletool.builder.editor import Editor, TosaEditor
     from circletool.inference.findings import Finding
+    from circletool.ir import (
+        DType,
+        Graph,
+        Metadata,
+        Network,
+        Operator,
+        Quantization,
+        QuantizationDetails,
+        Signature,
+        Tensor,
+        TensorType,
+    )
+    from circletool.model import Model, load
     from circletool.runtime.interpreter import Interpreter
     from circletool.targets.arena.allocations import Allocation, Peak
     from circletool.targets.arena.plan import Plan, Scratch, plan
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from circletool.transforms.extract import extract
     from circletool.transforms.quantize.quantizer import quantize
 
-# These are imported on first use, so that a command that only reads a model starts quickly.
+# These are imported on first use, so that a command starts quickly and can handle Ctrl-C while it imports NumPy.
 _LAZY_PACKAGES = ("schema", "testing")
 _LAZY_NAMES = {
     "analysis.compare": ("Comparison", "compare"),
@@ -49,6 +49,19 @@ _LAZY_NAMES = {
     "builder.builder": ("Builder", "TosaBuilder"),
     "builder.editor": ("Editor", "TosaEditor"),
     "inference.findings": ("Finding",),
+    "ir": (
+        "DType",
+        "Graph",
+        "Metadata",
+        "Network",
+        "Operator",
+        "Quantization",
+        "QuantizationDetails",
+        "Signature",
+        "Tensor",
+        "TensorType",
+    ),
+    "model": ("Model", "load"),
     "runtime.interpreter": ("Interpreter",),
     "targets.arena.allocations": ("Allocation", "Peak"),
     "targets.arena.plan": ("Plan", "Scratch", "plan"),

@@ -8,9 +8,10 @@ from typing import Any, Protocol, get_args
 
 from circletool.errors import InputError, UnsupportedError, located, within_memory
 from circletool.formats.circle.binary import write_binary
-from circletool.formats.files import PathLike, read_bytes, replacing
+from circletool.formats.files import PathLike, chunks, read_bytes, refuse_unwritable, replacing
 from circletool.formats.flatbuffer import load_schema
 from circletool.formats.recognize import read_network
+from circletool.formats.unmapping import unmap
 from circletool.ir import Format, Network
 
 _BINARY_SUFFIXES: dict[str, Format] = {f".{format}": format for format in get_args(Format)}
@@ -52,10 +53,12 @@ class Model(Network):
         """
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"save takes a path, not a {type(path).__name__}; to_bytes gives the bytes")
+        require_model_path(path)
+        unmap(self, path)
         with located(path):
             pieces = self._file(Path(path))
         with replacing(path) as file:
-            file.writelines(pieces)
+            file.writelines(chunks(pieces))
 
     def _file(self, path: Path) -> Sequence[bytes | memoryview]:
         suffix = path.suffix.lower()
@@ -65,12 +68,10 @@ class Model(Network):
             from circletool.formats.c_source import c_array
 
             return [c_array(self.to_bytes(), path).encode()]
-        if suffix == ".json":
-            from circletool.formats import tosa
-            from circletool.formats.circle import json_file
+        from circletool.formats import tosa
+        from circletool.formats.circle import json_file
 
-            return [(tosa.to_json if self.format == "tosa" else json_file.to_json)(self).encode()]
-        raise InputError(f"the suffix must name a format: {', '.join([*_BINARY_SUFFIXES, '.json', *_C_SUFFIXES])}")
+        return [(tosa.to_json if self.format == "tosa" else json_file.to_json)(self).encode()]
 
     def _binary(self, format: Format) -> Sequence[bytes | memoryview]:
         if format == "tosa":
@@ -86,11 +87,18 @@ class Model(Network):
         return write_binary(self, load_schema(format))
 
 
+def require_model_path(path: PathLike) -> None:
+    """Refuse a path that `Model.save` would refuse whatever the model."""
+    if Path(path).suffix.lower() not in (suffixes := [*_BINARY_SUFFIXES, ".json", *_C_SUFFIXES]):
+        raise InputError(f"{path}: the suffix must name a format: {', '.join(suffixes)}")
+    refuse_unwritable([path])
+
+
 @within_memory
 def load(source: PathLike | bytes | bytearray | memoryview | ModelObject, *, array: str | None = None) -> Model:
     """Read a model from a file, its bytes, an nnpackage or a `ModelT`. The content decides the format, not the suffix.
 
-    `array` names the one to read in a C source that has several.
+    `array` names the one to read in a C source or a MediaPipe bundle that has several.
     """
     if isinstance(source, bytes | bytearray | memoryview):
         return Model.of(read_network(bytes(source), array))

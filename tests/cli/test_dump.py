@@ -51,6 +51,8 @@ def test_the_document(cli, odd):
         "signatures": [],
         "metadata": [],
         "files": [],
+        "npu_code_bytes": 0,
+        "unknown_bytes": 0,
     }
     assert graph["operators"][0] == {
         "index": 0,
@@ -61,6 +63,7 @@ def test_the_document(cli, odd):
         "intermediates": [],
         "output_types": [{"dtype": "float32", "shape": [4]}],
         "options": {},
+        "unset_options": [],
         "custom_options": {"limit": 10, "mode": "fast"},
         "custom_options_bytes": len(flexbuffers.Dumps({"limit": 10, "mode": "fast"})),
         "macs": 0,

@@ -82,7 +82,7 @@ def test_run_reads_the_inputs_that_testgen_wrote(cli, model):
     ("arguments", "message"),
     [
         (["-o", ".", "--format", "raw"], "this command reads that file"),
-        (["-o", "abs.circle"], "cannot make the folder"),
+        (["-o", "abs.circle"], "cannot write: Not a directory"),
         (["-o", "out", "--format", "xml"], "the format must be one of onert-micro, npz, raw"),
     ],
 )

@@ -9,6 +9,8 @@ import numpy as np
 
 from circletool.analysis.pairing import canonical, options_in_effect, pair_operators, pair_tensors
 from circletool.errors import CircletoolError
+from circletool.formats.circle import appended
+from circletool.formats.circle.reader import NEWER_FIELDS
 from circletool.inference.findings import Places
 from circletool.ir import DType, Graph, Network, Operator, Quantization, Signature, Tensor
 from circletool.ir.graph import require_network
@@ -60,6 +62,19 @@ def _model_changes(first: Network, second: Network) -> Iterator[_Change]:
             yield "metadata", f"metadata {name!r} {state}"
     if first.archive != second.archive:
         yield "metadata", "other appended files"
+    if _unknown_bytes(first) != _unknown_bytes(second):
+        yield "structure", "other bytes of unknown purpose after the FlatBuffer"
+    newer = (model.extras.get(NEWER_FIELDS) for model in (first, second))
+    yield from _change("structure", "fields newer than our schema", *newer)
+    for name in first.extras | second.extras:
+        if name.startswith(("#", "external_buffer")):
+            stored = (canonical(model.extras.get(name)) for model in (first, second))
+            yield from _change("structure", f"stored {name}", *stored)
+
+
+def _unknown_bytes(model: Network) -> list[bytes]:
+    """The zeros around each part may be padding, which depends on where the part lies."""
+    return [data.tobytes().strip(b"\0") for data in appended.appended_to(model).unknown.values()]
 
 
 def _signatures(model: Network) -> dict[str, Any]:
@@ -138,14 +153,27 @@ class _GraphDiff:
             ours, theirs = options_in_effect(one), options_in_effect(other)
             for name in ours | theirs:
                 yield from _change("options", name, ours.get(name), theirs.get(name))
-            if one.custom_options != other.custom_options:
-                yield "options", "other custom options"
+            yield from self._custom_changes(one, other)
             if canonical(one.extras) != canonical(other.extras):
-                yield "metadata" if ours or not one.kind.startswith("UNKNOWN") else "options", "other stored fields"
+                has_newer_field = any(name.startswith("#") for name in one.extras | other.extras)
+                may_matter = has_newer_field or (not ours and one.kind.startswith("UNKNOWN"))
+                yield "options" if may_matter else "metadata", "other stored fields"
             yield from _change("metadata", "version", one.version, other.version)
         yield from self._operands("input", one.inputs, other.inputs)
         yield from self._results("intermediate", one.intermediates, other.intermediates)
         yield from self._results("output", one.outputs, other.outputs)
+
+    def _custom_changes(self, one: Operator, other: Operator) -> Iterator[_Change]:
+        ours, theirs = appended.npu_code(self.first.network, one), appended.npu_code(self.second.network, other)
+        if ours is None or theirs is None:
+            yield from _change("weights", "NPU code in the file", ours is not None, theirs is not None)
+            same_options = one.custom_options == other.custom_options
+        else:
+            if not np.array_equal(ours, theirs):
+                yield "weights", f"other NPU code ({ours.size:,} -> {theirs.size:,} bytes)"
+            same_options = appended.options_without_offset(one) == appended.options_without_offset(other)
+        if not same_options:
+            yield "options", "other custom options"
 
     def _results(self, role: str, ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Iterator[_Change]:
         yield from _change("structure", f"{role}s", len(ours), len(theirs))

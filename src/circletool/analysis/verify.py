@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from circletool.errors import CircletoolError, DanglingReferencesError, InvalidModelError, UnsupportedError
-from circletool.formats.circle import offline_plan
+from circletool.formats.circle import appended, offline_plan
 from circletool.formats.circle.arena import Schedule
+from circletool.formats.circle.compression import require_decompressed
 from circletool.formats.circle.offline_plan import ETHOS_U
+from circletool.formats.circle.reader import NEWER_FIELDS
 from circletool.formats.files import PathLike
 from circletool.inference.findings import Finding, Places
 from circletool.inference.structure import structural_findings
@@ -26,7 +28,7 @@ def verify(model: Network, target: str | None = None) -> list[Finding]:
     require_network(model)
     runtime = None if target is None else target_named(target)
     machine = Machine(model, runtime.numerics if runtime else MICRO)
-    findings = list(_signature_findings(model))
+    findings = [*_signature_findings(model), *_file_findings(model)]
     shapes: dict[Tensor, Shape] = {}
     for graph in model.graphs:
         findings += structural_findings(model, graph)
@@ -65,12 +67,26 @@ def _plan_findings(model: Network) -> Iterator[Finding]:
         yield Places(model, model.graphs[graph]).tensor("warning" if on_purpose else "error", code, index, message)
 
 
+def _file_findings(model: Network) -> Iterator[Finding]:
+    try:
+        require_decompressed(model)
+    except UnsupportedError as error:
+        yield Finding("error", "unreadable-constant", "the model", str(error))
+    for field in model.extras.get(NEWER_FIELDS, ()):
+        yield Finding("error", "unknown-field", "the model", f"{field} is newer than our schema")
+    for graph in model.graphs:
+        for index, operator in enumerate(graph.operators):
+            if (span := appended.code_span(operator)) and appended.npu_code(model, operator) is None:
+                message = f"its {span.size:,} bytes of NPU code at offset {span.offset:,} are not in the file"
+                yield Places(model, graph).operator("error", "npu-code", index, message)
+
+
 def _signature_findings(model: Network) -> Iterator[Finding]:
     for signature in model.signatures:
         graph = model.graph(signature.graph)
         if graph is None or not signature.fits(graph):
-            message = f"it does not name the inputs and outputs of subgraph {signature.graph}"
-            yield Finding("error", "signature", f"signature {signature.name!r}", message)
+            message = f"it does not name the inputs and outputs of subgraph {signature.graph}, so it cannot be called"
+            yield Finding("warning", "signature", f"signature {signature.name!r}", message)
 
 
 def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Shape]) -> Iterator[Finding]:

@@ -132,6 +132,9 @@ class Propagation:
             raise UnsupportedError("its output_shape is a constant, so the batch size cannot be dynamic")
 
         def with_new_batch(sizes: list[int]) -> list[int]:
+            # RESHAPE infers a -1, which may be a multiple of the batch size, as in [batch * time, features].
+            if operator.kind == "RESHAPE" and sizes[:1] == [-1]:
+                return sizes
             fits = sizes[:1] == [before[0]] and (batch >= 0 or operator.kind == "SLICE" or -1 not in sizes[1:])
             return [batch, *sizes[1:]] if fits else sizes
 

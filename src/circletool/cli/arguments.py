@@ -6,16 +6,34 @@ from typing import Annotated
 import typer
 
 from circletool.errors import InputError
+from circletool.formats.files import refuse_unwritable_folder
 from circletool.ir import Graph
+from circletool.model import require_model_path
 
 _MOST_DIGITS = 10
+
+
+def checked_model_path(path: Path | None) -> Path | None:
+    """A callback that refuses a bad output path as the arguments are parsed, before any work starts."""
+    if path is not None:
+        require_model_path(path)
+    return path
+
+
+def checked_folder(folder: Path | None) -> Path | None:
+    refuse_unwritable_folder(folder)
+    return folder
+
 
 ModelArgument = Annotated[
     Path,
     typer.Argument(metavar="MODEL", show_default=False, help="A circle, tflite or TOSA model, in any of its forms."),
 ]
 ArrayOption = Annotated[
-    str | None, typer.Option("--array", metavar="NAME", help="The array to read, in a C source that has several.")
+    str | None,
+    typer.Option(
+        "--array", metavar="NAME", help="The model to read, in a C source or a .task bundle that has several."
+    ),
 ]
 NumericsOption = Annotated[
     str, typer.Option("--numerics", metavar="NAME", help="The runtime whose arithmetic to reproduce: micro or litert.")
@@ -24,10 +42,16 @@ TargetOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The runtime that the model is for: micro, litert or onert-micro.")
 ]
 ModelOutputOption = Annotated[
-    Path, typer.Option("--output", "-o", metavar="OUT", show_default=False, help="The model to write.")
+    Path,
+    typer.Option(
+        "--output", "-o", metavar="OUT", show_default=False, callback=checked_model_path, help="The model to write."
+    ),
 ]
 FolderOutputOption = Annotated[
-    Path, typer.Option("--output", "-o", metavar="DIR", show_default=False, help="The folder to write to.")
+    Path,
+    typer.Option(
+        "--output", "-o", metavar="DIR", show_default=False, callback=checked_folder, help="The folder to write to."
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

@@ -8,6 +8,7 @@ from circletool.cli.output import counted, element_text, fitted, heading, table_
 
 _LONGEST_LIST = 10
 _TENSOR_HEADERS = ["type", ">scale", ">zero", "name"]
+_APPENDED = {"npu_code_bytes": "NPU code", "unknown_bytes": "unknown purpose"}
 _DETAIL = " " * 6
 
 
@@ -19,8 +20,11 @@ def summary_lines(model: Document) -> Iterator[str]:
         "parameters": [f"{counted(model['parameters'], 'value')} in {counted(model['parameter_bytes'], 'byte')}"],
         "MACs": [f"{model['macs']:,}"],
         "operators": [f"{count:,} {kind}" for kind, count in model["operator_counts"].items()],
-        "metadata": [f"{entry['name']} ({counted(entry['bytes'], 'byte')})" for entry in model["metadata"]],
+        "metadata": [
+            f"{entry['name']} ({entry['text'] or counted(entry['bytes'], 'byte')})" for entry in model["metadata"]
+        ],
         "files": [f"{entry['name']} ({counted(entry['bytes'], 'byte')})" for entry in model["files"]],
+        "appended": [f"{counted(model[key], 'byte')} of {what}" for key, what in _APPENDED.items() if model[key]],
     }
     for label, items in facts.items():
         yield from wrapped(items, f"{label:13}")
@@ -77,7 +81,7 @@ def _operator_table(operators: Sequence[Document]) -> Iterator[str]:
 
 def _options(operator: Document) -> Iterator[str]:
     for name, value in (operator["options"] | (operator["custom_options"] or {})).items():
-        if value is not None:
+        if value is not None and name not in operator["unset_options"]:
             yield f"{name}={_option_text(value)}"
     if operator["custom_options_bytes"] and not operator["custom_options"]:
         yield f"{counted(operator['custom_options_bytes'], 'byte')} of custom options"

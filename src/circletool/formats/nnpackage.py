@@ -1,14 +1,13 @@
 """ONE's nnpackage: a folder or a zip whose metadata/MANIFEST lists its models."""
 
-import io
+import os
 import posixpath
 import zipfile
 from pathlib import Path
 
-from circletool.errors import CircletoolError, InputError, InvalidModelError, located, warn
-from circletool.formats.files import Bytes, open_zip_member, read_bytes
+from circletool.errors import InputError, InvalidModelError, located, warn
+from circletool.formats.files import Bytes, read_bytes, read_zip_member
 from circletool.formats.text import parse_json
-from circletool.limits import limits
 
 _MANIFEST = "metadata/MANIFEST"
 
@@ -18,7 +17,7 @@ def model_in_folder(folder: Path) -> Bytes:
         raise InputError(f"it is a folder, and not an nnpackage: it has no {_MANIFEST}")
 
     def read(name: str) -> Bytes:
-        path = (folder / name).resolve()
+        path = Path(os.path.realpath(folder / name))
         if not path.is_relative_to(folder.resolve()):
             raise InvalidModelError(f"{name!r} leads outside the package")
         if not path.is_file():
@@ -28,29 +27,22 @@ def model_in_folder(folder: Path) -> Bytes:
     return read(_default_model(read(_MANIFEST)))
 
 
-def model_in_zip(data: Bytes) -> Bytes:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            roots = [
-                name.removesuffix(_MANIFEST) for name in archive.namelist() if f"/{name}".endswith(f"/{_MANIFEST}")
-            ]
-            if len(roots) != 1:
-                raise InvalidModelError(f"it is a zip, and not one nnpackage: it has {len(roots)} files {_MANIFEST}")
-            name = _default_model(_member(archive, roots[0] + _MANIFEST))
-            return _member(archive, roots[0] + name)
-    except CircletoolError:
-        raise
-    except Exception as error:
-        raise InvalidModelError(f"it is a damaged or encrypted zip: {error}") from error
+def roots(archive: zipfile.ZipFile) -> list[str]:
+    """The folder of each nnpackage in the zip."""
+    return [name.removesuffix(_MANIFEST) for name in archive.namelist() if f"/{name}".endswith(f"/{_MANIFEST}")]
+
+
+def model_in_archive(archive: zipfile.ZipFile) -> bytes:
+    root, *others = roots(archive)
+    if others:
+        raise InvalidModelError(f"it is a zip, and not one nnpackage: it has {len(others) + 1} files {_MANIFEST}")
+    return _member(archive, root + _default_model(_member(archive, root + _MANIFEST)))
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     if name not in archive.namelist():
         raise InvalidModelError(f"the package has no file {name!r}")
-    entry = archive.getinfo(name)
-    limits.check("archive_bytes", entry.file_size, f"bytes of {name!r}")
-    with open_zip_member(archive, entry, InvalidModelError) as file:
-        return file.read(entry.file_size)
+    return read_zip_member(archive, archive.getinfo(name), InvalidModelError)
 
 
 def _default_model(manifest: Bytes) -> str:

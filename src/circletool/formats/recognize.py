@@ -12,13 +12,22 @@ from circletool.formats.text import decode_text, is_utf16, parse_json
 from circletool.ir import Network
 
 _JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
+_TITLE = re.compile(
+    r"(?:[^{\n]*+\n){1,8}+"
+    r"(?=\s*+\{\s*+[\"']?(?:version|operator_codes|subgraphs|buffers|description|regions)[\"']?\s*+:)"
+)
 _IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
-_MODEL_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".h", ".hpp", ".c", ".cc", ".cpp", ".zip")
+_MODEL_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".h", ".hpp", ".c", ".cc", ".cpp", ".zip", ".task")
 _MISTAKES = (
     (rb"\Z", "it is empty"),
     (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
     (rb"\x89HDF", "it is an HDF5 file, such as a Keras model or a data set"),
     (rb"\x93NUMPY", "it is a NumPy array, not a model"),
+    (
+        rb'ML\xefR|(?:\xef\xbb\xbf)?(?:\s|//.*|[#!]\w+ = .*)*+(?:module\b.*\{|func(?:\.func)? .*@|"builtin\.module")',
+        "it is an MLIR module, which circletool does not read; export it as a .tflite or .tosa FlatBuffer first",
+    ),
+    (rb"LITERTLM", "it is a LiteRT-LM container; take the .tflite model out of it first"),
 )
 
 
@@ -48,22 +57,29 @@ def refuse_wrong_file(data: Bytes) -> None:
 
 def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any]:
     """The bytes or the JSON document of the model, out of any zip or C source."""
-    if not _is_binary(data) and data[:2] == b"PK":
-        from circletool.formats.nnpackage import model_in_zip
+    if not _is_binary(data) and data[:5].lstrip(b"\0")[:2] == b"PK":
+        from circletool.formats.bundle import model_in_zip
 
-        data = model_in_zip(data)
+        data, array = model_in_zip(data, array), None
     if _is_binary(data):
         _refuse_array(array)
         return data
     refuse_wrong_file(data)
     if data.find(b"\0") >= 0 and not is_utf16(data):
         raise InvalidModelError("not a circle, tflite or TOSA model, in binary, as JSON or as a C array")
-    if _JSON_START.match(text := decode_text(data)):
+    if _JSON_START.match(text := _without_title(decode_text(data))):
         _refuse_array(array)
         return _document(text)
     from circletool.formats.c_source import model_bytes
 
     return model_bytes(text, array)
+
+
+def _without_title(text: str) -> str:
+    """Blank out the lines above a pasted JSON model, and any closing code fence. Line numbers stay as they are."""
+    if _JSON_START.match(text) or not (title := _TITLE.match(text)):
+        return text
+    return "\n" * title[0].count("\n") + text[title.end() :].rstrip().removesuffix("```")
 
 
 def _is_binary(data: Bytes) -> bool:
@@ -72,7 +88,7 @@ def _is_binary(data: Bytes) -> bool:
 
 def _refuse_array(array: str | None) -> None:
     if array is not None:
-        raise InputError(f"the array {array!r} was asked for, but this is not a C source")
+        raise InputError(f"the array {array!r} was asked for, but this is not a C source or a bundle")
 
 
 def _read_binary(data: Bytes) -> Network:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.errors import InputError, InvalidModelError, UnsupportedError, within_memory
+from circletool.formats.circle.compression import require_decompressed
+from circletool.formats.circle.reader import NEWER_FIELDS
 from circletool.ir import Array, Graph, Network, Signature, Tensor
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import Numerics, numerics_named
@@ -153,8 +155,9 @@ def _entry_point(network: Network, signature: str | None, subgraph: int | str | 
 
 
 def _require_support(machine: Machine, entry: Graph) -> None:
-    if any(metadata.name == "COMPRESSION_METADATA" for metadata in machine.network.metadata):
-        raise UnsupportedError("weights in TFLite Micro's compressed form are not supported")
+    require_decompressed(machine.network)
+    if newer := machine.network.extras.get(NEWER_FIELDS):
+        raise UnsupportedError(f"{newer[0]} is newer than our schema, and may change the results")
     graphs = machine.network.reachable(entry)
     if any(graph.extras.get("deprecated_data_format") == "CHANNELS_FIRST" for graph in graphs):
         raise UnsupportedError("a subgraph whose data format is CHANNELS_FIRST is not supported")

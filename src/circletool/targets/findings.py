@@ -5,6 +5,7 @@ from contextlib import suppress
 from math import prod
 
 from circletool.errors import CircletoolError
+from circletool.formats.circle.compression import compressed_tensors
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Network, Operator, Shape, Tensor
 from circletool.targets.kernels import kernel_verdicts
@@ -17,6 +18,7 @@ def target_findings(model: Network, target: Target, inferred: Mapping[Tensor, Sh
     if model.format not in target.formats:
         message = f"{target.title} does not read {model.format} files; convert it to {target.formats[0]}"
         yield Finding("error", "target-format", "the model", message)
+    yield from _compression_findings(model, target)
     for check in target.model_rules:
         yield from check(target, model)
     for graph in model.graphs if model.format != "tosa" else ():
@@ -29,6 +31,17 @@ def target_findings(model: Network, target: Target, inferred: Mapping[Tensor, Sh
         for index, operator in enumerate(graph.operators):
             for severity, code, message in _operator_verdicts(operator, target, inferred):
                 yield places.operator(severity, code, index, message)
+
+
+def _compression_findings(model: Network, target: Target) -> Iterator[Finding]:
+    if not compressed_tensors(model):
+        return
+    if target.decompresses:
+        message = f"it has compressed weights, so {target.title} must be built with USE_TFLM_COMPRESSION"
+        yield Finding("warning", "target-build", "the model", message)
+    else:
+        message = f"{target.title} cannot decompress weights that are stored as indices into a lookup table"
+        yield Finding("error", "target-wrong", "the model", message)
 
 
 def _operator_verdicts(operator: Operator, target: Target, inferred: Mapping[Tensor, Shape]) -> Iterator[Verdict]:

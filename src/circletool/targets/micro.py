@@ -157,4 +157,5 @@ TARGET = Target(
     model_rules=(_circle_read_as_tflite, embedded.misaligned_buffers),
     trusts_declared_shapes=True,
     runs_hybrid=False,
+    decompresses=True,
 )

@@ -37,6 +37,8 @@ class Target:
     """It has kernels for a float input with integer weights."""
     takes_custom_kernels: bool = True
     """Its user can register kernels for custom operators."""
+    decompresses: bool = False
+    """It can be built to read the weights that COMPRESSION_METADATA lists."""
 
     def rule_verdicts(self, operator: Operator) -> Iterator[Verdict]:
         """Those that do not follow from the operator's kind and types alone."""

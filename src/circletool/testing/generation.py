@@ -1,8 +1,7 @@
 """Makes cases from a model, with circletool's results as the reference."""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from circletool.errors import InputError, located, warn
 from circletool.formats.c_source import identifier
-from circletool.formats.circle.stale import drop_stale_metadata
+from circletool.formats.circle.stale import drop_stale_metadata, graphs_alone
 from circletool.ir import Array, DType, Network
 from circletool.ir.copying import copy_network
 from circletool.ir.graph import require_network
@@ -37,22 +36,28 @@ def generate_cases(
     per_operator: bool = False,
     negative: bool = False,
     numerics: str = "micro",
+    progress: Callable[[int], object] | None = None,
 ) -> list[Case]:
     """A case for the model, or with `per_operator` one for each operator, with its activations from a full run.
 
     Without `inputs`, they are drawn from `seed`. `negative` adds variants with a wrong type, a wrong shape and missing
-    quantization, wherever that makes the model invalid.
+    quantization, wherever that makes the model invalid. `progress` is told how many more cases are made.
     """
     interpreter = Interpreter(model, numerics)
     given = seeded_inputs(interpreter, seed) if inputs is None else inputs
     require_list(given, "inputs")
     require_type(name, str, "name", "a str")
     name = _safe_name(name)
+    cases: list[Case] = []
     if per_operator:
-        cases = list(_operator_cases(model, interpreter.trace(*given), name, numerics))
+        valid_cases = _operator_cases(model, interpreter.trace(*given), name, numerics)
     else:
-        cases = [_case(name, model, given, numerics)]
-    return [variant for case in cases for variant in (case, *(_negative_cases(case) if negative else ()))]
+        valid_cases = iter([_case(name, model, given, numerics)])
+    for case in valid_cases:
+        cases += [case, *(_negative_cases(case) if negative else ())]
+        if progress:
+            progress(1)
+    return cases
 
 
 def operator_case(
@@ -67,7 +72,7 @@ def operator_case(
 
 def _extractor(model: Network) -> Extractor[Network]:
     # No extracted operator keeps the metadata, and dropping a memory plan would warn once for each.
-    return Extractor(replace(model, metadata=[]))
+    return Extractor(graphs_alone(model))
 
 
 def _operator_case(

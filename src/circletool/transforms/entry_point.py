@@ -1,6 +1,6 @@
 """Makes another graph the main one, for tools that work on the main graph."""
 
-from circletool.formats.circle.stale import drop_stale_metadata
+from circletool.formats.circle.stale import graphs_alone
 from circletool.ir import Network
 from circletool.ir.copying import copy_network
 from circletool.ir.edits import keep_called_graphs
@@ -20,7 +20,6 @@ def entry_point_model(interpreter: Interpreter) -> Network:
     main.inputs = [main.tensors[indices[tensor]] for tensor in interpreter.inputs]
     main.outputs = [main.tensors[indices[tensor]] for tensor in interpreter.outputs]
     keep_called_graphs(copy, main)
-    # These describe the original's entry points, and its memory plan follows the original order of graphs.
-    copy.signatures, copy.metadata, copy.archive = [], [], b""
-    drop_stale_metadata(copy)
-    return copy
+    # Signatures and metadata describe the original's entry points and its order of graphs.
+    copy.signatures = []
+    return graphs_alone(copy)

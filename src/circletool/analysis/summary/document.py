@@ -6,10 +6,17 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from circletool.analysis.summary.contents import associated_files, custom_options, first_values
+from circletool.analysis.summary.contents import (
+    associated_files,
+    custom_options,
+    first_values,
+    metadata_text,
+    unset_options,
+)
 from circletool.analysis.summary.cost import element_count, macs
 from circletool.analysis.summary.selection import Selection
 from circletool.errors import CircletoolError
+from circletool.formats.circle.appended import appended_to
 from circletool.ir import Graph, Network, Operator, Quantization, Signature, Tensor
 
 Document: TypeAlias = dict[str, Any]
@@ -37,8 +44,12 @@ def summarize(model: Network, selection: Selection) -> Document:
         "signatures": [
             _signature(signature, model.graphs[signature.graph].indices()) for signature in model.signatures
         ],
-        "metadata": [{"name": entry.name, "bytes": entry.data.size} for entry in model.metadata],
+        "metadata": [
+            {"name": entry.name, "bytes": entry.data.size, "text": metadata_text(entry)} for entry in model.metadata
+        ],
         "files": associated_files(model.archive),
+        "npu_code_bytes": sum(span.size for span in appended_to(model).npu_code),
+        "unknown_bytes": sum(span.size for span in appended_to(model).unknown),
         "subgraphs": [_graph(index, graph, selection) for index, graph in enumerate(model.graphs) if graph in chosen],
     }
 
@@ -80,6 +91,7 @@ def _operator(index: int, operator: Operator, indices: _Indices) -> Document:
         "intermediates": [indices[tensor] for tensor in operator.intermediates],
         "output_types": [{"dtype": t.dtype, "shape": t.shape_signature or t.shape} for t in operator.outputs],
         "options": {name: _option(value, indices) for name, value in operator.options.items()},
+        "unset_options": unset_options(operator),
         "custom_options": custom_options(
             operator.custom_options or operator.options.get("composite_attributes") or b""
         ),

@@ -14,6 +14,7 @@ from circletool.cli.arguments import (
     JsonOption,
     ModelArgument,
     NumericsOption,
+    checked_folder,
     graph_key,
 )
 from circletool.cli.inputs import DEFAULT_DATA, DataSetOptions
@@ -43,7 +44,8 @@ def command(
         float | None, typer.Option(metavar="X", help="The relative tolerance for floats; 1e-4 for float32.")
     ] = None,
     case: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the first differing operator as a test case.")
+        Path | None,
+        typer.Option(metavar="DIR", callback=checked_folder, help="Write the first differing operator as a test case."),
     ] = None,
     case_format: Annotated[str, typer.Option(metavar="NAME", help="npz, raw or onert-micro.")] = "npz",
     plot: Annotated[

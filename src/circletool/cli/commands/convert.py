@@ -3,7 +3,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from circletool.cli.arguments import ArrayOption
+from circletool.cli.arguments import ArrayOption, checked_model_path
 from circletool.errors import InputError, located
 from circletool.ir import Format
 from circletool.model import load
@@ -12,7 +12,12 @@ from circletool.model import load
 def command(
     source: Annotated[Path, typer.Argument(metavar="SRC", help="A model, in any of its forms.")],
     destination: Annotated[
-        Path, typer.Argument(metavar="DST", help="Its suffix says what to write: .circle .tflite .tosa .json .h .cc")
+        Path,
+        typer.Argument(
+            metavar="DST",
+            callback=checked_model_path,
+            help="Its suffix says what to write: .circle .tflite .tosa .json .h .cc",
+        ),
     ],
     format: Annotated[
         Format | None,
@@ -27,7 +32,7 @@ def command(
     if format and destination.suffix.lower()[1:] in set(get_args(Format)) - {format}:
         raise InputError(f"{destination}: its suffix contradicts --format {format}")
     model = load(source, array=array)
-    if format and format != model.format:
+    if format and format not in (model.format, destination.suffix.lower()[1:]):
         with located(source):
             model = load(model.to_bytes(format))
     model.save(destination)

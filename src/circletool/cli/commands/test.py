@@ -9,6 +9,7 @@ from circletool.cli.arguments import NumericsOption
 from circletool.cli.inputs import DEFAULT_TOLERANCE, ToleranceOptions
 from circletool.cli.output import print_line, progress_bar
 from circletool.errors import InputError, UnsupportedError
+from circletool.formats.files import refuse_overwriting
 from circletool.testing import Result, load_cases
 from circletool.testing.junit import write_junit
 
@@ -36,6 +37,7 @@ def command(
     """
     if junit and junit.is_file() and junit.suffix.lower() != ".xml":
         raise InputError(f"{junit}: --junit would overwrite this file; give the report a name that ends in .xml")
+    refuse_overwriting([junit], [])
     cases = load_cases(*paths)
     results = []
     with progress_bar(len(cases), "cases") as advance:

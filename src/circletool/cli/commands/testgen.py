@@ -9,7 +9,7 @@ from circletool.cli.arguments import (
     NumericsOption,
 )
 from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
-from circletool.cli.output import print_line
+from circletool.cli.output import print_line, progress_bar
 from circletool.errors import located
 from circletool.formats.files import refuse_overwriting
 from circletool.testing import generate_cases
@@ -45,12 +45,20 @@ def command(
     """
     interpreter = inputs.interpreter(model, array, numerics)
     network, arrays = entry_point_model(interpreter), inputs.arrays(interpreter)
-    with located(model):
+    with located(model), progress_bar(len(network.main.operators) if per_operator else 1, "making") as advance:
         cases = generate_cases(
-            network, arrays, name=name or model.stem, per_operator=per_operator, negative=negative, numerics=numerics
+            network,
+            arrays,
+            name=name or model.stem,
+            per_operator=per_operator,
+            negative=negative,
+            numerics=numerics,
+            progress=advance,
         )
     sources = [model, *inputs.files(interpreter)]
-    refuse_overwriting([path for case in cases for path in case.files(output, format)], sources)
-    for case in cases:
-        for path in case.save(output, format):
-            print_line(str(path))
+    refuse_overwriting([path for case in cases for path in case.files(output, format)], sources, makes_folders=True)
+    with progress_bar(len(cases), "writing") as advance:
+        for case in cases:
+            for path in case.save(output, format):
+                print_line(str(path))
+            advance(1)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from circletool.errors import warn
 from circletool.ir import Array
 
 EXTRAS_KEY = "buffers"
@@ -21,6 +22,8 @@ class BufferTable:
             None
         ]
         # Buffer 0 is the one that tensors without data point to.
+        if self.contents[0] is not None:
+            warn(f"buffer 0 must be empty, so its {self.contents[0].size:,} unused bytes were dropped")
         self.contents[0] = None
         self._numbers = {id(data): index for index, data in enumerate(loaded.contents) if index and data is not None}
 

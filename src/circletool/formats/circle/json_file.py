@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from circletool.errors import InvalidModelError, warn
-from circletool.formats.circle.binary import payloads
+from circletool.errors import InvalidModelError
+from circletool.formats.circle.binary import payloads, self_contained_tree
 from circletool.formats.circle.operators import read_kind
 from circletool.formats.circle.reader import USUAL_VERSION, from_tree
-from circletool.formats.circle.writer import to_tree
 from circletool.formats.flatbuffer import Schema, Tree, load_schema
 from circletool.formats.flatbuffer.json_form import tree_from_json, tree_to_json
 from circletool.ir import Network
@@ -45,7 +44,4 @@ def _require_agreeing_codes(document: Tree, tree: Tree, schema: Schema) -> None:
 
 def to_json(network: Network) -> str:
     schema = load_schema(network.format)
-    text = tree_to_json(to_tree(network, schema), schema)
-    if network.archive:
-        warn("JSON cannot express the appended zip of associated files, so it is left out")
-    return text
+    return tree_to_json(self_contained_tree(network, schema, "JSON"), schema)

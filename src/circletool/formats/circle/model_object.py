@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from circletool.errors import InputError, InvalidModelError, UnsupportedError, warn
-from circletool.formats.circle.binary import payloads, read_binary, write_binary
+from circletool.errors import InputError, InvalidModelError, UnsupportedError
+from circletool.formats.circle.binary import payloads, read_binary, self_contained_tree
 from circletool.formats.circle.operators import read_kind
 from circletool.formats.flatbuffer import Schema, decode, encode, load_schema
 from circletool.formats.flatbuffer.objects import generated_class, tree_from_object
@@ -30,13 +30,9 @@ def to_object(network: Network) -> Any:
     if network.format == "tosa":
         raise UnsupportedError('TOSA has no ModelT; convert the model first, with load(model.to_bytes("circle"))')
     schema = load_schema(network.format)
-    flatbuffer, *appended = write_binary(network, schema)
-    if len(appended) > bool(network.archive):
-        raise UnsupportedError("a ModelT cannot hold the data that this model stores after its FlatBuffer")
-    if lost := next(_without_attribute(decode(bytes(flatbuffer), schema)[0], schema.root), None):
+    flatbuffer = encode(self_contained_tree(network, schema, "a ModelT"), schema)
+    if lost := next(_without_attribute(decode(flatbuffer, schema)[0], schema.root), None):
         raise UnsupportedError(f"a ModelT cannot hold {lost}, which is deprecated or newer than our schema")
-    if network.archive:
-        warn("a ModelT cannot hold the appended zip of associated files, so it is left out")
     # The object's arrays are views of this copy, which makes them writable.
     return import_module(f"circletool.schema.{schema.name}").ModelT.InitFromPackedBuf(bytearray(flatbuffer), 0)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from circletool.errors import DanglingReferencesError, InvalidModelError
-from circletool.formats.circle import buffers, offline_plan, operators
+from circletool.formats.circle import buffers, compression, offline_plan, operators, stale
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.formats.flatbuffer.options import leftovers, plain_options
 from circletool.ir import (
@@ -28,6 +28,8 @@ T = TypeVar("T")
 USUAL_VERSION = {"circle": 0, "tflite": 3}
 TENSOR_REFERENCES = ("scales", "zero_points")
 """The fields of quantization details that hold a tensor's index."""
+NEWER_FIELDS = "newer_fields"
+"""The key in a network's extras for the fields newer than our schema in tables that have no object in the IR."""
 
 # The fields that the IR has a place for; the others go to `extras`.
 _IR_FIELDS = {
@@ -53,8 +55,22 @@ def from_tree(tree: Tree, schema: Schema) -> Network:
         error = DanglingReferencesError(": ".join(reader.faults[0]) + more)
         error.faults = reader.faults
         raise error
+    compression.decompress(network, reader.buffers)
     offline_plan.note_loaded(network)
+    stale.note_loaded(network)
     return network
+
+
+def _newer_fields_without_a_place(tree: Tree) -> list[str]:
+    signatures = tree.get("signature_defs", ())
+    tables = {
+        "OperatorCode": tree.get("operator_codes", ()),
+        "Buffer": tree.get("buffers", ()),
+        "Metadata": tree.get("metadata", ()),
+        "TensorMap": [entry for table in signatures for side in ("inputs", "outputs") for entry in table.get(side, ())],
+    }
+    slots = ((name, key[1:]) for name, found in tables.items() for table in found for key in table if key[0] == "#")
+    return [f"slot {slot} of table {name}" for name, slot in dict.fromkeys(slots)]
 
 
 def _numbers(table: Tree, name: str) -> list[int]:
@@ -94,6 +110,8 @@ class _Reader:
         extras = self.extras(tree, "Model") | {buffers.EXTRAS_KEY: self.buffers}
         if tree["version"] != USUAL_VERSION[self.schema.name]:
             extras["version"] = tree["version"]
+        if newer := _newer_fields_without_a_place(tree):
+            extras[NEWER_FIELDS] = newer
         return Network(
             cast(Format, self.schema.name),
             graphs,

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from circletool.errors import InvalidModelError, UnsupportedError
-from circletool.formats.circle import buffers, offline_plan, operators
+from circletool.formats.circle import appended, buffers, compression, operators
 from circletool.formats.circle.conversion import inexpressible
-from circletool.formats.circle.reader import TENSOR_REFERENCES, USUAL_VERSION
+from circletool.formats.circle.reader import NEWER_FIELDS, TENSOR_REFERENCES, USUAL_VERSION
+from circletool.formats.circle.stale import metadata_to_write
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.ir import Graph, Network, Operator, Signature, Tensor
 
@@ -15,14 +16,16 @@ def to_tree(network: Network, schema: Schema) -> Tree:
     if lacking := inexpressible(network, schema):
         raise UnsupportedError(f"{schema.name} cannot express {'; '.join(lacking)}")
     extras = dict(network.extras)
-    writer = _Writer(schema, buffers.BufferTable(extras.pop(buffers.EXTRAS_KEY, buffers.LoadedBuffers())))
+    if newer := extras.get(NEWER_FIELDS):
+        raise UnsupportedError(f"{newer[0]} is newer than our schema and cannot be copied")
+    extras.pop(appended.EXTRAS_KEY, None)
+    buffer_table = buffers.BufferTable(extras.pop(buffers.EXTRAS_KEY, buffers.LoadedBuffers()))
+    writer = _Writer(schema, buffer_table, compression.compressed_tensors(network))
     if schema.name != network.format:
         extras.pop("version", None)
     subgraphs = [writer.graph(graph) for graph in network.graphs]
-    metadata = [
-        {"name": entry.name, "buffer": writer.buffers.number(entry.data)}
-        for entry in offline_plan.metadata_to_write(network)
-    ]
+    entries = compression.with_current_indices(metadata_to_write(network), network, writer.compressed, buffer_table)
+    metadata = [{"name": entry.name, "buffer": buffer_table.number(entry.data)} for entry in entries]
     return {
         "version": USUAL_VERSION[schema.name],
         "operator_codes": [operators.write_kind(kind, version, schema) for kind, version in writer.codes],
@@ -55,8 +58,13 @@ def _signature(signature: Signature, network: Network) -> Tree:
 
 
 class _Writer:
-    def __init__(self, schema: Schema, buffer_table: buffers.BufferTable) -> None:
-        self.schema, self.buffers = schema, buffer_table
+    def __init__(
+        self,
+        schema: Schema,
+        buffer_table: buffers.BufferTable,
+        compressed: dict[Tensor, compression.CompressedConstant],
+    ) -> None:
+        self.schema, self.buffers, self.compressed = schema, buffer_table, compressed
         self.codes: dict[tuple[str, int], int] = {}
 
     def graph(self, graph: Graph) -> Tree:
@@ -77,7 +85,9 @@ class _Writer:
         table: Tree = {
             "shape": tensor.shape,
             "type": tensor.dtype.name,
-            "buffer": self.buffers.number(tensor.data),
+            "buffer": self.buffers.number(
+                self.compressed[tensor].indices if tensor in self.compressed else tensor.data
+            ),
             "name": tensor.name,
             "is_variable": tensor.is_variable,
             "sparsity": tensor.sparsity,

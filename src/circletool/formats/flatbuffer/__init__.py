@@ -6,7 +6,7 @@ every absent scalar with its default.
 """
 
 from circletool.formats.flatbuffer.decode import decode
-from circletool.formats.flatbuffer.encode import encode
+from circletool.formats.flatbuffer.encode import encode, encode_in_pieces
 from circletool.formats.flatbuffer.schema import Field, Schema, Tree, UnknownField, load_schema
 
-__all__ = ["Field", "Schema", "Tree", "UnknownField", "decode", "encode", "load_schema"]
+__all__ = ["Field", "Schema", "Tree", "UnknownField", "decode", "encode", "encode_in_pieces", "load_schema"]

@@ -123,7 +123,10 @@ class _Decoder:
         if field.kind == "scalar":
             start, count = self.span(position, _SCALARS[field.code].size)
             numbers = np.frombuffer(self.data, field.code, count, start)
-            return [self.schema.scalar(field, number) for number in numbers] if field.target else numbers
+            if field.target:
+                return [self.schema.scalar(field, number) for number in numbers]
+            # Only tensor data stays a view, so that nothing else keeps a mapped file open.
+            return numbers if field.name == "data" else np.frombuffer(numbers.tobytes(), field.code)
         start, count = self.span(position, 4)
         items = []
         for index in range(count):

@@ -8,42 +8,69 @@ import numpy as np
 from flatbuffers import number_types as numbers
 
 from circletool.errors import InvalidModelError, UnsupportedError
+from circletool.formats.files import Pieces
 from circletool.formats.flatbuffer.schema import Field, Schema, Tree
 
 # Scalars are packed by `struct`, which checks their range, and placed as unsigned words.
 _WORDS = {1: numbers.Uint8Flags, 2: numbers.Uint16Flags, 4: numbers.Uint32Flags, 8: numbers.Uint64Flags}
+_UOFFSET = struct.Struct("<I")
+_LARGE_VECTOR = 2**16
+_MOST_BYTES = 2**31
 
 
-def encode(tree: Tree, schema: Schema, size_hint: int = 0) -> bytes:
+def encode(tree: Tree, schema: Schema) -> bytes:
     """A key that is absent or None is not written, nor is a scalar that has its default."""
-    encoder = _Encoder(schema, size_hint)
+    return b"".join(encode_in_pieces(tree, schema))
+
+
+def encode_in_pieces(tree: Tree, schema: Schema) -> Pieces:
+    """The tables, and then each large vector of bytes as a view, so that weights are never copied."""
+    encoder, too_large = _Encoder(schema), UnsupportedError(f"a {schema.name} FlatBuffer cannot exceed 2 GiB")
     try:
         encoder.builder.Finish(encoder.table(tree, schema.root), schema.identifier or None)
     except flatbuffers.builder.BuilderSizeError:
-        raise UnsupportedError(f"a {schema.name} FlatBuffer cannot exceed 2 GiB") from None
-    return bytes(memoryview(encoder.builder.Bytes)[encoder.builder.Head() :])
+        raise too_large from None
+    tables = bytearray(memoryview(encoder.builder.Bytes)[encoder.builder.Head() :])
+    vectors: Pieces = []
+    end = len(tables)
+    for distance_from_end, content, alignment in encoder.large_vectors:
+        padding = -(end + _UOFFSET.size) % max(alignment, _UOFFSET.size)
+        start, reference = end + padding, len(tables) - distance_from_end
+        if (end := start + _UOFFSET.size + len(content)) >= _MOST_BYTES:
+            raise too_large
+        _UOFFSET.pack_into(tables, reference, start - reference)
+        vectors += [bytes(padding) + _UOFFSET.pack(len(content)), content]
+    return [bytes(tables), *vectors]
 
 
 class _Encoder:
-    def __init__(self, schema: Schema, size_hint: int) -> None:
+    def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self.builder = flatbuffers.Builder(size_hint + 1024)
+        self.builder = flatbuffers.Builder()
+        self.large_vectors: list[tuple[int, memoryview, int]] = []
+        """For each, the position of the offset that must point to it, its content and its alignment."""
 
     def table(self, tree: Tree, name: str | int) -> int:
         fields = self.schema.fields(name)
-        inline, children = self.unknown_fields(tree, name), {}
+        inline, children, large = self.unknown_fields(tree, name), {}, {}
         for field in fields.values():
             if (value := tree.get(field.name)) is None:
                 continue
             try:
-                if not field.is_inline:
+                if field.vector and field.code == "B" and _is_large(value):
+                    large[field.slot] = np.ascontiguousarray(value).reshape(-1).data, field.alignment
+                elif not field.is_inline:
                     children[field.slot] = self.child(value, field, tree)
                 elif (packed := self.pack(value, field)) != struct.pack(f"<{field.code}", field.default):
                     inline[field.slot] = packed
             except (struct.error, OverflowError, TypeError, ValueError, AttributeError):
                 raise InvalidModelError(f"{name}.{field.name} cannot hold {value!r:.60}") from None
 
-        self.builder.StartObject(max([-1, *inline, *children]) + 1)
+        self.builder.StartObject(max([-1, *inline, *children, *large]) + 1)
+        for slot, (content, alignment) in large.items():
+            self.builder.PrependUint32(0)
+            self.builder.Slot(slot)
+            self.large_vectors.append((self.builder.Offset(), content, alignment))
         for slot, offset in children.items():
             self.builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
         for slot, packed in sorted(inline.items(), key=lambda item: -len(item[1])):
@@ -101,3 +128,7 @@ class _Encoder:
         self.builder.head -= len(content)
         self.builder.Bytes[self.builder.head : self.builder.head + len(content)] = content
         return int(self.builder.EndVector())
+
+
+def _is_large(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype == np.uint8 and values.size >= _LARGE_VECTOR

@@ -32,8 +32,7 @@ def from_json(document: Any) -> Network:
 
 
 def write_binary(network: Network) -> list[bytes]:
-    constants = sum(tensor.data.size for graph in network.graphs for tensor in graph.tensors if tensor.data is not None)
-    return [encode(to_tree(network), load_schema("tosa"), min(constants, 2**30))]
+    return [encode(to_tree(network), load_schema("tosa"))]
 
 
 def to_json(network: Network) -> str:

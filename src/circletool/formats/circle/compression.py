@@ -1,0 +1,175 @@
+"""TFLite Micro's compressed weights: bit-packed indices into a lookup table, listed in a metadata entry.
+
+Loading decompresses them, so that everything else sees ordinary constants. Saving stores a constant in its compressed
+form again if it is unchanged, and writes the entry anew with the tensor and buffer indices of the new file.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from circletool.errors import CircletoolError, InvalidModelError, UnsupportedError, located, warn
+from circletool.formats.circle.buffers import BufferTable, LoadedBuffers
+from circletool.formats.flatbuffer import Tree, decode, encode, load_schema
+from circletool.ir import Array, Graph, Metadata, Network, Tensor, storage
+
+METADATA_NAME = "COMPRESSION_METADATA"
+_WIDEST_INDEX = 7
+_DECOMPRESSING_KERNELS = frozenset(
+    {"ASSIGN_VARIABLE", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
+)
+"""TFLite Micro's other kernels would read the indices as values."""
+
+
+@dataclass(frozen=True, eq=False)
+class CompressedConstant:
+    data: Array
+    """The decompressed bytes. A tensor is unchanged as long as its `data` is this object."""
+    layout: object
+    consumers: frozenset[str]
+    """The kinds of the operators that read it in the loaded file."""
+    indices: Array
+    table: Array
+    index_bits: int
+
+
+@dataclass(eq=False, slots=True)
+class Compression(Metadata):
+    constants: list[CompressedConstant]
+
+
+def decompress(network: Network, buffers: LoadedBuffers) -> None:
+    """An entry that cannot be followed stays as it is, and `require_decompressed` then refuses the model."""
+    entries = [entry for entry in network.metadata if entry.name == METADATA_NAME]
+    if len(entries) != 1:
+        return
+    try:
+        constants = _read_constants(entries[0], network, buffers)
+    except CircletoolError as error:
+        warn(f"the compressed weights cannot be read: {error}")
+        return
+    for tensor, constant in constants.items():
+        tensor.data = constant.data
+    tables = {id(constant.table) for constant in constants.values()}
+    buffers.unused -= {index for index, data in enumerate(buffers.contents) if id(data) in tables}
+    position = network.metadata.index(entries[0])
+    network.metadata[position] = Compression(METADATA_NAME, entries[0].data, list(constants.values()))
+
+
+def require_decompressed(network: Network) -> None:
+    if any(entry.name == METADATA_NAME and not isinstance(entry, Compression) for entry in network.metadata):
+        raise UnsupportedError(f"its weights are compressed, and its {METADATA_NAME} is damaged or too new to read")
+
+
+def compressed_tensors(network: Network) -> dict[Tensor, CompressedConstant]:
+    """The tensors that saving stores in their compressed form."""
+    loaded = _loaded_constants(network)
+    found: dict[Tensor, CompressedConstant] = {}
+    # TFLite Micro refuses an entry in which a subgraph without compressed tensors precedes one that has some.
+    for graph in network.graphs if loaded else ():
+        count, consumers = len(found), _consumer_kinds(graph)
+        for tensor in graph.tensors:
+            constant = loaded.get(id(tensor.data))
+            if constant and constant.layout == _layout(tensor):
+                is_readable = consumers[tensor] <= constant.consumers | _DECOMPRESSING_KERNELS
+                found |= {tensor: constant} if is_readable else {}
+        if len(found) == count:
+            break
+    return found
+
+
+def with_current_indices(
+    metadata: list[Metadata], network: Network, tensors: dict[Tensor, CompressedConstant], buffers: BufferTable
+) -> list[Metadata]:
+    """`metadata`, with the entry rewritten for a file in which `tensors` are compressed."""
+    if not (entry := next((entry for entry in metadata if isinstance(entry, Compression)), None)):
+        return metadata
+    if count := len(entry.constants) - len(set(tensors.values())):
+        warn(f"{count} of {len(entry.constants)} compressed constants were removed or are now stored uncompressed")
+    if not tensors:
+        return [other for other in metadata if other is not entry]
+    listed = [
+        [
+            {"tensor": index, "value_buffer": buffers.number(constant.table), "index_bitwidth": constant.index_bits}
+            for index, tensor in enumerate(graph.tensors)
+            if (constant := tensors.get(tensor))
+        ]
+        for graph in network.graphs
+    ]
+    if (listed := [items for items in listed if items]) == _listed_tensors(entry):
+        return metadata
+    data = encode({"subgraphs": [{"lut_tensors": items} for items in listed]}, load_schema("compression"))
+    return [replace(entry, data=np.frombuffer(data, np.uint8)) if other is entry else other for other in metadata]
+
+
+def _loaded_constants(network: Network) -> dict[int, CompressedConstant]:
+    entries = (entry for entry in network.metadata if isinstance(entry, Compression))
+    return {id(constant.data): constant for entry in entries for constant in entry.constants}
+
+
+def _listed_tensors(entry: Metadata) -> list[list[Tree]]:
+    """For each subgraph, its compressed tensors in order of their indices."""
+    tree, _ = decode(entry.data.tobytes(), load_schema("compression"))
+    subgraphs = tree.get("subgraphs", [])
+    listed = [sorted(subgraph.get("lut_tensors", ()), key=lambda item: item["tensor"]) for subgraph in subgraphs]
+    tables = [tree, *subgraphs, *(item for items in listed for item in items)]
+    if tree["schema_version"] > 1 or any(key.startswith("#") for table in tables for key in table):
+        raise UnsupportedError(f"{METADATA_NAME} is newer than our schema")
+    return listed
+
+
+def _read_constants(entry: Metadata, network: Network, buffers: LoadedBuffers) -> dict[Tensor, CompressedConstant]:
+    listed, constants = _listed_tensors(entry), {}
+    if not 0 < len(listed) <= len(network.graphs):
+        raise InvalidModelError(f"{METADATA_NAME} lists {len(listed)} subgraphs of {len(network.graphs)}")
+    for graph, items in zip(network.graphs, listed, strict=False):
+        consumers = _consumer_kinds(graph)
+        for item in items:
+            tensor, number, bits = graph.tensor(item["tensor"]), item["value_buffer"], item["index_bitwidth"]
+            with located(f"tensor {tensor.name!r}"):
+                table = buffers.contents[number] if number < len(buffers.contents) else None
+                if table is None or tensor.data is None or tensor in constants:
+                    raise InvalidModelError("it needs one buffer of indices and one lookup table")
+                data = _looked_up(tensor, tensor.data, table, bits)
+            kinds = frozenset(consumers[tensor])
+            constants[tensor] = CompressedConstant(data, _layout(tensor), kinds, tensor.data, table, bits)
+    return constants
+
+
+def _looked_up(tensor: Tensor, packed: Array, table: Array, bits: int) -> Array:
+    tensor.type.check_size()
+    count, (channels, axis) = tensor.type.size, _channels(tensor)
+    width = storage.stored_size(tensor.dtype, (1,))
+    if not width or storage.stored_size(tensor.dtype, (8,)) != 8 * width or tensor.sparsity is not None:
+        raise UnsupportedError(f"a lookup table cannot hold sparse or packed {tensor.dtype} values")
+    if not 0 < bits <= _WIDEST_INDEX or count * bits > 8 * packed.size:
+        raise InvalidModelError(f"its {packed.size} bytes do not hold {count} indices of 1 to 7 bits ({bits} stated)")
+    if channels > 1 and not (axis in (0, len(tensor.shape) - 1) and tensor.shape[axis:][:1] == (channels,)):
+        raise InvalidModelError(f"its {channels} scales are not for the first or the last axis of {tensor.type}")
+    indices = np.packbits(np.unpackbits(packed, count=count * bits).reshape(count, bits), axis=1) >> (8 - bits)
+    entries = table.size // width // channels
+    if count and indices.max() >= entries:
+        raise InvalidModelError(f"it has the index {indices.max()}, but its lookup table has {entries} values")
+    tables, channel = table[: channels * entries * width].reshape(channels, entries, width), np.arange(channels)
+    if axis == 0:
+        return np.ravel(tables[channel[:, None], indices.reshape(channels, count // channels)])
+    return np.ravel(tables[channel, indices.reshape(count // channels, channels)])
+
+
+def _channels(tensor: Tensor) -> tuple[int, int]:
+    """How many lookup tables the tensor has, and the axis along which they apply."""
+    quantization = tensor.quantization
+    return (quantization.scales.size, quantization.axis) if quantization and quantization.scales.size > 1 else (1, 0)
+
+
+def _layout(tensor: Tensor) -> object:
+    return tensor.dtype, tensor.shape, _channels(tensor)
+
+
+def _consumer_kinds(graph: Graph) -> defaultdict[Tensor, set[str]]:
+    kinds: defaultdict[Tensor, set[str]] = defaultdict(set, {tensor: {"output"} for tensor in graph.outputs})
+    for operator in graph.operators:
+        for tensor in operator.present_inputs:
+            kinds[tensor].add(operator.kind)
+    return kinds
