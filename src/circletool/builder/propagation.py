@@ -6,12 +6,12 @@ from contextlib import suppress
 from heapq import heappop, heappush
 
 from circletool.builder.results import Result, Results, ShapeNeededError
-from circletool.builder.versions import operator_version
 from circletool.errors import CircletoolError, UnsupportedError, located
 from circletool.ir import Graph, Network, Operator, Shape, Tensor
 from circletool.ir.edits import GraphIndex, UndoLog
 from circletool.limits import limits
 from circletool.ops.context import Declared
+from circletool.ops.versions import operator_version
 
 _STATED_SHAPES = {"RESHAPE": (0, 1), "SLICE": (0, 2), "TRANSPOSE_CONV": (2, 0), "CONV_3D_TRANSPOSE": (2, 0)}
 """The positions of the data input and of the constant that gives the output's shape."""
