@@ -49,12 +49,11 @@ def disagreements(model, steps, targets, counts, lucky):
             yield f"{target} runs it, but verify says: {errors[0]}"
         elif outcome in ("refuses", "wrong") and not errors and not any(f.code in FOREWARNED for f in findings):
             yield f"{target}: {outcome}, and verify finds no error {[finding.code for finding in findings]}: {reason}"
-        if (target, outcome) == ("micro", "runs") and not (plan := circletool.plan(model)).custom_operators:
+        if (target, outcome) == ("micro", "runs") and not (plan := circletool.plan(model)).caveats:
             head, tail = micro_arena(model)
-            counts["heads with scratch" if plan.scratch else "heads"] += 1
-            counts["tails within 15%"] += abs(plan.tail_bytes / tail - 1) <= 0.15
-            if head != (predicted := (plan.scratch or plan).default_bytes):
-                yield f"the head is {head} bytes, not {predicted}"
+            counts["arenas"] += 1
+            if (head, tail) != (predicted := (plan.used_bytes - plan.tail_bytes, plan.tail_bytes)):
+                yield f"the head and the tail are {head, tail} bytes, not {predicted}"
 
 
 def main():

@@ -186,9 +186,10 @@ def test_refusals(edit, message):
 def test_the_plan_of_an_ethos_u_model_is_left_alone():
     model = with_offsets(chain(16, 16), [0, 0])
     model.main.operators[0].kind = "CUSTOM:ethos-u"
-    assert plan_findings(model) == [("warning", "plan-overlap", 1)]
+    assert plan_findings(model) == []
+    assert circletool.plan(model).embed().metadata == model.metadata
     with pytest.raises(circletool.UnsupportedError, match="its compiler"):
-        circletool.plan(model).embed()
+        circletool.plan(replace(model, metadata=[])).embed()
 
 
 def test_command(cli, tmp_path):
@@ -197,7 +198,7 @@ def test_command(cli, tmp_path):
     document = json.loads(finished.out)
     assert [document[f"{name}_bytes"] for name in ("default", "planned", "lower_bound")] == [128, 96, 96]
     text = cli("plan", tmp_path / "b.tflite").out
-    assert "the model's own plan     96  exact" in text
+    assert "the model's own plan     96" in text
     assert "Memory peaks at operator 2 (ADD -> 't3')" in text
     assert cli("plan", source, "-o", source).status == 2
 

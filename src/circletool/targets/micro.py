@@ -11,6 +11,7 @@ from circletool.ir import DType, Network
 from circletool.numerics.runtimes import MICRO
 from circletool.ops.custom_options import decode_custom_options
 from circletool.targets import embedded
+from circletool.targets.arena import builds
 from circletool.targets.rules import (
     ANY_KIND,
     COMMON,
@@ -158,4 +159,5 @@ TARGET = Target(
     trusts_declared_shapes=True,
     runs_hybrid=False,
     decompresses=True,
+    memory=builds.WHEEL,
 )

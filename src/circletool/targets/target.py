@@ -7,6 +7,7 @@ from typing import TypeAlias
 from circletool.inference.findings import Finding
 from circletool.ir import Format, Network, Operator
 from circletool.numerics.runtimes import Numerics
+from circletool.targets.arena.memory_model import MemoryModel
 from circletool.targets.rules import Rule, TensorRule, Use, Verdict
 from circletool.targets.support import Support
 
@@ -39,6 +40,8 @@ class Target:
     """Its user can register kernels for custom operators."""
     decompresses: bool = False
     """It can be built to read the weights that COMPRESSION_METADATA lists."""
+    memory: MemoryModel | None = None
+    """How it fills TFLite Micro's arena; None for a runtime that has no such arena."""
 
     def rule_verdicts(self, operator: Operator) -> Iterator[Verdict]:
         """Those that do not follow from the operator's kind and types alone."""

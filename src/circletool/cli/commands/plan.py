@@ -3,24 +3,25 @@ from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import (
-    ArrayOption,
-    JsonOption,
-    ModelArgument,
-)
-from circletool.cli.output import fitted, print_json, print_line, print_table, wrapped
+from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, TargetOption
+from circletool.cli.output import counted, fitted, print_json, print_line, print_table, wrapped
 from circletool.errors import located
 from circletool.formats.files import refuse_overwriting
-from circletool.model import load
-from circletool.targets.arena.plan import Plan, plan
+from circletool.targets.arena.budget import Shortfall, byte_count, shortfalls
+from circletool.targets.arena.plan import Plan, plan, plan_file
 
 _LARGEST_SHOWN = 5
 
 
 def command(
     model: ModelArgument,
+    target: TargetOption = None,
+    ram: Annotated[
+        str | None, typer.Option(metavar="BYTES", help="Exit with 1 if the arena is larger, as in 65536 or 64K.")
+    ] = None,
+    flash: Annotated[str | None, typer.Option(metavar="BYTES", help="Exit with 1 if the model is larger.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="PLANNED", help="Write the model with the better plan.")
+        Path | None, typer.Option("--output", "-o", metavar="PLANNED", help="Write the model with the best plan.")
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="PICTURE", help="Draw the arena over time, as .png or .svg.")
@@ -28,44 +29,69 @@ def command(
     array: ArrayOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Predict the arena that TFLite Micro needs, and find a plan that needs less.
+    """Predict the arena and the flash that a model needs on TFLite Micro, and find a plan that needs less.
 
-    Example: circletool plan model.tflite -o planned.tflite
+    Example: circletool plan model.tflite --target cmsis-nn-dsp --ram 128K
     """
     refuse_overwriting([output, plot], [model])
-    loaded = load(model, array=array)
+    ram_bytes, flash_bytes = byte_count(ram, "--ram"), byte_count(flash, "--flash")
+    result = plan_file(model, array, target)
     with located(model):
-        result = plan(loaded)
         planned = result.embed() if output else None
+        deployed = plan(planned, target) if planned else result
+        missing = shortfalls(deployed, ram_bytes, flash_bytes)
     if plot:
         result.plot(plot)
     if output and planned:
         planned.save(output)
     if as_json:
-        print_json(result.to_json())
+        print_json(result.to_json() | ({} if ram is None and flash is None else {"fits": not missing}))
     else:
+        _print_needs(deployed, output)
         _print_sizes(result)
         _print_peak(result)
+        if ram is not None or flash is not None:
+            _print_verdict(deployed, missing)
+    if missing:
+        raise typer.Exit(1)
+
+
+def _print_needs(result: Plan, output: Path | None) -> None:
+    build = "the tflite-micro wheel (x86-64)" if result.target == "micro" else result.target
+    subject = f" for {output}" if output else ""
+    print_line(f"Arena{subject}: {result.arena_bytes} bytes on {build}, {'estimated' if result.caveats else 'exact'}")
+    print_line(f"  alignas(16) static uint8_t tensor_arena[{result.arena_bytes}];")
+    print_line(f"Flash{subject}: {result.flash_bytes} bytes for the model, without the code of the kernels")
+    notes = [f"The arena is an estimate: {caveat}." for caveat in result.caveats]
+    if count := result.resource_variables:
+        notes.append(
+            f"The model has {counted(count, 'resource variable')}, which the arena includes. Pass the interpreter "
+            f"MicroResourceVariables::Create(allocator, {count})."
+        )
+    if result.planned_arena_bytes < result.arena_bytes:
+        notes.append(f"With the plan that -o writes, an arena of {result.planned_arena_bytes} bytes is enough.")
+    if result.target == "micro":
+        notes.append("A board needs another size, which may be larger: name its kernels with --target.")
+    for note in notes:
+        _print_paragraph(note)
 
 
 def _print_sizes(result: Plan) -> None:
     scratch = result.scratch
     rows = [
-        ("head, TFLite Micro's plan", result.default_bytes, "exact"),
-        ("head, the model's own plan", result.embedded_bytes, "exact"),
-        ("head, best plan found", result.planned_bytes, "exact"),
-        ("head, lower bound", result.lower_bound_bytes, "exact"),
-        ("with scratch, TFLite Micro's plan", scratch and scratch.default_bytes, "estimate"),
-        ("with scratch, best plan found", scratch and scratch.planned_bytes, "estimate"),
-        ("tail", result.tail_bytes, "estimate, for a 64-bit machine"),
+        ("head, TFLite Micro's plan", result.default_bytes),
+        ("head, the model's own plan", result.embedded_bytes),
+        ("head, best plan found", result.planned_bytes),
+        ("head, lower bound", result.lower_bound_bytes),
+        ("with scratch, TFLite Micro's plan", scratch and scratch.default_bytes),
+        ("with scratch, best plan found", scratch and scratch.planned_bytes),
+        ("tail", result.tail_bytes),
+        ("in use after loading", result.used_bytes),
     ]
-    print_table(["arena", ">bytes", ""], [(what, f"{size:,}", how) for what, size, how in rows if size is not None])
-    asking = f"The reference kernels of {', '.join(scratch.kinds)} add" if scratch else "No reference kernel here adds"
-    note = f"The exact figures count tensors. {asking} scratch to the head. "
-    if result.custom_operators:
-        note += f"That of {', '.join(result.custom_operators)} is not known. "
     print_line()
-    print("\n".join(wrapped((note + "Optimized kernels, such as CMSIS-NN's, may need more.").split(), separator=" ")))
+    print_table(["arena", ">bytes"], [(what, f"{size:,}") for what, size in rows if size is not None])
+    if scratch:
+        _print_paragraph(f"Scratch is for {', '.join(scratch.kinds)}.")
 
 
 def _print_peak(result: Plan) -> None:
@@ -75,3 +101,16 @@ def _print_peak(result: Plan) -> None:
     print_table([">tensor", ">bytes", "name"], [(a.tensor, f"{a.size:,}", a.name) for a in live[:_LARGEST_SHOWN]])
     if rest := live[_LARGEST_SHOWN:]:
         print_line(f"and {len(rest):,} more, of {sum(a.size for a in rest):,} bytes")
+
+
+def _print_verdict(result: Plan, missing: list[Shortfall]) -> None:
+    print_line()
+    for memory, needed, available in missing:
+        print_line(f"It does not fit: it needs {needed:,} bytes of {memory}, {needed - available:,} more than given.")
+    if not missing:
+        print_line("It fits, by this estimate." if result.caveats else "It fits.")
+
+
+def _print_paragraph(text: str) -> None:
+    for line in wrapped(text.split(), separator=" "):
+        print_line(line)

@@ -1,6 +1,6 @@
 """The sizes and lifetimes of the tensors in the head (non-persistent) section of TFLite Micro's arena."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -61,13 +61,17 @@ class Schedule:
         self._most_steps = sum(len(graph.operators) + 1 for graph in network.graphs)
         self._walk(0, 0)
 
-    def blocks(self) -> list[Block]:
-        """The buffers in tensor order. Constants stay in the file, and variables and their handles in the tail."""
+    def blocks(self, variables: Collection[int] = ()) -> list[Block]:
+        """The buffers in tensor order. Constants stay in the file, and variables and their handles in the tail.
+
+        `variables` are the slots of those that an offline plan moves to the head.
+        """
         handles = {tensor for _, op in self.operators() if op.kind == "VAR_HANDLE" for tensor in op.outputs}
         return [
             Block(aligned(size), self._first.get(tensor, NEVER), self._last.get(tensor, NEVER), slot)
             for slot, tensor in enumerate(self.tensors)
-            if not (tensor.is_variable or tensor in handles or (tensor.data is not None and tensor.data.size))
+            if (slot in variables if tensor.is_variable else tensor.data is None or not tensor.data.size)
+            and tensor not in handles
             and (size := tensor_bytes(tensor))
         ]
 
@@ -76,6 +80,13 @@ class Schedule:
         for step, (graph, index) in enumerate(self.steps):
             if index is not None:
                 yield step, self.network.graphs[graph].operators[index]
+
+    def operator_lives(self) -> dict[Operator, tuple[int, int]]:
+        """The first and the last time step of each operator, which differ if its graph is called more than once."""
+        lives: dict[Operator, tuple[int, int]] = {}
+        for step, operator in self.operators():
+            lives[operator] = lives.get(operator, (step,))[0], step
+        return lives
 
     def locate(self, slot: int) -> tuple[int, int]:
         """The subgraph index and the tensor index of a slot."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from circletool.errors import CircletoolError, InvalidModelError, warn
 from circletool.formats.circle.arena import NEVER, Block, Schedule, tensor_bytes
-from circletool.ir import Array, Metadata, Network
+from circletool.ir import Array, Metadata, Network, Operator, Tensor
 
 METADATA_NAME = "OfflineMemoryAllocation"
 ONLINE = -1
@@ -52,6 +52,10 @@ def read_offsets(entry: Metadata, network: Network) -> list[int]:
     return words[_HEADER_WORDS : _HEADER_WORDS + count]
 
 
+def fixed_slots(offsets: Sequence[int]) -> set[int]:
+    return {slot for slot, offset in enumerate(offsets) if offset != ONLINE}
+
+
 def planned_blocks(schedule: Schedule, offsets: Sequence[int]) -> list[Block]:
     """The schedule's blocks, and the variables that the plan moves from the tail to the head."""
     return schedule.blocks() + [
@@ -61,10 +65,40 @@ def planned_blocks(schedule: Schedule, offsets: Sequence[int]) -> list[Block]:
     ]
 
 
+def ethos_u_scratch(operator: Operator) -> list[Tensor]:
+    """The NPU's working memory: two inputs, after the command stream and the weights, that nothing writes."""
+    return [tensor for tensor in operator.inputs[2:4] if tensor] if operator.kind == ETHOS_U else []
+
+
+def variable_lookups(network: Network) -> dict[Tensor, int]:
+    """For each variable, the slot whose offset decides whether TFLite Micro allocates it in the tail.
+
+    That should be the variable's own slot. TFLite Micro takes its index within its subgraph, which outside the main
+    graph is the slot of another tensor.
+    """
+    return {t: index for graph in network.graphs for index, t in enumerate(graph.tensors) if t.is_variable}
+
+
+def variables_in_tail(network: Network, offsets: Sequence[int]) -> list[Tensor]:
+    return [variable for variable, slot in variable_lookups(network).items() if offsets[slot] == ONLINE]
+
+
 def faults(schedule: Schedule, offsets: Sequence[int]) -> Iterator[Fault]:
     """A plan without faults never lets one tensor overwrite another that is still needed."""
     slots = {tensor: slot for slot, tensor in enumerate(schedule.tensors)}
-    blocks = [b for b in planned_blocks(schedule, offsets) if offsets[b.slot] != ONLINE and b.last != NEVER]
+    for variable, lookup in variable_lookups(schedule.network).items():
+        if offsets[slots[variable]] == ONLINE and offsets[lookup] != ONLINE:
+            message = (
+                f"TFLite Micro gives this variable no memory and crashes, because it mistakes entry {lookup} of the "
+                f"arena plan for the variable's; that entry must be {ONLINE}"
+            )
+            yield Fault("plan-variable", slots[variable], message)
+    # Vela lays the other tensors inside the NPU's scratch, and may put an operator's result over its own input.
+    npu = [operator for _, operator in schedule.operators() if operator.kind == ETHOS_U]
+    enclosing = {slots.get(tensor) for operator in npu for tensor in ethos_u_scratch(operator)}
+    in_place = {(slots.get(y), slots.get(x)) for op in npu for y in op.outputs for x in op.present_inputs}
+    fixed = fixed_slots(offsets) - enclosing
+    blocks = [block for block in planned_blocks(schedule, offsets) if block.slot in fixed and block.last != NEVER]
     for block in blocks:
         offset, width = offsets[block.slot], schedule.tensors[block.slot].dtype.numpy.itemsize
         if offset < 0:
@@ -75,7 +109,7 @@ def faults(schedule: Schedule, offsets: Sequence[int]) -> Iterator[Fault]:
     same_bytes = {slots.get(op.outputs[0]): slots.get(op.present_inputs[0]) for op in reshapes}
     for later, earlier in _overlaps(schedule, blocks, offsets):
         sharing = (b for b in earlier if same_bytes.get(later.slot) != b.slot or offsets[b.slot] != offsets[later.slot])
-        if other := next(sharing, None):
+        if other := next((b for b in sharing if (later.slot, b.slot) not in in_place), None):
             graph, index = schedule.locate(other.slot)
             name = f"tensor {index} ({schedule.tensors[other.slot].name!r})"
             message = (

@@ -1,26 +1,32 @@
 """Will it fit: the arena that TFLite Micro needs for a model, and a plan that needs less."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from circletool.errors import InvalidModelError, UnsupportedError, warn
+from circletool.errors import InputError, InvalidModelError, UnsupportedError, located, warn
 from circletool.formats.circle import offline_plan
-from circletool.formats.circle.arena import Block, Schedule
+from circletool.formats.circle.arena import NEVER, Block, Schedule
 from circletool.formats.circle.offline_plan import ETHOS_U, ONLINE
-from circletool.formats.files import PathLike
+from circletool.formats.files import PathLike, read_bytes
 from circletool.inference.structure import structural_findings
 from circletool.ir.graph import require_network
-from circletool.model import Model
+from circletool.model import Model, load
 from circletool.targets.arena.allocations import Allocation, Peak
-from circletool.targets.arena.micro_memory import estimated_tail, scratch_sizes
+from circletool.targets.arena.loading import UNKNOWN_KERNEL, Loader, Usage, resource_variable_count
+from circletool.targets.arena.memory_model import MemoryModel
 from circletool.targets.arena.placement import candidates, head_of, live_bytes, micro_offsets
 from circletool.targets.arena.plot import plot_arena
+from circletool.targets.registry import TARGETS, target_named
+
+_BARE_IDENTIFIERS = (b"TFL3", b"CIR0")
 
 
 @dataclass(frozen=True, slots=True)
 class Scratch:
-    """Estimates of the head with the buffers that the reference kernels of `kinds` ask for."""
+    """The head with the buffers that the target's kernels for `kinds` ask for."""
 
     kinds: list[str]
     default_bytes: int
@@ -29,11 +35,12 @@ class Scratch:
 
 @dataclass(frozen=True)
 class Plan:
-    """The head of the arena. The figures count tensors and are exact; `scratch` and `tail_bytes` are estimates."""
+    """A model's memory on one target. The first four figures are heads, and count tensors without kernel scratch."""
 
     default_bytes: int
     """With TFLite Micro's own planner."""
     planned_bytes: int
+    """With the best plan known, which may be the model's own."""
     lower_bound_bytes: int
     """No plan needs less while the operators keep their order and none works in place."""
     embedded_bytes: int | None
@@ -41,17 +48,36 @@ class Plan:
     peak: Peak
     scratch: Scratch | None
     custom_operators: list[str]
-    """Their scratch is not known, and is in no figure."""
     tail_bytes: int
     allocations: list[Allocation] = field(repr=False)
+    target: str
+    arena_bytes: int
+    """The smallest arena in which the model loads as it is, if the arena starts at a multiple of 16."""
+    used_bytes: int
+    """Head and tail once it has loaded, which is what `arena_used_bytes()` returns."""
+    planned_arena_bytes: int
+    """The smallest arena for the model that `embed` returns."""
+    resource_variables: int
+    """How many the firmware's MicroResourceVariables must hold. They are counted in the arena."""
+    caveats: list[str]
+    """Why the figures are estimates. They are exact if this is empty."""
     _model: Model = field(repr=False)
-    _offsets: list[int] = field(repr=False)
+    _offsets: list[int] | None = field(repr=False)
+    """None if the model's own plan is to stay."""
+    _file_bytes: int | None = field(default=None, repr=False)
+
+    @cached_property
+    def flash_bytes(self) -> int:
+        """The size of the model's file. The code of TFLite Micro and its kernels is not counted."""
+        return self._file_bytes or len(self._model.to_bytes())
 
     def embed(self) -> Model:
         """The model with this plan in its metadata, once it is proved. It shares its graphs with the original."""
         model = self._model
+        if self._offsets is None:
+            return replace(model, metadata=list(model.metadata))
         if ETHOS_U in self.custom_operators:
-            raise UnsupportedError("an Ethos-U operator depends on the plan that its compiler made; keep that one")
+            raise UnsupportedError("an Ethos-U operator depends on the plan that its compiler made, which is missing")
         if self.planned_bytes >= 2**31:
             raise UnsupportedError(f"a plan's offsets end at 2 GiB, and this one needs {self.planned_bytes:,} bytes")
         entry = offline_plan.entry_for(model, self._offsets)
@@ -65,6 +91,13 @@ class Plan:
 
     def to_json(self) -> dict[str, Any]:
         return {
+            "target": self.target,
+            "arena_bytes": self.arena_bytes,
+            "used_bytes": self.used_bytes,
+            "planned_arena_bytes": self.planned_arena_bytes,
+            "flash_bytes": self.flash_bytes,
+            "resource_variables": self.resource_variables,
+            "caveats": self.caveats,
             "default_bytes": self.default_bytes,
             "planned_bytes": self.planned_bytes,
             "lower_bound_bytes": self.lower_bound_bytes,
@@ -77,44 +110,88 @@ class Plan:
         }
 
 
-def plan(model: Model) -> Plan:
-    """Predict the head that TFLite Micro will use with the shapes that the file declares, and look for a smaller."""
+class _Layout(NamedTuple):
+    """The outcome of one offline plan."""
+
+    offsets: list[int]
+    """The plan's entry for each tensor of the model."""
+    placed: dict[int, int]
+    """By slot, where the tensors of the head then lie if there is no scratch."""
+    tensor_head: int
+    usage: Usage
+
+    def beats(self, other: "_Layout") -> bool:
+        ours, theirs = ((each.usage.arena, each.usage.head, each.tensor_head) for each in (self, other))
+        return ours < theirs and self.tensor_head <= other.tensor_head
+
+
+def plan(model: Model, target: str | None = None) -> Plan:
+    """Predict the arena that TFLite Micro needs with the shapes that the file declares, and look for a smaller.
+
+    Without a target, the figures are those of the `tflite-micro` wheel.
+    """
     require_network(model)
+    name, memory = _memory_of(target)
     _require_plannable(model)
     schedule = Schedule(model)
-    tensors = schedule.blocks()
-    asking = [(step, op.kind, size) for step, op in schedule.operators() for size in scratch_sizes(op)]
-    everything = tensors + [Block(size, step, step) for step, _, size in asking]
+    loader, tensors = Loader(schedule, memory), schedule.blocks()
     load = live_bytes(tensors, len(schedule.steps))
     peak = int(load.argmax())
+    custom_operators = sorted({op.kind for _, op in schedule.operators() if op.kind.startswith("CUSTOM:")})
 
-    default = micro_offsets(tensors)
-    default_head = head_of(everything, micro_offsets(everything) if asking else default)
-    bound = int(live_bytes(everything, len(schedule.steps)).max())
-    better, planned_head = _search(tensors, everything, (default_head, head_of(tensors, default)), bound)
-    planned = better or default
-    offsets = [ONLINE] * len(schedule.tensors)
-    # Fixed offsets could leave the scratch buffers worse gaps than TFLite Micro finds when it places everything.
-    if better or not asking:
-        for block, offset in zip(tensors, planned, strict=True):
-            offsets[block.slot] = offset
+    default = _layout(loader, [ONLINE] * len(schedule.tensors))
+    own, is_sound = _own_layout(loader, overlaps_on_purpose=ETHOS_U in custom_operators)
+    if ETHOS_U in custom_operators:
+        best = own or default
+    else:
+        best = _search(loader, tensors, default)
+        best = own if own and is_sound and not best.beats(own) else best
+    current, kinds = own or default, sorted(loader.kinds_with_scratch)
 
     return Plan(
-        default_bytes=head_of(tensors, default),
-        planned_bytes=head_of(tensors, planned),
+        default_bytes=default.tensor_head,
+        planned_bytes=best.tensor_head,
         lower_bound_bytes=int(load[peak]),
-        embedded_bytes=_embedded_head(schedule),
+        embedded_bytes=own.tensor_head if own and is_sound else None,
         peak=Peak(*schedule.steps[peak], peak, schedule.describe(peak)),
-        scratch=Scratch(sorted({kind for _, kind, _ in asking}), default_head, planned_head) if asking else None,
-        custom_operators=sorted({op.kind for _, op in schedule.operators() if op.kind.startswith("CUSTOM:")}),
-        tail_bytes=estimated_tail(model),
+        scratch=Scratch(kinds, default.usage.head, best.usage.head) if kinds else None,
+        custom_operators=custom_operators,
+        tail_bytes=current.usage.tail,
         allocations=[
-            Allocation(*schedule.locate(b.slot), schedule.tensors[b.slot].name, b.size, b.first, b.last, *both)
-            for b, *both in zip(tensors, default, planned, strict=True)
+            Allocation(
+                *schedule.locate(b.slot),
+                schedule.tensors[b.slot].name,
+                *(b.size, b.first, b.last, default.placed[b.slot], best.placed[b.slot]),
+            )
+            for b in tensors
         ],
+        target=name,
+        arena_bytes=current.usage.arena,
+        used_bytes=current.usage.head + current.usage.tail,
+        planned_arena_bytes=best.usage.arena,
+        resource_variables=resource_variable_count(model),
+        caveats=list(_caveats(loader, memory)),
         _model=model,
-        _offsets=offsets,
+        _offsets=None if best is own else best.offsets,
     )
+
+
+def plan_file(path: Path, array: str | None, target: str | None) -> Plan:
+    """Like `plan`, but a binary file takes its own size in flash, which may not be the size that we would save."""
+    _memory_of(target)
+    model = load(path, array=array)
+    with located(path):
+        result = plan(model, target)
+    data = read_bytes(path) if path.is_file() else b""
+    return replace(result, _file_bytes=len(data)) if bytes(data[4:8]) in _BARE_IDENTIFIERS else result
+
+
+def _memory_of(name: str | None) -> tuple[str, MemoryModel]:
+    target = target_named("micro" if name is None else name)
+    if target.memory is None:
+        known = ", ".join(other.name for other in TARGETS.values() if other.memory)
+        raise InputError(f"{target.title} does not use TFLite Micro's arena; the target must be one of {known}")
+    return target.name, target.memory
 
 
 def _require_plannable(model: Model) -> None:
@@ -126,31 +203,62 @@ def _require_plannable(model: Model) -> None:
                 raise InvalidModelError(str(finding))
 
 
-def _search(
-    tensors: Sequence[Block], everything: Sequence[Block], default: tuple[int, int], bound: int
-) -> tuple[list[int] | None, int]:
-    """Offsets that beat the `default` heads, which are with and without scratch, and their head with scratch."""
-    best, heads = None, default
-    search = candidates(everything, bound)
-    while heads[0] > bound and (found := next(search, None)):
-        offsets = found[: len(tensors)]
-        # A plan has no place for scratch buffers: TFLite Micro fits them into the gaps.
-        trial = head_of(everything, micro_offsets(everything, offsets)), head_of(tensors, offsets)
-        if trial < heads and trial[1] <= default[1]:
-            best, heads = offsets, trial
-    return best, heads[0]
+def _layout(loader: Loader, offsets: list[int]) -> _Layout:
+    blocks = loader.schedule.blocks(variables=offline_plan.fixed_slots(offsets))
+    placed = micro_offsets(blocks, [offsets[block.slot] for block in blocks])
+    by_slot = {block.slot: offset for block, offset in zip(blocks, placed, strict=True)}
+    return _Layout(offsets, by_slot, head_of(blocks, placed), loader.usage(offsets, blocks, placed))
 
 
-def _embedded_head(schedule: Schedule) -> int | None:
+def _own_layout(loader: Loader, overlaps_on_purpose: bool) -> tuple[_Layout | None, bool]:
+    """What the model's own plan comes to, if TFLite Micro can follow it, and whether it is sound."""
+    schedule = loader.schedule
     if (entry := offline_plan.embedded(schedule.network)) is None:
-        return None
+        return None, False
     try:
         offsets = offline_plan.read_offsets(entry, schedule.network)
     except InvalidModelError as error:
         warn(f"TFLite Micro cannot use the model's own arena plan: {error}")
-        return None
-    if any(offline_plan.faults(schedule, offsets)) and all(op.kind != ETHOS_U for _, op in schedule.operators()):
+        return None, False
+    is_sound = overlaps_on_purpose or not any(offline_plan.faults(schedule, offsets))
+    if not is_sound:
         warn("the model's own arena plan is faulty; `circletool verify` says where")
-        return None
-    blocks = offline_plan.planned_blocks(schedule, offsets)
-    return head_of(blocks, micro_offsets(blocks, [offsets[block.slot] for block in blocks]))
+    return _layout(loader, offsets), is_sound
+
+
+def _search(loader: Loader, tensors: Sequence[Block], default: _Layout) -> _Layout:
+    """The best layout found, which is never worse than `default`."""
+    schedule, everything = loader.schedule, [*tensors, *loader.scratch]
+    reserved = set(offline_plan.variable_lookups(schedule.network).values())
+
+    def fixing(placed: Sequence[int]) -> _Layout:
+        # A plan has no place for scratch buffers: TFLite Micro fits them into the gaps.
+        offsets = [ONLINE] * len(schedule.tensors)
+        for block, offset in zip(tensors, placed, strict=False):
+            offsets[block.slot] = ONLINE if block.slot in reserved else offset
+        return _layout(loader, offsets)
+
+    best, bound = default, int(live_bytes(everything, len(schedule.steps)).max())
+    search = candidates(everything, bound)
+    while best.usage.head > bound and (found := next(search, None)):
+        trial = fixing(found)
+        is_smaller = (trial.usage.head, trial.tensor_head) < (best.usage.head, best.tensor_head)
+        if is_smaller and trial.tensor_head <= default.tensor_head:
+            best = trial
+    # Fixed offsets could leave the other buffers worse gaps than TFLite Micro finds when it places everything.
+    if best is default and not loader.scratch and reserved.isdisjoint(default.placed):
+        return fixing([default.placed[block.slot] for block in tensors])
+    return best
+
+
+def _caveats(loader: Loader, memory: MemoryModel) -> Iterator[str]:
+    if memory.caveat:
+        yield memory.caveat
+    kinds = {operator.kind for graph in loader.schedule.network.graphs for operator in graph.operators}
+    if unknown := sorted(kinds - memory.kernels.keys()):
+        yield (
+            f"TFLite Micro has no kernel for {', '.join(unknown)}; each such operator is allowed "
+            f"{UNKNOWN_KERNEL.data} bytes, so add any buffers that your own kernel asks for"
+        )
+    if any(block.last == NEVER for block in loader.scratch):
+        yield "a subgraph that nothing calls asks for scratch, whose size TFLite Micro leaves uninitialized"
