@@ -1,10 +1,12 @@
 """Start-up, and how time and memory grow with a model."""
 
 import compileall
+import io
 import subprocess
 import sys
 import tempfile
 import tracemalloc
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +16,7 @@ from benchmarks import networks
 from benchmarks.timing import in_turns
 
 import circletool
+from circletool.cli import main
 from circletool.ir.copying import copy_network
 from circletool.ir.edits import GraphIndex
 from circletool.transforms.extract import Extractor
@@ -31,6 +34,8 @@ def size(example: Path, seconds: float) -> None:
     _edit_count(seconds)
     _live_memory()
     with tempfile.TemporaryDirectory() as scratch:
+        _testgen(Path(scratch), seconds)
+        _rewriting_memory(Path(scratch))
         _large_files(Path(scratch, "large.tflite"))
 
 
@@ -104,12 +109,41 @@ def _live_memory() -> None:
     tracemalloc.stop()
 
 
+def _testgen(folder: Path, seconds: float) -> None:
+    """In this process, so that start-up does not flatter the ratio."""
+
+    def generate(path: Path) -> None:
+        with redirect_stdout(io.StringIO()), suppress(SystemExit):
+            main(["testgen", str(path), "-o", str(path.with_suffix("")), "--per-operator"])
+
+    paths = {count: folder / f"chain{count}.tflite" for count in (60, 600)}
+    for count, path in paths.items():
+        networks.chain(count, 4).save(path)
+    few, many = in_turns({path.stem: partial(generate, path) for path in paths.values()}, seconds).values()
+    assert all(len(list(path.with_suffix("").iterdir())) == count for count, path in paths.items())
+    print(f"| `testgen --per-operator` of 600 operators / 60 | {many / few:.1f} ({many:.1f} s) |")
+
+
+def _rewriting_memory(folder: Path) -> None:
+    networks.heavy(2).save(path := folder / "heavy.tflite")
+    commands = {
+        "`convert`": ["convert", path, folder / "heavy.circle"],
+        "`extract` of every operator": ["extract", path, "--ops", "0-1", "-o", folder / "heavy.circle"],
+        "`convert` in place": ["convert", path, path],
+    }
+    for name, arguments in commands.items():
+        print(f"| Peak memory of {name}, on a file of {path.stat().st_size / 1e6:.0f} MB | {_peak(*arguments)} |")
+
+
+def _peak(*arguments: object) -> str:
+    """The peak resident memory of a command."""
+    kibibytes = int(_python("-c", _PEAK_OF_A_CHILD, sys.executable, "-m", "circletool", *arguments))
+    return f"{kibibytes * 1024 / 1e6:.0f} MB"
+
+
 def _large_files(path: Path) -> None:
     networks.heavy(4).save(path)
-    kibibytes = int(_python("-c", _PEAK_OF_A_CHILD, sys.executable, "-m", "circletool", "dump", path))
-    print(
-        f"| Peak memory of `dump` on a file of {path.stat().st_size / 1e9:.2f} GB | {kibibytes * 1024 / 1e6:.0f} MB |"
-    )
+    print(f"| Peak memory of `dump` on a file of {path.stat().st_size / 1e9:.2f} GB | {_peak('dump', path)} |")
     networks.heavy(layers := 9).save(path)
     (y,) = circletool.Interpreter(circletool.load(path)).run(np.ones((1, 8192), np.float32))
     np.testing.assert_array_equal(y, 8192.0**layers)

@@ -1,6 +1,6 @@
 """Checks that need no operator's definition: data flow, buffers, shapes and quantization."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -8,6 +8,10 @@ import numpy as np
 from circletool.errors import InvalidModelError
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Graph, Network, Shape, Tensor, storage
+
+_NEWER_FIELD = "a field newer than our schema"
+_ETHOS_U_SCRATCH = slice(2, 4)
+"""After the command stream and the weights, Vela passes the NPU its two working areas, which nothing writes first."""
 
 
 def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
@@ -19,7 +23,22 @@ def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
             yield places.tensor(severity, code, index, message)
         if tensor.is_variable and tensor.data is not None and tensor.data.any() and network.format != "tosa":
             yield places.tensor("warning", "variable-data", index, "it is a variable, so its stored values are ignored")
+    yield from unknown_field_findings(network, graph)
     yield from _data_flow(places, indices)
+
+
+def unknown_field_findings(network: Network, graph: Graph) -> Iterator[Finding]:
+    """Fields that may change the results, and whose meaning circletool does not know or does not implement."""
+    places, message = Places(network, graph), "it has {}, which may change the results and is not supported".format
+    if _has_newer_field(graph.extras):
+        place, number = network.place(graph, "the graph"), network.graphs.index(graph)
+        yield Finding("error", "unknown-field", place, message(_NEWER_FIELD), number)
+    for index, tensor in enumerate(graph.tensors):
+        if field := _unsupported_field(tensor):
+            yield places.tensor("error", "unknown-field", index, message(field))
+    for index, operator in enumerate(graph.operators):
+        if _has_newer_field(operator.extras):
+            yield places.operator("error", "unknown-field", index, message(_NEWER_FIELD))
 
 
 def _data_flow(places: Places, indices: dict[Tensor, int]) -> Iterator[Finding]:
@@ -29,6 +48,13 @@ def _data_flow(places: Places, indices: dict[Tensor, int]) -> Iterator[Finding]:
     ready = {
         *graph.inputs,
         *empty,
+        *(
+            x
+            for op in graph.operators
+            if op.kind == "CUSTOM:ethos-u"
+            for x in op.inputs[_ETHOS_U_SCRATCH]
+            if x not in writers
+        ),
         *(tensor for tensor in graph.tensors if tensor.data is not None or tensor.is_variable),
     }
     written = set(graph.inputs)
@@ -56,8 +82,7 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
     if tensor.extras.keys() & {"compression_type", "external_buffer"}:
         yield "error", "unreadable-constant", "its data is compressed or in another file, which is not supported"
         return
-    if field := _unsupported_field(tensor):
-        yield "error", "unreadable-constant", f"it has {field}, which may change its values and is not supported"
+    if _unsupported_field(tensor):
         return
     if signature := tensor.shape_signature:
         fixed = zip(signature, tensor.shape, strict=False)
@@ -76,7 +101,11 @@ def _unsupported_field(tensor: Tensor) -> str | None:
     if details.get("block_shape"):
         return "a block_shape"
     names = (*tensor.extras, *tensor.extras.get("quantization", ()), *details, *(tensor.sparsity or ()))
-    return "a field newer than our schema" if any(name.startswith("#") for name in names) else None
+    return _NEWER_FIELD if _has_newer_field(names) else None
+
+
+def _has_newer_field(names: Iterable[str]) -> bool:
+    return any(name.startswith("#") for name in names)
 
 
 def quantization_fault(tensor: Tensor) -> str | None:

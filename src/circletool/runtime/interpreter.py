@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from circletool.errors import InputError, InvalidModelError, UnsupportedError, within_memory
 from circletool.formats.circle.compression import require_decompressed
 from circletool.formats.circle.reader import NEWER_FIELDS
+from circletool.inference.structure import unknown_field_findings
 from circletool.ir import Array, Graph, Network, Signature, Tensor
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import Numerics, numerics_named
@@ -159,6 +160,8 @@ def _require_support(machine: Machine, entry: Graph) -> None:
     if newer := machine.network.extras.get(NEWER_FIELDS):
         raise UnsupportedError(f"{newer[0]} is newer than our schema, and may change the results")
     graphs = machine.network.reachable(entry)
+    if finding := next((found for graph in graphs for found in unknown_field_findings(machine.network, graph)), None):
+        raise UnsupportedError(str(finding))
     if any(graph.extras.get("deprecated_data_format") == "CHANNELS_FIRST" for graph in graphs):
         raise UnsupportedError("a subgraph whose data format is CHANNELS_FIRST is not supported")
     kinds = {operator.kind for graph in graphs for operator in graph.operators}
