@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, TargetOption
+from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, TargetOption, checked_model_path
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, wrapped
 from circletool.errors import located
 from circletool.formats.files import refuse_overwriting
@@ -21,7 +21,10 @@ def command(
     ] = None,
     flash: Annotated[str | None, typer.Option(metavar="BYTES", help="Exit with 1 if the model is larger.")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="PLANNED", help="Write the model with the best plan.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="PLANNED", callback=checked_model_path, help="Write the model with the best plan."
+        ),
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="PICTURE", help="Draw the arena over time, as .png or .svg.")

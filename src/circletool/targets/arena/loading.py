@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from circletool.formats.circle.arena import ALIGNMENT, NEVER, Block, Schedule, aligned, tensor_bytes
+from circletool.formats.circle.compression import compressed_tensors
 from circletool.formats.circle.offline_plan import variables_in_tail
 from circletool.ir import Network, Operator, Tensor
 from circletool.targets.arena.memory_model import WORD, KernelMemory, MemoryModel, Struct, int_array
@@ -12,6 +13,8 @@ from circletool.targets.rules import Use
 
 UNKNOWN_KERNEL = KernelMemory(Struct(64, 8), data=256)
 """An allowance for an operator whose kernel we do not know."""
+_COMPRESSION_ALLOWANCE = 48
+"""The most that a build with USE_TFLM_COMPRESSION adds for a compressed tensor, an operator or a subgraph."""
 _SPARE_SCRATCH_REQUESTS = 12
 _PLANNER_BYTES_PER_BUFFER = 40
 
@@ -43,6 +46,7 @@ class Loader:
         self.schedule, self._memory, self._pointer = schedule, memory, memory.abi.pointer
         self.scratch: list[Block] = []
         self.kinds_with_scratch: set[str] = set()
+        self.compressed = compressed_tensors(schedule.network)
         self._tail, self._preparing = _Stack(), 0
         operators = [operator for graph in schedule.network.graphs for operator in graph.operators]
         kernels = [(Use(operator), memory.kernels.get(operator.kind, UNKNOWN_KERNEL)) for operator in operators]
@@ -78,6 +82,9 @@ class Loader:
         if count := resource_variable_count(network):
             self._tail.take([pointer + 2 * WORD, 5 * pointer * count])
         self._tail.take([2 * pointer, memory.subgraph * len(network.graphs)], pointer)
+        if self.compressed:
+            count = len(self.compressed) + sum(len(graph.operators) + 1 for graph in network.graphs)
+            self._tail.take([_COMPRESSION_ALLOWANCE * count + pointer * len(self.schedule.tensors)])
         self._tail.take((memory.abi.eval_tensor * len(graph.tensors) for graph in network.graphs), pointer)
         self._tail.take((8 * pointer * len(graph.operators) for graph in network.graphs), pointer)
 
@@ -94,7 +101,8 @@ class Loader:
                 for part in self._tensor_parts(tensor)
             )
             self._preparing = max(self._preparing, temporaries + self._tail.size)
-            for size in kernel.scratch(use):
+            decompressed = (tensor_bytes(x) for x in operator.present_inputs if x in self.compressed)
+            for size in (*kernel.scratch(use), *decompressed):
                 self.scratch.append(Block(aligned(min(size, 2**31)), *lives.get(operator, (NEVER, NEVER))))
                 self.kinds_with_scratch.add(operator.kind)
         if self.scratch:

@@ -260,5 +260,7 @@ def _caveats(loader: Loader, memory: MemoryModel) -> Iterator[str]:
             f"TFLite Micro has no kernel for {', '.join(unknown)}; each such operator is allowed "
             f"{UNKNOWN_KERNEL.data} bytes, so add any buffers that your own kernel asks for"
         )
+    if loader.compressed:
+        yield "the records of compressed weights are rounded up, and they are decompressed in the arena"
     if any(block.last == NEVER for block in loader.scratch):
         yield "a subgraph that nothing calls asks for scratch, whose size TFLite Micro leaves uninitialized"
