@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from circletool.errors import InputError
-from circletool.ir import DType
+from circletool.ir import Array, DType
 from circletool.numerics.fixed_point import Rounding
 
 
@@ -15,8 +18,10 @@ class Arithmetic:
 
     rounding: Rounding = Rounding.DOUBLE
     """Of every rescale. DOUBLE becomes WIDE where the accumulator has 64 bits."""
+    ratio_precision: Literal["float64", "float32 products", "float32"] = "float64"
+    """Of the effective scale that QuantizeMultiplier gets. With "float32 products", only the division is in float64."""
     constant_precision: str = "float64"
-    """The float type in which HARD_SWISH divides its scales, and in which int16 SOFTMAX makes its tables."""
+    """The float type of HARD_SWISH's ratios, of int16 SOFTMAX's tables, and of the root of RSQRT's input scale."""
     uses_table: bool = False
     """8-bit LOGISTIC and TANH and int16 RSQRT sample the real function, and do not use fixed-point arithmetic."""
     adds_by_shifting: bool = False
@@ -30,6 +35,15 @@ class Arithmetic:
     """Integer LSTMs use 16-bit fixed-point sigmoid and tanh and float32 ratios, not tables and float64 ratios."""
     packs_detections: bool = True
     """TFLite_Detection_PostProcess with one class gives each detection one slot, not `max_classes_per_detection`."""
+
+    def ratio(self, scale: ArrayLike, to_scale: ArrayLike, *, per_channel: bool = False) -> Array:
+        """The effective scale `scale / to_scale`. Every runtime computes per-channel ones in float64."""
+        if self.ratio_precision == "float64" or per_channel:
+            return np.asarray(np.divide(scale, to_scale, dtype=np.float64))
+        with np.errstate(all="ignore"):
+            scale, to_scale = (np.asarray(side).astype(np.float32) for side in (scale, to_scale))
+            ratio = np.divide(scale, to_scale, dtype=np.float32 if self.ratio_precision == "float32" else np.float64)
+        return np.asarray(ratio, np.float64)
 
 
 @dataclass(frozen=True, slots=True)

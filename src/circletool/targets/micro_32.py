@@ -2,10 +2,33 @@
 
 from dataclasses import replace
 
+from circletool.ir import DType
 from circletool.targets import micro
+from circletool.targets.faults import fault
+from circletool.targets.rules import Use, zero_points
+
+
+def _has_asymmetric_weights(use: Use) -> bool:
+    """CalculateOpDataFullyConnected asserts that they are symmetric, for an LSTM's gates too."""
+    weights = [use.weights] if use.operator.kind == "FULLY_CONNECTED" else [use[position] for position in range(1, 9)]
+    return use.x.dtype in (DType.INT8, DType.INT16) and any(map(zero_points, weights))
+
+
+_FAULTS = (
+    fault(
+        "micro-weights-zero-point",
+        "FULLY_CONNECTED UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "aborts",
+        "weights with a zero point",
+        "quantize them symmetrically",
+        _has_asymmetric_weights,
+        verb="fails an assertion on",
+    ),
+)
 
 TARGET = replace(
     micro.TARGET,
     name="micro-32",
     version="TFLite Micro 90b983c2 of 2026-08-20",
+    rules=(*micro.TARGET.rules, *_FAULTS),
 )
