@@ -5,6 +5,7 @@ from dataclasses import replace
 from circletool.ir import DType
 from circletool.targets import cmsis_nn_convolutions as shapes
 from circletool.targets import micro_32
+from circletool.targets.arena import builds
 from circletool.targets.faults import fault, has_bias, has_types, is_grouped, shared_int16_faults
 from circletool.targets.rules import Rule, Use, per_channel, zero_points
 
@@ -230,5 +231,8 @@ DSP = replace(
     title="TFLite Micro with CMSIS-NN",
     version=f"{micro_32.TARGET.version}, CMSIS-NN 4ab83cc3",
     rules=(*_FAULTS, _identity_transpose(2)),
+    memory=builds.CMSIS_NN_DSP,
 )
-MVE = replace(DSP, name="cmsis-nn-mve", rules=(*_FAULTS, _identity_transpose(2, 4), *_HELIUM_FAULTS))
+MVE = replace(
+    DSP, name="cmsis-nn-mve", rules=(*_FAULTS, _identity_transpose(2, 4), *_HELIUM_FAULTS), memory=builds.CMSIS_NN_MVE
+)

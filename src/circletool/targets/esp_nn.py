@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from circletool.ir import DType
 from circletool.targets import micro_32
+from circletool.targets.arena import builds
 from circletool.targets.faults import fault, has_bias, has_types, is_grouped, shared_int16_faults
 from circletool.targets.rules import Use
 
@@ -61,4 +62,5 @@ TARGET = replace(
     title="TFLite Micro with ESP-NN",
     version=f"{micro_32.TARGET.version}, esp-tflite-micro 99f49e14, ESP-NN d45b843c",
     rules=(*micro_32.TARGET.rules, *_FAULTS),
+    memory=builds.ESP_NN,
 )

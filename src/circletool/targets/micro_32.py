@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from circletool.ir import DType
 from circletool.targets import micro
+from circletool.targets.arena import builds
 from circletool.targets.faults import fault
 from circletool.targets.rules import Use, zero_points
 
@@ -31,4 +32,5 @@ TARGET = replace(
     name="micro-32",
     version="TFLite Micro 90b983c2 of 2026-08-20",
     rules=(*micro.TARGET.rules, *_FAULTS),
+    memory=builds.MICRO_32,
 )
