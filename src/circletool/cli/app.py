@@ -22,6 +22,7 @@ from circletool.limits import limits
 COMMANDS = (
     "dump",
     "run",
+    "eval",
     "convert",
     "verify",
     "ops",

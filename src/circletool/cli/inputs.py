@@ -9,32 +9,26 @@ from typing import Annotated
 import typer
 
 from circletool.cli.arguments import graph_key
-from circletool.errors import InputError, located
-from circletool.formats.tensors import Conversion, Samples, open_samples, source_files
+from circletool.cli.output import progress_bar
+from circletool.errors import InputError, located, warn
+from circletool.formats.tensors import Conversion, Layout, Samples, open_samples, source_files
 from circletool.ir import Array
 from circletool.model import load
 from circletool.numerics.runtimes import numerics_named
 from circletool.runtime.interpreter import Interpreter
+from circletool.runtime.streams import has_state
 from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
 from circletool.testing.data_files import read_or_draw_inputs
 
+LabelsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The class names, as text, CSV or JSON; by default the model's own.")
+]
+
 
 @dataclass(frozen=True)
-class InputOptions:
-    """Which graph to run, where its inputs come from, and how to read them."""
+class ReadingOptions:
+    """Which graph to run, and how to read its inputs."""
 
-    sources: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--input",
-            "-i",
-            metavar="DATA",
-            help="A file or values such as 1,2,3, once for each input, in order or as NAME=DATA; or one file for all.",
-        ),
-    ] = None
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Draw random values for the inputs that -i leaves out.")
-    ] = None
     quantize: Annotated[
         bool, typer.Option("--quantize", help="The data are real values: quantize them for quantized inputs.")
     ] = False
@@ -44,6 +38,18 @@ class InputOptions:
         typer.Option(metavar="RANGE", help="The real values of black and white, such as 0..1 or -1..1; or 'stored'."),
     ] = None
     resize: Annotated[bool, typer.Option("--resize", help="Stretch an image to the input's size.")] = False
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAMES", help="The columns of a table that hold the data, as in x,y,z or p0..p99 or @2..@4."
+        ),
+    ] = None
+    rate: Annotated[
+        int | None, typer.Option(metavar="HZ", min=1, help="The sample rate that a WAV file must have.")
+    ] = None
+    full_scale: Annotated[
+        float | None, typer.Option(metavar="X", help="The real value of a sound's full scale, such as 1 or 32768.")
+    ] = None
     signature: Annotated[str | None, typer.Option(metavar="NAME", help="The signature to run.")] = None
     subgraph: Annotated[str | None, typer.Option(metavar="N", help="The subgraph to run, by index or name.")] = None
 
@@ -56,6 +62,27 @@ class InputOptions:
         with located(model):
             return Interpreter(loaded, runtime, signature=self.signature, subgraph=graph_key(self.subgraph))
 
+
+@dataclass(frozen=True)
+class _Sources:
+    sources: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            "-i",
+            metavar="DATA",
+            help="A file or values such as 1,2,3, once for each input, in order or as NAME=DATA; or one file for all.",
+        ),
+    ] = None
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Draw random values for the inputs that -i leaves out.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class InputOptions(ReadingOptions, _Sources):
+    """Where the inputs come from, too."""
+
     def arrays(self, interpreter: Interpreter) -> list[Array]:
         """One sample, in the interpreter's order."""
         return read_or_draw_inputs(interpreter, self.sources or (), self.seed, self.conversion)
@@ -64,7 +91,12 @@ class InputOptions:
         """A data set."""
         if self.seed is not None:
             raise InputError("a data set comes from -i, and does not go with --seed, which draws one sample")
-        return open_samples(self.sources or (), interpreter.input_names, interpreter.inputs, self.conversion)
+        names, tensors = interpreter.input_names, interpreter.inputs
+        return open_samples(self.sources or (), names, tensors, self.conversion, self.layout, progress_bar)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout()
 
     def files(self, interpreter: Interpreter) -> Iterator[Path]:
         """Every file that reading the inputs may open."""
@@ -78,6 +110,33 @@ class DataSetOptions(InputOptions):
     batch: Annotated[
         bool, typer.Option("--batch", help="The inputs are a data set: a stacked array, a table, HDF5 or a folder.")
     ] = False
+    stream: Annotated[
+        bool, typer.Option("--stream", help="Like --batch, but the model's state carries over from sample to sample.")
+    ] = False
+    hop: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Cut one long signal into input-sized windows, N time steps apart."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.batch and self.stream:
+            raise InputError("--batch resets the state for each sample and --stream keeps it; choose one")
+        if self.hop and not self.is_data_set:
+            raise InputError("--hop needs --stream, which keeps the state between windows, or --batch, which resets it")
+
+    @property
+    def is_data_set(self) -> bool:
+        return self.batch or self.stream
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(hop=self.hop)
+
+    def interpreter(self, model: Path, array: str | None, numerics: str) -> Interpreter:
+        interpreter = super().interpreter(model, array, numerics)
+        if self.batch and has_state(interpreter):
+            warn("the model has state, which --batch resets for each sample; --stream carries it over")
+        return interpreter
 
 
 @dataclass(frozen=True)
@@ -88,6 +147,7 @@ class ToleranceOptions(Tolerance):
 
 
 # A command's parameter has one of these as its default, from which the options take theirs.
+DEFAULT_READING = ReadingOptions()
 DEFAULT_DATA = DataSetOptions()
 DEFAULT_SEEDED = InputOptions(seed=0)
 DEFAULT_TOLERANCE = ToleranceOptions()

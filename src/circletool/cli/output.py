@@ -20,11 +20,15 @@ _GAP = "  "
 _DEFAULT_WIDTH = 80
 _MIN_TRUNCATED_WIDTH = 16
 _MAX_COLUMN_WIDTH = 40
+# Python calls these unprintable, but French, Persian, Indic and East Asian text needs its spaces and joiners.
+_PARTS_OF_WORDS = "\u00a0\u200c\u200d\u202f\u3000"
 
 
 def printable(text: str) -> str:
     """`text` with control characters and undecodable bytes written as escape sequences."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _PARTS_OF_WORDS else ascii(c)[1:-1] for c in text)
 
 
 def report(level: str, message: str) -> None:

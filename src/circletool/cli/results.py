@@ -1,4 +1,4 @@
-"""Formats the outputs of a run as text, from the dicts that `describe_output` makes."""
+"""Formats the outputs of a run as text, from the dicts that `OutputReader` makes."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +9,7 @@ import numpy as np
 
 from circletool.analysis.summary.results import class_count
 from circletool.cli.output import (
+    counted,
     element_text,
     fitted,
     json_line,
@@ -27,13 +28,13 @@ _SHOWN_IN_A_LINE = 8
 _SHORTEST_ROW = 3
 
 
-def print_outputs(
-    outputs: list[dict[str, Any]], differences: list[str] | None, as_json: bool, everything: bool
-) -> None:
+def print_outputs(described: dict[str, Any], differences: list[str] | None, as_json: bool, everything: bool) -> None:
     if as_json:
-        print_json({"outputs": outputs, "differences": differences})
+        print_json(described | {"differences": differences})
         return
-    for position, output in enumerate(outputs):
+    if "detections" in described:
+        _print_detections(described["detections"])
+    for position, output in enumerate(described["outputs"] if everything or "detections" not in described else ()):
         print_heading(output_heading(position, output["name"], output["dtype"], output["shape"]))
         for line in _output_lines(output, everything):
             print(line)
@@ -42,21 +43,36 @@ def print_outputs(
             print_line(line)
 
 
-def print_samples(samples: Iterator[tuple[int | str, list[dict[str, Any]]]], as_json: bool, everything: bool) -> None:
+def print_samples(samples: Iterator[tuple[int | str, dict[str, Any]]], as_json: bool, everything: bool) -> None:
     if not as_json:
-        for name, outputs in samples:
-            print(_sample_line(str(name), outputs, everything))
+        for name, described in samples:
+            if "detections" in described and not everything:
+                found = (
+                    f"{entry['label'] or entry['class']} ({entry['score']:.3g})" for entry in described["detections"]
+                )
+                print_line(f"{name}: {', '.join(found) or 'no detections'}")
+            else:
+                print(_sample_line(str(name), described["outputs"], everything))
         return
     # The JSON is streamed. Each line is held back until we know whether a comma must follow it.
     held = '{"samples": ['
-    for index, (name, outputs) in enumerate(samples):
+    for index, (name, described) in enumerate(samples):
         print(held + "," * bool(index))
-        held = "  " + json_line({"sample": name, "outputs": outputs})
+        held = "  " + json_line({"sample": name} | described)
     print(held + "\n]}")
 
 
 def output_heading(position: int, name: str, dtype: str, shape: tuple[int, ...]) -> str:
     return fitted(f"output {position} {name!r} {type_text(dtype, shape)}")
+
+
+def _print_detections(detections: list[dict[str, Any]]) -> None:
+    print_heading(counted(len(detections), "detection"))
+    labelled = any(entry["label"] for entry in detections)
+    headers = [">score", ">ymin", ">xmin", ">ymax", ">xmax", ">class", "label" * labelled]
+    rows = [[*(f"{v:.3f}" for v in (e["score"], *e["box"])), e["class"], e["label"] or ""] for e in detections]
+    for line in table_lines(headers, rows, "  ") if rows else ():
+        print(line)
 
 
 def _output_lines(output: dict[str, Any], everything: bool) -> Iterator[str]:

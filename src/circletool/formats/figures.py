@@ -31,15 +31,29 @@ def label_text(text: str) -> str:
     return shown if len(text) <= _LONGEST_LABEL else f"{shown}..."
 
 
-@contextmanager
-def two_panels(path: PathLike) -> Iterator[tuple[Any, Any]]:
-    """A figure and its two rows, saved when the block ends. It needs no display."""
+def require_picture(path: PathLike) -> str:
+    """The picture's format. Call it before long work, since it refuses what `new_figure` would."""
     form = Path(path).suffix.lower()[1:]
     if form not in ("png", "svg"):
         raise InputError(f"{path}: a picture's suffix must be .png or .svg")
+    require("matplotlib", "plot")
+    return form
+
+
+@contextmanager
+def new_figure(path: PathLike, width: float, height: float) -> Iterator[Any]:
+    """A figure of this size in inches, saved when the block ends. It needs no display."""
+    form = require_picture(path)
     with require("matplotlib", "plot").rc_context(_STYLE), catch_warnings():
         filterwarnings("ignore", "Glyph .* missing")
-        figure = require("matplotlib.figure", "plot").Figure(figsize=(10, 6.5), dpi=120, layout="constrained")
-        yield figure, figure.subplots(2, sharex=True)
+        figure = require("matplotlib.figure", "plot").Figure(figsize=(width, height), dpi=120, layout="constrained")
+        yield figure
         with replacing(path) as file:
             figure.savefig(file, format=form, metadata={"Date": None} if form == "svg" else None)
+
+
+@contextmanager
+def two_panels(path: PathLike) -> Iterator[tuple[Any, Any]]:
+    """A figure and its two rows."""
+    with new_figure(path, 10, 6.5) as figure:
+        yield figure, figure.subplots(2, sharex=True)

@@ -158,3 +158,40 @@ def test_ids_do_not_pass_for_features(tmp_path):
     (tmp_path / "xs.csv").write_text("id,a,b\n7,2.5,3.5\n8,2.5,3.5\n")
     with pytest.warns(CircletoolWarning, match="'id', is dropped"), pytest.raises(InputError, match=r"shape \[2\]"):
         stacked("xs.csv", "[[0], [1]]")
+
+
+def save_folders(folder, xs, flags):
+    for name, files, values in (("x", xs, XS), ("on", flags, FLAGS)):
+        (folder / name).mkdir()
+        for junk in ("desktop.ini", "Thumbs.db"):
+            (folder / name / junk).write_text("[junk]")
+        for file, sample in zip(files.split(), values, strict=False):
+            np.save(folder / name / file, sample)
+
+
+@pytest.mark.parametrize(
+    ("xs", "flags"),
+    [
+        ("s1 s2 s3 s10", "s1 s2 s3 s10"),
+        ("in0_1 in0_2 in0_3 in0_10", "in1_1 in1_2 in1_3 in1_10"),
+        ("a_x b_x c_x d_x", "a_on b_on c_on d_on"),
+    ],
+)
+def test_folders_pair_by_name_and_pass_over_system_files(tmp_path, xs, flags):
+    save_folders(tmp_path, xs, flags)
+    np.testing.assert_array_equal(stacked(*NAMES)[0], XS[:4])
+
+
+@pytest.mark.parametrize(
+    ("xs", "flags", "alone"),
+    [
+        ("s1 s2 s4", "s1 s3 s4", "x/s2"),
+        ("s1 s4", "s1 s3 s4", "on/s3"),
+        ("a1 a2 a3", "b1 b2", "x/a3"),
+        ("a b", "a c", "x/b"),
+    ],
+)
+def test_a_file_without_a_partner_is_named(tmp_path, xs, flags, alone):
+    save_folders(tmp_path, xs, flags)
+    with pytest.raises(InputError, match=f"{alone}.npy: it has no partner"):
+        stacked(*NAMES)

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -67,3 +70,20 @@ def test_what_would_be_lost_is_said(read):
         read(FLOAT, np.full((2, 3), 1000, np.uint16), scaling="0..1")
     with pytest.warns(CircletoolWarning, match="transparency"):
         read(FLOAT, np.zeros((2, 3, 4), np.uint8), scaling="0..1")
+
+
+def deep_png():
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    header, rows = struct.pack(">IIBBBBB", 3, 2, 16, 2, 0, 0, 0), (b"\0" + b"\x01\x80" * 9) * 2
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("x.png", deep_png()), ("x.ppm", b"P6 3 2 65535\n" + bytes(36))], ids=["png", "ppm"]
+)
+def test_16_bit_colour_is_not_cut_to_its_high_byte(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match="more than 8 bits"):
+        read_tensor(tmp_path / name, FLOAT, Conversion(pixels="0..1"))

@@ -1,22 +1,22 @@
 """Reads and writes tensor files. Data that is ambiguous or does not fit the tensor is refused."""
 
 from circletool.formats.tensors.conversion import Conversion
-from circletool.formats.tensors.labels import read_labels
 from circletool.formats.tensors.numpy_files import Archive, write_npz
 from circletool.formats.tensors.reading import read_inputs, read_tensor, source_files
-from circletool.formats.tensors.samples import Samples, open_samples
-from circletool.formats.tensors.writing import Destination, Stack
+from circletool.formats.tensors.samples import Layout, Samples, open_samples
+from circletool.formats.tensors.writing import Destination, Stack, saving
 
 __all__ = [
     "Archive",
     "Conversion",
     "Destination",
+    "Layout",
     "Samples",
     "Stack",
     "open_samples",
     "read_inputs",
-    "read_labels",
     "read_tensor",
+    "saving",
     "source_files",
     "write_npz",
 ]

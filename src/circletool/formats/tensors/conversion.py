@@ -16,6 +16,9 @@ class Conversion:
     as_bytes: bool = False
     pixels: str | None = None
     resize: bool = False
+    columns: str | None = None
+    rate: int | None = None
+    full_scale: float | None = None
 
     def quantizes(self, tensor: Tensor) -> bool:
         return self.quantize and is_quantized(tensor)
@@ -57,28 +60,34 @@ def from_array(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
 
 
 def from_numbers(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
-    """Convert data parsed from text. `values` holds Python numbers, so that no integer has been rounded."""
+    """Convert data parsed from text: Python numbers, or an int64 or float64 array in which no integer is rounded."""
     if tensor.dtype is DType.STRING:
         return _strings(values, tensor)
-    kinds = set(map(type, values.reshape(-1)))
+    kinds = set(map(type, values.reshape(-1) if values.dtype.hasobject else values.reshape(-1)[:1].tolist()))
     if not kinds <= {int, float, bool}:
         invalid = next(value for value in values.reshape(-1) if type(value) not in (int, float, bool))
-        raise InputError(
-            "its lists have unequal lengths" if isinstance(invalid, list) else f"{repr(invalid)[:40]} is not a number"
-        )
+        raise InputError(f"{repr(invalid)[:40]} is not a number")
     if conversion.quantizes(tensor):
         return quantized(_float64(values), tensor)
     if not (tensor.dtype.is_integer or tensor.dtype.numpy.kind in "bi"):
         return _reals(_float64(values), tensor)
-    if fractions := [value for value in values.reshape(-1) if type(value) is float and not value.is_integer()]:
-        hint = _quantize_hint(tensor)
-        raise InputError(f"{fractions[0]} is not a whole number, but the model has {described(tensor)}{hint}")
+    if float in kinds:
+        hint, reals = _quantize_hint(tensor), _float64(values)
+        if (fractions := reals[~np.isfinite(reals) | (reals != np.trunc(reals))]).size:
+            raise InputError(f"{fractions[0]} is not a whole number, but the model has {described(tensor)}{hint}")
     integers = _integers(values, tensor)
     if float in kinds and is_quantized(tensor):
-        warn(
-            f"floats with whole values are read as the quantized values of {described(tensor)}{_quantize_hint(tensor)}"
-        )
+        warn(f"floats with whole values are read as the quantized values of {described(tensor)}{hint}")
     return integers
+
+
+def from_real(real: Array, tensor: Tensor, hint: str = "") -> Array:
+    """Convert the real values of an image or a sound, which are quantized if the tensor is."""
+    if is_quantized(tensor):
+        return quantized(real, tensor)
+    if not tensor.dtype.is_float:
+        raise InputError(f"{described(tensor)} has no scale for real values{hint}")
+    return _reals(real, tensor)
 
 
 def quantized(real: Array, tensor: Tensor) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from circletool.errors import InputError, advice, warn
 from circletool.extras import require
 from circletool.formats.files import Bytes
-from circletool.formats.tensors.conversion import Conversion, described, is_quantized, quantized
+from circletool.formats.tensors.conversion import Conversion, described, from_real
 from circletool.formats.tensors.numpy_files import check_size, reading_as
 from circletool.formats.tensors.shapes import pattern
 from circletool.ir import Array, DType, Tensor
@@ -51,7 +51,7 @@ def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Ar
     with reading_as("an image"), warnings.catch_warnings(action="ignore"):
         image = _opened(pillow, data)
         check_size(image.size, 4)
-        if image.mode.startswith(("I", "F")):
+        if _is_deep(image):
             raise InputError("it has more than 8 bits a channel; save its values as .npy")
         image = operations.exif_transpose(image)
         hidden = mode != "RGBA" and image.has_transparency_data and image.convert("RGBA").getextrema()[3][0] < 255
@@ -65,6 +65,19 @@ def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Ar
     if hidden:
         warn("the image's transparency is ignored")
     return pixels
+
+
+def _is_deep(image: Any) -> bool:
+    """Pillow opens a 16-bit colour image as 8-bit, so only its decoder's arguments show the depth."""
+    arguments = image.tile[0][3] if image.tile else ""
+    if (
+        image.format == "PPM"
+        and isinstance(arguments, tuple)
+        and isinstance(arguments[-1], int)
+        and arguments[-1] > 255
+    ):
+        return True
+    return image.mode.startswith(("I", "F")) or (image.format != "BMP" and ";16" in str(arguments))
 
 
 def _opened(pillow: Any, data: Bytes) -> Any:
@@ -86,9 +99,4 @@ def _scaled(pixels: Array, tensor: Tensor, scaling: str) -> Array:
         black = white = math.nan
     if not math.isfinite(white - black):
         raise InputError(f"{scaling!r} is not a pixel range; use {_CHOICES}")
-    real = black + pixels / 255 * (white - black)
-    if is_quantized(tensor):
-        return quantized(real, tensor)
-    if not dtype.is_float:
-        raise InputError(f"{described(tensor)} has no scale for real values; use --pixels stored")
-    return real.astype(dtype.numpy)
+    return from_real(black + pixels / 255 * (white - black), tensor, "; use --pixels stored")

@@ -17,12 +17,12 @@ from circletool.ir import Array, DType, Shape, Tensor, storage
 
 
 def raw_size(tensor: Tensor, conversion: Conversion) -> int | None:
-    return storage.stored_size(_stored_type(tensor, conversion), tensor.shape)
+    return storage.stored_size(stored_type(tensor, conversion), tensor.shape)
 
 
 def from_bytes(data: Bytes, tensor: Tensor, conversion: Conversion, shape: Shape | None = None) -> Array:
     """Dynamic dimensions keep their declared sizes; otherwise float32 bytes could be read as four int8 samples."""
-    dtype, is_stated = _stored_type(tensor, conversion), shape is not None
+    dtype, is_stated = stored_type(tensor, conversion), shape is not None
     shape = tensor.shape if shape is None else shape
     if (size := storage.stored_size(dtype, shape)) is None or min(shape, default=0) < 0:
         raise UnsupportedError(f"raw bytes do not determine the size of {described(tensor)}; use .npy")
@@ -39,7 +39,7 @@ def from_bytes(data: Bytes, tensor: Tensor, conversion: Conversion, shape: Shape
 
 def from_file(data: Bytes, path: Path, tensor: Tensor, conversion: Conversion) -> Array:
     """ONE's value tests state the type and the shape in files beside the data."""
-    if (dtype := _side_file(path, "dtype")) and dtype != _stored_type(tensor, conversion):
+    if (dtype := _side_file(path, "dtype")) and dtype != stored_type(tensor, conversion):
         raise InputError(f"{path.name}.dtype says {dtype[:40]}, but the model takes {described(tensor)}")
     if not (sizes := _side_file(path, "shape")):
         return from_bytes(data, tensor, conversion)
@@ -75,7 +75,7 @@ def is_file(name: str | Path) -> bool:
     return os.path.exists(name) and not os.path.isdir(name)  # noqa: PTH110, PTH112
 
 
-def _stored_type(tensor: Tensor, conversion: Conversion) -> DType:
+def stored_type(tensor: Tensor, conversion: Conversion) -> DType:
     return DType.FLOAT32 if conversion.quantizes(tensor) else tensor.dtype
 
 

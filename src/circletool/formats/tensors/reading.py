@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from circletool.errors import InputError, advice, located
@@ -14,9 +15,10 @@ from circletool.formats.tensors.hdf5 import DataSet
 from circletool.formats.tensors.images import from_image
 from circletool.formats.tensors.numpy_files import Archive, StoredArray
 from circletool.formats.tensors.shapes import one_sample
-from circletool.formats.tensors.sources import Form, assign, form_of, form_of_start, match_keys
+from circletool.formats.tensors.sound import from_sound
+from circletool.formats.tensors.sources import Form, assign, form_of, form_of_file, form_of_start, match_keys
 from circletool.formats.tensors.texts import from_text, holds_names
-from circletool.formats.text import decode_text
+from circletool.formats.text import decode_text, is_utf16
 from circletool.ir import Array, Tensor
 
 _NO_CONVERSION = Conversion()
@@ -34,6 +36,7 @@ def read_inputs(
     """Read inputs by position. A source is a file, inline values, NAME=DATA, or one file that holds all inputs."""
     tensors = renamed(tensors, names)
     found: dict[int, Array] = {}
+    require_table_for_columns(sources, names, conversion)
     for source, positions in assign(sources, names):
         arrays = read_source(source, [tensors[position] for position in positions], conversion)
         found |= {positions[index]: values for index, values in arrays.items()}
@@ -45,9 +48,15 @@ def source_files(sources: Sequence[str], names: Sequence[str]) -> Iterator[Path]
     for source, _ in assign(sources, names):
         form = form_of(source)
         if form is Form.FOLDER:
-            yield from Path(source).iterdir()
+            yield from chain(Path(source).iterdir(), Path(source).glob("*/*"))
         elif form is not Form.INLINE:
             yield from raw.numbered_files(source) if form is Form.NUMBERED else [Path(source)]
+
+
+def require_table_for_columns(sources: Sequence[str], names: Sequence[str], conversion: Conversion) -> None:
+    tables = (Form.TEXT, Form.UNNAMED, Form.INLINE, Form.FOLDER)
+    if conversion.columns and not any(form_of(source) in tables for source, _ in assign(sources, names)):
+        raise InputError("--columns chooses from a table or from JSON Lines, and no input is one")
 
 
 def renamed(tensors: Sequence[Tensor], names: Sequence[str]) -> list[Tensor]:
@@ -62,7 +71,7 @@ def read_source(source: str, tensors: Sequence[Tensor], conversion: Conversion) 
         files = raw.numbered_files(source)
         if len(files) > len(tensors):
             raise InputError(f"{source}: there are {len(files)} numbered files, but the model has {len(tensors)}")
-        return {index: _read_file(file, Form.RAW, tensors[index:], conversion)[0] for index, file in enumerate(files)}
+        return {i: _read_file(file, form_of_file(file), [tensors[i]], conversion)[0] for i, file in enumerate(files)}
     if form not in (Form.INLINE, Form.FOLDER, Form.NPZ, Form.HDF5):
         return _read_file(path, form, tensors, conversion)
     with located(f"-i {source[:37]}{'...' * (len(source) > 37)}" if form is Form.INLINE else source):
@@ -86,13 +95,15 @@ def _read_file(path: Path, form: Form, tensors: Sequence[Tensor], conversion: Co
     data, tensor = read_bytes(path), tensors[0]
     with located(path):
         if form is Form.UNNAMED:
-            form = form_of_start(data[:8]) or _raw_or_text(data, tensor, conversion)
+            form = form_of_start(data[:64]) or _raw_or_text(data, tensor, conversion)
         if form is Form.TEXT:
             return _read_text(decode_text(data), tensors, conversion)
         if form is Form.NPY:
             return {0: _converted(StoredArray(io.BytesIO(data)), tensor, conversion)}
         if form is Form.IMAGE:
             return {0: from_image(data, tensor, conversion)}
+        if form is Form.SOUND:
+            return {0: from_sound(data, tensor, conversion)}
         if form is Form.RAW:
             return {0: raw.from_file(data, path, tensor, conversion)}
         raise InputError("an archive cannot be read from a pipe")
@@ -109,10 +120,11 @@ def _converted(stored: StoredArray, tensor: Tensor, conversion: Conversion) -> A
 
 
 def _raw_or_text(data: Bytes, tensor: Tensor, conversion: Conversion) -> Form:
-    if not _LOOKS_LIKE_TEXT.fullmatch(data):
+    text = str(data, "utf-16", "replace").encode() if is_utf16(data) else data
+    if not _LOOKS_LIKE_TEXT.fullmatch(text):
         return Form.RAW
     if len(data) != raw.raw_size(tensor, conversion):
         return Form.TEXT
-    if re.fullmatch(rb"[-+.,;e0-9\s]++", data):
+    if re.fullmatch(rb"[-+.,;e0-9\s]++", text):
         raise InputError("it could be text or raw bytes; give it the suffix .txt or .bin")
     return Form.RAW

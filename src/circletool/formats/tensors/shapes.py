@@ -16,11 +16,13 @@ def pattern(tensor: Tensor) -> Shape:
 
 
 def resolve(shape: Shape, tensor: Tensor) -> Shape | None:
-    """The tensor's shape for data of `shape`, which may be flat, or have more or fewer axes of size 1."""
+    """The tensor's shape for data of `shape`, which may differ in axes of size 1; or either may be flat."""
     wanted = pattern(tensor)
     if _matches(shape, wanted):
         return shape
-    if _squeezed(shape) == _squeezed(tensor.shape):
+    if squeezed(shape) == squeezed(tensor.shape):
+        return tensor.shape
+    if len(squeezed(tensor.shape)) == 1 and prod(shape) == prod(tensor.shape):
         return tensor.shape
     if len(shape) == 1:
         return for_count(shape[0], tensor)
@@ -63,16 +65,27 @@ def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
     return found
 
 
+def window_length(step: Shape, tensor: Tensor) -> int:
+    """How many time steps of a signal, each of shape `step`, fill the tensor."""
+    sizes, size = squeezed(tensor.shape), prod(tensor.shape)
+    if any(axis or len(tensor.shape) == 1 for axis in tensor.free_axes) or (tensor.free_axes and not sizes):
+        raise InputError(f"{described(tensor)} has no fixed length to cut windows by")
+    fits = len(sizes) <= 1 or squeezed(step) in (sizes, sizes[1:])
+    if not (fits and size > 0 < prod(step) and size % prod(step) == 0):
+        raise InputError(f"its time steps have shape {list(step or (1,))}, which do not fill {described(tensor)}")
+    return size // prod(step)
+
+
 def _matches(shape: Shape, wanted: Shape) -> bool:
     return len(shape) == len(wanted) and all(size in (got, _DYNAMIC) for got, size in zip(shape, wanted, strict=True))
 
 
-def _squeezed(shape: Shape) -> Shape:
+def squeezed(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
 def _order_hint(shape: Shape, tensor: Tensor) -> str:
-    got, wanted = _squeezed(shape), _squeezed(tensor.shape)
+    got, wanted = squeezed(shape), squeezed(tensor.shape)
     if len(got) >= 3 and (*got[:-3], *got[-2:], got[-3]) == wanted:
         return "; this looks like NCHW for NHWC, so move the channels last"
     if len(got) >= 3 and (*got[:-3], got[-1], *got[-3:-1]) == wanted:

@@ -10,6 +10,7 @@ from circletool.errors import InputError, warn
 from circletool.formats.files import failed_download
 from circletool.formats.tensors.raw import is_file, numbered_files
 from circletool.formats.tensors.tables import number
+from circletool.formats.tensors.texts import ONE_HEADER
 
 
 class Form(Enum):
@@ -17,6 +18,7 @@ class Form(Enum):
     NPZ = auto()
     HDF5 = auto()
     IMAGE = auto()
+    SOUND = auto()
     TEXT = auto()
     RAW = auto()
     UNNAMED = auto()
@@ -33,18 +35,21 @@ _SUFFIXES = {
         Form.NPZ: "npz",
         Form.HDF5: "h5 hdf5",
         Form.IMAGE: "png jpg jpeg bmp gif pgm ppm tif tiff webp",
-        Form.TEXT: "csv tsv txt log json c cc cpp h hpp inc",
+        Form.SOUND: "wav wave",
+        Form.TEXT: "csv tsv txt log json jsonl ndjson c cc cpp h hpp inc",
     }.items()
     for suffix in suffixes.split()
 }
 _RAW_SUFFIX = re.compile(r"\.(?:bin|raw|(?:input|output)?[0-9]+)")
 _MAGIC_NUMBERS = {
-    b"\x93NUMPY": Form.NPY,
-    b"PK\x03\x04\x2d\x00": Form.NPZ,
-    b"PK\x03\x04\x14\x00": Form.NPZ,
-    b"\x89HDF\r\n\x1a\n": Form.HDF5,
-    b"\x89PNG\r\n\x1a\n": Form.IMAGE,
+    rb"\x93NUMPY": Form.NPY,
+    rb"PK\x03\x04[\x2d\x14]\x00": Form.NPZ,
+    rb"\x89HDF\r\n\x1a\n": Form.HDF5,
+    rb"\x89PNG\r\n\x1a\n": Form.IMAGE,
+    rb"(?s)R(?:IFF|F64)....WAVE": Form.SOUND,
+    rb"(?:\xef\xbb\xbf)?" + ONE_HEADER.pattern.encode(): Form.TEXT,
 }
+_OTHER_SOUND = (".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".aif", ".aiff")
 
 
 def form_of(source: str) -> Form:
@@ -68,11 +73,13 @@ def form_of_file(path: Path) -> Form:
             start = file.read(64)
     if fault := failed_download(start):
         raise InputError(f"{path}: {fault}")
+    if suffix in _OTHER_SOUND:
+        raise InputError(f"{path}: sound is read from WAV files only; convert it first")
     return form_of_start(start) or _SUFFIXES.get(suffix, Form.RAW if _RAW_SUFFIX.fullmatch(suffix) else Form.UNNAMED)
 
 
 def form_of_start(start: bytes) -> Form | None:
-    return next((form for magic, form in _MAGIC_NUMBERS.items() if start.startswith(magic)), None)
+    return next((form for magic, form in _MAGIC_NUMBERS.items() if re.match(magic, start)), None)
 
 
 def split_name(argument: str, names: Sequence[str]) -> tuple[str | None, str]:

@@ -1,40 +1,39 @@
-"""Reads tables of numbers: CSV, TSV and plain text, as programs, spreadsheets and serial logs write them."""
+"""Splits a text table into rows of numbers: CSV, TSV and plain text, as programs, spreadsheets and logs write them."""
 
 import csv
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from math import isinf, prod
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from math import isinf
+from typing import NamedTuple
 
 import numpy as np
 
 from circletool.errors import InputError, advice, warn
-from circletool.formats.tensors.conversion import described
-from circletool.formats.tensors.shapes import for_count, pattern
-from circletool.ir import Array, Shape, Tensor
+from circletool.formats.tensors.columns import Columns
+from circletool.ir import Array
 
 _COMMENT = re.compile(
-    r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|//[^\n]*+|(?:^|(?<=\s))#(?![,;\t]|[A-Z/0]{3,}[!?]?[,;\t\n])[^\n]*+"
+    r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|//.*+|#(?<!\S#)(?![,;\t]|[A-Z/0]{3,}[!?]?(?:[,;\t\n]|\Z)).*+",
 )
-_NO_DATA = re.compile(r"""[\s,;"]*+|\s*+```\w*+\s*+|"?sep=."?\s*+""")
+_EMPTY = re.compile(r"""[\s,;"]*+|"?sep=."?\s*+""")
 _INTEGER = re.compile(r"[+-]?\d{1,400}")
 _HEX = re.compile(r"[+-]?0x[0-9a-f]{1,100}")
 _FLOAT = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?)f?")
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|#[a-z/0]++[!?])$")
-_COMMA_HINT = "; if commas are decimal commas, write points"
+_MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|ovf|#[a-z/0]++[!?])$")
 _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
+COMMA_HINT = "; if commas are decimal commas, write points"
 
 
-@dataclass
-class _Row:
+class Row(NamedTuple):
     line: int
-    cells: list[Any]
-    has_trailing_separator: bool
-    """Whether the line ends with a separator, as the lines of one long list do."""
+    cells: list[str]
+    length: int
+    """The number of cells with the empty ones at the end, which `cells` leaves out."""
 
 
 def number(cell: str) -> int | float | None:
@@ -49,162 +48,151 @@ def number(cell: str) -> int | float | None:
 
 
 class Table:
-    """The numbers of a text, without its comments, its headings and a labelled index column."""
+    """The data rows of a text, without its comments, its headings and a labelled index column. It is read once."""
 
-    def __init__(self, text: str) -> None:
-        lines = enumerate(_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n"), 1)
-        content = [(line, words) for line, words in lines if not _NO_DATA.fullmatch(words)]
-        self._separator = _separator("\n".join(words for _, words in content[-2:]))
-        rows = [_split(line, words, self._separator) for line, words in content]
-        start = next((index for index, row in enumerate(rows) if not _is_heading(row, index)), len(rows))
-        self._headings, self._rows = rows[:start], rows[start:]
-        if not self._rows:
-            raise InputError("it holds no numbers")
-        self._read_decimal_commas()
-        self._refuse_split_decimals()
-        self._drop_labelled_index()
+    def __init__(self, text: str, columns: Columns) -> None:
+        text = text if columns else _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
+        self.separator = _separator(text)
+        self.headings: list[Row] = []
+        self._comma: tuple[int, str] | None = None
+        self._has_points = self._has_clear_commas = False
+        lines = enumerate((found[0] for found in re.finditer(r"(?m)^.*+", text.rstrip("\n "))), 1)
+        rows = (_split(line, words, self.separator) for line, words in lines)
+        self._rows = self._chosen(rows, columns) if columns else self._unlabelled(rows)
+
+    def rows(self, counts_rows: bool) -> Iterator[Row]:
+        """If `counts_rows`, no fixed size shows that a row is missing, so no row is skipped in silence."""
+        empty = blank = first = None
+        warned = False
         for row in self._rows:
-            row.cells = list(self._numbers(row))
+            if not row.cells:
+                empty, blank = empty or (row if row.length else None), blank or (row if first else None)
+                continue
+            if empty and counts_rows:
+                raise InputError(f"line {empty.line}: every cell is empty; fill the row or remove it")
+            if blank and counts_rows and len(row.cells) == 1 and not warned:
+                warn(f"line {blank.line} of the table is blank and is skipped; if it is a missing value, fill it in")
+                warned = True
+            first = first or row
+            yield row
+        if not first:
+            raise InputError("it holds no numbers")
+        if empty and counts_rows:
+            warn(f"the table's rows from line {empty.line} on are empty, and are skipped")
+        wide = [row for row in self.headings if len(row.cells) >= len(first.cells)]
+        for row in wide if counts_rows else ():
+            if row is not wide[0] or len(set(row.cells)) == 1 < len(row.cells):
+                warn(
+                    f"line {row.line} of the table holds no number and is skipped; if it is a heading, start it with #"
+                )
 
-    def samples(self, tensor: Tensor) -> Array:
-        """One sample in each row."""
-        self._require_even_rows(self._rows)
-        self._warn_of_numbering(tensor)
-        return np.array([row.cells for row in self._rows], object)
+    def numbers(self, rows: Sequence[Row]) -> Array:
+        """The values of `rows`, flat. Python objects stand in where float64 could round an integer."""
+        cells = [cell for row in rows for cell in row.cells]
+        joined = "".join(cells)
+        self._has_points |= "." in joined
+        if re.fullmatch("[-+.0-9eE]*+", joined):
+            with suppress(ValueError):
+                if np.abs(values := np.array(cells, np.float64)).max() < 2**53:
+                    return values if re.search("[.eE]", joined) else values.astype(np.int64)
+        return np.array([self._number(row, column) for row in rows for column in range(len(row.cells))], object)
 
-    def flat(self) -> Array:
-        return np.array([value for row in self._rows for value in row.cells], object)
-
-    def shaped(self, tensor: Tensor) -> Array:
-        """The values in row-major order. Any uniform row length is accepted, unless it suggests a mistake."""
-        values, height, width = self.flat(), len(self._rows), len(self._rows[0].cells)
-        if not all(row.has_trailing_separator for row in self._rows[:-1]):
-            self._require_even_rows(self._rows[:-1] if len(self._rows[-1].cells) < width else self._rows)
-        shape, is_line = for_count(values.size, tensor), min(height, width) == 1
-        lengths = _row_lengths(shape) if shape is not None and values.size == height * width else set()
-        is_plain = shape is not None and (is_line or width in lengths)
-        fits = is_plain or values.size == prod(tensor.shape)
-        if not fits:
-            self._refuse_index_row_or_column(tensor, height, width)
-        if not is_plain and height in lengths:
-            raise InputError(
-                f"it has {height} rows of {width}, which looks transposed for {described(tensor)}; "
-                f"write {width} rows of {height}, or all values in one row"
-            )
-        if shape is None or not fits:
-            raise InputError(self._count_fault(values.size, tensor))
-        if tensor.free_axes:
-            self._warn_of_numbering(tensor)
-        return values.reshape(shape)
-
-    def _read_decimal_commas(self) -> None:
-        cells = [(row.line, cell) for row in self._rows for cell in row.cells]
-        commas = [(line, cell) for line, cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
-        if not commas:
-            return
-        if any("." in cell for _, cell in cells) or all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas):
-            line, cell = commas[0]
+    def refuse_doubtful_commas(self) -> None:
+        """Call this after the last `numbers`, since any cell may settle what a comma means."""
+        if self._comma and (self._has_points or not self._has_clear_commas):
+            line, cell = self._comma
             raise InputError(
                 f"line {line}: the comma in {cell[:40]!r} could be a decimal comma or a separator; "
                 "write numbers as 1234.5"
             )
-        for row in self._rows:
-            row.cells = [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in row.cells]
 
-    def _refuse_split_decimals(self) -> None:
-        """Refuse rows with more cells than headings, where decimal commas may have been read as separators."""
-        named = max((len(row.cells) for row in self._headings), default=0)
-        widest = max(self._rows, key=lambda row: len(row.cells))
-        extra, fractions = len(widest.cells) - named, sum(cell.isdecimal() for cell in widest.cells[1:])
-        is_split = self._separator == "," and 0 < extra <= min(named, fractions)
-        if is_split and all(_INTEGER.fullmatch(cell) for row in self._rows for cell in row.cells):
-            raise InputError(
-                f"line {widest.line} has {len(widest.cells)} values, but the header names {named}{_COMMA_HINT}; "
-                f"if line {self._headings[-1].line} is a title, start it with #"
-            )
-
-    def _drop_labelled_index(self) -> None:
-        names = [row.cells[0] for row in self._headings if len(row.cells) == len(self._rows[0].cells) > 1]
-        if names and (name := next(filter(None, names), "")).lower() in _INDEX_HEADINGS:
-            dropped = [number(row.cells[0]) for row in self._rows]
-            for row in self._rows:
-                row.cells = row.cells[1:] or [""]
-            if not _is_numbering(dropped):
-                warn(f"the table's first column, headed {name!r}, is dropped as an index; if it is data, rename it")
-
-    def _numbers(self, row: _Row) -> Iterator[int | float]:
-        for column, cell in enumerate(row.cells, 1):
-            if (value := number(cell)) is None:
-                raise InputError(f"line {row.line}, value {column}: {self._cell_fault(cell, row)}")
-            yield value
-
-    def _cell_fault(self, cell: str, row: _Row) -> str:
-        if not cell:
-            return "it is empty"
-        hint = ""
+    def _number(self, row: Row, column: int) -> int | float:
+        if _DECIMAL_COMMA.fullmatch(cell := row.cells[column]):
+            self._comma = self._comma or (row.line, cell)
+            self._has_clear_commas |= not _MAYBE_THOUSANDS.fullmatch(cell)
+            cell = cell.replace(",", ".")
+        if (value := number(cell)) is not None:
+            return value
+        hint = advice("--columns", "; --columns chooses the columns that hold the data")
         if re.fullmatch(r"[+-]?[\d.,' ]++", cell):
             hint = "; use one separator, a decimal point and no thousands separator"
         elif re.fullmatch("[0-9a-fA-F]{2}", cell):
             hint = "; hex needs 0x"
-        elif row is self._rows[0] and len(self._rows) > 1 and cell[0].isalpha():
+        elif not self.headings and row.line < 4 and cell[:1].isalpha():
             hint = "; if this line is a title or a header, start it with #"
-        return f"{cell[:40]!r} is not a number{hint}"
+        fault = f"{cell[:40]!r} is not a number{hint}" if cell else "it is empty"
+        raise InputError(f"line {row.line}, value {column + 1}: {fault}")
 
-    def _require_even_rows(self, rows: list[_Row]) -> None:
-        first = self._rows[0]
-        if odd := next((row for row in rows if len(row.cells) != len(first.cells)), None):
-            hint = _COMMA_HINT * (self._separator == ",")
+    def _after_headings(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Collect the headings, and yield all that follows the last of them."""
+        skipped: list[Row] = []
+        for row in rows:
+            if row.cells and not _is_heading(row, is_first=not self.headings):
+                yield from chain(skipped, [row], rows)
+            elif row.cells:
+                self.headings.append(row)
+                skipped.clear()
+            else:
+                skipped.append(row)
+
+    def _chosen(self, rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
+        if not (header := next((row for row in rows if row.cells and columns.find(row.cells)), None)):
+            raise columns.not_found()
+        if columns.has_names:
+            self.headings.append(header)
+        is_data = not columns.has_names
+        for row in rows if columns.has_names else chain([header], rows):
+            cells = row.cells + [""] * (row.length - len(row.cells))
+            if row.cells and (len(row.cells) > header.length or row.length < len(header.cells)):
+                if row.cells[0].startswith(("#", "//")):
+                    continue
+                hint = COMMA_HINT * (self.separator == ",")
+                raise InputError(
+                    f"line {row.line} has {row.length} values, but line {header.line} has {header.length}{hint}"
+                )
+            chosen = Row(row.line, columns.values(cells), row.length) if row.cells else row
+            if any(chosen.cells) and not is_data and _is_heading(row, is_first=False):
+                self.headings.append(row)
+                continue
+            if row.cells:
+                is_data = True
+                columns.keep_label(cells)
+            yield chosen
+
+    def _unlabelled(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Drop a first column whose heading says that it is an index."""
+        name, is_first = None, True
+        expected: tuple[str, ...] = ("0", "1")
+        for row in self._after_headings(rows):
+            if row.cells and is_first:
+                self._refuse_short_header(row)
+                names = [head.cells[0] for head in self.headings if len(head.cells) == len(row.cells) > 1]
+                name, is_first = next(filter(None, names), "") if names else None, False
+            if not row.cells or name is None or name.lower() not in _INDEX_HEADINGS:
+                yield row
+                continue
+            if expected and row.cells[0] not in expected:
+                warn(f"the table's first column, headed {name!r}, is dropped as an index; if it is data, rename it")
+            expected = (str(int(row.cells[0]) + 1),) if row.cells[0] in expected else ()
+            yield Row(row.line, row.cells[1:] or [""], row.length - 1)
+
+    def _refuse_short_header(self, first: Row) -> None:
+        """R writes no heading over its row names, and decimal commas that are read as separators add cells too."""
+        named = max((len(row.cells) for row in self.headings), default=0)
+        extra, whole = len(first.cells) - named, [bool(_INTEGER.fullmatch(cell)) for cell in first.cells]
+        may_be_split = self.separator == "," and all(whole)
+        is_title = (named == 1 or self.separator == " ") and not whole[0]
+        if 0 < extra <= (named if may_be_split else min(named, 1)) and not is_title:
             raise InputError(
-                f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}{hint}"
+                f"line {first.line} has {len(first.cells)} values, but the header names {named}"
+                f"{COMMA_HINT * may_be_split}; if the first column numbers the rows, give it the heading 'index'; "
+                f"if line {self.headings[-1].line} is a title, start it with #"
             )
-
-    def _warn_of_numbering(self, tensor: Tensor) -> None:
-        """Warn if the first row or column looks like an index, where the tensor's shape cannot rule that out."""
-        if self._headings or len(self._rows) == 1:
-            return
-        first, column = self._rows[0], [row.cells[0] for row in self._rows]
-        if _is_numbering(first.cells) and first.cells != [1] and isinstance(first.cells[0], int):
-            warn(f"line {first.line} of the table is taken as data; if it numbers the columns, remove it")
-        if len(first.cells) > 1 and pattern(tensor)[-1:] == (-1,) and _is_numbering(column):
-            warn("the table's first column is taken as data; if it numbers the rows, remove it")
-
-    def _refuse_index_row_or_column(self, tensor: Tensor, height: int, width: int) -> None:
-        """Refuse a table that would fit without a first column or row that looks like an index."""
-        size = prod(tensor.shape)
-        rest_fits = height * (width - 1) == size or (width > 2 and tensor.shape[-1:] == (width - 1,))
-        if min(height, width) > 1 and rest_fits and _is_numbering([row.cells[0] for row in self._rows]):
-            raise InputError("it has one column too many, and the first looks like an index; remove that column")
-        if height > 1 and (height - 1) * width == size and _is_numbering(self._rows[0].cells):
-            raise InputError(f"it has one row too many, and line {self._rows[0].line} looks like a header; remove it")
-
-    def _count_fault(self, count: int, tensor: Tensor) -> str:
-        size, height = prod(tensor.shape), len(self._rows)
-        layout = f" in {height} rows" * (1 < height < count)
-        hint = ""
-        if self._separator == "," and height < count <= 2 * height and for_count(height, tensor) is not None:
-            hint = _COMMA_HINT
-        elif height > 1 and count == height * size:
-            hint = advice("--batch", "; add --batch if each row is a sample")
-        elif count < size and self._headings:
-            hint = f"; line {self._headings[-1].line} was taken as a header"
-        return f"it holds {count} values{layout}, but {described(tensor)} takes {_expected_count(tensor)}{hint}"
-
-
-def _expected_count(tensor: Tensor) -> str:
-    """Describe how many values a table for this tensor must hold."""
-    sizes = pattern(tensor)
-    if -1 not in sizes:
-        return str(prod(sizes))
-    if sizes.count(-1) > 1:
-        return f"{prod(tensor.shape)} from a table; to set several dynamic dimensions, use JSON or .npy"
-    if (multiple := -prod(sizes)) == 1:
-        return "one row or one column"
-    return f"a multiple of {multiple}, in one row, one column or rows as long as its own"
 
 
 def _separator(text: str) -> str:
     """Detect the separator from the last lines, which are data. Semicolons and tabs take precedence over commas."""
-    text = "\n".join(line.strip() for line in text.split("\n"))
+    text = "\n".join([line.strip() for line in text.rstrip().rsplit("\n", 99) if not _EMPTY.fullmatch(line)][-2:])
     if ";" in text:
         return ";"
     if re.search(r"[^,\s] *+\t[ \t]*+[^,\s]", text):
@@ -212,30 +200,29 @@ def _separator(text: str) -> str:
     return "," if "," in text else " "
 
 
-def _split(line: int, text: str, separator: str) -> _Row:
+def _split(line: int, text: str, separator: str) -> Row:
+    """A blank line has no cells and the length 0, and a row of empty cells has no cells."""
+    if _EMPTY.fullmatch(text):
+        return Row(line, [], int(bool(text.strip(" " if separator == "\t" else None)) and "=" not in text))
     if separator == " ":
-        return _Row(line, [cell.strip('"') for cell in text.split()], has_trailing_separator=False)
+        cells = [cell.strip('"') for cell in text.split()]
+        return Row(line, cells, len(cells))
     try:
-        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        cells = (
+            next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            if '"' in text
+            else text.split(separator)
+        )
     except csv.Error as error:
         raise InputError(f"line {line}: {error}") from None
-    cells = [cell.strip() for cell in cells]
-    has_trailing_separator = not cells[-1]
+    length = len(cells := list(map(str.strip, cells)))
     while len(cells) > 1 and not cells[-1]:
         cells.pop()
-    return _Row(line, cells, has_trailing_separator)
+    return Row(line, cells, length)
 
 
-def _is_heading(row: _Row, index: int) -> bool:
+def _is_heading(row: Row, is_first: bool) -> bool:
     """A heading has only words, or is the row of column numbers that pandas writes after an empty first cell."""
-    if index == 0 and row.cells[0] == "" and row.cells[1:] == [str(column) for column in range(len(row.cells) - 1)]:
+    if is_first and row.cells == ["", *map(str, range(len(row.cells) - 1))]:
         return True
     return not any(_MEANT_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
-
-
-def _is_numbering(values: list[Any]) -> bool:
-    return values[0] in (0, 1) and values == list(range(int(values[0]), int(values[0]) + len(values)))
-
-
-def _row_lengths(shape: Shape) -> set[int]:
-    return {prod(shape[axis:]) for axis in range(len(shape))}

@@ -1,16 +1,21 @@
-"""Reads values from text: JSON, a C initializer, a printed NumPy array or a table."""
+"""Reads values from text: JSON, JSON Lines, a C initializer, a printed NumPy array, ONE's three lines or a table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from circletool.errors import InputError, advice
+from circletool.errors import InputError, advice, located
 from circletool.formats import c_source
+from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.conversion import Conversion, described, from_numbers
-from circletool.formats.tensors.raw import from_bytes
+from circletool.formats.tensors.raw import from_bytes, stored_type
 from circletool.formats.tensors.shapes import one_sample
+from circletool.formats.tensors.table_shapes import as_samples, as_tensor
 from circletool.formats.tensors.tables import Table
 from circletool.formats.text import parse_json
 from circletool.ir import MAX_RANK, Array, DType, Tensor
@@ -23,53 +28,120 @@ _TIMESTAMP = re.compile(
     r"^(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\]|\d\d:\d\d:[\d.]++ ->)[ \t]*+", re.MULTILINE
 )
 """The timestamp that a serial monitor puts before each line."""
+ONE_HEADER = re.compile(r"([0-9, ]{0,99})\r?\n((?:u?int|float)[0-9]+|bool) *\r?\n")
+"""The shape and the type before the values of ONE's ref.input0 and ref.output0."""
+_HEX_INTEGER = re.compile(r"0(?<![^\s,{\[]0)[xX][0-9a-fA-F]++(?![.pP])")
+_BLOCK_LINES = 256
 
 
 def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
+    columns = Columns(conversion.columns)
     if conversion.as_bytes:
-        return from_bytes(_bytes(text, tensor), tensor, conversion)
-    found = _parse(text, tensor)
-    values = found.shaped(tensor) if isinstance(found, Table) else found.reshape(one_sample(found.shape, tensor))
-    return from_numbers(values, tensor, conversion)
+        found = _parse(text, Tensor(tensor.name, DType.UINT8, ()), columns)
+        values = as_tensor(found, None) if isinstance(found, Table) else _whole(found).reshape(-1)
+        data = from_numbers(values, Tensor("--bytes", DType.UINT8, values.shape), Conversion()).tobytes()
+        return from_bytes(data, tensor, conversion)
+    if header := ONE_HEADER.match(text):
+        return _from_one(header, text, tensor, conversion)
+    if isinstance(found := _parse(text, tensor, columns), Table):
+        return from_numbers(as_tensor(found, tensor), tensor, conversion)
+    values = _whole(found)
+    return from_numbers(values.reshape(one_sample(values.shape, tensor)), tensor, conversion)
 
 
-def text_samples(text: str, tensor: Tensor, conversion: Conversion) -> Array:
-    """Read one sample from each row of a table, or from each item of a list."""
+def text_samples(
+    text: str, tensor: Tensor, conversion: Conversion, columns: Columns, advance: Callable[[int], object]
+) -> Array:
+    """A sample from each row of a table, line of JSON Lines or item of a list. `advance` counts the lines read."""
     if conversion.as_bytes:
         raise InputError("--bytes reads one sample from a text; put a file for each sample in a folder")
-    found = _parse(text, tensor)
-    return from_numbers(found.samples(tensor) if isinstance(found, Table) else found, tensor, conversion)
+    convert = partial(from_numbers, tensor=tensor, conversion=conversion)
+    if isinstance(found := _parse(text, tensor, columns), np.ndarray):
+        return convert(found)
+    blocks, done = [], 0
+    for line, block in as_samples(found, tensor, convert) if isinstance(found, Table) else found:
+        with located(f"lines {done + 1} to {line}"):
+            blocks.append(block if isinstance(found, Table) else convert(block))
+        advance(line - done)
+        done = line
+    return np.concatenate(blocks)
 
 
 def holds_names(text: str, names: Sequence[str]) -> list[int]:
     """The indices of the `names` that are keys of a JSON object, or arrays of a C source."""
-    text, code = _cleaned(text, _TO_ASCII)
-    if "{" not in code:
+    if "{" not in text or "{" not in (code := c_source.without_comments(text := _cleaned(text, _TO_ASCII))):
         return []
-    held = _json(text) if _is_json(code) else [array.name for array in c_source.declarations(text)]
+    if _is_json(code):
+        held = _json(text.strip().partition("\n")[0] if _is_json_lines(code) else text)
+    else:
+        held = [array.name for array in c_source.declarations(text)]
     return [index for index, name in enumerate(names) if name in held and names.count(name) == 1]
 
 
-def _bytes(text: str, tensor: Tensor) -> bytes:
-    found = _parse(text, Tensor(tensor.name, DType.UINT8, ()))
-    values = found.flat() if isinstance(found, Table) else found.reshape(-1)
-    return from_numbers(values, Tensor("--bytes", DType.UINT8, values.shape), Conversion()).tobytes()
-
-
-def _parse(text: str, tensor: Tensor) -> Table | Array:
-    text, code = _cleaned(text, {} if tensor.dtype is DType.STRING else _TO_ASCII)
-    if tensor.dtype.is_float and re.search(r"[\s,{\[]0[xX][0-9a-fA-F]++(?![.pP])", f" {code}"):
+def _parse(text: str, tensor: Tensor, columns: Columns) -> Table | Array | Iterator[tuple[int, Array]]:
+    text = _cleaned(text, {} if tensor.dtype is DType.STRING else _TO_ASCII)
+    code = c_source.without_comments(text) if any(mark in text for mark in "[{xX") else ""
+    if columns:
+        is_json = _is_json(code) and code.lstrip().startswith("{")
+        return _json_lines(text, code, tensor, columns) if is_json else Table(text, columns)
+    if tensor.dtype.is_float and _HEX_INTEGER.search(code):
         hint = advice("--bytes", "; add --bytes if they are its bytes")
         raise InputError(f"it holds hex integers, but the model has {described(tensor)}{hint}")
     if _is_json(code):
-        return _from_json(_json(text), tensor)
-    return _from_c(text, code, tensor) if "{" in code else Table(text)
+        return _json_lines(text, code, tensor, columns) if _is_json_lines(code) else _from_json(_json(text), tensor)
+    return _from_c(text, code, tensor) if "{" in code else Table(text, columns)
 
 
-def _cleaned(text: str, replacements: dict[int, str]) -> tuple[str, str]:
-    """The text without timestamps and code fences, and a copy of that without comments and strings."""
-    text = _FENCE.sub("", _TIMESTAMP.sub("", re.sub(r"\r\n?", "\n", text).translate(replacements)))
-    return text, c_source.without_comments(text)
+def _whole(found: Array | Iterator[tuple[int, Array]]) -> Array:
+    return found if isinstance(found, np.ndarray) else np.concatenate([block for _, block in found])
+
+
+def _cleaned(text: str, replacements: dict[int, str]) -> str:
+    """The text with line feeds only, and without timestamps and code fences. Each test saves a slow pass."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text if text.isascii() else text.translate(replacements)
+    text = _TIMESTAMP.sub("", text) if ":" in text else text
+    return _FENCE.sub("", text) if "```" in text else text
+
+
+def _from_one(header: re.Match[str], text: str, tensor: Tensor, conversion: Conversion) -> Array:
+    if header[2] != stored_type(tensor, conversion):
+        raise InputError(f"line 2 says {header[2]}, but the model has {described(tensor)}")
+    shape = tuple(map(int, re.findall("[0-9]+", header[1])))
+    values = as_tensor(Table(_cleaned("\n\n" + text[header.end() :], _TO_ASCII), Columns()), None)
+    if values.size != prod(shape):
+        raise InputError(f"it holds {values.size} values, but line 1 gives the shape {list(shape)}")
+    return from_numbers(values.reshape(one_sample(shape, tensor)), tensor, conversion)
+
+
+def _is_json_lines(code: str) -> bool:
+    """Whether the first line is a whole document, and more follows."""
+    match = re.match(r"\s*+(.*+)\s*+[\[{]", code)
+    return bool(match and sum(map(match[1].count, "[{")) == sum(map(match[1].count, "]}")))
+
+
+def _json_lines(text: str, code: str, tensor: Tensor, columns: Columns) -> Iterator[tuple[int, Array]]:
+    """Yield blocks with a sample for each line, each with the number of its last line."""
+    pairs = zip(re.finditer("(?m)^.*+", text), re.finditer("(?m)^.*+", code), strict=False)
+    lines = ((line, words[0]) for line, (words, bare) in enumerate(pairs, 1) if bare[0].strip())
+    shape = None
+    while block := list(islice(lines, _BLOCK_LINES)):
+        samples = []
+        for line, words in block:
+            with located(f"line {line}"):
+                samples.append(_from_json(_chosen(_json(words), columns), tensor))
+                if samples[-1].shape != (shape := samples[0].shape if shape is None else shape):
+                    raise InputError(f"it has shape {list(samples[-1].shape)}, but the first has {list(shape)}")
+        yield block[-1][0], np.stack(samples)
+
+
+def _chosen(document: Any, columns: Columns) -> Any:
+    if not columns:
+        return document
+    if not (isinstance(document, dict) and columns.find(list(document))):
+        raise columns.not_found()
+    columns.keep_label(cells := list(document.values()))
+    return columns.values(cells)
 
 
 def _is_json(code: str) -> bool:

@@ -1,13 +1,16 @@
 """Saves a run's outputs."""
 
+import csv
+import io
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
@@ -38,27 +41,36 @@ class Stack(AbstractContextManager["Stack"]):
         self._file.seek(0)
         shutil.copyfileobj(self._file, file)
 
+    def rows(self) -> Iterator[Array]:
+        self._file.seek(0)
+        for _ in range(self.shape[0]):
+            yield np.frombuffer(self._file.read(prod(self.shape[1:]) * self.dtype.itemsize), self.dtype)
+
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
 
 @dataclass(frozen=True)
 class Destination:
-    """One `.npz` for all outputs, or a `.npy` or raw file for each. It is checked before anything runs."""
+    """One `.npz` or `.csv` for all outputs, or a `.npy` or raw file for each. It is checked before anything runs."""
 
     paths: list[Path]
     form: str
     tensors: Sequence[Tensor]
+    labels: Sequence[str] = ()
+    """These name a CSV's columns for an output with as many values."""
 
     @classmethod
-    def file(cls, path: Path, tensors: Sequence[Tensor]) -> "Destination":
+    def file(cls, path: Path, tensors: Sequence[Tensor], labels: Sequence[str] = ()) -> "Destination":
         suffix = path.suffix.lower()
-        if suffix not in (".npz", ".npy", *_RAW_SUFFIXES):
-            raise InputError(f"{path}: the suffix must be .npz, .npy, or .bin or .raw for raw bytes")
-        if suffix != ".npz" and len(tensors) != 1:
+        if suffix not in (".npz", ".npy", ".csv", *_RAW_SUFFIXES):
+            raise InputError(f"{path}: the suffix must be .npz, .npy, .csv, or .bin or .raw for raw bytes")
+        if suffix not in (".npz", ".csv") and len(tensors) != 1:
             hint = advice("--output-prefix", " or --output-prefix")
             raise InputError(f"{path}: the model has {len(tensors)} outputs; use .npz{hint}")
-        return cls([path], "raw" if suffix in _RAW_SUFFIXES else suffix[1:], tensors)
+        if suffix == ".csv" and any(tensor.dtype is DType.STRING for tensor in tensors):
+            raise InputError(f"{path}: a CSV holds numbers, and the model has a string output; use .npz")
+        return cls([path], "raw" if suffix in _RAW_SUFFIXES else suffix[1:], tensors, labels)
 
     @classmethod
     def numbered(cls, prefix: str, tensors: Sequence[Tensor]) -> "Destination":
@@ -74,11 +86,40 @@ class Destination:
                     for position, values in enumerate(outputs):
                         with new_member(archive, f"output{position}") as member:
                             _write_npy(member, values)
+            elif self.form == "csv":
+                self._write_csv(files[0], outputs)
             elif self.form == "npy":
                 _write_npy(files[0], outputs[0])
             else:
                 for file, values, tensor in zip(files, outputs, self.tensors, strict=True):
                     _write_raw(file, values, tensor.dtype)
+
+    def _write_csv(self, file: BinaryIO, outputs: Sequence[Array | Stack]) -> None:
+        """A header, then a row for each sample. Spreadsheets need the byte-order mark to read labels as UTF-8."""
+        header = ["index"]
+        for position, values in enumerate(outputs):
+            size = prod(values.shape[isinstance(values, Stack) :])
+            names = self.labels if len(self.labels) == size else [""] * size
+            header += [f"output{position}[{name or index}]" for index, name in enumerate(names)]
+        columns = (v.rows() if isinstance(v, Stack) else [portable(v).reshape(-1)] for v in outputs)
+        text = io.TextIOWrapper(file, "utf-8" if "".join(header).isascii() else "utf-8-sig", "replace", newline="")
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(header)
+        for index, rows in enumerate(zip(*columns, strict=True)):
+            writer.writerow([index, *(cell for row in rows for cell in row.astype(str).tolist())])
+        text.detach()
+
+
+def saving(chunks: Iterator[list[Array]], destinations: Sequence[Destination]) -> Iterator[list[Array]]:
+    """Pass on each chunk of a data set's outputs, and write all of them to `destinations` after the last one."""
+    with ExitStack() as files:
+        stacks = [files.enter_context(Stack()) for _ in destinations[0].tensors] if destinations else []
+        for outputs in chunks:
+            for stack, values in zip(stacks, outputs, strict=False):
+                stack.append(values)
+            yield outputs
+        for destination in destinations:
+            destination.write(stacks)
 
 
 def _write_npy(file: IO[bytes], values: Array | Stack) -> None:

@@ -1,0 +1,66 @@
+"""Reads WAV files. Sound is never resampled, mixed, padded or cut to fit."""
+
+import io
+import math
+import wave
+from contextlib import suppress
+
+import numpy as np
+
+from circletool.errors import InputError, advice, warn
+from circletool.extras import require
+from circletool.formats.files import Bytes
+from circletool.formats.tensors.conversion import Conversion, described, from_real
+from circletool.formats.tensors.numpy_files import reading_as
+from circletool.formats.tensors.shapes import pattern, resolve, squeezed
+from circletool.ir import Array, DType, Tensor
+
+_USUAL_RATE = 16_000
+_PCM_FULL_SCALE = 2**15
+
+
+def from_sound(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
+    signal = read_signal(data, tensor, conversion)
+    shape = resolve(signal.shape if signal.shape[1] > 1 else signal.shape[:1], tensor)
+    if shape is None or squeezed(shape) != squeezed(signal.shape):
+        window = math.prod(tensor.shape) // signal.shape[1]
+        hint = advice("--hop", "; --stream --hop N cuts it into windows") * (len(signal) > window)
+        raise InputError(f"it holds {len(signal)} audio samples, but {described(tensor)} takes {window}{hint}")
+    return signal.reshape(shape)
+
+
+def read_signal(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
+    """The sound in the tensor's type, with a row for each time step and a column for each channel."""
+    with reading_as("WAV"):
+        signal, rate = _decode(data)
+    if conversion.rate not in (None, rate):
+        raise InputError(f"its sample rate is {rate} Hz, not {conversion.rate}; resample it first")
+    if conversion.rate is None and rate != _USUAL_RATE:
+        hint = advice("--rate", f"; if the model is made for that rate, add --rate {rate}")
+        warn(f"the sound's sample rate is {rate} Hz, not the usual {_USUAL_RATE}, and it is not resampled{hint}")
+    sizes, step = squeezed(pattern(tensor)), squeezed(signal.shape[1:])
+    has_dynamic_batch = sizes[:1] == (-1,) and len(sizes) == len(step) + 2
+    if sizes[1 + has_dynamic_batch :] != step:
+        channels = "one channel" if signal.shape[1] == 1 else f"{signal.shape[1]} channels"
+        raise InputError(f"it has {channels}, but {described(tensor)} is not shaped as [time steps, {signal.shape[1]}]")
+    is_pcm = signal.dtype == np.int16
+    if conversion.full_scale is None and is_pcm and tensor.dtype is DType.INT16 and not conversion.quantizes(tensor):
+        return signal
+    if conversion.full_scale is None or not 0 < conversion.full_scale < math.inf:
+        hint = advice("--full-scale", "; say how the model's training scaled it: --full-scale 1 or --full-scale 32768")
+        raise InputError(f"it is sound, and its real values for {described(tensor)} are not known{hint}")
+    return from_real(signal * (conversion.full_scale / (_PCM_FULL_SCALE if is_pcm else 1)), tensor)
+
+
+def _decode(data: Bytes) -> tuple[Array, int]:
+    """16-bit PCM as int16, and any other encoding as floats from -1 to 1."""
+    if data[:4] != b"RIFF" and data[:4] != b"RF64":
+        raise InputError("it is not a WAV file; raw samples go in a .raw file")
+    with suppress(wave.Error), wave.open(io.BytesIO(data)) as sound:
+        if sound.getsampwidth() == 2:
+            frames, channels = sound.readframes(sound.getnframes()), sound.getnchannels()
+            if (count := len(frames) // (2 * channels)) < sound.getnframes():
+                raise InputError(f"it is truncated: it holds {count} of its {sound.getnframes()} audio samples")
+            return np.frombuffer(frames, np.int16).reshape(-1, channels), sound.getframerate()
+    with require("soundfile", "audio").SoundFile(io.BytesIO(data)) as other:
+        return other.read(dtype="int16" if other.subtype == "PCM_16" else "float64", always_2d=True), other.samplerate
