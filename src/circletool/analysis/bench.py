@@ -8,9 +8,11 @@ from time import perf_counter
 import numpy as np
 
 from circletool.analysis.summary import macs
+from circletool.backends.native.instruction_sets import choose, describe
 from circletool.errors import InputError
 from circletool.ir import Array
 from circletool.numerics.runtimes import numerics_named
+from circletool.runtime.backend import Backend
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import GraphRunner, Machine
 from circletool.runtime.program import KERNEL_SETTINGS
@@ -38,6 +40,7 @@ class Timings:
     """Measured with `run_batch`; None for a model without inputs."""
     operators: list[OperatorTime]
     """The median time of each operator. Constant-folded operators do not run, and are omitted."""
+    backend: str
 
 
 def bench(interpreter: Interpreter, arrays: Sequence[Array], seconds: float) -> Timings:
@@ -48,9 +51,12 @@ def bench(interpreter: Interpreter, arrays: Sequence[Array], seconds: float) -> 
     latency = median(latencies)
     throughput = _throughput(interpreter, arrays, latency, seconds / 3) if arrays else None
     by_tensor = dict(zip(interpreter.inputs, arrays, strict=True))
-    runner = GraphRunner(Machine(interpreter.model, numerics_named(interpreter.numerics)), interpreter.graph)
+    backend = Backend(choose(interpreter.backend))
+    runner = GraphRunner(
+        Machine(interpreter.model, numerics_named(interpreter.numerics), backend=backend), interpreter.graph
+    )
     operators = _operator_times(runner, [by_tensor[tensor] for tensor in interpreter.graph.inputs], len(latencies))
-    return Timings(len(latencies), latency, min(latencies), throughput, operators)
+    return Timings(len(latencies), latency, min(latencies), throughput, operators, describe(backend.instruction_set))
 
 
 def _repeated(call: Callable[[], object], seconds: float) -> list[float]:
@@ -73,11 +79,11 @@ def _throughput(interpreter: Interpreter, arrays: Sequence[Array], latency: floa
 
 def _operator_times(runner: GraphRunner, arrays: list[Array], runs: int) -> list[OperatorTime]:
     program, values = runner.start(arrays, keep=True)
-    times: dict[int, list[float]] = {index: [] for index, _, _ in program.steps}
+    times: dict[int, list[float]] = {entry.operator: [] for entry in program.steps}
 
     def timed_run() -> None:
         runner.machine.iterations = 0
-        for index, step, _ in program.steps:
+        for index, step, *_ in program.steps:
             start = perf_counter()
             step(values)
             times[index].append(perf_counter() - start)

@@ -45,7 +45,9 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"circletool {version('circletool')}")
+        from circletool.backends.native.instruction_sets import choose, describe
+
+        print(f"circletool {version('circletool')}, back end: {describe(choose())}")
         raise typer.Exit
 
 

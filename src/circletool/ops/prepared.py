@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class Prepared:
     def primitive(self) -> Primitive | None:
         return self.run if isinstance(self.run, Primitive) else None
 
-    def kernel(self, workspace: Workspace | None = None) -> Kernel:
+    def kernel(self, workspace: Workspace | None = None, cache: dict[Any, Any] | None = None) -> Kernel:
         """The NumPy kernel. Kernels that never run at the same time can share a workspace."""
         if not isinstance(self.run, Lazy | Primitive):
             return self.run
@@ -54,4 +55,8 @@ class Prepared:
         from circletool.backends.numpy.kernels import make_kernel
 
         with np.errstate(all="ignore"):
-            return self.run.make() if isinstance(self.run, Lazy) else make_kernel(self.run, workspace or Workspace())
+            return (
+                self.run.make()
+                if isinstance(self.run, Lazy)
+                else make_kernel(self.run, workspace or Workspace(), cache)
+            )

@@ -8,8 +8,8 @@ import numpy as np
 
 from circletool.ir import Array
 from circletool.numerics.fixed_functions import exp_negative
-from circletool.numerics.fixed_point import Rescale, high_multiply, quantize_multiplier, rounding_shift
-from circletool.numerics.tables import in_float64, table16
+from circletool.numerics.fixed_point import Rescale, high_multiply, quantize_multiplier, rounding_shift, saturate
+from circletool.numerics.tables import in_float64, interpolate, table16
 from circletool.primitives.base import Unary
 from circletool.primitives.output_stages import Requantization
 
@@ -73,6 +73,10 @@ class Softmax16(Unary):
     def exp_table(self) -> Array:
         """513 samples of exp(x) from -10 to 0."""
         return table16(in_float64(np.exp), EXP_TABLE_INPUT_SCALE, 32767, _TABLE_OUTPUT_SCALE, self.table_precision)
+
+    def exp_of_distances(self) -> Array:
+        """The exponential for each distance from a row's maximum."""
+        return interpolate(self.exp_table(), saturate(self.input_rescale(-np.arange(2**16)) + 32767, 16))
 
     def reciprocal_table(self) -> Array:
         """513 samples of 1 / (1 + x) from 0 to 1."""

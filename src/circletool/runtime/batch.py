@@ -1,24 +1,26 @@
-"""Runs a data set in chunks, on several threads. NumPy releases the interpreter lock while it computes."""
+"""Runs a data set in chunks, on several threads. Both back ends release the interpreter lock while they compute."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 from circletool.errors import CircletoolError, InputError, located
-from circletool.ir import Array, Shape
+from circletool.ir import Array
 from circletool.runtime.machine import GraphRunner
-from circletool.runtime.program import KERNEL_SETTINGS
+from circletool.runtime.program import KERNEL_SETTINGS, Program
 from circletool.runtime.stacking import StackedProgram, can_stack
 
 _CHUNK_ELEMENTS = 2**19
 """In a chunk's largest tensor: enough to hide the cost of calling NumPy, and little enough for the cache."""
 _LARGEST_CHUNK = 512
-_MOST_THREADS = 8
-"""Each has its own packed weights, and they all share the interpreter lock between NumPy calls."""
+_MOST_NUMPY_THREADS = 8
+"""By default. They all share the interpreter lock between NumPy calls."""
 
 
 class Worker:
@@ -59,25 +61,32 @@ class Batches:
             raise InputError(f"every input needs the same number of samples, and at least one; got {counts}")
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
-        size = self._chunk_size(tuple(array.shape[1:] for array in arrays), counts[0])
+        program = self._workers[0].runner.fitting_program(tuple(array.shape[1:] for array in arrays))
+        if threads is None:
+            threads = _default_threads()
+            threads = threads if program.whole else min(threads, _MOST_NUMPY_THREADS)
+        size = _chunk_size(program, counts[0], threads)
+        threads = min(-(-counts[0] // size), threads)
         job = _Job(arrays, size, progress)
-        threads = min(-(-counts[0] // size), threads or _default_threads())
         self._workers += [Worker(self._make_runner()) for _ in range(threads - len(self._workers))]
         if threads == 1:
             job.work(self._workers[0])
             return job.results
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads - 1) as pool:
+        with nullcontext() if program.whole else _single_threaded_blas(), ThreadPoolExecutor(threads - 1) as pool:
             others = [pool.submit(job.work, worker) for worker in self._workers[1:threads]]
             job.work(self._workers[0])
             for other in others:
                 other.result()
         return job.results
 
-    def _chunk_size(self, shapes: tuple[Shape, ...], count: int) -> int:
-        operands = self._workers[0].runner.fitting_program(shapes).inference.operands.values()
-        largest = max((x.size for x in operands if not x.is_constant), default=1)
-        most = max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK))
-        return -(-count // -(-count // most))
+
+def _chunk_size(program: Program, count: int, threads: int) -> int:
+    largest = max((x.size for x in program.inference.operands.values() if not x.is_constant), default=1)
+    most = max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK))
+    if program.whole:
+        # A native call costs so little that a small job is worth sharing out too.
+        most = min(most, -(-count // threads))
+    return -(-count // -(-count // most))
 
 
 class _Job:
@@ -119,6 +128,26 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+_LIMITING_BLAS = threading.Lock()
+_usual_threads: list[int] = []
+"""While a batch limits BLAS, what `_default_threads` gave before."""
+
+
 def _default_threads() -> int:
-    """As many as BLAS may use, so that OMP_NUM_THREADS and its kin hold here too."""
-    return min([_MOST_THREADS, *(library["num_threads"] for library in _blas().info() or [{"num_threads": 1}])])
+    """As many as BLAS may use, so that OMP_NUM_THREADS and its kin hold here too. Without a BLAS, all cores."""
+    return min(_usual_threads[:] or [library["num_threads"] for library in _blas().info()], default=os.cpu_count() or 1)
+
+
+@contextmanager
+def _single_threaded_blas() -> Iterator[None]:
+    """Of overlapping batches only the first limits BLAS, since the others would take the limit for the original."""
+    if not _LIMITING_BLAS.acquire(blocking=False):
+        yield
+        return
+    try:
+        _usual_threads.append(_default_threads())
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _usual_threads.clear()
+        _LIMITING_BLAS.release()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from circletool.backends.native.instruction_sets import choose
 from circletool.errors import InputError, InvalidModelError, UnsupportedError, within_memory
 from circletool.formats.circle.compression import require_decompressed
 from circletool.formats.circle.reader import NEWER_FIELDS
@@ -14,6 +15,7 @@ from circletool.inference.structure import unknown_field_findings
 from circletool.ir import Array, Graph, Network, Signature, Tensor
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import Numerics, numerics_named
+from circletool.runtime.backend import Backend
 from circletool.runtime.batch import Batches
 from circletool.runtime.inputs import as_input, in_order
 from circletool.runtime.machine import GraphRunner, Machine, declared_shapes
@@ -28,10 +30,12 @@ class Interpreter:
 
     It runs the main graph, or the `subgraph` with that index or name, or the `signature` with that name, whose names
     and order the inputs and outputs then take. `kernels` maps an operator's kind, or a custom operator's name, to a
-    function `kernel(operator, *arrays)` that computes it for this interpreter.
+    function `kernel(operator, *arrays)` that computes it for this interpreter. `backend` is "native", "numpy" or
+    "auto", which is native if the C kernels were built. CIRCLETOOL_BACKEND replaces that default.
     """
 
     _batches: Batches | None
+    _shortcut: Callable[[Sequence[Any]], list[Array] | None] | None
 
     def __init__(
         self,
@@ -41,17 +45,31 @@ class Interpreter:
         signature: str | None = None,
         subgraph: int | str | None = None,
         kernels: Mapping[str, UserKernel] | None = None,
+        backend: str | None = None,
     ) -> None:
         require_network(model)
         self.model = model
-        self._arguments = {"numerics": numerics, "signature": signature, "subgraph": subgraph, "kernels": kernels}
-        self._machine = Machine(model, numerics_named(numerics), user_definitions(model, kernels or {}))
+        self._arguments = {
+            "numerics": numerics,
+            "signature": signature,
+            "subgraph": subgraph,
+            "kernels": kernels,
+            "backend": backend,
+        }
+        self._machine = Machine(
+            model, numerics_named(numerics), user_definitions(model, kernels or {}), Backend(choose(backend))
+        )
         self._lock = threading.RLock()
         self._enter(signature, subgraph)
 
     @property
     def numerics(self) -> str:
         return self._machine.numerics.name
+
+    @property
+    def backend(self) -> str:
+        """Either "native" or "numpy". The native back end leaves some operators to NumPy."""
+        return "native" if self._machine.backend.instruction_set else "numpy"
 
     def with_signature(self, name: str) -> "Interpreter":
         """An interpreter for another signature that shares this one's state, as a prefill and a decode step must."""
@@ -64,7 +82,12 @@ class Interpreter:
     @within_memory
     def run(self, *inputs: ArrayLike | Mapping[str, ArrayLike], **named: ArrayLike) -> list[Array]:
         """The outputs, in new arrays. Give the inputs in order, by keyword, or as one mapping from their names."""
-        _, values = self._execute(self._arrays(inputs, named), keep=False)
+        with self._lock:
+            if self._shortcut and not named and (results := self._shortcut(inputs)):
+                return results
+            program, values = self._execute(self._arrays(inputs, named), keep=False)
+            if self._in_graph_order and (whole := program.whole):
+                self._shortcut = whole.shortcut
         return [np.array(values[slot], order="C") for slot in self._output_slots]
 
     @within_memory
@@ -82,7 +105,7 @@ class Interpreter:
     ) -> list[Array]:
         """Run independent samples, each from the initial state; inputs and outputs have one more leading axis.
 
-        `threads` defaults to as many as BLAS may use. `progress` is told how many more samples are done.
+        `threads` defaults to the number of cores, or what BLAS may use. `progress` is told how many more are done.
         """
         if not self.inputs:
             raise InputError("a model without inputs has no samples to run")
@@ -123,7 +146,8 @@ class Interpreter:
             raise InvalidModelError(f"signature {chosen.name!r} does not name the inputs and outputs of its subgraph")
         self._runner = GraphRunner(self._machine, graph)
         self._runner.check(declared_shapes(graph))
-        self._batches = None
+        self._batches = self._shortcut = None
+        self._in_graph_order = (self.inputs, self.outputs) == (graph.inputs, graph.outputs)
         indices = graph.indices()
         self._output_slots = [indices[tensor] for tensor in self.outputs]
         self._graph_order = [self.inputs.index(tensor) for tensor in graph.inputs] if chosen else None

@@ -16,6 +16,7 @@ from circletool.numerics.runtimes import Numerics
 from circletool.ops import Definition, operator_set
 from circletool.ops.context import TypeMismatchError
 from circletool.primitives import Primitive
+from circletool.runtime.backend import Backend
 from circletool.runtime.program import KERNEL_SETTINGS, Program, checked_operators
 from circletool.runtime.steps import Values
 
@@ -35,8 +36,13 @@ def declared_shapes(graph: Graph) -> list[Shape | None]:
 
 class Machine:
     def __init__(
-        self, network: Network, numerics: Numerics, replacements: Mapping[str, Definition] | None = None
+        self,
+        network: Network,
+        numerics: Numerics,
+        replacements: Mapping[str, Definition] | None = None,
+        backend: Backend | None = None,
     ) -> None:
+        self.backend = backend or Backend()
         self.network, self.format, self.numerics = network, network.format, numerics
         self.definitions = {**operator_set(network.format).definitions, **(replacements or {})}
         self.workspace = Workspace()
@@ -47,8 +53,8 @@ class Machine:
         self._subgraphs: dict[Graph, GraphRunner] = {}
 
     def fresh(self) -> "Machine":
-        """Another with the same definitions, and nothing else in common."""
-        return Machine(self.network, self.numerics, self.definitions)
+        """Another with the same definitions and packed weights, and nothing else in common."""
+        return Machine(self.network, self.numerics, self.definitions, self.backend)
 
     def infer(self, graph: Graph, shapes: Sequence[Shape | None], lazy: bool = False) -> Inference:
         return Inference(graph, shapes, self.definitions, self, lazy)
@@ -196,4 +202,4 @@ class GraphRunner:
         for tensor, shape in zip(self.graph.inputs, shapes, strict=True):
             with located(f"input {tensor.name!r}"):
                 tensor.type.with_shape(shape).check_size(inference.stored_elements)
-        return Program(inference, self.places, self.machine.state)
+        return Program(inference, self.places, self.machine.state, self.machine.backend, self.machine.depth > 0)

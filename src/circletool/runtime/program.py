@@ -1,7 +1,12 @@
 """One graph, ready to run on inputs of one set of shapes."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import Context
+from functools import cached_property
+from itertools import groupby
+from math import inf
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +15,25 @@ from circletool.errors import CircletoolError, located
 from circletool.inference.findings import Places
 from circletool.inference.operators import Bound, Inference
 from circletool.ir import Array, Format, Tensor
+from circletool.runtime.backend import Backend
 from circletool.runtime.steps import Step, Values, make_step
+
+if TYPE_CHECKING:
+    from circletool.runtime.segments import NativeOperators, Segment
 
 KERNEL_SETTINGS = Context()
 """NumPy's settings for a run. Entering a copy of a context is far quicker than `np.errstate`."""
 KERNEL_SETTINGS.run(np.seterr, all="ignore")
 KERNEL_SETTINGS.run(np.setbufsize, LONG_LOOP)
+
+
+class Entry(NamedTuple):
+    operator: int
+    """The index of the step's operator, or of the first of several."""
+    step: Step
+    expired: list[int]
+    """The tensors that nothing needs after it."""
+    segment: "Segment | None" = None
 
 
 def checked_operators(inference: Inference, places: Places) -> list[Bound]:
@@ -39,9 +57,11 @@ def initial_state(tensor: Tensor, format: Format) -> Array:
 
 
 class Program:
-    def __init__(self, inference: Inference, places: Places, state: dict[Tensor, Array]) -> None:
+    def __init__(
+        self, inference: Inference, places: Places, state: dict[Tensor, Array], backend: Backend, is_callee: bool
+    ) -> None:
         graph = inference.graph
-        self.inference, self.places, self.state = inference, places, state
+        self.inference, self.places, self.state, self.backend = inference, places, state, backend
         self.operators = checked_operators(inference, places)
         self.indices = graph.indices()
         self.inputs = [self.indices[tensor] for tensor in graph.inputs]
@@ -53,16 +73,44 @@ class Program:
         self.constants: Values = [None] * (len(graph.tensors) + 1)
         self._load_constants(graph.outputs)
 
-        live = [(index, bound) for index, bound in enumerate(self.operators) if not bound.folded]
-        last_use = {
-            t: index for index, bound in live for t in (*bound.operator.present_inputs, *bound.operator.outputs)
+        self._live = [index for index, bound in enumerate(self.operators) if not bound.folded]
+        self._last_use: dict[Tensor, float] = {
+            tensor: index
+            for index in self._live
+            for tensor in (*graph.operators[index].present_inputs, *graph.operators[index].outputs)
         }
-        expired: dict[int, list[int]] = {index: [] for index, _ in live}
-        for tensor in last_use.keys() - {*graph.outputs, *inference.variables}:
+        self._last_use |= dict.fromkeys((*graph.outputs, *inference.variables), inf)
+        self._expired: dict[float, list[int]] = defaultdict(list)
+        for tensor, last in self._last_use.items():
             if not inference.operand(tensor).is_constant:
-                expired[last_use[tensor]].append(self.indices[tensor])
-        self.steps = [(index, self._step(index, bound), expired[index]) for index, bound in live]
-        """Each with its operator's index, and the tensors that nothing needs after it."""
+                self._expired[last].append(self.indices[tensor])
+        self._numpy_steps: dict[int, Step] = {}
+        self._native: NativeOperators | None = None
+        if backend.instruction_set:
+            from circletool.runtime import segments  # It needs the compiled module.
+
+            self._native = segments.NativeOperators(inference, self.operators, backend.instruction_set, is_callee)
+        for index in self._live:
+            self._prepare(index)
+        self.fused = list(self._fuse())
+        """The steps of an ordinary run, in which consecutive native operators are one segment."""
+
+    @cached_property
+    def steps(self) -> list[Entry]:
+        """A step for each operator, which leaves its results among the values."""
+        instructions = self._native.instructions if self._native else {}
+        return [
+            self._segment([index], self.operators[index].operator.outputs)
+            if instructions.get(index)
+            else self._alone(index)
+            for index in self._live
+        ]
+
+    @property
+    def whole(self) -> "Segment | None":
+        """The segment that takes the graph's inputs and gives its outputs, if there is nothing else to run."""
+        segment = self.fused[0].segment if len(self.fused) == 1 and not self.variables else None
+        return segment if segment and (segment.inputs, segment.outputs) == (self.inputs, self.outputs) else None
 
     def run(self, arrays: Sequence[Array], keep: bool = False) -> Values:
         """Every tensor's array if `keep`, and otherwise at least the outputs'."""
@@ -70,18 +118,54 @@ class Program:
         for slot, array in zip(self.inputs, arrays, strict=True):
             values[slot] = array
         self._load_state(values)
-        index = 0
-        try:
-            for index, step, expired in self.steps:  # noqa: B007 - the handler names the operator
-                step(values)
-                if not keep:
-                    for slot in expired:
-                        values[slot] = None
-        except (CircletoolError, MemoryError):
-            with located(self.places.of_operator(index)):
-                raise
+        self._execute(self.steps if keep else self.fused, values, keep)
         self._store_state(values)
         return values
+
+    def _execute(self, entries: Iterable[Entry], values: Values, keep: bool = True) -> None:
+        for index, step, expired, segment in entries:
+            try:
+                step(values)
+            except (CircletoolError, MemoryError):
+                if segment:  # Its fallback has named the operator.
+                    raise
+                with located(self.places.of_operator(index)):
+                    raise
+            if not keep:
+                for slot in expired:
+                    values[slot] = None
+
+    def _prepare(self, index: int) -> None:
+        bound = self.operators[index]
+        with located(self.places.of_operator(index)):
+            native = self._native and self._native.add(index, self._cache(bound))
+        if not native:
+            self._alone(index)
+
+    def _fuse(self) -> Iterator[Entry]:
+        native = self._native
+        for is_native, group in groupby(self._live, lambda index: bool(native and index in native.instructions)):
+            indices = list(group)
+            if native and is_native and any(native.instructions[index] for index in indices):
+                yield from (self._segment(part, outputs) for part, outputs in native.split(indices, self._last_use))
+            else:
+                yield from map(self._alone, indices)
+
+    def _segment(self, indices: list[int], outputs: list[Tensor]) -> Entry:
+        assert self._native
+        segment = self._native.segment(
+            indices, outputs, self.indices, lambda values: self._execute(map(self._alone, indices), values)
+        )
+        return Entry(indices[0], segment, [slot for index in indices for slot in self._expired[index]], segment)
+
+    def _alone(self, index: int) -> Entry:
+        """The operator on NumPy."""
+        if index not in self._numpy_steps:
+            self._numpy_steps[index] = self._numpy_step(index, self.operators[index])
+        return Entry(index, self._numpy_steps[index], self._expired[index])
+
+    def _cache(self, bound: Bound) -> dict[Any, Any]:
+        return self.backend.cache(bound, self.inference.operands_of(bound.operator))
 
     def _load_state(self, values: Values) -> None:
         for slot, tensor, initial in self.variables:
@@ -111,7 +195,7 @@ class Program:
             if tensor and (operand := self.inference.operand(tensor)).is_constant:
                 self.constants[self.indices[tensor]] = operand.value
 
-    def _step(self, index: int, bound: Bound) -> Step:
+    def _numpy_step(self, index: int, bound: Bound) -> Step:
         operator, inference = bound.operator, self.inference
         assert bound.definition
         entries = bound.definition.inputs_for(len(operator.inputs))
@@ -125,5 +209,6 @@ class Program:
                 [self.indices[tensor] if tensor else -1 for tensor in operator.inputs],
                 [self.indices[tensor] for tensor in operator.outputs],
                 inference.host,
+                self._cache(bound),
             )
         return self._sharing_state(step) if self.variables and operator.callees else step

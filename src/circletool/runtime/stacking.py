@@ -14,7 +14,7 @@ from circletool.runtime.steps import Step, Values, make_step
 
 
 def can_stack(program: Program) -> bool:
-    """Not if a sample could leave something behind, or give tensors of shapes of its own."""
+    """False if the graph has state or data-dependent shapes."""
     plain = (b.folded or (b.prepared and b.prepared.pure and not b.prepared.dynamic) for b in program.operators)
     return all(plain) and not program.variables and not _rounds_computed_floats(program)
 
@@ -34,7 +34,10 @@ def _rounds_computed_floats(program: Program) -> bool:
 class StackedProgram:
     def __init__(self, program: Program, count: int) -> None:
         self.program, self.count = program, count
-        self.steps = [(self._step(program.operators[index], step), expired) for index, step, expired in program.steps]
+        self.steps = [
+            (segment.stacked(count) if segment else self._step(program.operators[index], step), expired)
+            for index, step, expired, segment in program.fused
+        ]
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         program = self.program
@@ -65,7 +68,7 @@ class StackedProgram:
         if prepared.reshapes and varying == inputs[:1]:
             return _reshaping(varying[0], shapes)
         if merged := self._merged(bound, prepared, operands):
-            step = make_step(*merged, inputs, list(results), program.inference.host)
+            step = make_step(*merged, inputs, list(results), program.inference.host, program.backend.cache(*merged))
             return _on_merged_axes(step, varying, shapes)
         return _one_by_one(single, varying, shapes, self.count)
 

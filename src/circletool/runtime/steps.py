@@ -16,19 +16,28 @@ Values: TypeAlias = list[Any]
 Step: TypeAlias = Callable[[Values], None]
 
 
-def make_step(bound: Bound, operands: list[Operand | None], inputs: list[int], outputs: list[int], host: Host) -> Step:
-    """`inputs` and `outputs` index the values."""
+def make_step(
+    bound: Bound,
+    operands: list[Operand | None],
+    inputs: list[int],
+    outputs: list[int],
+    host: Host,
+    cache: dict[Any, Any],
+) -> Step:
+    """On NumPy. `inputs` and `outputs` index the values, and `cache` keeps packed weights."""
     assert bound.definition
     entries = bound.definition.inputs_for(len(inputs))
     inputs = inputs + [-1] * (len(entries) - len(inputs))
     packed = (x for x, entry in zip(operands, entries, strict=False) if x and not entry.reaches_kernel)
     if bound.prepared and all(x.is_constant for x in packed):
-        return _fixed_step(bound.prepared, entries, inputs, outputs, host)
-    return _AdaptiveStep(bound, operands, entries, inputs, outputs, host)
+        return _fixed_step(bound.prepared, entries, inputs, outputs, host, cache)
+    return _AdaptiveStep(bound, operands, entries, inputs, outputs, host, cache)
 
 
-def _fixed_step(prepared: Prepared, entries: list[Input], inputs: list[int], outputs: list[int], host: Host) -> Step:
-    kernel = prepared.kernel(host.workspace)
+def _fixed_step(
+    prepared: Prepared, entries: list[Input], inputs: list[int], outputs: list[int], host: Host, cache: dict[Any, Any]
+) -> Step:
+    kernel = prepared.kernel(host.workspace, cache)
     data = [index for index, entry in zip(inputs, entries, strict=True) if entry.reaches_kernel]
     states = [index for index, entry in zip(inputs, entries, strict=True) if entry.role is State and index >= 0]
 
@@ -44,12 +53,12 @@ def _fixed_step(prepared: Prepared, entries: list[Input], inputs: list[int], out
     first, last, (target,), dtype = data[0], data[-1], outputs, prepared.types[0].dtype.numpy
     is_unary = len(data) == 1
 
-    def quick(values: Values) -> None:
+    def unchecked(values: Values) -> None:
         values[target] = result = kernel(values[first]) if is_unary else kernel(values[first], values[last])
         if result.dtype != dtype:
             results_of(prepared, result)
 
-    return quick
+    return unchecked
 
 
 class _AdaptiveStep:
@@ -63,12 +72,14 @@ class _AdaptiveStep:
         inputs: list[int],
         outputs: list[int],
         host: Host,
+        cache: dict[Any, Any],
     ) -> None:
-        self.bound, self.operands, self.host = bound, operands, host
+        self.bound, self.operands, self.host, self.cache = bound, operands, host, cache
         self.entries, self.inputs, self.outputs = entries, inputs, outputs
         self.varying = [position for position, x in enumerate(operands) if x and not x.is_constant]
         roles = [entries[position] for position in self.varying]
         self.repacks = any(not entry.reaches_kernel and not issubclass(entry.role, Const) for entry in roles)
+        self.only_data_varies = all(entry.reaches_kernel for entry in roles)
         self.key: object = None
         self.step: Step | None = None
 
@@ -94,4 +105,6 @@ class _AdaptiveStep:
         prepared = prepare(Bound(self.bound.operator, self.bound.definition), operands, self.host)
         for result in prepared.types:
             result.check_size(max((x.size for x in operands if x), default=0))
-        return _fixed_step(prepared, self.entries, self.inputs, self.outputs, self.host)
+        return _fixed_step(
+            prepared, self.entries, self.inputs, self.outputs, self.host, self.cache if self.only_data_varies else {}
+        )

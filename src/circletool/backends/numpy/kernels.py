@@ -32,10 +32,10 @@ _MAKERS: dict[type[primitives.Primitive], Callable[[Any], Kernel]] = {
 }
 
 
-def make_kernel(primitive: primitives.Primitive, workspace: Workspace) -> Kernel:
-    """Reads and packs the weights, if there are any."""
+def make_kernel(primitive: primitives.Primitive, workspace: Workspace, cache: dict[Any, Any] | None = None) -> Kernel:
+    """Reads and packs the weights, if there are any and `cache` does not hold them yet."""
     if isinstance(primitive, primitives.Weighted):
-        return products.weighted(primitive, workspace)
+        return products.weighted(primitive, workspace, {} if cache is None else cache)
     if isinstance(primitive, primitives.MatMul):
         return products.matmul(primitive, workspace)
     return _MAKERS[type(primitive)](primitive)

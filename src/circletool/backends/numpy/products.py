@@ -1,5 +1,7 @@
 """Kernels for convolutions and matrix products: packed weights, an accumulation and an output stage."""
 
+from typing import Any
+
 import numpy as np
 
 from circletool.backends import Kernel
@@ -18,13 +20,13 @@ from circletool.limits import limits
 from circletool.primitives import Clamp, Conv, Hybrid, MatMul, RawAccumulators, Requantization, TransposeConv, Weighted
 
 
-def weighted(layer: Weighted, workspace: Workspace) -> Kernel:
+def weighted(layer: Weighted, workspace: Workspace, cache: dict[Any, Any]) -> Kernel:
     stage, dtype = layer.output_stage, layer.result.dtype
     if isinstance(stage, Clamp):
-        return _float(layer, stage, workspace)
+        return _float(layer, stage, workspace, cache)
     if isinstance(stage, Hybrid):
-        return _hybrid(layer, stage, workspace)
-    packed = _pack(layer, layer.filter.bias(), Integers.of(layer.x.dtype, layer.input_zero_point))
+        return _hybrid(layer, stage, workspace, cache)
+    packed = _pack(layer, layer.filter.bias(), Integers.of(layer.x.dtype, layer.input_zero_point), cache)
     assert packed.bounds is not None
     if isinstance(stage, Requantization):
         return _accumulate(layer, packed, requantize(stage, packed.bias, packed.bounds, workspace), workspace)
@@ -40,10 +42,14 @@ def matmul(product: MatMul, workspace: Workspace) -> Kernel:
     return lambda a, b: multiply(a.mT if product.transpose_a else a, b.mT if product.transpose_b else b)
 
 
-def _pack(layer: Weighted, bias: Array | None, inputs: Integers | None) -> PackedWeights:
-    if isinstance(layer, TransposeConv):
-        return PackedWeights(layer.filter.centered(), bias, inputs and inputs.centered, splittable=False)
-    return PackedWeights(layer.filter.centered(), bias, inputs, not isinstance(layer, Conv) or layer.groups == 1)
+def _pack(layer: Weighted, bias: Array | None, inputs: Integers | None, cache: dict[Any, Any]) -> PackedWeights:
+    transposed = isinstance(layer, TransposeConv)
+    splittable = not transposed and (not isinstance(layer, Conv) or layer.groups == 1)
+    if (key := (PackedWeights, splittable)) not in cache:
+        inputs = inputs.centered if inputs and transposed else inputs
+        cache[key] = PackedWeights(layer.filter.centered(), bias, inputs, splittable)
+    packed: PackedWeights = cache[key]
+    return packed
 
 
 def _accumulate(layer: Weighted, packed: PackedWeights, stage: Stage, workspace: Workspace) -> Kernel:
@@ -54,18 +60,18 @@ def _accumulate(layer: Weighted, packed: PackedWeights, stage: Stage, workspace:
     return dense(layer.result.shape, packed, stage, workspace)
 
 
-def _float(layer: Weighted, clamp: Clamp, workspace: Workspace) -> Kernel:
-    packed = _pack(layer, layer.filter.bias(), None)
+def _float(layer: Weighted, clamp: Clamp, workspace: Workspace, cache: dict[Any, Any]) -> Kernel:
+    packed = _pack(layer, layer.filter.bias(), None, cache)
     stage = FloatStage(packed.bias, layer.result.dtype.numpy, clamp.low, clamp.high)
     return _accumulate(layer, packed, stage, workspace)
 
 
-def _hybrid(layer: Weighted, hybrid: Hybrid, workspace: Workspace) -> Kernel:
+def _hybrid(layer: Weighted, hybrid: Hybrid, workspace: Workspace, cache: dict[Any, Any]) -> Kernel:
     scales, depth = hybrid.weight_scales, layer.filter.depth
     if scales is None:
-        multiply = _float(layer, hybrid.clamp, workspace)
+        multiply = _float(layer, hybrid.clamp, workspace, cache)
         return lambda x: multiply(np.multiply(*quantize_rows(x.reshape(-1, depth).astype(np.float32), True)))
-    packed = _pack(layer, None, QUANTIZED_ROWS)
+    packed = _pack(layer, None, QUANTIZED_ROWS, cache)
     accumulate = _accumulate(layer, packed, FloatStage(packed.bias, np.dtype(np.float32)), workspace)
     bias, clamp = layer.filter.bias().astype(np.float32), clamp_in_place(hybrid.clamp, layer.result.dtype)
     if not layer.result.size:

@@ -79,8 +79,7 @@ def softmax8(primitive: Softmax8) -> Kernel:
 
 
 def softmax16(primitive: Softmax16) -> Kernel:
-    positions = saturate(primitive.input_rescale(-np.arange(2**16)) + 32767, 16)
-    exp_of_distance, reciprocals = interpolate(primitive.exp_table(), positions), primitive.reciprocal_table()
+    exp_of_distance, reciprocals = primitive.exp_of_distances(), primitive.reciprocal_table()
 
     def run(x: Array) -> Array:
         exps = exp_of_distance.take(wide(x.max(-1, keepdims=True)) - x)

@@ -22,12 +22,19 @@ class Workspace:
         """An array whose contents last for one call of a kernel. Arrays of one role overlap."""
         size = prod(shape) * np.dtype(dtype).itemsize
         limits.check("tensor_bytes", size, "bytes of a work buffer")
+        return self._region(role, size)[:size].view(dtype).reshape(shape)
+
+    def arena(self, size: int) -> Array:
+        """Bytes for one call of the native kernels. The size of each tensor in it has been checked."""
+        return self._region("arena", size)
+
+    def _region(self, role: str, size: int) -> Array:
         region = self._regions.get(role)
         if region is None or region.size < size:
             # Earlier kernels keep the smaller region; doubling bounds the sum, and untouched pages cost nothing.
             room = max(size, 2**20 if region is None else 2 * region.size)
-            region = self._regions[role] = _aligned_bytes(room)
-        return region[:size].view(dtype).reshape(shape)
+            region = self._regions[role] = aligned_bytes(room)
+        return region
 
     def kept(self, key: Hashable, shape: Shape, fill: float, dtype: type) -> Array:
         """An array that only kernels with an equal key write to, so elements that none of them writes stay `fill`."""
@@ -40,11 +47,11 @@ class Workspace:
 
 def aligned(values: Array) -> Array:
     """A contiguous copy that starts on a cache line. Vector loads that straddle two lines halve the speed of BLAS."""
-    copy = _aligned_bytes(values.nbytes).view(values.dtype).reshape(values.shape)
+    copy = aligned_bytes(values.nbytes).view(values.dtype).reshape(values.shape)
     copy[...] = values
     return copy
 
 
-def _aligned_bytes(size: int) -> Array:
+def aligned_bytes(size: int) -> Array:
     block = np.empty(size + _CACHE_LINE, np.uint8)
     return block[-block.ctypes.data % _CACHE_LINE :][:size]

@@ -34,6 +34,7 @@ def command(
         print_json(timings)
         return
     median, fastest = _duration(timings.median_seconds), _duration(timings.fastest_seconds)
+    print_line(f"back end    {timings.backend}")
     print_line(f"latency     {median} (median of {counted(timings.runs, 'run')}; fastest {fastest})")
     if timings.samples_per_second is not None:
         print_line(f"throughput  {timings.samples_per_second:,.1f} samples/s with run_batch")

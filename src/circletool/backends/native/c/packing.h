@@ -1,0 +1,90 @@
+// Lays out the two operands of a product.
+
+// A product works on blocks of this many output channels. The last block has only LANES if those are enough.
+enum { BLOCK = 2 * LANES };
+
+INLINE word block_width(word channels_left) { return channels_left > LANES ? BLOCK : LANES; }
+
+// Integers become floats less their zero point, or padded_t as if they were int8. The padding stands for real zeros.
+INLINE void convert_row(word element, bool to_float, word step, const struct pad_input *op, address from, address to) {
+  const word left = op->left, width = op->width, end = left + width + op->right;
+  const int32_t zero_point = (int32_t)op->zero_point, offset = PADDED_OFFSET - (element == UINT8 ? 128 : 0);
+  const uint8_t *restrict bytes = AT(uint8_t, from);
+  float *restrict floats = AT(float, to);
+  padded_t *restrict integers = AT(padded_t, to);
+  if (to_float) {
+    if (left) memset(floats, 0, (size_t)left * sizeof(float));
+    if (op->right) memset(floats + left + width, 0, (size_t)op->right * sizeof(float));
+  } else {
+    for (word i = 0; i < left; i++) integers[i] = (padded_t)(zero_point + offset);
+    for (word i = left + width; i < end; i++) integers[i] = (padded_t)(zero_point + offset);
+  }
+  if (element == FLOAT32) {
+    memcpy(floats + left, bytes, (size_t)width * sizeof(float));
+    return;
+  }
+  for (word i = 0; i < width; i++) {
+    int32_t value = element == INT8 ? (int8_t)bytes[i * step] : bytes[i * step];
+    if (to_float)
+      floats[left + i] = (float)(value - zero_point);
+    else
+      integers[left + i] = (padded_t)(value + offset);
+  }
+}
+
+INLINE void pad_images(word element, bool to_float, word step, const struct pad_input *op) {
+  const word length = op->left + op->width + op->right;
+  const word size = length * (word)(to_float ? sizeof(float) : sizeof(padded_t));
+  struct pad_input border = *op;
+  border.left = length, border.width = border.right = 0;
+  address to = op->output;
+  for (word image = 0; image < op->images; image++) {
+    for (word y = -op->top; y < op->height + op->bottom; y++, to += size) {
+      bool inside = y >= 0 && y < op->height;
+      address from = op->input + image * op->image_stride + (inside ? y : 0) * op->row_stride;
+      convert_row(element, to_float, step, inside ? op : &border, from, to);
+    }
+  }
+}
+
+INLINE void pad_integers(word element, const struct pad_input *op) {
+  if (op->input_step == 1)
+    op->to_float ? pad_images(element, true, 1, op) : pad_images(element, false, 1, op);
+  else
+    op->to_float ? pad_images(element, true, 2, op) : pad_images(element, false, 2, op);
+}
+
+static void pad_input(const struct pad_input *op) {
+  if (op->element == FLOAT32)
+    pad_images(FLOAT32, true, 1, op);
+  else
+    op->element == INT8 ? pad_integers(INT8, op) : pad_integers(UINT8, op);
+}
+
+// The layout is [block][tap][channel of the block][weights of the tap]. A tap has one float, or DOT_DEPTH int8.
+static void pack_weights(const struct pack_weights *op) {
+  const bool is_float = op->element == FLOAT32;
+  const word taps = is_float ? op->depth : (op->depth + DOT_DEPTH - 1) / DOT_DEPTH, size = is_float ? 4 : DOT_DEPTH;
+  const word depth = op->depth, stride = op->depth_stride;
+  const uint8_t flip = op->element == UINT8 ? 0x80 : 0;
+  for (word first = 0; first < op->channels; first += BLOCK) {
+    const word width = block_width(op->channels - first), count = smaller(width, op->channels - first);
+    uint8_t *block = AT(uint8_t, op->output) + first * taps * size;
+    if (count < width || (!is_float && depth % DOT_DEPTH)) memset(block, 0, (size_t)(width * taps * size));
+    for (word c = 0; c < count; c++) {
+      const uint8_t *restrict from = AT(uint8_t, op->input) + (first + c) * op->channel_stride;
+      uint8_t *restrict to = block + c * size;
+      if (is_float) {
+        for (word k = 0; k < depth; k++) memcpy(to + k * width * 4, from + k * stride, 4);
+        continue;
+      }
+      uint32_t sum = 0;
+      for (size_t k = 0; k < (size_t)depth; k++) {
+        uint8_t weight = from[k * (size_t)stride] ^ flip;
+        to[k / DOT_DEPTH * (size_t)width * DOT_DEPTH + k % DOT_DEPTH] = weight;
+        sum += (uint32_t)(int8_t)weight;
+      }
+      AT(uint32_t, op->bias)[first + c] = (uint32_t)op->bias_base - (uint32_t)op->zero_point * sum;
+    }
+  }
+}
