@@ -13,7 +13,7 @@ from circletool.primitives import Dequantize, Quantize, Requantize
 _NARROW = (*QUANTIZED, DType.INT4, DType.UINT4)
 
 
-@CIRCLE.operator("QUANTIZE", (DType.FLOAT32, *QUANTIZED, DType.INT32), keeps_type=False)
+@CIRCLE.operator("QUANTIZE", (DType.FLOAT32, *QUANTIZED, DType.INT32), keeps_type=False, scales="same")
 def quantize(op: Op, x: Operand) -> Prepared:
     """Real or quantized values in the given `dtype` and `quantization`."""
     dtype = op.output_dtype(DType.INT8)

@@ -10,6 +10,7 @@ from circletool.inference.operators import apply, operand_of
 from circletool.ir import DType, Operator, Tensor
 from circletool.ops import CIRCLE, Op
 from circletool.ops.context import Declared, Host
+from circletool.ops.versions import operator_version
 
 Sizes: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
 Rule: TypeAlias = Callable[..., Tensor]
@@ -42,12 +43,13 @@ class Emitter:
         tensors = [x if isinstance(x, Tensor) else constant(x) for x in inputs]
         definition = CIRCLE.definitions[kind]
         defaults = {name: p.default for name, p in definition.options.items() if p.default not in (p.empty, None)}
-        operator = Operator(kind, [*tensors], [], defaults | options, _version(kind, options))
+        operator = Operator(kind, [*tensors], [], defaults | options)
         op = Op(self.host, [Declared(dtype)], building=True)
         _, (made,) = apply(operator, definition, op, [operand_of(x) for x in tensors])
         if made.is_constant:
             return constant(made.value, made.dtype)
         operator.outputs.append(result := Tensor("", made.dtype, made.shape))
+        operator.version = operator_version(operator)
         self.operators.append(operator)
         return result
 
@@ -56,10 +58,3 @@ class Emitter:
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         return self("RESHAPE", x, shape, new_shape=tuple(shape))
-
-
-def _version(kind: str, options: dict[str, Any]) -> int:
-    """A runtime that would ignore one of the options must refuse the operator."""
-    if kind == "DEPTHWISE_CONV_2D":
-        return 2 if max(options["dilation_h_factor"], options["dilation_w_factor"]) > 1 else 1
-    return 5 if options.get("batch_dims") else 1
