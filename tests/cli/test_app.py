@@ -33,7 +33,7 @@ def test_the_list_of_commands(cli, arguments):
 
 
 def test_version(cli):
-    assert cli("--version").out == f"circletool {version('circletool')}\n"
+    assert cli("--version").out.startswith(f"circletool {version('circletool')}\nback end: ")
 
 
 @pytest.mark.parametrize(

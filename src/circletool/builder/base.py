@@ -23,11 +23,11 @@ from circletool.builder.assembly import (
 )
 from circletool.builder.constants import Value, Values, constant
 from circletool.builder.results import Result, Results
-from circletool.builder.versions import operator_version
 from circletool.errors import InputError, located
 from circletool.inference.structure import quantization_fault
 from circletool.ir import DType, Format, Graph, Quantization, Signature, Tensor
 from circletool.model import Model
+from circletool.ops.versions import operator_version
 
 Key = TypeVar("Key", int, str)
 """How options refer to a subgraph: by index in circle and tflite, by name in TOSA."""

@@ -47,7 +47,7 @@ def _print_version(wanted: bool) -> None:
 
         from circletool.backends.native.instruction_sets import choose, describe
 
-        print(f"circletool {version('circletool')}, back end: {describe(choose())}")
+        print(f"circletool {version('circletool')}\nback end: {describe(choose())}")
         raise typer.Exit
 
 

@@ -3,10 +3,8 @@
 
 #ifdef HAS_X86_KERNELS
 #ifdef CIRCLETOOL_EMULATES_AVX512
-// For tests on a processor without it: SIMDe computes the same intrinsics with AVX2.
+#include "emulated_avx512.h"
 BEGIN_TARGET("avx2,fma")
-#define SIMDE_ENABLE_NATIVE_ALIASES
-#include <simde/x86/avx512.h>
 #else
 #include <immintrin.h>
 BEGIN_TARGET("avx2,fma,avx512f,avx512bw,avx512vl,avx512vnni")
