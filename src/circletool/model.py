@@ -46,28 +46,36 @@ class Model(Network):
 
         return to_object(self)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, name: str | None = None) -> None:
         """Write the format that the suffix names; JSON and C arrays hold the model's own format.
 
+        A C array is called `g_<name>`, by default after the file. A .c, .cc or .cpp file gets a header beside it.
         The write is atomic: if it fails, a file already at `path` is unchanged.
         """
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"save takes a path, not a {type(path).__name__}; to_bytes gives the bytes")
         require_model_path(path)
+        is_c = Path(path).suffix.lower() in _C_SUFFIXES
+        if name is not None and not is_c:
+            raise InputError(f"{path}: only a C array takes a name; its suffixes are {', '.join(_C_SUFFIXES)}")
         unmap(self, path)
         with located(path):
-            pieces = self._file(Path(path))
+            pieces = self._file(Path(path), name)
         with replacing(path) as file:
             file.writelines(chunks(pieces))
+        if is_c:
+            from circletool.formats.c_source import write_declarations
 
-    def _file(self, path: Path) -> Sequence[bytes | memoryview]:
+            write_declarations(Path(path), name)
+
+    def _file(self, path: Path, name: str | None) -> Sequence[bytes | memoryview]:
         suffix = path.suffix.lower()
         if suffix in _BINARY_SUFFIXES:
             return self._binary(_BINARY_SUFFIXES[suffix])
         if suffix in _C_SUFFIXES:
             from circletool.formats.c_source import c_array
 
-            return [c_array(self.to_bytes(), path).encode()]
+            return [c_array(self.to_bytes(), path, name).encode()]
         from circletool.formats import tosa
         from circletool.formats.circle import json_file
 

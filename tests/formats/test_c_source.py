@@ -153,3 +153,14 @@ def test_a_source_links_and_a_header_stands_alone(tmp_path, language):
     )
     subprocess.run(["g++", "-Wall", "-Werror", "-x", language, "main.c", "linked.c"], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "a.out"], capture_output=True, check=True).stdout == DATA * 2
+
+
+def test_a_header_is_rewritten_only_if_it_just_declares_the_array(tmp_path):
+    model = one_operator("ABS", np.float32([1, -2]))[0]
+    model.save(tmp_path / "a.cc")
+    model.save(tmp_path / "a.cc", name="renamed")
+    assert "extern const unsigned char g_renamed[];" in (tmp_path / "a.h").read_text()
+    model.save(tmp_path / "a.h")
+    with pytest.warns(circletool.CircletoolWarning, match="left as it is"):
+        model.save(tmp_path / "a.cc")
+    assert circletool.load(tmp_path / "a.h").to_bytes() == model.to_bytes()

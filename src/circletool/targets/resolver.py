@@ -1,9 +1,11 @@
 """The C++ that registers with TFLite Micro just the kernels that a model needs."""
 
 from circletool.errors import UnsupportedError
+from circletool.formats.c_source import checked_name
 from circletool.ir import Network
 from circletool.ir.graph import require_network
 from circletool.targets import micro
+from circletool.targets.arena.resource_variables import resource_variable_count
 
 _IRREGULAR = {
     "BATCH_MATMUL": "BatchMatMul",
@@ -23,18 +25,30 @@ _HEADER = """\
 
 #include "tensorflow/lite/micro/micro_mutable_op_resolver.h"
 
-constexpr int kNumberOperators = {count};
-
-inline tflite::MicroMutableOpResolver<kNumberOperators> get_resolver({parameters}) {{
-  tflite::MicroMutableOpResolver<kNumberOperators> resolver;
+constexpr int {operators} = {count};
+{variables}
+inline tflite::MicroMutableOpResolver<{operators}> {function}({parameters}) {{
+  tflite::MicroMutableOpResolver<{operators}> resolver;
 {calls}  return resolver;
 }}
 """
 
+_VARIABLES = """
+// The model has resource variables, and loads only if the interpreter is given MicroResourceVariables:
+//   auto* allocator = tflite::MicroAllocator::Create(tensor_arena, sizeof(tensor_arena));
+//   auto* variables = tflite::MicroResourceVariables::Create(allocator, {constant});
+//   tflite::MicroInterpreter interpreter(model, resolver, allocator, variables);
+constexpr int {constant} = {count};
+"""
 
-def op_resolver(model: Network) -> str:
-    """A header with `get_resolver()`, which takes a registration for each custom operator that is the user's own."""
+
+def op_resolver(model: Network, name: str | None = None) -> str:
+    """A header with `get_resolver()`, which takes a registration for each custom operator that is the user's own.
+
+    With a name it is `get_<name>_resolver()`, and the constants end in `_<name>`, so that several fit in one program.
+    """
     require_network(model)
+    suffix = "" if name is None else f"_{checked_name(name)}"
     if model.format == "tosa":
         raise UnsupportedError("TFLite Micro does not run TOSA; convert the model to tflite first")
     kinds = sorted({operator.kind for graph in model.graphs for operator in graph.operators})
@@ -43,7 +57,11 @@ def op_resolver(model: Network) -> str:
         raise UnsupportedError(f"TFLite Micro has no kernel for {', '.join(lacking)}")
     calls = [f"Add{_method(kind)}()" for kind in kinds if kind not in foreign]
     calls += [f"AddCustom({_literal(kind.removeprefix('CUSTOM:'))}, custom_{i})" for i, kind in enumerate(foreign)]
+    variables = resource_variable_count(model)
     return _HEADER.format(
+        function=f"get{suffix}_resolver",
+        operators=f"kNumberOperators{suffix}",
+        variables=_VARIABLES.format(constant=f"kNumberResourceVariables{suffix}", count=variables) if variables else "",
         count=max(len(kinds), 1),
         parameters=", ".join(f"const TFLMRegistration* custom_{i}" for i in range(len(foreign))),
         calls="".join(f"  resolver.{call};\n" for call in calls),

@@ -11,7 +11,7 @@ from circletool.cli.arguments import (
     TargetOption,
 )
 from circletool.cli.output import counted, print_json, print_line
-from circletool.errors import located
+from circletool.errors import InputError, located
 from circletool.formats.files import refuse_overwriting, replacing
 from circletool.targets.resolver import op_resolver
 
@@ -22,6 +22,9 @@ def command(
     resolver: Annotated[
         Path | None, typer.Option(metavar="FILE.h", help="Write TFLite Micro's operator resolver for the model.")
     ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Call the resolver's function get_NAME_resolver.")
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 for warnings too.")] = False,
     array: ArrayOption = None,
     as_json: JsonOption = False,
@@ -30,6 +33,8 @@ def command(
 
     Example: circletool verify model.tflite --target micro
     """
+    if name is not None and not resolver:
+        raise InputError("--name names the resolver, so it needs --resolver")
     refuse_overwriting([resolver], [model])
     loaded, findings = load_and_verify(model, array, target)
     errors = sum(finding.severity == "error" for finding in findings)
@@ -41,7 +46,7 @@ def command(
         print_line(f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}")
     if resolver and loaded:
         with located(model):
-            header = op_resolver(loaded)
+            header = op_resolver(loaded, name)
         with replacing(resolver) as file:
             file.write(header.encode())
     if errors or (strict and findings):

@@ -3,12 +3,13 @@
 from circletool.formats.c_source.declarations import Declaration, declarations, without_comments
 from circletool.formats.c_source.literals import numbers
 from circletool.formats.c_source.models import bytes_of, model_arrays, model_bytes
-from circletool.formats.c_source.writer import c_array, identifier, initializer
+from circletool.formats.c_source.writer import c_array, checked_name, identifier, initializer, write_declarations
 
 __all__ = [
     "Declaration",
     "bytes_of",
     "c_array",
+    "checked_name",
     "declarations",
     "identifier",
     "initializer",
@@ -16,4 +17,5 @@ __all__ = [
     "model_bytes",
     "numbers",
     "without_comments",
+    "write_declarations",
 ]

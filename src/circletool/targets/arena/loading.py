@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from circletool.formats.circle.arena import ALIGNMENT, NEVER, Block, Schedule, aligned, tensor_bytes
 from circletool.formats.circle.compression import compressed_tensors
 from circletool.formats.circle.offline_plan import variables_in_tail
-from circletool.ir import Network, Operator, Tensor
+from circletool.ir import Tensor
 from circletool.targets.arena.memory_model import WORD, KernelMemory, MemoryModel, Struct, int_array
 from circletool.targets.arena.placement import head_of, micro_offsets
+from circletool.targets.arena.resource_variables import first_assignments, resource_variable_count
 from circletool.targets.rules import Use
 
 UNKNOWN_KERNEL = KernelMemory(Struct(64, 8), data=256)
@@ -89,7 +90,7 @@ class Loader:
         self._tail.take((8 * pointer * len(graph.operators) for graph in network.graphs), pointer)
 
     def _prepare(self, kernels: Sequence[tuple[Use, KernelMemory]]) -> None:
-        states = dict(_first_assignments(self.schedule.network))
+        states = dict(first_assignments(self.schedule.network))
         lives = self.schedule.operator_lives()
         for use, kernel in kernels:
             operator = use.operator
@@ -118,27 +119,3 @@ class Loader:
         if (quantization := tensor.quantization) and quantization.scales.size and quantization.zero_points.size:
             yield Struct(3 * self._pointer, self._pointer)
             yield Struct(int_array(quantization.scales.size))
-
-
-def resource_variable_count(network: Network) -> int:
-    """How many variables the firmware's MicroResourceVariables must have room for."""
-    return len(set(_handles(network).values()))
-
-
-def _handles(network: Network) -> dict[Tensor, tuple[str, str]]:
-    return {
-        tensor: (operator.options.get("container") or "", operator.options.get("shared_name") or "")
-        for graph in network.graphs
-        for operator in graph.operators
-        if operator.kind == "VAR_HANDLE"
-        for tensor in operator.outputs
-    }
-
-
-def _first_assignments(network: Network) -> Iterator[tuple[Operator, int]]:
-    """The first ASSIGN_VARIABLE of each resource variable allocates its buffer, of this size."""
-    handles, seen = _handles(network), set()
-    for use in (Use(op) for graph in network.graphs for op in graph.operators if op.kind == "ASSIGN_VARIABLE"):
-        if (name := handles.get(use[0])) and name not in seen and use.has(1):
-            seen.add(name)
-            yield use.operator, tensor_bytes(use[1])

@@ -15,10 +15,11 @@ from circletool.inference.structure import structural_findings
 from circletool.ir.graph import require_network
 from circletool.model import Model, load
 from circletool.targets.arena.allocations import Allocation, Peak
-from circletool.targets.arena.loading import UNKNOWN_KERNEL, Loader, Usage, resource_variable_count
+from circletool.targets.arena.loading import UNKNOWN_KERNEL, Loader, Usage
 from circletool.targets.arena.memory_model import MemoryModel
 from circletool.targets.arena.placement import candidates, head_of, live_bytes, micro_offsets
 from circletool.targets.arena.plot import plot_arena
+from circletool.targets.arena.resource_variables import resource_variable_count
 from circletool.targets.registry import TARGETS, target_named
 
 _BARE_IDENTIFIERS = (b"TFL3", b"CIR0")
