@@ -172,3 +172,8 @@ def test_a_late_fault_in_a_batch_keeps_the_old_output(cli):
     Path("out.npy").write_bytes(b"old")
     assert cli("run", "scores.tflite", "--batch", "-i", "set.npy", "-o", "out.npy").status == 2
     assert Path("out.npy").read_bytes() == b"old"
+
+
+@pytest.mark.parametrize("option", [("-o", "no/y.npy"), ("--output-prefix", "no/y"), ("--batch", "--plot", "no/y.png")])
+def test_a_bad_output_path_is_refused_before_the_data_is_read(cli, option):
+    assert "cannot write" in cli("run", "scores.tflite", "-i", "1,wrong", *option).err

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from circletool import Builder
+from circletool import Builder, compare, load
 
 
 @pytest.fixture(autouse=True)
@@ -76,3 +76,21 @@ def test_a_mistake_is_one_line(cli, options, cause):
     finished = cli("run", "copy.circle", "-i", "1,2,3", *options)
     assert (finished.status, finished.out, finished.err.count("\n")) == (2, "", 1)
     assert cause in finished.err
+
+
+def test_compare_keeps_state_on_both_sides(cli):
+    np.save("xs.npy", xs := np.float32([[[1, 2]], [[3, 4]], [[5, 6]]]))
+    np.savez("board.npz", input0=xs, output0=xs.cumsum(0))
+    command = ("compare", "total.circle", "--against")
+    assert cli(*command, "board.npz", "--stream").status == 0
+    assert cli(*command, "litert", "--stream", "-i", "xs.npy").status == 0
+    finished = cli(*command, "board.npz", "--batch")
+    assert (finished.status, "--stream" in finished.err) == (1, True)
+    assert cli(*command, "litert", "--batch", "-i", "xs.npy").status == 0
+
+
+def test_compare_finds_the_sample_at_which_a_stream_goes_wrong():
+    xs = np.float32([[[1, 2]], [[3, 4]], [[5, 6]]])
+    totals = xs.cumsum(0)
+    totals[2] = xs[2]
+    assert compare(load("total.circle"), {"output0": totals}, [xs], stream=True).first_difference.sample == 2

@@ -161,3 +161,8 @@ def test_ones_three_lines_must_hold_their_shape():
 def test_raw_bytes_may_start_like_a_byte_order_mark():
     Path("x.dat").write_bytes(b"\xff\xfe\x01\x02")
     assert read_tensor("x.dat", Tensor("x", DType.INT8, (4,))).tolist() == [-1, -2, 1, 2]
+
+
+def test_utf16_numbers_are_text_even_at_the_size_of_the_tensor():
+    Path("x.dat").write_text("1,2,3", "utf-16")
+    assert read_tensor("x.dat", TRIPLE).tolist() == [[1, 2, 3]]

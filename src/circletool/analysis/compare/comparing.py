@@ -42,16 +42,18 @@ def compare(
     *,
     numerics: str = "micro",
     batch: bool = False,
+    stream: bool = False,
     tolerance: float | None = None,
 ) -> Comparison:
     """Compare the model's layers with a dump (a path, or arrays by tensor), "micro" or "litert", or a second model.
 
     `inputs` is a list with an array for each input, or a mapping; a dump that has them needs none. With `batch`, the
-    inputs and a dump's arrays have one more leading axis, of independent samples. Integers must be equal; a float may
-    differ by `tolerance` times the sum of its own size and its layer's median size.
+    inputs and a dump's arrays have one more leading axis, of independent samples; `stream` is the same, but state
+    carries over from sample to sample. Integers must be equal; a float may differ by `tolerance` times the sum of its
+    own size and its layer's median size.
     """
     require_network(model)
-    comparer = Comparer(model, against, numerics, batch, tolerance)
+    comparer = Comparer(model, against, numerics, batch or stream, tolerance, stream)
     tensors = comparer.interpreter.inputs
     if inputs is None:
         given = comparer.dumped_inputs()
@@ -80,10 +82,19 @@ class _Record:
 
 
 class Comparer:
-    def __init__(self, model: Network, against: Against, numerics: str, batch: bool, tolerance: float | None) -> None:
+    def __init__(
+        self,
+        model: Network,
+        against: Against,
+        numerics: str,
+        batch: bool,
+        tolerance: float | None,
+        stream: bool = False,
+    ) -> None:
         if tolerance is not None and not 0 <= tolerance < np.inf:
             raise InputError(f"the tolerance must be a number from 0 up, not {tolerance}")
         self.model, self.numerics, self.batch, self.tolerance = model, numerics, batch, tolerance
+        self.stream = stream
         self.interpreter = Interpreter(model, numerics)
         self.reference = open_reference(against, self.interpreter, numerics, batch)
         self._only_numerics_differ = isinstance(against, str) and against.lower() in RUNTIMES
@@ -125,7 +136,8 @@ class Comparer:
 
     def _add(self, sample: int, inputs: Sequence[Array]) -> None:
         tensors = self.graph.tensors
-        self.interpreter.reset()
+        if not self.stream:
+            self._reset()
         ours = self.interpreter.trace(*inputs)
         theirs = self.reference.counterparts(sample, inputs, ours)
         if self.writers and not any(tensors[index] in self.writers for index in theirs):
@@ -144,7 +156,9 @@ class Comparer:
                 for index, other in theirs.items()
                 if tensors[index].data is None or index in wrong
             }
-        injected = self._inject(inputs, known) if any(error.real.any() for error in errors.values()) else ours
+        # In a stream, the injected run must see every sample to have the right state.
+        differs = self.stream or any(error.real.any() for error in errors.values())
+        injected = self._inject(inputs, known) if differs else ours
         for index, other in theirs.items():
             record = self.records.setdefault(index, _Record(is_alike(tensors[index], other.tensor)))
             record.total.add(errors[index], ranks=tensors[index] in self.graph.outputs)
@@ -159,6 +173,11 @@ class Comparer:
                 record.new.add(new)
                 if new.wrong.any() and record.alike and record.examined < _SAMPLES_EXAMINED:
                     self._examine(record, tensors[index], other, injected, known)
+
+    def _reset(self) -> None:
+        for side in (self, self.reference, self._injected):
+            if side and not isinstance(side, Dumped):
+                side.interpreter.reset()
 
     def _inject(self, inputs: Sequence[Array], known: Mapping[int, Array]) -> Layers | None:
         try:

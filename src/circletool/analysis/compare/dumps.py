@@ -58,7 +58,7 @@ def fitted(values: Array, ours: Array, tensor: Tensor) -> Array:
     """The dumped values in our shape. Integers keep their type, since a wrong one is a fault worth naming."""
     what = f"the dump has {values.dtype}{list(values.shape)} for {tensor.name!r} {tensor.type.with_shape(ours.shape)}"
     if values.size != ours.size:
-        raise InputError(what + "; add --batch if these are several samples" * (values.size > ours.size))
+        raise InputError(what + "; add --batch or --stream if these are several samples" * (values.size > ours.size))
     if values.dtype.kind == "V" and values.itemsize == ours.itemsize and ours.dtype.isbuiltin == 2:
         values = values.view(ours.dtype)
     if not (values.dtype == ours.dtype or values.dtype.kind in ("biu" if ours.dtype.kind in "biu" else "f")):

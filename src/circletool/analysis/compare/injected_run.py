@@ -22,7 +22,6 @@ class InjectedRun:
         self.interpreter = Interpreter(Network(network.format, [injected, *network.graphs[1:]]), numerics)
 
     def trace(self, inputs: Sequence[Array], theirs: Mapping[int, Array]) -> Mapping[int | str, Array]:
-        self.interpreter.reset()
         return self.interpreter.trace(*inputs, *(theirs[index] for index in self.known))
 
 

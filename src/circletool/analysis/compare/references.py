@@ -78,7 +78,6 @@ class SecondRun:
 
     def counterparts(self, sample: int, inputs: Sequence[Array], ours: Layers) -> dict[int, Counterpart]:
         other = self.interpreter
-        other.reset()
         with located("the second model"):
             theirs = other.trace(*map(converted, inputs, self.graph.inputs, other.inputs))
         found = {}

@@ -63,7 +63,9 @@ def command(
     # --array and the options that convert inputs do not apply to the other side.
     with advising(()):
         other = matching_entry_point(against, interpreter, inputs.signature, graph_key(inputs.subgraph))
-        comparer = Comparer(entry_point_model(interpreter), other, numerics, inputs.batch, tolerance)
+        comparer = Comparer(
+            entry_point_model(interpreter), other, numerics, inputs.is_data_set, tolerance, inputs.stream
+        )
     result = _run(comparer, interpreter, inputs)
     if plot:
         result.plot(plot)
@@ -84,7 +86,7 @@ def _run(comparer: Comparer, interpreter: Interpreter, inputs: DataSetOptions) -
     dumped = comparer.dumped_inputs()
     if not inputs.sources and inputs.seed is None and len(dumped) == len(interpreter.inputs):
         return comparer.run_arrays([dumped[position] for position in sorted(dumped)])
-    if not inputs.batch:
+    if not inputs.is_data_set:
         return comparer.run([inputs.arrays(interpreter)])
     with inputs.samples(interpreter) as samples, progress_bar(len(samples), "samples") as advance:
 

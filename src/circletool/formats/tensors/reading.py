@@ -125,6 +125,8 @@ def _raw_or_text(data: Bytes, tensor: Tensor, conversion: Conversion) -> Form:
         return Form.RAW
     if len(data) != raw.raw_size(tensor, conversion):
         return Form.TEXT
-    if re.fullmatch(rb"[-+.,;e0-9\s]++", text):
+    if not re.fullmatch(rb"[-+.,;e0-9\s]++", text):
+        return Form.RAW
+    if not is_utf16(data):
         raise InputError("it could be text or raw bytes; give it the suffix .txt or .bin")
-    return Form.RAW
+    return Form.TEXT
