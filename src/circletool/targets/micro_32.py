@@ -25,6 +25,18 @@ _FAULTS = (
         _has_asymmetric_weights,
         verb="fails an assertion on",
     ),
+    fault(
+        "micro-div-shift",
+        "DIV",
+        "may abort",
+        "an int8 quotient that is zero or far below 1 LSB",
+        "build with NDEBUG, or run it in float32",
+        lambda u: u.x.dtype is DType.INT8,
+        verb="fails an assertion on",
+    ),
+    fault(
+        "micro-cast-bool", "CAST", "refuses", "a bool output", "use NOT_EQUAL with 0", lambda u: u.y.dtype is DType.BOOL
+    ),
 )
 
 TARGET = replace(

@@ -1,13 +1,16 @@
 """What onert-micro's portable kernels run, and where their results depart from TFLite Micro's."""
 
-from collections.abc import Callable
-from math import prod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from circletool.ir import DType, Operator
+from circletool.inference.findings import Finding
+from circletool.ir import DType, Network, Operator
 from circletool.numerics.runtimes import MICRO
 from circletool.targets import embedded
+from circletool.targets import onert_micro_reductions as reductions
+from circletool.targets.faults import fault, is_grouped
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.rules import Rule, Use, per_channel, zero_points
+from circletool.targets.rules import ANY_KIND, Rule, Use, has_int64_operand, per_channel, scale, zero_points
 from circletool.targets.support import Support
 from circletool.targets.target import Target
 
@@ -36,40 +39,220 @@ _SUPPORT = {
     for kind in kinds.split()
 }
 _REDUCTIONS = "MEAN SUM REDUCE_MAX REDUCE_PROD"
+_CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
+_COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
+_BROADCASTING = f"ADD SUB MUL DIV SQUARED_DIFFERENCE MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD {_COMPARISONS}"
+_SPACE_AND_BATCH = "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND"
+_IN_FLOAT = "run it in float32"
 
 
 def _has_zero_point(use: Use) -> bool:
     return any(map(zero_points, use.operator.present_inputs))
 
 
-def _is_spatial(use: Use) -> bool:
-    return len(use.x.shape) == 4 and sorted(use.values(1)) == [1, 2]
+def _refusal(name: str, kinds: str, what: str, workaround: str | None, applies: Callable[[Use], object]) -> Rule:
+    return fault(f"onert-micro-{name}", kinds, "refuses", what, workaround, applies)
 
 
-def _averages_many(use: Use) -> bool:
-    return not _is_spatial(use) and prod(use.x.shape) >= 128 * max(prod(use.y.shape), 1)
-
-
-def _departure(kinds: str, dtype: DType | None, what: str, applies: Callable[[Use], object] = lambda _: True) -> Rule:
+def _wrong(name: str, kinds: str, what: str, workaround: str | None, applies: Callable[[Use], object]) -> Rule:
+    """`what` is a whole predicate, such as "ignores the activation"."""
     verb, rest = what.split(maxsplit=1)
-    return Rule(kinds, "differs", rest, lambda u: dtype in (None, u.x.dtype) and applies(u), verb)
+    return fault(f"onert-micro-{name}", kinds, "wrong results", rest, workaround, applies, verb)
+
+
+def _departure(kinds: str, dtype: DType, what: str, applies: Callable[[Use], object] = lambda _: True) -> Rule:
+    verb, rest = what.split(maxsplit=1)
+    return Rule(kinds, "differs", rest, lambda u: u.x.dtype is dtype and applies(u), verb)
+
+
+def _has_other_weights(use: Use) -> bool:
+    allowed = (_F32, _I8) if (use.operator.kind, use.x.dtype) == ("FULLY_CONNECTED", _F32) else (use.x.dtype,)
+    return use.weights in use.tensors and use.weights.dtype not in allowed
+
+
+def _constant_outputs(target: Target, model: Network) -> Iterator[Finding]:
+    if any(tensor.is_constant for tensor in model.main.outputs):
+        message = f"{target.title} gives a null pointer for an output that is a constant; remove that output"
+        yield Finding("error", "onert-micro-constant-output", "the model", message)
 
 
 _REFUSALS = (
-    Rule("RESHAPE", "refuses", "RESHAPE's shape to be a constant", lambda u: u.computed(1), verb="needs"),
-    Rule(
+    _refusal(
+        "operands",
+        ANY_KIND,
+        "more than 6 inputs or 5 outputs",
+        "split the operator",
+        lambda u: len(u.operator.inputs) > 6 or len(u.operator.outputs) > 5,
+    ),
+    _refusal("empty", ANY_KIND, "an output without elements", None, lambda u: 0 in u.y.shape),
+    _refusal("rank", ANY_KIND, "a rank above 6", "reshape to a lower rank", lambda u: u.rank > 6),
+    _refusal(
+        "rank",
+        "TRANSPOSE SLICE STRIDED_SLICE PAD BATCH_MATMUL",
+        "a rank above 5",
+        "reshape to a lower rank",
+        lambda u: u.rank > 5,
+    ),
+    _refusal(
+        "broadcast",
+        _BROADCASTING,
+        "broadcasting above rank 4",
+        "reshape to rank 4",
+        lambda u: u.broadcasts and u.rank > 4 and not (u.quantized and u.operator.kind in ("ADD", "MUL")),
+    ),
+    _refusal("broadcast", "LOGICAL_AND LOGICAL_OR", "broadcasting", None, lambda u: u.broadcasts),
+    _refusal(
+        "int64-indices",
+        f"PAD GATHER GATHER_ND SLICE STRIDED_SLICE TRANSPOSE ARG_MAX ARG_MIN SPLIT_V {_REDUCTIONS} {_SPACE_AND_BATCH}",
+        "int64 indices",
+        "store them as int32",
+        has_int64_operand,
+    ),
+    _refusal(
+        "reshape-shape",
+        "RESHAPE",
+        "a shape that is not a constant input",
+        "give the shape as a constant second input",
+        lambda u: not u[1].is_constant,
+    ),
+    _refusal(
+        "weights-type",
+        f"{_CONVOLUTIONS} FULLY_CONNECTED TRANSPOSE_CONV SVDF",
+        "{u.x.dtype} inputs with {u.weights.dtype} weights",
+        None,
+        _has_other_weights,
+    ),
+    _refusal(
+        "fc-per-channel",
         "FULLY_CONNECTED",
-        "refuses",
-        "per-channel weights in an int8 FULLY_CONNECTED",
-        lambda u: u.x.dtype is _I8 and per_channel(u.weights),
+        "per-channel weights for a quantized input",
+        "quantize the weights per tensor",
+        lambda u: u.quantized and per_channel(u.weights),
     ),
-    Rule(
-        "CONV_2D DEPTHWISE_CONV_2D",
-        "refuses",
-        "{u.operator.kind} for {u.x.dtype} inputs with {u.weights.dtype} weights",
-        lambda u: u.weights in u.tensors and u.weights.dtype is not u.x.dtype,
-        verb="has no",
+    _refusal(
+        "conv-per-tensor",
+        _CONVOLUTIONS,
+        "quantized weights with a single scale",
+        "repeat the scale for each output channel, of which there must be at least two",
+        lambda u: u.quantized and not per_channel(u.weights),
     ),
+    _refusal(
+        "concatenation-activation",
+        "CONCATENATION",
+        "a fused activation",
+        "make the activation an operator of its own",
+        lambda u: u.option("fused_activation_function", "NONE") != "NONE",
+    ),
+    _refusal(
+        "requantization",
+        "CONCATENATION GATHER",
+        "int8 inputs that are quantized unlike the output",
+        None,
+        lambda u: any(x.dtype is _I8 and x.quantization != u.y.quantization for x in u.tensors),
+    ),
+    _refusal(
+        "negative-axis",
+        "SPLIT SPLIT_V",
+        "a negative axis",
+        "count the axis from the front",
+        lambda u: min(u.values(2 * (u.operator.kind == "SPLIT_V")), default=0) < 0,
+    ),
+    _refusal("reduce-axes", _REDUCTIONS, "more than two axes", "reduce two at a time", reductions.is_refused),
+)
+_WRONG_RESULTS = (
+    _wrong(
+        "logistic-int8",
+        "LOGISTIC",
+        "quantizes the output with the input's scale and zero point",
+        _IN_FLOAT,
+        lambda u: u.rescales,
+    ),
+    _wrong(
+        "mul-zero-point",
+        "MUL",
+        "adds the inputs' zero points where it should subtract them",
+        "quantize the inputs symmetrically",
+        lambda u: u.quantized and _has_zero_point(u),
+    ),
+    _wrong(
+        "relu-int8",
+        "RELU LEAKY_RELU",
+        "works on the quantized values, ignoring scale and zero point",
+        "fuse the activation into the operator before it, or " + _IN_FLOAT,
+        lambda u: u.quantized and (_has_zero_point(u) or u.rescales),
+    ),
+    _wrong(
+        "relu-int8",
+        "RELU6",
+        "works on the quantized values, and caps them at the integer 6",
+        "fuse the activation into the operator before it",
+        lambda u: u.quantized and (_has_zero_point(u) or u.rescales or scale(u.x) != 1),
+    ),
+    _wrong(
+        "mean-int8",
+        "MEAN",
+        "averages the quantized values over axes 1 and 2, and never rescales",
+        "quantize the output like the input",
+        lambda u: u.rescales and reductions.is_spatial_mean(u),
+    ),
+    _wrong(
+        "mean-count",
+        "MEAN",
+        "counts the averaged values in an int8, which wraps at 128",
+        _IN_FLOAT,
+        reductions.count_wraps,
+    ),
+    _wrong(
+        "mean-batch",
+        "MEAN",
+        "computes only the first sample of a mean over axes 1 and 2",
+        "set keep_dims",
+        reductions.drops_the_batch,
+    ),
+    _wrong(
+        "negative-axis",
+        _REDUCTIONS,
+        "adds the number of axes to a negative axis, not the rank",
+        "count the axes from the front",
+        lambda u: reductions.has_negative_axis(u) and reductions.reduces_other_axes(u),
+    ),
+    _wrong(
+        "reduce-axes",
+        _REDUCTIONS,
+        "mistakes which of these axes are repeated",
+        "list at most two axes, once each and in ascending order",
+        lambda u: not reductions.has_negative_axis(u) and reductions.reduces_other_axes(u),
+    ),
+    _wrong(
+        "conv-dilation",
+        _CONVOLUTIONS,
+        "uses the height's dilation for the width too",
+        _IN_FLOAT,
+        lambda u: u.quantized and u.option("dilation_h_factor", 1) != u.option("dilation_w_factor", 1),
+    ),
+    _wrong("conv-groups", "CONV_2D", "ignores the groups", "use one CONV_2D for each group", is_grouped),
+    _wrong(
+        "fc-int16",
+        "FULLY_CONNECTED",
+        "reads int16 weights as int8, and accumulates in 32 bits",
+        None,
+        lambda u: u.x.dtype is u.weights.dtype is DType.INT16,
+    ),
+    _wrong(
+        "split-v-sizes",
+        "SPLIT_V",
+        "gives every output the size of the first",
+        "use one SLICE for each output",
+        lambda u: any(y.shape != u.y.shape for y in u.operator.outputs),
+    ),
+    _wrong(
+        "select-broadcast",
+        "SELECT_V2",
+        "does not broadcast",
+        None,
+        lambda u: any(x.type.size != u.y.type.size for x in u.tensors),
+    ),
+    _wrong("svdf-state", "SVDF", "zeroes the state before every run", None, lambda _: True),
 )
 _DEPARTURES = (
     _departure("TANH RSQRT SQUARED_DIFFERENCE", _I8, "computes in float and truncates, which can differ by 1 LSB"),
@@ -78,35 +261,13 @@ _DEPARTURES = (
         _REDUCTIONS,
         _I8,
         "reduces in float, which can differ by 1 LSB",
-        lambda u: u.operator.kind != "MEAN" or not _is_spatial(u),
+        lambda u: not (u.rescales and reductions.is_spatial_mean(u)),
     ),
-    _departure("LOGISTIC", _I8, "computes in float and quantizes the result with the input's scale and zero point"),
-    _departure("MUL", _I8, "adds the inputs' zero points where it should subtract them", _has_zero_point),
     _departure(
-        "RELU LEAKY_RELU",
+        "LEAKY_RELU",
         _I8,
-        "works on the quantized values, ignoring scale and zero point",
-        lambda u: u.operator.kind == "LEAKY_RELU" or _has_zero_point(u) or u.rescales,
-    ),
-    _departure("RELU6", _I8, "works on the quantized values, and caps them at the integer 6"),
-    _departure(
-        "MEAN", _I8, "averages the quantized values over axes 1 and 2, truncates and never rescales", _is_spatial
-    ),
-    _departure("MEAN", _I8, "counts the averaged values in an int8, which wraps at 128", _averages_many),
-    _departure(
-        _REDUCTIONS,
-        None,
-        "adds the number of axes to a negative axis, not the rank",
-        lambda u: min(axes := u.values(1), default=0) < 0 and len(axes) != len(u.x.shape),
-    ),
-    _departure(
-        "CONV_2D DEPTHWISE_CONV_2D",
-        _I8,
-        "uses the height's dilation for the width too",
-        lambda u: u.option("dilation_h_factor", 1) != u.option("dilation_w_factor", 1),
-    ),
-    _departure(
-        "FULLY_CONNECTED", DType.INT16, "reads the bias as int32 and the weights as int8, and accumulates in 32 bits"
+        "truncates the negative values, which can differ by 1 LSB",
+        lambda u: not (_has_zero_point(u) or u.rescales),
     ),
     _departure(
         "FULLY_CONNECTED",
@@ -114,19 +275,18 @@ _DEPARTURES = (
         "multiplies dequantized weights in float, where other runtimes quantize the input",
         lambda u: u.weights.dtype is _I8,
     ),
-    _departure("SVDF", None, "zeroes the state before every run"),
 )
 
 TARGET = Target(
     name="onert-micro",
     title="onert-micro",
-    version="ONE of December 2025",
+    version="ONE e248efe47 of 2025-12-08",
     numerics=MICRO,
     formats=("circle", "tflite"),
     support=lambda: _SUPPORT,
-    rules=(*_REFUSALS, *_DEPARTURES),
+    rules=(*_REFUSALS, *_WRONG_RESULTS, *_DEPARTURES),
     tensor_rules=embedded.TENSOR_RULES,
-    model_rules=(embedded.misaligned_buffers,),
+    model_rules=(embedded.misaligned_buffers, _constant_outputs),
     trusts_declared_shapes=True,
     takes_custom_kernels=False,
 )
@@ -136,9 +296,11 @@ def refusal(operator: Operator) -> str | None:
     """Why onert-micro cannot run the operator, or None if it can."""
     if operator.kind not in _SUPPORT:
         return f"{TARGET.title} has no kernel for {operator.kind}"
-    return next((message for severity, _, message in kernel_verdicts(operator, TARGET) if severity == "error"), None)
+    verdicts = kernel_verdicts(operator, replace(TARGET, rules=_REFUSALS))
+    return next((message for severity, _, message in verdicts if severity == "error"), None)
 
 
 def departures(operator: Operator) -> list[str]:
     """The known reasons for which onert-micro's result for the operator can differ from TFLite Micro's."""
-    return [message for severity, _, message in TARGET.rule_verdicts(operator) if severity == "warning"]
+    verdicts = replace(TARGET, rules=(*_WRONG_RESULTS, *_DEPARTURES)).rule_verdicts(operator)
+    return [message for _, _, message in verdicts]
