@@ -37,6 +37,22 @@ _FAULTS = (
     fault(
         "micro-cast-bool", "CAST", "refuses", "a bool output", "use NOT_EQUAL with 0", lambda u: u.y.dtype is DType.BOOL
     ),
+    fault(
+        "micro-strided-slice-bounds",
+        "STRIDED_SLICE",
+        "wrong results",
+        "fewer bounds than the input has axes: it reads past them",
+        "give begin, end and strides for every axis",
+        lambda u: u[1].type.size < len(u.x.shape),
+    ),
+    fault(
+        "micro-empty-constant",
+        "FILL PAD PADV2 TRANSPOSE",
+        "refuses",
+        "a scalar output, whose empty shape operand it takes for non-constant",
+        "use rank 1",
+        lambda u: not u.y.shape,
+    ),
 )
 
 TARGET = replace(
