@@ -47,7 +47,7 @@ class Model(Network):
         return to_object(self)
 
     def save(self, path: PathLike, *, name: str | None = None) -> None:
-        """Write the format that the suffix names; JSON and C arrays hold the model's own format.
+        """Write the format that the suffix names; JSON, recipes and C arrays hold the model's own format.
 
         A C array is called `g_<name>`, by default after the file. A .c, .cc or .cpp file gets a header beside it.
         The write is atomic: if it fails, a file already at `path` is unchanged.
@@ -76,6 +76,10 @@ class Model(Network):
             from circletool.formats.c_source import c_array
 
             return [c_array(self.to_bytes(), path, name).encode()]
+        if suffix == ".recipe":
+            from circletool.formats.recipe import to_recipe
+
+            return [to_recipe(self).encode()]
         from circletool.formats import tosa
         from circletool.formats.circle import json_file
 
@@ -97,7 +101,7 @@ class Model(Network):
 
 def require_model_path(path: PathLike) -> None:
     """Refuse a path that `Model.save` would refuse whatever the model."""
-    if Path(path).suffix.lower() not in (suffixes := [*_BINARY_SUFFIXES, ".json", *_C_SUFFIXES]):
+    if Path(path).suffix.lower() not in (suffixes := [*_BINARY_SUFFIXES, ".json", ".recipe", *_C_SUFFIXES]):
         raise InputError(f"{path}: the suffix must name a format: {', '.join(suffixes)}")
     refuse_unwritable([path])
 

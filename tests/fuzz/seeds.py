@@ -15,6 +15,7 @@ from circletool.formats.flatbuffer import encode, load_schema
 from circletool.testing import generate_cases, seeded_inputs
 from tests.differential.compare import all_cases, draw_case
 from tests.fuzz import targets
+from tests.support import recipes
 from tests.support.samples import labels_zip, odd_model, small_network, tosa_network
 
 _LARGEST = 6000
@@ -43,6 +44,11 @@ def text_models():
     odd.main.inputs[0].name = "x"
     names = [(odd, "m.json"), (small_network(), "m.json"), (tosa_network(), "m.json"), (small_network(), "m.cc")]
     return [package.getvalue(), *(data for model, name in names for data in _saved(model.save, name))]
+
+
+def recipe_texts():
+    texts = recipes.CONVOLUTION, recipes.SPARSE, recipes.CONTROL_FLOW, recipes.QUANTIZED_POOL
+    return [text.encode() for text in texts]
 
 
 def kernel_tests():
@@ -94,6 +100,7 @@ READERS = {
     "binary": (targets.model, binary_models),
     "fields": (targets.fields, lambda: [bytes(targets.CHANGE_BYTES) + data for data in binary_models()]),
     "text": (targets.model, text_models),
+    "recipe": (targets.model, recipe_texts),
     "kernel-test": (targets.kernel_test, kernel_tests),
     "tensor": (targets.tensor, tensors),
     "layers": (targets.layers, layer_dumps),

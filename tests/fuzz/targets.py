@@ -86,7 +86,9 @@ def model(data):
     steps = [
         lambda: dump.command(path, as_json=bool(turn % 2)),
         lambda: run.command(path, DataSetOptions(seed=0), numerics=("micro", "litert")[turn % 2]),
-        lambda: convert.command(path, path.with_suffix((".circle", ".tflite", ".tosa", ".json", ".h")[turn % 5])),
+        lambda: convert.command(
+            path, path.with_suffix((".circle", ".tflite", ".tosa", ".json", ".h", ".recipe")[turn // 3 % 6])
+        ),
         (
             lambda: plan.command(path),
             lambda: circletool.verify(loaded, target=("micro", "litert", "onert-micro")[turn // 3 % 3]),

@@ -16,8 +16,24 @@ _TITLE = re.compile(
     r"(?:[^{\n]*+\n){1,8}+"
     r"(?=\s*+\{\s*+[\"']?(?:version|operator_codes|subgraphs|buffers|description|regions)[\"']?\s*+:)"
 )
+_RECIPE_LINE = re.compile(r"^[ \t]*+(?:operand|operation|signature_def)\s*+:?\s*+[{<\[]", re.MULTILINE)
+_RECIPE_START = re.compile(r"(?:\s|#.*)*+(?:operand|operation|input|output|name|version|graph|ext_offset)\s*+[:{<]")
+_RECIPE_SNIFFED = 2**16
 _IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
-_MODEL_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".h", ".hpp", ".c", ".cc", ".cpp", ".zip", ".task")
+_MODEL_SUFFIXES = (
+    ".circle",
+    ".tflite",
+    ".tosa",
+    ".json",
+    ".recipe",
+    ".h",
+    ".hpp",
+    ".c",
+    ".cc",
+    ".cpp",
+    ".zip",
+    ".task",
+)
 _MISTAKES = (
     (rb"\Z", "it is empty"),
     (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
@@ -36,6 +52,8 @@ def read_network(data: Bytes, array: str | None = None) -> Network:
         content = _unwrapped(data, array)
     except InvalidModelError as error:
         raise UnreadableModelError(str(error)) from None
+    if isinstance(content, Network):
+        return content
     return _read_json(content) if isinstance(content, dict) else _read_binary(content)
 
 
@@ -55,8 +73,8 @@ def refuse_wrong_file(data: Bytes) -> None:
             raise InvalidModelError(mistake)
 
 
-def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any]:
-    """The bytes or the JSON document of the model, out of any zip or C source."""
+def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any] | Network:
+    """The bytes or the JSON document of the model, out of any zip or C source; or the network of a recipe."""
     if not _is_binary(data) and data[:5].lstrip(b"\0")[:2] == b"PK":
         from circletool.formats.bundle import model_in_zip
 
@@ -70,6 +88,11 @@ def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any]:
     if _JSON_START.match(text := _without_title(decode_text(data))):
         _refuse_array(array)
         return _document(text)
+    if _RECIPE_START.match(text) or _RECIPE_LINE.search(text, 0, _RECIPE_SNIFFED):
+        from circletool.formats.recipe import from_recipe
+
+        _refuse_array(array)
+        return from_recipe(text)
     from circletool.formats.c_source import model_bytes
 
     return model_bytes(text, array)
