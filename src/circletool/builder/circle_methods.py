@@ -467,6 +467,16 @@ class CircleMethods(BaseBuilder[int]):
         """Running sums along `axis`, from its end if `reverse`, and without each element's own value if `exclusive`."""
         return self._one("CUMSUM", x, axis, exclusive=exclusive, reverse=reverse, **result)
 
+    def add_v2(self, a: Value, b: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """TensorFlow's name for an ADD that is not quantized."""
+        return self._one("CUSTOM:AddV2", a, b, **result)
+
+    def custom_all(
+        self, x: Value, axes: Value, *, keep_dims: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """TensorFlow's name for REDUCE_ALL."""
+        return self._one("CUSTOM:All", x, axes, keep_dims=keep_dims, **result)
+
     def batch_matmul_v2(
         self, a: Value, b: Value, *, adj_x: bool = False, adj_y: bool = False, **result: Unpack[ResultTypeAndShape]
     ) -> Tensor:
@@ -478,6 +488,49 @@ class CircleMethods(BaseBuilder[int]):
     ) -> Tensor:
         """BROADCAST_TO as the custom operator that older converters write."""
         return self._one("CUSTOM:BroadcastTo", x, shape, shape=result_shape, **result)
+
+    def erf(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The error function."""
+        return self._one("CUSTOM:Erf", x, **result)
+
+    def mat_mul(
+        self,
+        a: Value,
+        b: Value,
+        *,
+        transpose_a: bool = False,
+        transpose_b: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """The product of two matrices, each transposed first if its option says so."""
+        return self._one("CUSTOM:MatMul", a, b, transpose_a=transpose_a, transpose_b=transpose_b, **result)
+
+    def matrix_band_part(
+        self, x: Value, num_lower: Value, num_upper: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Keep so many diagonals below and above the main one of each matrix, or all if negative, and zero the rest."""
+        return self._one("CUSTOM:MatrixBandPart", x, num_lower, num_upper, **result)
+
+    def max_pool_with_argmax(
+        self,
+        x: Value,
+        *,
+        ksize: tuple[int, ...],
+        strides: tuple[int, ...] = (1, 1, 1, 1),
+        padding: Padding = "VALID",
+        include_batch_in_index: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """The first largest value in each window of NHWC images, and its index in the flattened image or batch."""
+        return self._several(
+            "CUSTOM:MaxPoolWithArgmax",
+            x,
+            ksize=ksize,
+            strides=strides,
+            padding=padding,
+            include_batch_in_index=include_batch_in_index,
+            **result,
+        )
 
     def detection_postprocess(
         self,
