@@ -66,10 +66,14 @@ def _model_changes(first: Network, second: Network) -> Iterator[_Change]:
         yield "structure", "other bytes of unknown purpose after the FlatBuffer"
     newer = (model.extras.get(NEWER_FIELDS) for model in (first, second))
     yield from _change("structure", "fields newer than our schema", *newer)
-    for name in first.extras | second.extras:
+    yield from _uninterpreted_changes(first.extras, second.extras)
+
+
+def _uninterpreted_changes(one: dict[str, Any], other: dict[str, Any]) -> Iterator[_Change]:
+    """Among the extras of a model or a graph, those that may decide its results."""
+    for name in one | other:
         if name.startswith(("#", "external_buffer")):
-            stored = (canonical(model.extras.get(name)) for model in (first, second))
-            yield from _change("structure", f"stored {name}", *stored)
+            yield from _change("structure", f"stored {name}", canonical(one.get(name)), canonical(other.get(name)))
 
 
 def _unknown_bytes(model: Network) -> list[bytes]:
@@ -133,6 +137,7 @@ class _GraphDiff:
     def _graph_changes(self, one: Graph, other: Graph) -> Iterator[_Change]:
         yield from _change("names", "name", repr(one.name), repr(other.name))
         yield from _change("structure", "data format", *(_data_format(graph) for graph in (one, other)))
+        yield from _uninterpreted_changes(one.extras, other.extras)
         yield from self._results("input", one.inputs, other.inputs)
         yield from self._operands("output", one.outputs, other.outputs)
         unused = (len(set(graph.tensors) - set(graph.used_tensors())) for graph in (one, other))

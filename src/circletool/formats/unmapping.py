@@ -35,8 +35,8 @@ def unmap(network: Network, path: PathLike) -> None:
     if loaded := network.extras.get(buffers.EXTRAS_KEY):
         network.extras[buffers.EXTRAS_KEY] = replace(loaded, contents=list(map(copied, loaded.contents)))
     if after := network.extras.get(appended.EXTRAS_KEY):
-        parts = ({span: copied(data) for span, data in part.items()} for part in (after.npu_code, after.unknown))
-        network.extras[appended.EXTRAS_KEY] = appended.Appended(*parts)
+        code, unknown = ({key: copied(data) for key, data in part.items()} for part in (after.npu_code, after.unknown))
+        network.extras[appended.EXTRAS_KEY] = replace(after, npu_code=code, unknown=unknown)
 
 
 def _copy(data: Array) -> Array:

@@ -6,12 +6,11 @@ from typing import Literal
 import numpy as np
 
 from circletool.errors import InvalidModelError
+from circletool.formats.circle.offline_plan import ethos_u_scratch
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Graph, Network, Shape, Tensor, storage
 
 _NEWER_FIELD = "a field newer than our schema"
-_ETHOS_U_SCRATCH = slice(2, 4)
-"""After the command stream and the weights, Vela passes the NPU its two working areas, which nothing writes first."""
 
 
 def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
@@ -48,13 +47,7 @@ def _data_flow(places: Places, indices: dict[Tensor, int]) -> Iterator[Finding]:
     ready = {
         *graph.inputs,
         *empty,
-        *(
-            x
-            for op in graph.operators
-            if op.kind == "CUSTOM:ethos-u"
-            for x in op.inputs[_ETHOS_U_SCRATCH]
-            if x not in writers
-        ),
+        *(x for operator in graph.operators for x in ethos_u_scratch(operator) if x not in writers),
         *(tensor for tensor in graph.tensors if tensor.data is not None or tensor.is_variable),
     }
     written = set(graph.inputs)

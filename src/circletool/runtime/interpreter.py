@@ -143,7 +143,10 @@ class Interpreter:
         self.input_names: list[str] = list(chosen.inputs) if chosen else [tensor.name for tensor in graph.inputs]
         self.output_names: list[str] = list(chosen.outputs) if chosen else [tensor.name for tensor in graph.outputs]
         if chosen and not chosen.fits(graph):
-            raise InvalidModelError(f"signature {chosen.name!r} does not name the inputs and outputs of its subgraph")
+            raise InvalidModelError(
+                f"signature {chosen.name!r} does not name the inputs and outputs of its subgraph; "
+                f"run subgraph {chosen.graph} without the signature"
+            )
         self._runner = GraphRunner(self._machine, graph)
         self._runner.check(declared_shapes(graph))
         self._batches = self._shortcut = None

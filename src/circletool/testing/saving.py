@@ -24,9 +24,13 @@ _RAW_INPUT, _RAW_OUTPUT = ".input", ".output"
 _KEY = re.compile(r"(?:in|out)put[0-9]+")
 
 
-def files(name: str, contents: Contents, folder: Path, format: str) -> list[Path]:
+def require_format(format: str) -> None:
     if format not in FORMATS:
         raise InputError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
+
+
+def files(name: str, contents: Contents, folder: Path, format: str) -> list[Path]:
+    require_format(format)
     if format == "onert-micro":
         return [folder / file_name(name, contents)]
     if contents.fault is not None:

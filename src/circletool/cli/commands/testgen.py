@@ -13,6 +13,7 @@ from circletool.cli.output import print_line, progress_bar
 from circletool.errors import located
 from circletool.formats.files import refuse_overwriting
 from circletool.testing import generate_cases
+from circletool.testing.saving import require_format
 from circletool.transforms.entry_point import entry_point_model
 
 
@@ -43,6 +44,7 @@ def command(
 
     Example: circletool testgen model.tflite -o tests --per-operator
     """
+    require_format(format)
     interpreter = inputs.interpreter(model, array, numerics)
     network, arrays = entry_point_model(interpreter), inputs.arrays(interpreter)
     with located(model), progress_bar(len(network.main.operators) if per_operator else 1, "making") as advance:

@@ -31,6 +31,8 @@ class Appended:
 
     npu_code: dict[Span, Array] = field(default_factory=dict)
     unknown: dict[Span, Array] = field(default_factory=dict)
+    buffers_outside: int = 0
+    """How many buffers and custom options the loaded file stored after its FlatBuffer."""
 
 
 def appended_to(network: Network) -> Appended:
@@ -42,7 +44,7 @@ def describe_unknown(appended: Appended) -> str:
     return f"{sum(span.size for span in appended.unknown):,} bytes of unknown purpose after the FlatBuffer"
 
 
-def read_appended(network: Network, data: Bytes, known: list[Span], end: int) -> None:
+def read_appended(network: Network, data: Bytes, known: list[Span], end: int, buffers_outside: int) -> None:
     """Keep the NPU code, and whatever else before `end` is neither in a `known` span nor zero padding."""
     content = np.frombuffer(data, np.uint8)
     code = {span: content[span.offset : sum(span)] for _, span in code_spans(network) if sum(span) <= len(data)}
@@ -51,8 +53,8 @@ def read_appended(network: Network, data: Bytes, known: list[Span], end: int) ->
         if (gap := content[position:offset]).any():
             unknown[Span(position, gap.size)] = gap
         position = max(position, offset + size)
-    if code or unknown:
-        network.extras[EXTRAS_KEY] = Appended(code, unknown)
+    if code or unknown or buffers_outside:
+        network.extras[EXTRAS_KEY] = Appended(code, unknown, buffers_outside)
 
 
 def code_spans(network: Network) -> Iterator[tuple[Operator, Span]]:
@@ -86,7 +88,7 @@ def with_code_offset(options: bytes, offset: int) -> bytes:
     with builder.Map():
         for key, value in (_dispatch_options(options) | {_OFFSET_KEY: offset}).items():
             builder.Key(key)
-            (builder.UInt if key in (_OFFSET_KEY, _SIZE_KEY) else builder.Add)(value)
+            (builder.UInt if type(value) is int and value >= 0 else builder.Add)(value)
     return bytes(builder.Finish())
 
 

@@ -37,11 +37,11 @@ def read_binary(data: Bytes, schema: Schema) -> Network:
                 )
             table[content] = np.frombuffer(data, np.uint8, size, offset)
             known.append(Span(offset, size))
-    network = from_tree(tree, schema)
+    network, buffers_outside = from_tree(tree, schema), len(known) - 1
     known += {span for _, span in appended.code_spans(network) if sum(span) <= len(data)}
     limits.check("sharing_factor", sum(span.size for span in known[1:]) // len(data), "growth through shared buffers")
     network.archive = archive.detach(data, max(map(sum, known)))
-    appended.read_appended(network, data, known, len(data) - len(network.archive))
+    appended.read_appended(network, data, known, len(data) - len(network.archive), buffers_outside)
     return network
 
 

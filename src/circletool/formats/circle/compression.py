@@ -13,6 +13,7 @@ from circletool.errors import CircletoolError, InvalidModelError, UnsupportedErr
 from circletool.formats.circle.buffers import BufferTable, LoadedBuffers
 from circletool.formats.flatbuffer import Tree, decode, encode, load_schema
 from circletool.ir import Array, Graph, Metadata, Network, Tensor, storage
+from circletool.limits import limits
 
 METADATA_NAME = "COMPRESSION_METADATA"
 _WIDEST_INDEX = 7
@@ -123,6 +124,7 @@ def _read_constants(entry: Metadata, network: Network, buffers: LoadedBuffers) -
     listed, constants = _listed_tensors(entry), {}
     if not 0 < len(listed) <= len(network.graphs):
         raise InvalidModelError(f"{METADATA_NAME} lists {len(listed)} subgraphs of {len(network.graphs)}")
+    stored, unpacked = sum(data.size for data in buffers.contents if data is not None), 0
     for graph, items in zip(network.graphs, listed, strict=False):
         consumers = _consumer_kinds(graph)
         for item in items:
@@ -131,6 +133,8 @@ def _read_constants(entry: Metadata, network: Network, buffers: LoadedBuffers) -
                 table = buffers.contents[number] if number < len(buffers.contents) else None
                 if table is None or tensor.data is None or tensor in constants:
                     raise InvalidModelError("it needs one buffer of indices and one lookup table")
+                unpacked += tensor.data.size
+                limits.check("sharing_factor", unpacked // stored, "growth through shared buffers")
                 data = _looked_up(tensor, tensor.data, table, bits)
             kinds = frozenset(consumers[tensor])
             constants[tensor] = CompressedConstant(data, _layout(tensor), kinds, tensor.data, table, bits)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.errors import InvalidModelError, UnreadableModelError, UnsupportedError
+from circletool.errors import InvalidModelError, UnreadableModelError, UnsupportedError, warn
 from circletool.formats.files import Bytes
 from circletool.formats.flatbuffer import Schema, Tree, decode, encode, load_schema
 from circletool.formats.flatbuffer.json_form import tree_from_json, tree_to_json
@@ -22,13 +22,18 @@ _PLACEHOLDER = 1
 
 def read_binary(data: Bytes) -> Network:
     schema = _schema_for(decode(data, _version_schema())[0])
-    return _network(decode(data, schema)[0], schema, data)
+    tree, end = decode(data, schema)
+    end = max(end, _attach_appended_data(tree, data))
+    if np.frombuffer(data, np.uint8)[end:].any():
+        warn(f"{len(data) - end:,} bytes of unknown purpose follow the TOSA graph; saving leaves them out")
+    return _network(tree, schema)
 
 
 def from_json(document: Any) -> Network:
     version = {"version": document.get("version")} if isinstance(document, dict) and "version" in document else {}
     schema = _schema_for(tree_from_json(version, _version_schema()))
-    return _network(tree_from_json(document, schema), schema, b"")
+    _attach_appended_data(tree := tree_from_json(document, schema), b"")
+    return _network(tree, schema)
 
 
 def write_binary(network: Network) -> list[bytes]:
@@ -61,18 +66,17 @@ def _schema_for(tree: Tree) -> Schema:
     return load_schema("tosa" if major else "tosa_0_80")
 
 
-def _network(tree: Tree, schema: Schema, data: Bytes) -> Network:
-    _attach_appended_data(tree, data)
+def _network(tree: Tree, schema: Schema) -> Network:
     network = from_tree(tree, schema)
     if schema.name == "tosa_0_80":
         upgrade(network)
     return network
 
 
-def _attach_appended_data(tree: Tree, data: Bytes) -> None:
-    """A graph too large for a FlatBuffer keeps its constants after it."""
+def _attach_appended_data(tree: Tree, data: Bytes) -> int:
+    """A graph too large for a FlatBuffer keeps its constants after it. Returns the position at which they end."""
     blocks = (block for region in tree.get("regions", ()) for block in region.get("blocks", ()))
-    appended = 0
+    appended = end = 0
     for table in (table for block in blocks for table in block.get("tensors", ())):
         for prefix in ("", "scale_"):
             offset, size = table.pop(f"{prefix}offset", 0), table.pop(f"{prefix}size", 0)
@@ -83,5 +87,6 @@ def _attach_appended_data(tree: Tree, data: Bytes) -> None:
                         f"the data of tensor {name!r} ends at byte {offset + size}, past the file"
                     )
                 table[f"{prefix}data"] = np.frombuffer(data, np.uint8, size, offset)
-                appended += size
+                appended, end = appended + size, max(end, offset + size)
     limits.check("sharing_factor", appended // max(len(data), 1), "growth through shared buffers")
+    return end
