@@ -219,7 +219,7 @@ def test_a_plain_bias_gets_the_type_and_scale_of_the_sum():
         (lambda b, x: b.where(b.greater(x, 0)), (-1, 4)),
     ],
 )
-def test_free_axes_are_followed(make, signature):
+def test_dynamic_dimensions_are_followed(make, signature):
     b = Builder()
     y = make(b, b.input("x", (None, -1, 4, 2)))
     assert y.shape_signature == signature
@@ -227,12 +227,13 @@ def test_free_axes_are_followed(make, signature):
     assert all(size in (-1, actual) for size, actual in zip(signature or y.shape, got.shape, strict=True))
 
 
-def test_a_free_axis_that_no_trial_fits_needs_a_stated_shape():
+def test_a_dynamic_dimension_whose_stored_size_does_not_fit_may_need_a_stated_shape():
     b = Builder()
-    x = b.input("x", (None,))
-    with pytest.raises(InvalidModelError, match="if other sizes of the free axes fit, give the result's shape"):
-        b.reshape(x, [-1, 7])
-    assert b.reshape(x, [-1, 7], result_shape=(None, 7)).shape_signature == (-1, 7)
+    x, ids = b.input("x", (None, 2)), b.input("ids", (7,), "int32")
+    assert b.reshape(x, [-1, 7]).shape_signature == (-1, 7)
+    with pytest.raises(InvalidModelError, match="if other sizes of the dynamic dimensions fit, give the result's"):
+        b.unsorted_segment_sum(x, ids, 3)
+    assert b.unsorted_segment_sum(x, ids, 3, shape=(3, 2)).shape == (3, 2)
 
 
 def test_computed_constants_serve_as_shapes():

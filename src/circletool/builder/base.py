@@ -57,7 +57,7 @@ class BaseBuilder(Generic[Key]):
     def input(
         self, name: str, shape: Sizes, dtype: DTypeLike = "float32", quantization: Quantization | None = None
     ) -> Tensor:
-        """Add an input to the graph. None or -1 in `shape` is a free axis."""
+        """Add an input to the graph. None or -1 in `shape` is a dynamic dimension."""
         with located(f"input {name!r}"):
             if self._checked and any(tensor.name == name for tensor in self._scope.graph.inputs):
                 raise InputError("the graph already has an input of this name")
@@ -77,7 +77,7 @@ class BaseBuilder(Generic[Key]):
         """Add a tensor that lasts from run to run, such as an LSTM's state. It starts at zero, or TOSA's `initial`."""
         with located(f"variable {name!r}"):
             if -1 in shape_of(shape):
-                raise InputError("it cannot have a free axis")
+                raise InputError("it cannot have a dynamic dimension")
             if initial is not None and self._model.format != "tosa":
                 raise InputError("only TOSA's variables have initial values; use a resource variable and call_once")
             first = None if initial is None else constant(name, initial, DType.of(dtype))
@@ -114,7 +114,7 @@ class BaseBuilder(Generic[Key]):
         """Add an operator by its kind, such as "CONV_2D" or "CUSTOM:name", and give its outputs.
 
         `dtype`, `quantization` and `shape` describe the first output or, as lists, each in turn. `shape` is needed
-        only where it depends on values that a run brings, or where circletool has no definition of the operator.
+        only where it depends on non-constant values, or where circletool has no definition of the operator.
         """
         with located(kind):
             self._require_reachable(inputs)

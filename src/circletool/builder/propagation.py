@@ -90,7 +90,7 @@ class Propagation:
         self.undo.save(tensor, "dtype", "shape", "shape_signature", "quantization")
         self._inferred[tensor] = result
         self.results.assign(tensor, result)
-        return declared != (result.type, result.signature) or not (old and _interchangeable(old, result))
+        return declared != (result.type, result.signature) or not (old and old.is_interchangeable(result))
 
     def _update(self, index: GraphIndex, operator: Operator, before: OldShapes, depth: int) -> OldShapes:
         """Infer one operator again. Returns the outputs that changed, with their old shape signatures."""
@@ -161,9 +161,3 @@ class Propagation:
                 self.undo.on_failure(self.results.forget_subgraphs)
                 self.reshape(callee, shapes, depth + 1)
                 self.results.forget_subgraphs()
-
-
-def _interchangeable(a: Result, b: Result) -> bool:
-    """Whether inference cannot tell them apart. Values that are known before a run count as different, uncompared."""
-    same_shapes = a.signature == b.signature and [x.shape for x in a.trials] == [x.shape for x in b.trials]
-    return same_shapes and not any(x.is_constant for x in (*a.trials, *b.trials))

@@ -11,6 +11,8 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 from circletool.errors import UnsupportedError
 from circletool.ir import DType, Format, Operator, Tensor
 from circletool.ops.context import Op, TypeMismatchError
+from circletool.ops.dimensions.symbols import DimensionRule
+from circletool.ops.dimensions.table import CIRCLE_RULES, TOSA_RULES
 from circletool.ops.operands import Const, Ints, Operand, Weights
 from circletool.ops.prepared import Prepared
 
@@ -50,6 +52,8 @@ class Definition:
     """The axis along which the weights may have per-channel scales."""
     literals: Mapping[str, DType] = field(default_factory=dict, hash=False)
     """The inputs whose type does not follow the data's, with the type that the builder gives Python numbers there."""
+    dimensions: DimensionRule | None = None
+    """Says which dimensions of the results stay static when an operand has dynamic ones."""
 
     @cached_property
     def inputs(self) -> tuple[Input, ...]:
@@ -149,8 +153,10 @@ class Definition:
 class OperatorSet:
     """The definitions in one package, whose modules are imported on first use."""
 
-    def __init__(self, package: str, complete_for: Iterable[str] = ()) -> None:
-        self._package = package
+    def __init__(
+        self, package: str, dimension_rules: Mapping[str, DimensionRule], complete_for: Iterable[str] = ()
+    ) -> None:
+        self._package, self._dimension_rules = package, dimension_rules
         self.complete_for = frozenset(map(DType, complete_for))
         """Types whose every valid use the definitions list: any other use is invalid, not just unsupported."""
         self._definitions: dict[str, Definition] = {}
@@ -185,6 +191,7 @@ class OperatorSet:
                 scales,
                 channel_axis,
                 literals or {},
+                self._dimension_rules.get(kind),
             )
             return function
 
@@ -208,10 +215,11 @@ class OperatorSet:
         return operator.inputs[position] if position is not None and position < len(operator.inputs) else None
 
 
-CIRCLE = OperatorSet("circletool.ops.circle")
+CIRCLE = OperatorSet("circletool.ops.circle", CIRCLE_RULES)
 """circle's operators, which include tflite's."""
 TOSA = OperatorSet(
     "circletool.ops.tosa",
+    TOSA_RULES,
     ["bool", "int4", "int8", "int16", "int32", "int48", "uint8", "uint16", "float16", "float32", "shape"],
 )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from circletool.backends.numpy.workspace import Workspace
 from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, located
+from circletool.inference.dimensions import fault_for_all_sizes
 from circletool.inference.findings import Places
 from circletool.inference.operators import Inference
 from circletool.inference.structure import structural_findings
@@ -21,16 +22,15 @@ from circletool.runtime.program import KERNEL_SETTINGS, Program, checked_operato
 from circletool.runtime.steps import Values
 
 _SHAPES_KEPT = 8
-_TRIAL_SIZES = (2, 64, 840)
 
 
 def stored_shapes(graph: Graph) -> list[Shape | None]:
-    """The shapes of the graph's inputs as the file has them, free axes too, with None for one with a negative size."""
+    """The input shapes that the file stores, also for dynamic dimensions, with None for one with a negative size."""
     return [None if min(tensor.shape, default=0) < 0 else tensor.shape for tensor in graph.inputs]
 
 
 def declared_shapes(graph: Graph) -> list[Shape | None]:
-    """The same, with None also for one that has a free axis."""
+    """The same, with None also for one that has a dynamic dimension."""
     return [None if x.free_axes else shape for x, shape in zip(graph.inputs, stored_shapes(graph), strict=True)]
 
 
@@ -123,38 +123,19 @@ class GraphRunner:
         for finding in structural_findings(self.machine.network, self.graph):
             if finding.severity == "error":
                 raise (UnsupportedError if finding.code == "unreadable-constant" else InvalidModelError)(str(finding))
-        if None in shapes or self.machine.depth:
-            checked_operators(self.machine.infer(self.graph, shapes), self.places)
-            if not self.machine.depth:
-                self._check_free_axes()
-        else:
-            self.program(tuple(shapes))
-
-    def _check_free_axes(self) -> None:
-        """Prepare for the declared sizes. They may be placeholders, so a fault counts only if others have it too."""
-        tensors, shapes = self.graph.inputs, stored_shapes(self.graph)
-        if None in shapes:
+        machine, stored = self.machine, stored_shapes(self.graph)
+        if None in stored or machine.depth:
+            checked_operators(machine.infer(self.graph, shapes), self.places)
             return
         try:
-            self.program(tuple(shapes))
-        except InvalidModelError as error:
-            faults = [self._first_fault(size) for size in _TRIAL_SIZES]
-            only_batches = all(
-                not tensor.free_axes or (tensor.free_axes == (0,) and tensor.shape[1:]) for tensor in tensors
-            )
-            if all(fault == str(error) for fault in faults) or (only_batches and all(faults)):
+            self.program(tuple(stored))
+        except InvalidModelError:
+            if None not in shapes:
                 raise
-
-    def _first_fault(self, free_size: int) -> str | None:
-        shapes = [
-            tuple(free_size if axis in tensor.free_axes else size for axis, size in enumerate(tensor.shape))
-            for tensor in self.graph.inputs
-        ]
-        try:
-            checked_operators(self.machine.infer(self.graph, shapes), self.places)
-        except CircletoolError as error:
-            return str(error) if isinstance(error, InvalidModelError) else None
-        return None
+            # The stored sizes of dynamic dimensions may be placeholders, so only a fault that all sizes have counts.
+            bounds = checked_operators(machine.infer(self.graph, shapes), self.places)
+            if fault := fault_for_all_sizes(machine.network, self.graph, bounds, machine):
+                raise InvalidModelError(fault) from None
 
     def start(self, arrays: Sequence[Array], keep: bool = False) -> tuple[Program, Values]:
         """A whole run, with this graph as the entry. If it fails, the state stays as it was."""
