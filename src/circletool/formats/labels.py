@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from circletool.errors import InputError, located, warn
+from circletool.errors import InputError, located
 from circletool.formats.files import PathLike, failed_download, open_zip_member, read_bytes
 from circletool.formats.tensors.numpy_files import reading_as
 from circletool.formats.text import decode_text, parse_json
@@ -40,8 +40,6 @@ def embedded_labels(model: Network, class_counts: Sequence[int]) -> list[str] | 
         for member in members:
             with suppress(InputError), open_zip_member(archive, member, InputError) as file:
                 return _parse(decode_text(file.read(_MOST_EMBEDDED_BYTES)), class_counts)
-        if members:
-            warn(f"the model's own {members[0].filename!r} does not fit its outputs, and is not used")
     return None
 
 
@@ -82,13 +80,21 @@ def _class_map(lines: list[str]) -> list[tuple[int, str]]:
     """A table with a header, a column of indices and a column of names."""
     for separator in ",;\t":
         with suppress(csv.Error, ValueError):
-            header, *rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            table = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if any(row)]
+            start = next((at for at, row in enumerate(table[1:], 1) if _is_entry(row, table[at - 1], table[-1])), 0)
+            header, rows = table[start - 1] if start else [], table[start:]
             columns = dict(zip((name.lower() for name in header), zip(*rows, strict=True), strict=True))
-            indices = [name for name, cells in columns.items() if all(map(_INDEX.fullmatch, cells))]
+            indices = [name for name in ("index", *columns) if all(map(_INDEX.fullmatch, columns.get(name, [""])))]
             names = [name for name in (*_NAME_HEADINGS, *reversed(columns)) if name in columns.keys() - indices[:1]]
-            if indices and names and not _INDEX.fullmatch(indices[0]):
+            if indices and names:
                 return list(zip(map(int, columns[indices[0]]), columns[names[0]], strict=True))
     return []
+
+
+def _is_entry(row: list[str], above: list[str], last: list[str]) -> bool:
+    """Whether a class map's entries can start at `row`, under a header and any titles."""
+    is_header = all(above[1:]) and (above == ["", "0"] or not any(map(_INDEX.fullmatch, above)))
+    return len(row) == len(above) == len(last) and is_header and any(map(_INDEX.fullmatch, row))
 
 
 def _numbered(lines: list[str], class_counts: Sequence[int]) -> list[tuple[int, str]]:

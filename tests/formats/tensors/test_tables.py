@@ -43,6 +43,8 @@ def rows(text, tensors=(TRIPLE,), name="d.csv", encoding="utf-8", hop=None, **co
         ("3,2,1\n4,5,1e39\n", "line 2: 1e.39 is too large"),
         ("3,2,1\n" * 20_000 + "4,5\n", "line 20001 has 2 values"),
         ("1;2,5;3\n" * 20_000 + "4;5.5;6\n", "line 1: the comma in '2,5' could be"),
+        ("t,a,b,c\n7,1,2,3\n8,4,5,6\n", "its samples have shape .4.*--columns chooses"),
+        ("[1,2,3]\n[4,5,null]\n[1,2,3]", "line 2: None is not a number"),
         ("[1,2,3]\n[4,5]\n", r"line 2: it has shape \[2\]"),
         ("[1,2,3]\n\n[4,5,6\n", "line 3: not valid JSON"),
     ],
@@ -66,6 +68,11 @@ def test_a_skipped_row_gets_a_warning(text, doubt):
         assert rows(text) == ROWS
 
 
+def test_a_row_that_is_commented_out_is_no_sample():
+    with pytest.warns(CircletoolWarning, match="line 3 of the table is skipped as a comment"):
+        assert rows("t,a,b,c\n0,1.5,2,3\n#1,9,9,9\n2,4,5,6.25\n", columns="a..c") == ROWS
+
+
 def test_a_blank_line_may_be_a_missing_value_of_a_single_column():
     with pytest.warns(CircletoolWarning, match="line 2 of the table is blank"):
         assert rows("5\n\n7\n", [Tensor("x", DType.INT8, (1,))]) == [[5], [7]]
@@ -83,6 +90,8 @@ def test_a_blank_line_may_be_a_missing_value_of_a_single_column():
         ("time,c,b,a,label\n2024-01-02 10:00:00,3,2,1.5,up\n10:01,6.25,5,4,{down}\n", {"columns": "a, b, c"}),
         ("Run 7, 50 Hz\nt;a;b;c;note\ns;g;g;g;\n# x\n0;1,5;2;3;#1 http://x\n1;4;5;6,25;\n", {"columns": "a..c"}),
         ("# t,0,1,2\n9,1.5,2,3\n9,4,5,6.25\n", {"columns": "0..2"}),
+        ("kind,a,b,c\nup,1.5,2,3\ndown,4,5,6.25\n", {"columns": "@2..@4"}),
+        ('[\n{"a": 1.5, "b": 2, "c": 3},\n{"c": 6.25, "b": 5, "a": 4}]', {"columns": "a,b,c"}),
         ("up,1.5,2,3\ndown,4,5,6.25\n", {"columns": "@2..@4"}),
         ('"a, x",温度,c\n1.5,2,3\n4,5,6.25\n', {"columns": '"a, x",温度,@3'}),
     ],

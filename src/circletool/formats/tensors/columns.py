@@ -51,7 +51,8 @@ class Columns:
 
     def not_found(self) -> InputError:
         missing, header = self._closest
-        return InputError(f"it has no column {missing[0]!r}; the most likely header is {', '.join(header)[:200]!r}")
+        hint = f"; the most likely header is {', '.join(header)[:200]!r}" * bool(header)
+        return InputError(f"it has no column {missing[0]!r}{hint}")
 
     def values(self, cells: Sequence[T]) -> list[T]:
         return [cells[position] for position in self._data]

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from circletool.errors import InputError, advice, located
-from circletool.formats.files import read_bytes
+from circletool.formats.files import read_bytes, release
 from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.conversion import Conversion, described, from_array
 from circletool.formats.tensors.folders import require_pairs, sample_names
@@ -140,7 +140,9 @@ class _Opener:
             if form is Form.SOUND and hop:
                 return [self._loaded(source, read_signal(data, tensors[0], self.conversion), 0, tensors[0])]
             if form in (Form.TEXT, Form.INLINE) or (form is Form.UNNAMED and (is_utf16(data) or data.find(b"\0") < 0)):
-                return self._text(source, decode_text(data), tensors)
+                text = decode_text(data)
+                release(data)
+                return self._text(source, text, tensors)
             if hop:
                 raise InputError("--hop cuts one WAV file, array or table into windows")
             if form is Form.SOUND:
@@ -154,7 +156,9 @@ class _Opener:
             with self.progress(text.count("\n") + 1, "lines") as advance:
                 values = text_samples(text, tensors[index], self.conversion, columns, advance)
             self.labels = columns.labels
-            parts.append(self._loaded(source, values, index, tensors[index]))
+            is_wide = values.ndim == 2 and values.shape[1] > abs(tensors[index].type.size) and not columns
+            hint = advice("--columns", "; --columns chooses some of its columns") * is_wide
+            parts.append(self._loaded(source, values, index, tensors[index], hint))
         return parts
 
     def _archive(self, source: str, archive: Archive, tensors: Sequence[Tensor]) -> list[_Part]:
@@ -176,10 +180,10 @@ class _Opener:
 
         return _Part(source, [index], stored.shape[0], read)
 
-    def _loaded(self, source: str, values: Array, index: int, tensor: Tensor) -> _Part:
+    def _loaded(self, source: str, values: Array, index: int, tensor: Tensor, hint: str = "") -> _Part:
         if self.layout.hop:
             values = _windows(values, tensor, self.layout.hop)
-        shape = tensor.shape if self.layout.hop else each_sample(values.shape, tensor)
+        shape = tensor.shape if self.layout.hop else each_sample(values.shape, tensor, hint)
         return _Part(
             source, [index], len(values), lambda start, stop: [values[start:stop].reshape(stop - start, *shape)]
         )

@@ -52,14 +52,14 @@ def one_sample(shape: Shape, tensor: Tensor) -> Shape:
     return found
 
 
-def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
+def each_sample(stacked: Shape, tensor: Tensor, hint: str = "") -> Shape:
     """The shape of one sample of a data set, whose first axis is the sample index."""
     if not stacked or (found := resolve(stacked[1:], tensor)) is None:
         single = resolve(stacked, tensor) is not None
         hint = (
             "; this is one sample" + advice("--batch", ", so leave out --batch")
             if single
-            else _order_hint(stacked[1:], tensor)
+            else hint or _order_hint(stacked[1:], tensor)
         )
         raise InputError(f"its samples have shape {list(stacked[1:])}, but the model has {described(tensor)}{hint}")
     return found

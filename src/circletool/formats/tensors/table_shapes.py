@@ -1,10 +1,10 @@
 """Arranges a table's rows as one tensor or as a data set, and refuses a layout that suggests a mistake."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from math import prod
 
-from circletool.errors import InputError, advice, located, warn
+from circletool.errors import InputError, advice, warn
 from circletool.formats.tensors.conversion import described
 from circletool.formats.tensors.shapes import for_count, pattern
 from circletool.formats.tensors.tables import COMMA_HINT, Row, Table
@@ -13,8 +13,8 @@ from circletool.ir import Array, Tensor
 _BLOCK_CELLS = 2**15
 
 
-def as_samples(table: Table, tensor: Tensor, convert: Callable[[Array], Array]) -> Iterator[tuple[int, Array]]:
-    """Yield blocks with a sample in each row, each with the number of its last line."""
+def as_samples(table: Table, tensor: Tensor) -> Iterator[tuple[list[int], Array]]:
+    """Yield blocks with a sample in each row, each with the line numbers of its rows."""
     rows = table.rows(counts_rows=True)
     first = next(rows)
     rows = chain([first], rows)
@@ -23,13 +23,7 @@ def as_samples(table: Table, tensor: Tensor, convert: Callable[[Array], Array]) 
         values = table.numbers(block).reshape(len(block), -1)
         if block[0] is first:
             _warn_of_numbering(table, block, tensor)
-        try:
-            yield block[-1].line, convert(values)
-        except InputError:
-            for row, sample in zip(block, values, strict=True):
-                with located(f"line {row.line}"):
-                    convert(sample)
-            raise
+        yield [row.line for row in block], values
     table.refuse_doubtful_commas()
 
 
@@ -62,10 +56,7 @@ def as_tensor(table: Table, tensor: Tensor | None) -> Array:
 
 def _require_even_rows(table: Table, first: Row, rows: Sequence[Row]) -> None:
     if odd := next((row for row in rows if len(row.cells) != len(first.cells)), None):
-        hint = COMMA_HINT * (table.separator == ",")
-        raise InputError(
-            f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}{hint}"
-        )
+        raise table.uneven(odd, first)
 
 
 def _is_numbering(cells: Sequence[str]) -> bool:

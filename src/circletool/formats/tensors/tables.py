@@ -53,6 +53,7 @@ class Table:
     def __init__(self, text: str, columns: Columns) -> None:
         text = text if columns else _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
         self.separator = _separator(text)
+        self._is_chosen = bool(columns)
         self.headings: list[Row] = []
         self._comma: tuple[int, str] | None = None
         self._has_points = self._has_clear_commas = False
@@ -97,6 +98,12 @@ class Table:
                     return values if re.search("[.eE]", joined) else values.astype(np.int64)
         return np.array([self._number(row, column) for row in rows for column in range(len(row.cells))], object)
 
+    def uneven(self, odd: Row, first: Row) -> InputError:
+        hint = COMMA_HINT * (self.separator == ",")
+        return InputError(
+            f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}{hint}"
+        )
+
     def refuse_doubtful_commas(self) -> None:
         """Call this after the last `numbers`, since any cell may settle what a comma means."""
         if self._comma and (self._has_points or not self._has_clear_commas):
@@ -113,7 +120,8 @@ class Table:
             cell = cell.replace(",", ".")
         if (value := number(cell)) is not None:
             return value
-        hint = advice("--columns", "; --columns chooses the columns that hold the data")
+        is_first = bool(self.headings) and row.line == self.headings[-1].line + 1 and not self._is_chosen
+        hint = advice("--columns", "; --columns chooses the columns that hold the data") * is_first
         if re.fullmatch(r"[+-]?[\d.,' ]++", cell):
             hint = "; use one separator, a decimal point and no thousands separator"
         elif re.fullmatch("[0-9a-fA-F]{2}", cell):
@@ -138,26 +146,23 @@ class Table:
     def _chosen(self, rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
         if not (header := next((row for row in rows if row.cells and columns.find(row.cells)), None)):
             raise columns.not_found()
-        if columns.has_names:
-            self.headings.append(header)
-        is_data = not columns.has_names
+        self.headings += [header] * columns.has_names
+        is_data = False
         for row in rows if columns.has_names else chain([header], rows):
-            cells = row.cells + [""] * (row.length - len(row.cells))
-            if row.cells and (len(row.cells) > header.length or row.length < len(header.cells)):
-                if row.cells[0].startswith(("#", "//")):
-                    continue
-                hint = COMMA_HINT * (self.separator == ",")
-                raise InputError(
-                    f"line {row.line} has {row.length} values, but line {header.line} has {header.length}{hint}"
-                )
-            chosen = Row(row.line, columns.values(cells), row.length) if row.cells else row
-            if any(chosen.cells) and not is_data and _is_heading(row, is_first=False):
+            fits = len(row.cells) <= header.length and row.length >= len(header.cells)
+            if not row.cells:
+                yield row
+            elif row.cells[0].startswith(("#", "//")) and not _MEANT_AS_NUMBER.match(row.cells[0]):
+                if fits:
+                    warn(f"line {row.line} of the table is skipped as a comment")
+            elif not is_data and _is_heading(row, is_first=False):
                 self.headings.append(row)
-                continue
-            if row.cells:
-                is_data = True
+            elif fits:
+                is_data, cells = True, row.cells + [""] * (row.length - len(row.cells))
                 columns.keep_label(cells)
-            yield chosen
+                yield Row(row.line, columns.values(cells), row.length)
+            else:
+                raise self.uneven(row, header)
 
     def _unlabelled(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Drop a first column whose heading says that it is an index."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -32,6 +32,8 @@ ONE_HEADER = re.compile(r"([0-9, ]{0,99})\r?\n((?:u?int|float)[0-9]+|bool) *\r?\
 """The shape and the type before the values of ONE's ref.input0 and ref.output0."""
 _HEX_INTEGER = re.compile(r"0(?<![^\s,{\[]0)[xX][0-9a-fA-F]++(?![.pP])")
 _BLOCK_LINES = 256
+_Blocks: TypeAlias = Iterator[tuple[list[int], Array]]
+"""Blocks of samples, each with the line number of every sample."""
 
 
 def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
@@ -58,13 +60,24 @@ def text_samples(
     convert = partial(from_numbers, tensor=tensor, conversion=conversion)
     if isinstance(found := _parse(text, tensor, columns), np.ndarray):
         return convert(found)
-    blocks, done = [], 0
-    for line, block in as_samples(found, tensor, convert) if isinstance(found, Table) else found:
-        with located(f"lines {done + 1} to {line}"):
-            blocks.append(block if isinstance(found, Table) else convert(block))
-        advance(line - done)
-        done = line
-    return np.concatenate(blocks)
+    samples, count, done = None, 0, 0
+    for lines, block in as_samples(found, tensor) if isinstance(found, Table) else found:
+        try:
+            values = convert(block)
+        except InputError:
+            for index, line in enumerate(lines):
+                with located(f"line {line}"):
+                    convert(block[index : index + 1])
+            raise
+        if samples is None:
+            # Joining the blocks at the end would need twice the memory. Rows that stay unused are never paged in.
+            most = min(text.count("\n") + text.count("\r"), len(text) // max(values[:1].size, 1)) + 1
+            samples = np.empty((most, *values.shape[1:]), values.dtype)
+        samples[count : count + len(values)] = values
+        advance(lines[-1] - done)
+        count, done = count + len(values), lines[-1]
+    assert samples is not None
+    return samples[:count]
 
 
 def holds_names(text: str, names: Sequence[str]) -> list[int]:
@@ -78,9 +91,11 @@ def holds_names(text: str, names: Sequence[str]) -> list[int]:
     return [index for index, name in enumerate(names) if name in held and names.count(name) == 1]
 
 
-def _parse(text: str, tensor: Tensor, columns: Columns) -> Table | Array | Iterator[tuple[int, Array]]:
+def _parse(text: str, tensor: Tensor, columns: Columns) -> Table | Array | _Blocks:
     text = _cleaned(text, {} if tensor.dtype is DType.STRING else _TO_ASCII)
     code = c_source.without_comments(text) if any(mark in text for mark in "[{xX") else ""
+    if columns and re.match(r"\s*+\[\s*+\{", code):
+        return _from_json([_chosen(record, columns) for record in _json(text)], tensor)
     if columns:
         is_json = _is_json(code) and code.lstrip().startswith("{")
         return _json_lines(text, code, tensor, columns) if is_json else Table(text, columns)
@@ -92,7 +107,7 @@ def _parse(text: str, tensor: Tensor, columns: Columns) -> Table | Array | Itera
     return _from_c(text, code, tensor) if "{" in code else Table(text, columns)
 
 
-def _whole(found: Array | Iterator[tuple[int, Array]]) -> Array:
+def _whole(found: Array | _Blocks) -> Array:
     return found if isinstance(found, np.ndarray) else np.concatenate([block for _, block in found])
 
 
@@ -120,8 +135,7 @@ def _is_json_lines(code: str) -> bool:
     return bool(match and sum(map(match[1].count, "[{")) == sum(map(match[1].count, "]}")))
 
 
-def _json_lines(text: str, code: str, tensor: Tensor, columns: Columns) -> Iterator[tuple[int, Array]]:
-    """Yield blocks with a sample for each line, each with the number of its last line."""
+def _json_lines(text: str, code: str, tensor: Tensor, columns: Columns) -> _Blocks:
     pairs = zip(re.finditer("(?m)^.*+", text), re.finditer("(?m)^.*+", code), strict=False)
     lines = ((line, words[0]) for line, (words, bare) in enumerate(pairs, 1) if bare[0].strip())
     shape = None
@@ -132,7 +146,7 @@ def _json_lines(text: str, code: str, tensor: Tensor, columns: Columns) -> Itera
                 samples.append(_from_json(_chosen(_json(words), columns), tensor))
                 if samples[-1].shape != (shape := samples[0].shape if shape is None else shape):
                     raise InputError(f"it has shape {list(samples[-1].shape)}, but the first has {list(shape)}")
-        yield block[-1][0], np.stack(samples)
+        yield [line for line, _ in block], np.stack(samples)
 
 
 def _chosen(document: Any, columns: Columns) -> Any:
