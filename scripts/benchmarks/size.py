@@ -36,6 +36,7 @@ def size(example: Path, seconds: float) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         _testgen(Path(scratch), seconds)
         _rewriting_memory(Path(scratch))
+        _tables(Path(scratch))
         _large_files(Path(scratch, "large.tflite"))
 
 
@@ -133,6 +134,17 @@ def _rewriting_memory(folder: Path) -> None:
     }
     for name, arguments in commands.items():
         print(f"| Peak memory of {name}, on a file of {path.stat().st_size / 1e6:.0f} MB | {_peak(*arguments)} |")
+
+
+def _tables(folder: Path) -> None:
+    """Short rows cost the most for each byte of text."""
+    networks.chain(1, 8).save(model := folder / "rows.tflite")
+    block = io.StringIO()
+    np.savetxt(block, np.random.default_rng(0).normal(size=(1000, 8)), "%.4f", ",")
+    for megabytes in (3, 30):
+        (table := folder / "rows.csv").write_text(block.getvalue() * round(megabytes * 1e6 / block.tell()))
+        peak = _peak("run", model, "--batch", "-i", table, "-o", folder / "rows.npy")
+        print(f"| Peak memory of `run --batch` on a CSV of {megabytes} MB, with 8 floats in a row | {peak} |")
 
 
 def _peak(*arguments: object) -> str:

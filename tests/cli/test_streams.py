@@ -94,3 +94,11 @@ def test_compare_finds_the_sample_at_which_a_stream_goes_wrong():
     totals = xs.cumsum(0)
     totals[2] = xs[2]
     assert compare(load("total.circle"), {"output0": totals}, [xs], stream=True).first_difference.sample == 2
+
+
+@pytest.mark.parametrize("mode", ["--stream", "--batch"])
+def test_a_faulty_sample_has_its_number_in_the_data_set(cli, mode):
+    b = Builder()
+    b.build(b.gather([1.0, 2.0], b.input("index", (1,), "int32"))).save("lookup.circle")
+    np.save("indices.npy", np.int32([[0]] * 1030 + [[2]]))
+    assert "lookup.circle: sample 1030: " in cli("run", "lookup.circle", mode, "-i", "indices.npy").err

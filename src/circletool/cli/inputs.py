@@ -16,7 +16,7 @@ from circletool.ir import Array
 from circletool.model import load
 from circletool.numerics.runtimes import numerics_named
 from circletool.runtime.interpreter import Interpreter
-from circletool.runtime.streams import has_state
+from circletool.runtime.state import has_state
 from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
 from circletool.testing.data_files import read_or_draw_inputs
 

@@ -19,7 +19,6 @@ from circletool.formats.tensors import Destination, Samples, saving, source_file
 from circletool.ir import Array
 from circletool.runtime.data_sets import run_data_set
 from circletool.runtime.interpreter import Interpreter
-from circletool.runtime.streams import run_stream
 from circletool.testing.data_files import differences_from_expected
 
 _Chunks: TypeAlias = Iterator[list[Array]]
@@ -103,7 +102,7 @@ def _run_once(model: Path, interpreter: Interpreter, arrays: list[Array], trace:
 
 def _chunks(model: Path, interpreter: Interpreter, samples: Samples, stream: bool) -> _Chunks:
     with progress_bar(len(samples), "samples") as advance:
-        yield from (run_stream if stream else run_data_set)(interpreter, samples, model, advance)
+        yield from run_data_set(interpreter, samples, model, advance, stream)
 
 
 def _plotting(

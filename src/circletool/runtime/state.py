@@ -1,35 +1,12 @@
-"""Runs samples in order on one interpreter, so that its state carries over from each to the next."""
+"""Finds whether a model keeps state from one run to the next."""
 
-from collections.abc import Callable, Iterator
-
-import numpy as np
-
-from circletool.errors import InputError, located
-from circletool.formats.tensors import Samples
-from circletool.ir import Array, Graph, Operator
+from circletool.ir import Graph, Operator
 from circletool.numerics.runtimes import numerics_named
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import Machine, stored_shapes
 
 # These cannot be folded, but they leave nothing behind that changes a later run.
 _WITHOUT_STATE = ("VAR_HANDLE", "READ_VARIABLE", "HASHTABLE")
-
-
-def run_stream(
-    interpreter: Interpreter, samples: Samples, model_name: object, progress: Callable[[int], object]
-) -> Iterator[list[Array]]:
-    """Yield the stacked outputs of each chunk of samples."""
-    done, shapes = 0, None
-    for chunk in samples.chunks(sum(abs(t.type.size) * t.dtype.numpy.itemsize for t in interpreter.outputs)):
-        results = []
-        for index in range(len(chunk[0])):
-            with located(f"{model_name}: sample {done}"):
-                results.append(interpreter.run(*(values[index, ...] for values in chunk)))
-                if (shapes := shapes or [y.shape for y in results[0]]) != [y.shape for y in results[-1]]:
-                    raise InputError("its outputs have other shapes than the first sample's, so they cannot be stacked")
-            done += 1
-            progress(1)
-        yield [np.stack(column) for column in zip(*results, strict=True)]
 
 
 def has_state(interpreter: Interpreter) -> bool:
