@@ -60,6 +60,7 @@ def kernel_tests():
 
 def tensors():
     import h5py
+    import soundfile
     from PIL import Image
 
     def hdf5(path):
@@ -78,6 +79,9 @@ def tensors():
         ".h5": _saved(hdf5, "x.h5")[0],
         ".png": _saved(Image.new("L", (3, 2)).save, "x.png")[0],
         "": b"0;1;2\n3;4;5",
+        ".wav": _saved(lambda path: soundfile.write(path, np.arange(6, dtype=np.int16), 16_000), "x.wav")[0],
+        ".jsonl": b'{"x": [0, 1, 2]}\n{"x": [3, 4, 5]}\n',
+        ".input0": b"2,3\nint8\n0,1,2,3,4,5\n",
     }
     return [bytes([targets.TENSOR_SUFFIXES.index(suffix), 0]) + data for suffix, data in files.items()]
 

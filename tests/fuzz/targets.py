@@ -18,7 +18,21 @@ from circletool.formats.flatbuffer import decode, encode, load_schema
 from circletool.formats.tensors import Conversion, read_tensor
 
 EXAMPLE = Path(__file__).parents[2] / "examples/edges.tflite"
-TENSOR_SUFFIXES = (".csv", ".json", ".npy", ".npz", ".bin", ".h", ".log", ".h5", ".png", "")
+TENSOR_SUFFIXES = (
+    ".csv",
+    ".json",
+    ".npy",
+    ".npz",
+    ".bin",
+    ".h",
+    ".log",
+    ".h5",
+    ".png",
+    "",
+    ".wav",
+    ".jsonl",
+    ".input0",
+)
 TENSOR_TYPES = ("int8", "float32", "uint8", "bool", "int64", "int4", "float16", "complex64", "string")
 TENSOR_SHAPES = ((1, 2, 3, 1), (6,), (), (2, 3))
 SCHEMAS = {b"CIR0": "circle", b"TFL3": "tflite", b"TOSA": "tosa"}

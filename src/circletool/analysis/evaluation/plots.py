@@ -17,6 +17,7 @@ _MOST_LINES = 10
 _MOST_TICKS = 40
 _MOST_COUNTS_SHOWN = 20
 _MOST_PANELS = 8
+_LONGEST_NAME = 50
 
 
 def plot_confusion(path: Path, results: Sequence[Accuracy]) -> None:
@@ -28,7 +29,8 @@ def plot_confusion(path: Path, results: Sequence[Accuracy]) -> None:
             shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
             image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
             axes.set(xlabel="predicted class", ylabel="true class")
-            axes.set_title(f"{label_text(result.name)}: top-1 {result.top(1):.2%} of {len(result.truth):,} samples")
+            name = result.name if len(result.name) <= _LONGEST_NAME else f"...{result.name[-_LONGEST_NAME:]}"
+            axes.set_title(f"{label_text(name)}\ntop-1 {result.top(1):.2%} of {len(result.truth):,} samples")
             ticks = range(0, len(present), -(-len(present) // _MOST_TICKS))
             names = [label_text(result.label(present[tick])) for tick in ticks]
             axes.set_xticks(ticks, names, rotation=45, ha="right", rotation_mode="anchor")
