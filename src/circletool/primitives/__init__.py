@@ -12,10 +12,13 @@ from circletool.primitives.elementwise import (
     Requantize,
     TosaRescale,
 )
+from circletool.primitives.float_functions import FloatFunction
+from circletool.primitives.layout import Slice, Split, Stack, Transpose
 from circletool.primitives.movement import Concatenate, Pad
 from circletool.primitives.output_stages import Clamp, Hybrid, OutputStage, RawAccumulators, Requantization
 from circletool.primitives.pools import AveragePool, L2Pool, MaxPool, Pool, TosaAveragePool
 from circletool.primitives.products import Conv, Filter, FullyConnected, MatMul, TransposeConv, Weighted
+from circletool.primitives.recurrent import FixedPointCell, FloatCell, Lstm, Svdf, TabulatedCell
 from circletool.primitives.reductions import Reduce, Softmax, Softmax8, Softmax16
 from circletool.primitives.windows import Axis, Window
 
@@ -29,10 +32,14 @@ __all__ = [
     "Conv",
     "Dequantize",
     "Filter",
+    "FixedPointCell",
+    "FloatCell",
+    "FloatFunction",
     "FullyConnected",
     "Hybrid",
     "L2Pool",
     "Lookup",
+    "Lstm",
     "MatMul",
     "MaxPool",
     "OutputStage",
@@ -47,11 +54,17 @@ __all__ = [
     "Reduce",
     "Requantization",
     "Requantize",
+    "Slice",
     "Softmax",
     "Softmax8",
     "Softmax16",
+    "Split",
+    "Stack",
+    "Svdf",
+    "TabulatedCell",
     "TosaAveragePool",
     "TosaRescale",
+    "Transpose",
     "TransposeConv",
     "Unary",
     "Weighted",

@@ -95,7 +95,8 @@ class Dequantize(Unary):
 class Binary(Pairwise):
     """Arithmetic on floats, or on integers as they are stored, which wrap."""
 
-    operation: Literal["add", "subtract", "multiply", "divide", "maximum", "minimum"]
+    operation: Literal["add", "subtract", "multiply", "divide", "maximum", "minimum", "prelu"]
+    """PReLU is for floats: a where it is positive, and a * b elsewhere."""
     clamp: Clamp
 
 

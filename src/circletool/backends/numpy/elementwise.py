@@ -66,7 +66,8 @@ def dequantize(primitive: Dequantize) -> Kernel:
 
 
 def binary(primitive: Binary) -> Kernel:
-    function: Kernel = getattr(np, primitive.operation)
+    operation = primitive.operation
+    function: Kernel = in_float32(primitive.a, leak) if operation == "prelu" else getattr(np, operation)
     clamp = clamp_in_place(primitive.clamp, primitive.result.dtype)
     return (lambda a, b: clamp(function(a, b))) if primitive.clamp.is_active else function
 
@@ -96,6 +97,11 @@ def prelu(primitive: Prelu) -> Kernel:
     if negative.multiplier.ndim:
         return lambda x, slopes: formula(wide(x), wide(slopes))
     return pairwise(primitive.a, primitive.b, primitive.result, formula)
+
+
+def leak(values: Array, slopes: Array) -> Array:
+    # Several times faster than np.where, whose branches cannot be predicted here.
+    return np.asarray(np.maximum(values, 0) + np.minimum(values, 0) * slopes)
 
 
 def pairwise(a: TensorType, b: TensorType, result: TensorType, formula: Formula) -> Kernel:

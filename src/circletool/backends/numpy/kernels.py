@@ -5,7 +5,16 @@ from typing import Any
 
 from circletool import primitives
 from circletool.backends import Kernel
-from circletool.backends.numpy import elementwise, movement, pooling, products, reductions
+from circletool.backends.numpy import (
+    elementwise,
+    float_functions,
+    layout,
+    movement,
+    pooling,
+    products,
+    recurrent,
+    reductions,
+)
 from circletool.backends.numpy.tosa_rescale import tosa_rescale
 from circletool.backends.numpy.workspace import Workspace
 
@@ -15,8 +24,10 @@ _MAKERS: dict[type[primitives.Primitive], Callable[[Any], Kernel]] = {
     primitives.Clip: elementwise.clip,
     primitives.Concatenate: movement.concatenate,
     primitives.Dequantize: elementwise.dequantize,
+    primitives.FloatFunction: float_functions.float_function,
     primitives.L2Pool: pooling.l2_pool,
     primitives.Lookup: elementwise.lookup,
+    primitives.Lstm: recurrent.lstm,
     primitives.MaxPool: pooling.max_pool,
     primitives.Pad: movement.pad,
     primitives.Prelu: elementwise.prelu,
@@ -24,11 +35,16 @@ _MAKERS: dict[type[primitives.Primitive], Callable[[Any], Kernel]] = {
     primitives.QuantizedBinary: elementwise.quantized_binary,
     primitives.Reduce: reductions.reduce,
     primitives.Requantize: elementwise.requantize,
+    primitives.Slice: layout.slice_,
     primitives.Softmax: reductions.softmax,
     primitives.Softmax8: reductions.softmax8,
     primitives.Softmax16: reductions.softmax16,
+    primitives.Split: layout.split,
+    primitives.Stack: layout.stack,
+    primitives.Svdf: recurrent.svdf,
     primitives.TosaAveragePool: pooling.tosa_average_pool,
     primitives.TosaRescale: tosa_rescale,
+    primitives.Transpose: layout.transpose,
 }
 
 

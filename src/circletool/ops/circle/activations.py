@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import pi, sqrt
 
 import numpy as np
 
+from circletool.backends.numpy.float_functions import erf_gelu, tanh_gelu
 from circletool.ir import Array, DType, Quantization
 from circletool.numerics import fixed_functions
 from circletool.numerics.curves import Sigmoid16
@@ -21,7 +21,7 @@ from circletool.numerics.fixed_point import (
 from circletool.numerics.special import erf
 from circletool.numerics.tables import RealFunction, in_float64
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.common.elementwise import is_near, plain, real_lookup, sampled, tabulated
+from circletool.ops.circle.common.elementwise import float_function, is_near, real_lookup, sampled, tabulated
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 
 _REALS = (*FLOATS, *QUANTIZED)
@@ -49,7 +49,7 @@ _TANH = _Curve(in_float64(np.tanh), fixed_functions.tanh, 24, True, (-12, -11))
 def logistic(op: Op, x: Operand) -> Prepared:
     """The sigmoid, 1 / (1 + exp(-x))."""
     if x.dtype.is_float:
-        return plain(x, lambda data: 1 / (1 + np.exp(-data)))
+        return float_function(x, "logistic")
     usual = Quantization(2**-15, 0) if x.dtype is DType.INT16 else Quantization(1 / 256, x.dtype.bounds[0])
     return _saturating(op, x, usual, _SIGMOID)
 
@@ -58,7 +58,7 @@ def logistic(op: Op, x: Operand) -> Prepared:
 def tanh(op: Op, x: Operand) -> Prepared:
     """The hyperbolic tangent."""
     if x.dtype.is_float:
-        return plain(x, np.tanh)
+        return float_function(x, "tanh")
     return _saturating(op, x, Quantization(2.0 ** (1 - x.dtype.bits), 128 if x.dtype is DType.UINT8 else 0), _TANH)
 
 
@@ -66,7 +66,7 @@ def tanh(op: Op, x: Operand) -> Prepared:
 def elu(op: Op, x: Operand) -> Prepared:
     """x above zero, and exp(x) - 1 below it."""
     if x.dtype.is_float:
-        return plain(x, lambda data: np.maximum(data, 0) + np.expm1(np.minimum(data, 0)))
+        return float_function(x, "elu")
     below = in_float64(np.expm1) if op.arithmetic.elu_uses_expm1 else lambda real: in_float64(np.exp)(real) - 1
     return real_lookup(op, x, lambda real: np.where(real < 0, below(real), real))
 
@@ -75,8 +75,8 @@ def elu(op: Op, x: Operand) -> Prepared:
 def gelu(op: Op, x: Operand, *, approximate: bool = False) -> Prepared:
     """x times the normal distribution function of x, or its approximation through tanh."""
     if x.dtype.is_float:
-        return plain(x, _tanh_gelu(np.tanh) if approximate else _erf_gelu(lambda real: 1 + erf(real)))
-    function = _tanh_gelu(in_float64(np.tanh)) if approximate else _erf_gelu(in_float64(lambda real: 1 + erf(real)))
+        return float_function(x, "tanh_gelu" if approximate else "gelu")
+    function = tanh_gelu(in_float64(np.tanh)) if approximate else erf_gelu(in_float64(lambda real: 1 + erf(real)))
     return real_lookup(op, x, function)
 
 
@@ -84,7 +84,7 @@ def gelu(op: Op, x: Operand, *, approximate: bool = False) -> Prepared:
 def hard_swish(op: Op, x: Operand) -> Prepared:
     """x * relu6(x + 3) / 6."""
     if x.dtype.is_float:
-        return plain(x, lambda data: data * (data + 3).clip(0, 6) / 6)
+        return float_function(x, "hard_swish")
     result = op.quantized_output(x.dtype, x.shape)
     real = np.dtype(op.arithmetic.constant_precision).type
     fine_scale = real(op.quantization(x).scale) / real(128)
@@ -104,14 +104,6 @@ def hard_swish(op: Op, x: Operand) -> Prepared:
         return rounding_shift(np.sign(product) * (np.abs(product) >> 15), -result_exponent)
 
     return tabulated(op, x, result, function)
-
-
-def _erf_gelu(one_plus_erf: RealFunction) -> RealFunction:
-    return lambda real: 0.5 * real * one_plus_erf(real * sqrt(0.5))
-
-
-def _tanh_gelu(tanh: RealFunction) -> RealFunction:
-    return lambda real: 0.5 * real * (1 + tanh(sqrt(2 / pi) * (real + 0.044715 * real * real * real)))
 
 
 def _saturating(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepared:

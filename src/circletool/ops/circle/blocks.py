@@ -8,6 +8,7 @@ from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import moved, rearranged
 from circletool.ops.circle.common.types import ANY
 from circletool.ops.circle.padding import margins_of, real_zero
+from circletool.primitives import Transpose
 
 
 @CIRCLE.operator("BATCH_TO_SPACE_ND", ANY, scales="same")
@@ -66,7 +67,7 @@ def space_to_depth(op: Op, x: Operand, *, block_size: int) -> Prepared:
     op.require(height % block_size == width % block_size == 0, f"block_size {block_size} does not divide the image {x}")
     rows, columns = height // block_size, width // block_size
     shape = (batch, rows, columns, depth * block_size**2)
-    return _exchanged(moved(op, x, shape), (rows, block_size, columns, block_size * depth))
+    return _exchanged(x, moved(op, x, shape), (rows, block_size, columns, block_size * depth))
 
 
 @CIRCLE.operator("DEPTH_TO_SPACE", ANY, scales="same")
@@ -76,7 +77,7 @@ def depth_to_space(op: Op, x: Operand, *, block_size: int) -> Prepared:
     batch, height, width, depth = x.shape
     op.require(depth % block_size**2 == 0, f"the square of block_size {block_size} does not divide the channels of {x}")
     shape = (batch, height * block_size, width * block_size, depth // block_size**2)
-    return _exchanged(moved(op, x, shape), (height, width, block_size, depth // block_size))
+    return _exchanged(x, moved(op, x, shape), (height, width, block_size, depth // block_size))
 
 
 def _check_block_size(op: Op, x: Operand, block_size: int) -> None:
@@ -84,10 +85,6 @@ def _check_block_size(op: Op, x: Operand, block_size: int) -> None:
     op.require_rank(x, 4)
 
 
-def _exchanged(result: TensorType, image: Shape) -> Prepared:
+def _exchanged(x: Operand, result: TensorType, image: Shape) -> Prepared:
     """View each image in four axes, and exchange the middle two."""
-
-    def run(data: Array) -> Array:
-        return data.reshape(-1, *image).swapaxes(2, 3).reshape(-1, *result.shape[1:])
-
-    return rearranged(result, run, batchable=True)
+    return Prepared.of(Transpose(x.type, result, (x.shape[0], *image), (0, 1, 3, 2, 4)))

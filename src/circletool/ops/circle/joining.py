@@ -1,7 +1,6 @@
 """Operators that join tensors along an axis, or cut one into several."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import all_non_constant, moved, note_copied, scalar
 from circletool.ops.circle.common.fused import Activation
 from circletool.ops.circle.common.types import ANY
-from circletool.primitives import Concatenate
+from circletool.primitives import Concatenate, Split, Stack
 
 
 @CIRCLE.operator("CONCATENATION", ANY, scales="same")
@@ -74,7 +73,7 @@ def pack(op: Op, *parts: Operand, axis: int = 0, values_count: int | None = None
     result = moved(op, first, (*first.shape[:axis], len(parts), *first.shape[axis:]), *parts[1:])
     for part in parts:
         op.require(part.shape == first.shape, f"{first} and {part} differ in shape")
-    return Prepared(result, lambda *arrays: np.stack(arrays, axis), batchable=axis > 0 and all_non_constant(*parts))
+    return Prepared.of(Stack(tuple(part.type for part in parts), result, axis), axis > 0 and all_non_constant(*parts))
 
 
 @CIRCLE.operator("UNPACK", ANY, results="several", scales="same")
@@ -84,7 +83,7 @@ def unpack(op: Op, x: Operand, *, axis: int = 0, num: int | None = None) -> Prep
     count = x.shape[axis]
     op.require(num in (None, count), f"num is {num}, but axis {axis} of {x} has size {count}")
     _require_outputs(op, count)
-    return _pieces(op, x, axis, range(count))
+    return _pieces(op, x, axis, [1] * count, keeps_axis=False)
 
 
 @CIRCLE.operator("SPLIT", ANY, results="several", scales="same")
@@ -95,7 +94,7 @@ def split(op: Op, axis: Ints, x: Operand, *, num_splits: int) -> Prepared:
     along = op.axis(scalar(op, axis), x.rank)
     size, rest = divmod(x.shape[along], num_splits)
     op.require(not rest, f"axis {along} of {x} does not divide into {num_splits} equal pieces")
-    return _pieces(op, x, along, _windows([size] * num_splits))
+    return _pieces(op, x, along, [size] * num_splits)
 
 
 @CIRCLE.operator("SPLIT_V", ANY, results="several", scales="same")
@@ -109,7 +108,7 @@ def split_v(op: Op, x: Operand, sizes: Ints, axis: Ints, *, num_splits: int | No
     lengths = [rest if size == -1 else size for size in given]
     fits = given.count(-1) <= 1 and min(lengths) >= 0 and sum(lengths) == x.shape[along]
     op.require(fits, f"sizes {given} do not make up axis {along} of {x}")
-    return _pieces(op, x, along, _windows(lengths))
+    return _pieces(op, x, along, lengths)
 
 
 def _require_outputs(op: Op, count: int) -> None:
@@ -118,17 +117,7 @@ def _require_outputs(op: Op, count: int) -> None:
     op.require(op.building or count == len(op.declared), f"it has {len(op.declared)} outputs, but gives {count}")
 
 
-def _windows(lengths: list[int]) -> list[slice]:
-    return [slice(start, stop) for start, stop in pairwise(accumulate(lengths, initial=0))]
-
-
-def _pieces(op: Op, x: Operand, axis: int, picks: Sequence[int | slice]) -> Prepared:
-    before, after = x.shape[:axis], x.shape[axis + 1 :]
-    kept = ([pick.stop - pick.start] if isinstance(pick, slice) else [] for pick in picks)
-    results = [moved(op, x, (*before, *size, *after), index=index) for index, size in enumerate(kept)]
-    keys = [(*[slice(None)] * axis, pick, ...) for pick in picks]
-
-    def run(data: Array) -> Array | list[Array]:
-        return data[keys[0]] if len(keys) == 1 else [data[key] for key in keys]
-
-    return Prepared(results, run, batchable=axis > 0)
+def _pieces(op: Op, x: Operand, axis: int, sizes: Sequence[int], keeps_axis: bool = True) -> Prepared:
+    shapes = ((*x.shape[:axis], *[size] * keeps_axis, *x.shape[axis + 1 :]) for size in sizes)
+    results = tuple(moved(op, x, shape, index=index) for index, shape in enumerate(shapes))
+    return Prepared(results, Split(x.type, results[0], results, axis, tuple(sizes)), batchable=axis > 0)

@@ -4,22 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from circletool.backends.numpy.elementwise import in_float32
-from circletool.ir import Array, DType, TensorType
+from circletool.ir import DType, TensorType
 from circletool.numerics.curves import TwoSlopes
 from circletool.numerics.fixed_point import wide
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import (
+    float_function,
     note_unlike_quantization,
     paired,
-    plain,
     rescaled,
     scales_and_zero_points,
     tabulated,
 )
 from circletool.ops.circle.common.fused import quantized_range, requantization
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
-from circletool.primitives import Clamp, Clip, Prelu, Requantize
+from circletool.primitives import Binary, Clamp, Clip, Prelu, Requantize
 
 _REALS = (*FLOATS, *QUANTIZED)
 
@@ -57,7 +56,7 @@ def leaky_relu(op: Op, x: Operand, *, alpha: float = 0.2) -> Prepared:
     """x above zero, and alpha * x below it."""
     alpha = float(np.float32(alpha))
     if x.dtype.is_float:
-        return plain(x, lambda data: _leak(data, np.array(alpha, np.float32)))
+        return float_function(x, "leaky_relu", alpha)
     result = op.quantized_output(x.dtype, x.shape)
     slopes = TwoSlopes(rescaled(op, x, result), rescaled(op, x, result, abs(alpha)), negates=alpha < 0)
     return tabulated(op, x, result, slopes)
@@ -68,18 +67,14 @@ def prelu(op: Op, x: Operand, alpha: Operand) -> Prepared:
     """x above zero, and alpha * x below it, where alpha broadcasts."""
     op.require_dtype(alpha, x.dtype, *([DType.INT8] if x.dtype is DType.INT16 else []))
     if x.dtype.is_float:
-        return paired(x, alpha, TensorType(x.dtype, op.broadcast(x, alpha)), in_float32(x, _leak))
+        result = TensorType(x.dtype, op.broadcast(x, alpha))
+        return paired(x, alpha, result, Binary(x.type, alpha.type, result, "prelu", Clamp()))
     source, result = op.quantization(x), op.quantized_output(x.dtype, op.broadcast(x, alpha))
     scales, zero_points = scales_and_zero_points(op, alpha)
     stage = requantization(result, rescaled(op, x, result))
     negative = op.rescale(source.scale * scales.astype(np.float64), op.quantization(result).scale)
     primitive = Prelu(x.type, alpha.type, result, source.zero_point, wide(zero_points), stage, negative)
     return paired(x, alpha, result, primitive)
-
-
-def _leak(data: Array, slopes: Array) -> Array:
-    # Several times faster than np.where, whose branches cannot be predicted here.
-    return np.asarray(np.maximum(data, 0) + np.minimum(data, 0) * slopes)
 
 
 def _clamp(op: Op, x: Operand, low: float, high: float) -> Prepared:

@@ -10,6 +10,7 @@ from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Const, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import moved, scalar, sizes
 from circletool.ops.circle.common.types import ANY, INDICES
+from circletool.primitives import Transpose
 
 
 @CIRCLE.operator("RESHAPE", ANY, scales="same", literals={"shape": DType.INT32})
@@ -65,7 +66,7 @@ def transpose(op: Op, x: Operand, perm: Ints) -> Prepared:
     order = [op.axis(axis, x.rank) for axis in perm.tolist()]
     op.require(len(set(order)) == x.rank, f"perm {perm.tolist()} repeats an axis")
     result = moved(op, x, [x.shape[axis] for axis in order])
-    return Prepared(result, lambda data: data.transpose(order), batchable=order[:1] == [0])
+    return Prepared.of(Transpose(x.type, result, x.shape, tuple(order)), batchable=order[:1] == [0])
 
 
 @CIRCLE.operator("SHAPE", ANY, keeps_type=False, scales="same")

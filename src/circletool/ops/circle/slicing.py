@@ -1,14 +1,15 @@
 """Operators that read or replace a window of a tensor."""
 
-from types import EllipsisType
+from collections.abc import Sequence
 
 import numpy as np
 
 from circletool.errors import InputError
-from circletool.ir import Array, DType
+from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import moved, window
 from circletool.ops.circle.common.types import ANY, INDICES
+from circletool.primitives import Slice
 
 
 @CIRCLE.operator("SLICE", ANY, scales="same")
@@ -23,7 +24,7 @@ def slice_(op: Op, x: Operand, begin: Ints, size: Ints) -> Prepared:
             raise InputError(f"begin[{axis}] is {start} and size[{axis}] is {length}, which is out of range for {x}")
         spans.append(slice(start, None if length == -1 else stop))
         shape.append(stop - start)
-    return Prepared(moved(op, x, shape), lambda data: data[window(spans)], batchable=spans[:1] == [slice(0, None)])
+    return Prepared.of(_slice(x, moved(op, x, shape), spans), batchable=spans[:1] == [slice(0, None)])
 
 
 @CIRCLE.operator("STRIDED_SLICE", ANY, scales="same")
@@ -51,7 +52,7 @@ def strided_slice(
     indexed = sum(not (ellipsis_mask | new_axis_mask) >> i & 1 for i in entries)
     op.require(indexed <= x.rank, f"it slices {indexed} axes of {x}")
 
-    key: list[int | slice | EllipsisType | None] = []
+    key: list[int | slice | None] = []
     axis = 0
     for i, start, stop, stride in zip(entries, begin.tolist(), end.tolist(), strides.tolist(), strict=True):
         if i in ellipses:
@@ -68,9 +69,16 @@ def strided_slice(
                 key.append(_counted_from_start(span, i, x.shape[axis]) if offset else span)
             axis += 1
     keeps_batch = key[:1] in ([slice(None, None, 1)], [slice(0, None, 1)])
-    key.append(...)
-    shape = _sliced_shape(x, key)
-    return Prepared(moved(op, x, shape), lambda data: data[*key], batchable=keeps_batch)
+    return Prepared.of(_slice(x, moved(op, x, _sliced_shape(x, key)), key), keeps_batch)
+
+
+def _slice(x: Operand, result: TensorType, key: Sequence[int | slice | None]) -> Slice:
+    """`key` is a NumPy index, which may leave out the last axes."""
+    entries = [
+        slice(entry, entry + 1 or None) if isinstance(entry, int) else entry for entry in key if entry is not None
+    ]
+    entries += [slice(None)] * (x.rank - len(entries))
+    return Slice(x.type, result, tuple(range(size)[entry] for size, entry in zip(x.shape, entries, strict=True)))
 
 
 def _one_index(span: slice, entry: int, size: int) -> int:
@@ -92,7 +100,7 @@ def _counted_from_start(span: slice, entry: int, size: int) -> slice:
     return slice(start, taken.stop if taken.stop >= 0 else None, span.step)
 
 
-def _sliced_shape(x: Operand, key: list[int | slice | EllipsisType | None]) -> list[int]:
+def _sliced_shape(x: Operand, key: list[int | slice | None]) -> list[int]:
     sizes, shape = iter(x.shape), []
     for entry in key:
         if entry is None:

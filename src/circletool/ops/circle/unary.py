@@ -4,12 +4,14 @@ from math import sqrt as real_sqrt
 
 import numpy as np
 
+from circletool.backends.numpy.float_functions import rsqrt as real_rsqrt
 from circletool.ir import Array, DType
 from circletool.numerics.fixed_functions import inverse_sqrt
 from circletool.numerics.fixed_point import multiply, wide
 from circletool.numerics.tables import in_float64
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import (
+    float_function,
     note_unlike_quantization,
     plain,
     real_lookup,
@@ -25,6 +27,8 @@ _REALS = (*FLOATS, DType.INT8, DType.INT16)
 @CIRCLE.operator("ABS", (*_REALS, DType.INT32), scales="free")
 def abs_(op: Op, x: Operand) -> Prepared:
     """The absolute value."""
+    if x.dtype.is_float:
+        return float_function(x, "abs")
     if x.dtype is not DType.INT8 and not (x.dtype is DType.INT16 and x.quantization):
         return plain(x, np.abs)
     result = op.quantized_output(x.dtype, x.shape)
@@ -38,7 +42,7 @@ def neg(op: Op, x: Operand) -> Prepared:
     note_unlike_quantization(op, x)
     if x.quantization and x.quantization.zero_points.any():
         op.notes.append("it negates the quantized values, which ignores the zero point")
-    return plain(x, np.negative)
+    return float_function(x, "negate") if x.dtype.is_float else plain(x, np.negative)
 
 
 @CIRCLE.operator("SIGN", (*FLOATS, DType.FLOAT64, DType.INT32))
@@ -50,44 +54,44 @@ def sign(op: Op, x: Operand) -> Prepared:
 @CIRCLE.operator("FLOOR", FLOATS)
 def floor(op: Op, x: Operand) -> Prepared:
     """Round down."""
-    return plain(x, np.floor)
+    return float_function(x, "floor")
 
 
 @CIRCLE.operator("CEIL", FLOATS)
 def ceil(op: Op, x: Operand) -> Prepared:
     """Round up."""
-    return plain(x, np.ceil)
+    return float_function(x, "ceil")
 
 
 @CIRCLE.operator("ROUND", FLOATS)
 def round_(op: Op, x: Operand) -> Prepared:
     """Round to nearest, with ties to even."""
-    return plain(x, np.rint)
+    return float_function(x, "round")
 
 
 @CIRCLE.operator("SQUARE", FLOATS)
 def square(op: Op, x: Operand) -> Prepared:
     """x * x."""
-    return plain(x, np.square)
+    return float_function(x, "square")
 
 
 @CIRCLE.operator("SIN", FLOATS)
 def sin(op: Op, x: Operand) -> Prepared:
     """The sine of radians."""
-    return plain(x, np.sin)
+    return float_function(x, "sin")
 
 
 @CIRCLE.operator("COS", FLOATS)
 def cos(op: Op, x: Operand) -> Prepared:
     """The cosine of radians."""
-    return plain(x, np.cos)
+    return float_function(x, "cos")
 
 
 @CIRCLE.operator("EXP", _REALS, scales="free")
 def exp(op: Op, x: Operand) -> Prepared:
     """e ** x."""
     if x.dtype.is_float:
-        return plain(x, np.exp)
+        return float_function(x, "exp")
     return real_lookup(op, x, in_float64(np.exp))
 
 
@@ -95,7 +99,7 @@ def exp(op: Op, x: Operand) -> Prepared:
 def log(op: Op, x: Operand) -> Prepared:
     """The natural logarithm; a quantized result is the lowest value where the logarithm is undefined."""
     if x.dtype.is_float:
-        return plain(x, np.log)
+        return float_function(x, "log")
     result = op.quantized_output(x.dtype, x.shape)
     target = op.quantization(result)
     least = np.float32(x.dtype.bounds[0] - target.zero_point) * target.scales[0]
@@ -106,7 +110,7 @@ def log(op: Op, x: Operand) -> Prepared:
 def sqrt(op: Op, x: Operand) -> Prepared:
     """The square root."""
     if x.dtype.is_float:
-        return plain(x, np.sqrt)
+        return float_function(x, "sqrt")
     result = op.quantized_output(x.dtype, x.shape)
     source, target = op.quantization(x), op.quantization(result)
 
@@ -121,12 +125,12 @@ def sqrt(op: Op, x: Operand) -> Prepared:
 def rsqrt(op: Op, x: Operand) -> Prepared:
     """1 / sqrt(x)."""
     if x.dtype.is_float:
-        return plain(x, _real_rsqrt)
+        return float_function(x, "rsqrt")
     result = op.quantized_output(x.dtype, x.shape)
     source, target = op.quantization(x), op.quantization(result)
     if x.dtype is DType.INT16 and op.arithmetic.uses_table:
         most = np.float32(32767) * target.scales[0]
-        table = sampled(op, x, result, lambda real: np.where(real > 0, _real_rsqrt(real), most))
+        table = sampled(op, x, result, lambda real: np.where(real > 0, real_rsqrt(real), most))
         return tabulated(op, x, result, table, refuses_negatives=True)
     rescale = op.rescale(1, real_sqrt(source.scale) * target.scale)
 
@@ -138,7 +142,3 @@ def rsqrt(op: Op, x: Operand) -> Prepared:
         )
 
     return tabulated(op, x, result, function, refuses_negatives=True)
-
-
-def _real_rsqrt(values: Array) -> Array:
-    return np.asarray(1 / np.sqrt(values))

@@ -12,12 +12,17 @@ from circletool.numerics.fixed_point import Rescale
 from circletool.numerics.tables import RealFunction, table8
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.common.fused import requantization
-from circletool.primitives import Lookup, Primitive
+from circletool.primitives import FloatFunction, Lookup, Primitive
+from circletool.primitives.float_functions import FunctionName
 
 
 def plain(x: Operand, function: Kernel) -> Prepared:
     """A function of unquantized values that keeps their type and shape."""
     return Prepared(x.type, in_float32(x, function), batchable=True)
+
+
+def float_function(x: Operand, name: FunctionName, alpha: float = 0.0) -> Prepared:
+    return Prepared.of(FloatFunction(x.type, x.type, name, alpha))
 
 
 def to_quantized(result: TensorType) -> Callable[[Array], Array]:

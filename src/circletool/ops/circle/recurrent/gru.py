@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from circletool.backends.numpy.float_functions import sigmoid
 from circletool.ir import Array, DType
 from circletool.limits import limits
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared, Weights
@@ -44,7 +45,7 @@ def gru(
             limits.check_steps(steps, "time steps")
             for output, given in zip(outputs, (project(data) + offset).reshape(steps, 3, units), strict=True):
                 recurring = (recur(hidden) + recurrent_offset).reshape(3, units)
-                update, reset = recurrence.sigmoid(given[:2] + recurring[:2])
+                update, reset = sigmoid(given[:2] + recurring[:2])
                 output[...] = hidden = update * hidden + (1 - update) * np.tanh(given[2] + reset * recurring[2])
             return outputs if return_sequences else hidden[None]
 

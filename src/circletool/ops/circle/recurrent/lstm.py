@@ -10,9 +10,9 @@ from circletool.ops import CIRCLE, Op, Operand, Prepared, State, Weights
 from circletool.ops.circle.common.fused import Activation
 from circletool.ops.circle.recurrent import recurrence
 from circletool.ops.circle.recurrent.lstm_basic import basic_lstm
-from circletool.ops.circle.recurrent.lstm_float import float_layer
+from circletool.ops.circle.recurrent.lstm_float import float_layer, plain_float
 from circletool.ops.circle.recurrent.lstm_gates import Lstm, Options, sort_gates
-from circletool.ops.circle.recurrent.lstm_integer import integer_layer
+from circletool.ops.circle.recurrent.lstm_integer import integer_lstm
 from circletool.ops.context import TypeMismatchError
 
 
@@ -68,9 +68,7 @@ def lstm(
     )
     options = Options(fused_activation_function, cell_clip, proj_clip, asymmetric_quantize_inputs)
     batch = recurrence.batch_size(op, x, None)
-    return recurrence.one_step(
-        _layer(op, Lstm(x, batch, gates, projection, projection_bias, hidden_state, cell_state, options))
-    )
+    return _one_way(op, Lstm(x, batch, gates, projection, projection_bias, hidden_state, cell_state, options))
 
 
 @CIRCLE.operator("UNIDIRECTIONAL_SEQUENCE_LSTM", [DType.FLOAT32, DType.INT8, DType.INT16])
@@ -118,8 +116,7 @@ def unidirectional_sequence_lstm(
     )
     options = Options(fused_activation_function, cell_clip, proj_clip, asymmetric_quantize_inputs, time_major)
     batch = recurrence.batch_size(op, x, time_major)
-    layer = _layer(op, Lstm(x, batch, gates, projection, projection_bias, hidden_state, cell_state, options))
-    return recurrence.one_way(x, layer, time_major)
+    return _one_way(op, Lstm(x, batch, gates, projection, projection_bias, hidden_state, cell_state, options))
 
 
 @CIRCLE.operator("BIDIRECTIONAL_SEQUENCE_LSTM", [DType.FLOAT32], results="several")
@@ -211,5 +208,8 @@ def bidirectional_sequence_lstm(
     return recurrence.both_ways(x, float_layer(op, fw), float_layer(op, bw), has_aux, time_major, merge_outputs)
 
 
-def _layer(op: Op, parts: Lstm) -> recurrence.Layer:
-    return integer_layer(op, parts) if parts.x.dtype.is_integer else float_layer(op, parts)
+def _one_way(op: Op, parts: Lstm) -> Prepared:
+    if parts.x.dtype.is_integer:
+        return integer_lstm(op, parts)
+    layer = float_layer(op, parts)
+    return plain_float(parts, layer.output) or parts.scanned(layer)

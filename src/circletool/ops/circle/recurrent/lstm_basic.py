@@ -6,11 +6,14 @@ from typing import TypeAlias
 import numpy as np
 
 from circletool.backends.numpy.exactness import Integers
+from circletool.backends.numpy.float_functions import sigmoid
+from circletool.backends.numpy.recurrent import fixed_point_sigmoid, fixed_point_tanh
+from circletool.backends.numpy.row_products import integer_product
 from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_point import high_multiply, multiply, power_of_two, rounding_shift, saturate
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, Weights
 from circletool.ops.circle.recurrent import recurrence
-from circletool.ops.circle.recurrent.lstm_integer_base import ACCUMULATOR_SCALE, sigmoid_table, tanh_table
+from circletool.ops.circle.recurrent.lstm_integer_base import ACCUMULATOR_SCALE
 
 _ACTIVATIONS = Quantization(2.0**-7, 128)
 _CELL = Quantization(2.0**-11)
@@ -71,8 +74,8 @@ def _float_step(weights: Weights, bias: Weights) -> Callable[[], _Step]:
     def step(joined: Array, cell: Array) -> tuple[Array, Array, Array]:
         acc = joined @ weights.value.T + bias.value
         input_gate, candidate, forget_gate, output_gate = np.split(acc, 4, axis=1)
-        cell = recurrence.sigmoid(input_gate) * np.tanh(candidate) + recurrence.sigmoid(forget_gate) * cell
-        return recurrence.sigmoid(output_gate) * np.tanh(cell), cell, acc
+        cell = sigmoid(input_gate) * np.tanh(candidate) + sigmoid(forget_gate) * cell
+        return sigmoid(output_gate) * np.tanh(cell), cell, acc
 
     return lambda: step
 
@@ -90,8 +93,8 @@ def _integer_step(op: Op, weights: Weights, bias: Weights, cell: Weights, new_ce
 
     def make() -> _Step:
         matrix = weights.value.astype(np.int16) - weights_zero
-        product = recurrence.integer_product(matrix, Integers.of(DType.UINT8, zero_point))
-        sigmoid, tanh = sigmoid_table(), tanh_table()
+        product = integer_product(matrix, Integers.of(DType.UINT8, zero_point))
+        sigmoid, tanh = fixed_point_sigmoid(), fixed_point_tanh()
 
         def step(joined: Array, last: Array) -> tuple[Array, Array, Array]:
             # LiteRT has only an optimized kernel for this, which on x86-64 rounds twice, with ties up both times.

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from circletool.backends.numpy.float_functions import sigmoid
 from circletool.ir import Array, DType, TensorType
-from circletool.ops import Op
+from circletool.ops import Op, Prepared
 from circletool.ops.circle.recurrent import recurrence
 from circletool.ops.circle.recurrent.lstm_gates import Gate, Lstm
 from circletool.ops.circle.recurrent.recurrence import Function, Layer, Scan
+from circletool.primitives import Clamp, FloatCell
 
 _NORM_EPSILON = np.float32(1e-8)
 
@@ -26,6 +28,16 @@ def float_layer(op: Op, lstm: Lstm) -> Layer:
     return Layer(TensorType(DType.FLOAT32, (lstm.batch, lstm.width)), lambda: _scan(lstm))
 
 
+def plain_float(lstm: Lstm, output: TensorType) -> Prepared | None:
+    """The primitive, if the LSTM has float weights, tanh, and nothing but the four gates."""
+    matrices = [matrix for gate in lstm.gates for matrix in (gate.weights, gate.recurrent_weights)]
+    has_float_weights = all(matrix.dtype is DType.FLOAT32 for matrix in matrices)
+    if not (lstm.is_plain and has_float_weights and lstm.options.activation == "TANH") or lstm.is_diagonal:
+        return None
+    limit, stages = lstm.options.cell_clip or np.inf, [Clamp()] * 4
+    return lstm.plain(output, stages, stages, FloatCell(), Clamp(-limit, limit))
+
+
 def _scan(lstm: Lstm) -> Scan:
     gates, options, batch, cells, width = lstm.gates, lstm.options, lstm.batch, lstm.cells, lstm.width
     products = [recurrence.real_product([gate.weights for gate in gates], options.asymmetric)]
@@ -34,7 +46,7 @@ def _scan(lstm: Lstm) -> Scan:
     offset = np.concatenate([np.zeros(cells, np.float32) if gate.norm else gate.bias.value for gate in gates])
     recur, project = _recurrent_product(lstm), _projection(lstm)
     activate = recurrence.activation_function(options.activation)
-    functions = [recurrence.sigmoid] * (len(gates) - 2) + [activate, recurrence.sigmoid]
+    functions = [sigmoid] * (len(gates) - 2) + [activate, sigmoid]
     *input_gate, forget_gate, cell_gate, output_gate = map(_gate, gates, functions)
 
     def scan(inputs: Sequence[Array], hidden_state: Array, cell_state: Array) -> Array:

@@ -1,13 +1,16 @@
 """An LSTM's many inputs, sorted into gates and checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from circletool.ops import Op, Operand, State, Weights
+from circletool import primitives
+from circletool.ir import TensorType
+from circletool.ops import Op, Operand, Prepared, State, Weights
 from circletool.ops.circle.common.fused import Activation
 from circletool.ops.circle.recurrent import recurrence
 from circletool.ops.context import TypeMismatchError
+from circletool.primitives import Clamp, FixedPointCell, FloatCell, Requantization, TabulatedCell
 
 PerGate: TypeAlias = Sequence[Weights | None]
 """For the input, forget, cell and output gates."""
@@ -61,6 +64,40 @@ class Lstm:
     def is_plain(self) -> bool:
         last = self.gates[-1]
         return len(self.gates) == 4 and not (last.peephole or last.norm or self.projection)
+
+    def plain(
+        self,
+        output: TensorType,
+        from_input: Sequence[Clamp | Requantization],
+        from_hidden: Sequence[Clamp | Requantization],
+        update: FloatCell | TabulatedCell | FixedPointCell,
+        cell_clamp: Clamp,
+        zero_point_of: Callable[[Weights], int] = lambda _: 0,
+    ) -> Prepared:
+        """For an LSTM that `is_plain`. `output` is that of one time step, and each product has an output stage."""
+        x, hidden = self.x.type, self.hidden.type
+        rows, last = x.with_shape((self.batch, x.shape[-1])), hidden.with_shape(output.shape)
+        projections = tuple(
+            recurrence.product(gate.weights, gate.bias, rows, stage, zero_point_of(gate.weights))
+            for gate, stage in zip(self.gates, from_input, strict=True)
+        )
+        recurrences = tuple(
+            recurrence.product(gate.recurrent_weights, None, last, stage, zero_point_of(gate.recurrent_weights))
+            for gate, stage in zip(self.gates, from_hidden, strict=True)
+        )
+        result = output.with_shape((*x.shape[:-1], self.width))
+        primitive = primitives.Lstm(
+            x, result, hidden, self.cell.type, projections, recurrences, update, cell_clamp, self.options.time_major
+        )
+        return Prepared(result, primitive, pure=False)
+
+    def scanned(self, layer: recurrence.Layer) -> Prepared:
+        """For an LSTM that has no primitive."""
+        return (
+            recurrence.one_step(layer)
+            if self.x.rank == 2
+            else recurrence.one_way(self.x, layer, self.options.time_major)
+        )
 
     def check(self, op: Op) -> None:
         """Shapes and options; the types are for the float and the integer kernel to check."""

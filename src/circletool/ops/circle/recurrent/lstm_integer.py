@@ -3,37 +3,37 @@
 TFLite Micro runs only the plain LSTM over sequences. LiteRT runs only int8 inputs with five intermediate tensors.
 """
 
-from functools import cache
 from math import log2
 
 import numpy as np
 
-from circletool.ir import Array, DType
-from circletool.numerics import tables
-from circletool.numerics.fixed_point import Rescale, Rounding, power_of_two, saturate
-from circletool.ops import Op, Weights
+from circletool.ir import DType, TensorType
+from circletool.numerics.curves import Sigmoid16
+from circletool.numerics.fixed_point import Rescale, Rounding, power_of_two
+from circletool.ops import Op, Prepared
 from circletool.ops.circle.recurrent.lstm_gates import Lstm
 from circletool.ops.circle.recurrent.lstm_integer_base import (
     ACCUMULATOR_SCALE,
     GATE_SCALE,
     IntegerLstm,
-    Step,
-    all_int16,
+    gate_stages,
 )
 from circletool.ops.circle.recurrent.lstm_integer_litert import INTERMEDIATES, FixedPointLstm
-from circletool.ops.circle.recurrent.recurrence import Function, Layer, clipped
+from circletool.ops.circle.recurrent.recurrence import Layer, saturating
+from circletool.primitives import TabulatedCell
 
 _INTERMEDIATES_OF_8_BIT_GATES = 12
 
 
-def integer_layer(op: Op, lstm: Lstm) -> Layer:
+def integer_lstm(op: Op, lstm: Lstm) -> Prepared:
     _check_types(op, lstm)
     lstm.check(op)
     op.support(not lstm.is_diagonal, "an integer LSTM with diagonal recurrent weights")
     output = op.quantized_output(lstm.x.dtype, (lstm.batch, lstm.width), default=lstm.hidden.quantization)
-    if _runs_in_fixed_point(op, lstm):
-        return Layer(output, FixedPointLstm(op, lstm, op.quantization(output)).make_scan)
-    return Layer(output, _TabulatedLstm(op, lstm).make_scan)
+    if not _runs_in_fixed_point(op, lstm):
+        return _tabulated(op, lstm, output)
+    fixed_point = FixedPointLstm(op, lstm, op.quantization(output))
+    return fixed_point.plain(output) if lstm.is_plain else lstm.scanned(Layer(output, fixed_point.make_scan))
 
 
 def _check_types(op: Op, lstm: Lstm) -> None:
@@ -68,38 +68,20 @@ def _runs_in_fixed_point(op: Op, lstm: Lstm) -> bool:
     return fixed_point and (op.arithmetic.lstm_in_fixed_point or not tabulated)
 
 
-class _TabulatedLstm(IntegerLstm):
+def _tabulated(op: Op, lstm: Lstm, output: TensorType) -> Prepared:
     """TFLite Micro's lstm_internal::LstmStep."""
-
-    def __init__(self, op: Op, lstm: Lstm) -> None:
-        rounding = op.arithmetic.rounding
-        acc_rounding = rounding if lstm.x.dtype is DType.INT8 else Rounding.WIDE
-        super().__init__(op, lstm, [ACCUMULATOR_SCALE] * 4, np.float64, acc_rounding)
-        self.rescale_forget = Rescale(GATE_SCALE, rounding)
-        self.rescale_update = Rescale(GATE_SCALE**2 / self.cell.scale, rounding)
-        self.rescale_output = Rescale(GATE_SCALE**2 / self.hidden.scale, rounding)
-
-    def matrix(self, weights: Weights) -> Array:
-        return np.asarray(weights.value.astype(np.int16) - self.op.quantization(weights).zero_point)
-
-    def make_step(self) -> Step:
-        sigmoid, tanh = _table(tables.sigmoid16, -12), _table(tables.tanh16, -12)
-        cell_tanh, bits = _table(tables.tanh16, self.cell_exponent), self.lstm.x.dtype.bits
-        clips, zero_point = self.lstm.options.cell_clip > 0, self.hidden.zero_point
-
-        def step(from_input: Array, from_hidden: Array, cell: Array) -> tuple[Array, Array]:
-            acc = saturate(from_input + saturate(from_hidden, 16), 16)
-            gates = sigmoid[acc]
-            update = saturate(self.rescale_update(gates[:, 0] * tanh[acc[:, 2]]), 16)
-            cell = saturate(self.rescale_forget(gates[:, 1] * cell) + update, 16)
-            cell = clipped(cell, self.cell_limit) if clips else cell
-            return saturate(self.rescale_output(cell_tanh[cell] * gates[:, 3]) + zero_point, bits), cell
-
-        return step
-
-
-@cache
-def _table(function: Function, exponent: int) -> Array:
-    """`sigmoid16` or `tanh16` of every int16 value with the scale 2**exponent."""
-    up, down = max(exponent + 12, 0), max(-exponent - 12, 0)
-    return function(((3 * all_int16() << up) + (1 << down >> 1)) >> down)
+    rounding = op.arithmetic.rounding
+    acc_rounding = rounding if lstm.x.dtype is DType.INT8 else Rounding.WIDE
+    scales = IntegerLstm(op, lstm, [ACCUMULATOR_SCALE] * 4, np.float64, acc_rounding)
+    to_gate_scale = scales.cell_exponent + 12
+    update = TabulatedCell(
+        Rescale(GATE_SCALE, rounding),
+        Rescale(GATE_SCALE**2 / scales.cell.scale, rounding),
+        Sigmoid16(3 << max(to_gate_scale, 0), max(-to_gate_scale, 0), tanh=True),
+        saturating(Rescale(GATE_SCALE**2 / scales.hidden.scale, rounding), lstm.x.dtype, scales.hidden.zero_point),
+    )
+    from_input, from_hidden = gate_stages(scales.from_input, DType.INT16), gate_stages(scales.from_hidden, DType.INT16)
+    clamp = scales.cell_clamp(clips=lstm.options.cell_clip > 0)
+    return lstm.plain(
+        output, from_input, from_hidden, update, clamp, lambda weights: op.quantization(weights).zero_point
+    )

@@ -1,45 +1,23 @@
 """What all integer LSTMs share. A gate's accumulator is Q3.12, and its value is Q0.15."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from math import log2
-from typing import TypeAlias
 
 import numpy as np
 
-from circletool.backends.numpy.exactness import Integers
-from circletool.ir import Array, Quantization
-from circletool.numerics import fixed_functions
-from circletool.numerics.fixed_point import Rescale, Rounding, saturate, wrap
+from circletool.ir import Array, DType, Quantization
+from circletool.numerics.fixed_point import Rescale, Rounding
 from circletool.ops import Op, Weights
 from circletool.ops.circle.recurrent.lstm_gates import Lstm
-from circletool.ops.circle.recurrent.recurrence import Function, Scan, integer_product
+from circletool.ops.circle.recurrent.recurrence import saturating
+from circletool.primitives import Clamp, Requantization
 
 ACCUMULATOR_SCALE = 2.0**-12
 GATE_SCALE = 2.0**-15
 
-Step: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
-"""One time step: the input and recurrent accumulators [batch, gates, cells] and the cell state give the new states."""
 
-
-def all_int16() -> Array:
-    """Every int16 value, placed so that it is its own index."""
-    return wrap(np.arange(2**16), 16)
-
-
-@cache
-def sigmoid_table() -> Array:
-    return fixed_functions.sigmoid(all_int16(), 3, 16)
-
-
-@cache
-def tanh_table(integer_bits: int = 3) -> Array:
-    return fixed_functions.tanh(all_int16(), integer_bits, 16)
-
-
-class IntegerLstm(ABC):
-    """The constructor checks the scales; `make_scan` reads the weights."""
+class IntegerLstm:
+    """The scales of the states, and the rescales of the gates' products."""
 
     def __init__(self, op: Op, lstm: Lstm, acc_scales: Sequence[float], ratio_type: type, rounding: Rounding) -> None:
         self.op, self.lstm = op, lstm
@@ -54,35 +32,10 @@ class IntegerLstm(ABC):
         self.from_input = rescale(self.source, [gate.weights for gate in lstm.gates])
         self.from_hidden = rescale(self.hidden, [gate.recurrent_weights for gate in lstm.gates])
 
-    @abstractmethod
-    def matrix(self, weights: Weights) -> Array:
-        """The weights as the kernel multiplies them."""
+    def cell_clamp(self, clips: bool) -> Clamp:
+        return Clamp(-self.cell_limit, self.cell_limit) if clips else Clamp(*DType.INT16.bounds)
 
-    @abstractmethod
-    def make_step(self) -> Step: ...
 
-    def make_scan(self) -> Scan:
-        lstm, step = self.lstm, self.make_step()
-        shape = (lstm.batch, len(lstm.gates), lstm.cells)
-        project = self._product([gate.weights for gate in lstm.gates], self.source)
-        recur = self._product([gate.recurrent_weights for gate in lstm.gates], self.hidden)
-        # A gate that is normalized adds its bias afterwards.
-        offset = np.stack([gate.bias.value * (gate.norm is None) for gate in lstm.gates])
-
-        def scan(inputs: Sequence[Array], hidden_state: Array, cell_state: Array) -> Array:
-            (data,) = inputs
-            from_input = saturate(self.from_input(project(data).reshape(len(data), *shape) + offset), 16)
-            outputs = np.empty((len(data), lstm.batch, lstm.width), data.dtype)
-            hidden = hidden_state.reshape(lstm.batch, lstm.width)
-            cell = cell_state.reshape(lstm.batch, lstm.cells).astype(np.int64)
-            for time, row in enumerate(from_input):
-                hidden, cell = step(row, self.from_hidden(recur(hidden).reshape(shape)), cell)
-                outputs[time] = hidden
-            hidden_state.flat[:], cell_state.flat[:] = hidden, cell
-            return outputs
-
-        return scan
-
-    def _product(self, matrices: Sequence[Weights], source: Quantization) -> Function:
-        stacked = np.concatenate([self.matrix(weights) for weights in matrices])
-        return integer_product(stacked, Integers.of(self.lstm.x.dtype, source.zero_point))
+def gate_stages(rescales: Rescale, dtype: DType) -> list[Requantization]:
+    """The output stage of each gate's product."""
+    return [saturating(Rescale(ratio, rescales.rounding), dtype) for ratio in rescales.ratio.ravel()]

@@ -1,28 +1,33 @@
 """LiteRT's integer LSTM, with all its variants: lstm_eval::EvalInteger8x8_16."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
 from circletool.backends.numpy.exactness import Integers
-from circletool.ir import Array, DType, Quantization
+from circletool.backends.numpy.recurrent import fixed_point_sigmoid, fixed_point_tanh
+from circletool.backends.numpy.row_products import integer_product
+from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_functions import inverse_sqrt
 from circletool.numerics.fixed_point import Rescale, multiply, rounding_shift, saturate, wrap
-from circletool.ops import Op, Weights
+from circletool.ops import Op, Prepared, Weights
 from circletool.ops.circle.recurrent.lstm_gates import Gate, Lstm
 from circletool.ops.circle.recurrent.lstm_integer_base import (
     ACCUMULATOR_SCALE,
     GATE_SCALE,
     IntegerLstm,
-    Step,
-    sigmoid_table,
-    tanh_table,
+    gate_stages,
 )
-from circletool.ops.circle.recurrent.recurrence import Function, clipped, integer_product
+from circletool.ops.circle.recurrent.recurrence import Function, Scan, clipped, saturating
+from circletool.primitives import FixedPointCell
 
 INTERMEDIATES = 5
 """The scales of the four gates' accumulators before layer normalization, and of the output before projection."""
 _GATE_ONE = 2**15 - 1
+
+Step: TypeAlias = Callable[[Array, Array, Array], tuple[Array, Array]]
+"""One time step: the input and recurrent accumulators [batch, gates, cells] and the cell state give the new states."""
 
 
 class FixedPointLstm(IntegerLstm):
@@ -50,14 +55,45 @@ class FixedPointLstm(IntegerLstm):
         )
         self.output_limit = int(min(float(np.float32(lstm.options.proj_clip) / output.scale), 127))
 
-    def matrix(self, weights: Weights) -> Array:
-        return weights.value
+    def plain(self, output: TensorType) -> Prepared:
+        """The primitive. Unlike the product with the input, that with the hidden state does not saturate."""
+        update = FixedPointCell(
+            15 + self.cell_exponent, saturating(self.rescale_output, DType.INT8, self.unprojected.zero_point)
+        )
+        from_input, from_hidden = gate_stages(self.from_input, DType.INT16), gate_stages(self.from_hidden, DType.INT32)
+        return self.lstm.plain(output, from_input, from_hidden, update, self.cell_clamp(clips=self.cell_limit > 0))
+
+    def make_scan(self) -> Scan:
+        lstm, step = self.lstm, self.make_step()
+        shape = (lstm.batch, len(lstm.gates), lstm.cells)
+        project = self._product([gate.weights for gate in lstm.gates], self.source)
+        recur = self._product([gate.recurrent_weights for gate in lstm.gates], self.hidden)
+        # A gate that is normalized adds its bias afterwards.
+        offset = np.stack([gate.bias.value * (gate.norm is None) for gate in lstm.gates])
+
+        def scan(inputs: Sequence[Array], hidden_state: Array, cell_state: Array) -> Array:
+            (data,) = inputs
+            from_input = saturate(self.from_input(project(data).reshape(len(data), *shape) + offset), 16)
+            outputs = np.empty((len(data), lstm.batch, lstm.width), data.dtype)
+            hidden = hidden_state.reshape(lstm.batch, lstm.width)
+            cell = cell_state.reshape(lstm.batch, lstm.cells).astype(np.int64)
+            for time, row in enumerate(from_input):
+                hidden, cell = step(row, self.from_hidden(recur(hidden).reshape(shape)), cell)
+                outputs[time] = hidden
+            hidden_state.flat[:], cell_state.flat[:] = hidden, cell
+            return outputs
+
+        return scan
+
+    def _product(self, matrices: Sequence[Weights], source: Quantization) -> Function:
+        stacked = np.concatenate([weights.value for weights in matrices])
+        return integer_product(stacked, Integers.of(self.lstm.x.dtype, source.zero_point))
 
     def make_step(self) -> Step:
         gates, shift = self.lstm.gates, 30 + self.cell_exponent
-        tables = [sigmoid_table()] * (len(gates) - 2) + [tanh_table(), sigmoid_table()]
+        tables = [fixed_point_sigmoid()] * (len(gates) - 2) + [fixed_point_tanh(), fixed_point_sigmoid()]
         *input_gate, forget_gate, cell_gate, output_gate = map(self._gate, gates, self.peeps, self.norms, tables)
-        cell_tanh, to_hidden = tanh_table(15 + self.cell_exponent), self._output()
+        cell_tanh, to_hidden = fixed_point_tanh(15 + self.cell_exponent), self._output()
 
         def step(from_input: Array, from_hidden: Array, cell: Array) -> tuple[Array, Array]:
             acc = saturate(from_input + from_hidden, 16)

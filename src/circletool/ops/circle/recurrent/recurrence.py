@@ -6,12 +6,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from circletool.backends.numpy.exactness import Integers, accumulator_bounds, exact_type
 from circletool.backends.numpy.hybrid import QUANTIZED_ROWS, quantize_rows
+from circletool.backends.numpy.row_products import packed, times
 from circletool.ir import Array, DType, TensorType
 from circletool.limits import limits
+from circletool.numerics.fixed_point import Rescale
 from circletool.ops import Kernel, Lazy, Op, Operand, Prepared, State, Weights
 from circletool.ops.circle.common.fused import Activation, real_range
+from circletool.primitives import Clamp, Filter, FullyConnected, Requantization
 
 Function: TypeAlias = Callable[[Array], Array]
 Scan: TypeAlias = Callable[..., Array]
@@ -25,10 +27,6 @@ class Layer:
     output: TensorType
     """Of one time step: [batch, width]."""
     make_scan: Callable[[], Scan]
-
-
-def sigmoid(values: Array) -> Array:
-    return np.asarray(1 / (1 + np.exp(-values)))
 
 
 def clipped(values: Array, limit: float) -> Array:
@@ -70,22 +68,32 @@ def real_product(matrices: Sequence[Weights], asymmetric: bool) -> Function:
     """Multiplies float rows with the matrices, side by side. For integer matrices each row is quantized first."""
     if not all(matrix.dtype.is_integer for matrix in matrices):
         transposed = np.concatenate([real_values(matrix) for matrix in matrices]).T
-        return lambda rows: _times(rows, transposed)
-    transposed = _packed(np.concatenate([_signed(matrix) for matrix in matrices]), QUANTIZED_ROWS)
+        return lambda rows: times(rows, transposed)
+    transposed = packed(np.concatenate([_signed(matrix) for matrix in matrices]), QUANTIZED_ROWS)
     scales = np.concatenate([np.full(matrix.shape[0], _scale(matrix)) for matrix in matrices])
 
     def multiply(rows: Array) -> Array:
         whole, row_scales = quantize_rows(rows, asymmetric)
-        return np.asarray(_times(whole, transposed).astype(np.float32) * (row_scales * scales))
+        return np.asarray(times(whole, transposed).astype(np.float32) * (row_scales * scales))
 
     return multiply
 
 
-def integer_product(matrix: Array, rows: Integers) -> Function:
-    """Multiplies integer rows, minus their zero point, with the rows of `matrix`. It gives int64."""
-    transposed = _packed(matrix, rows.centered)
-    zero_point = transposed.dtype.type(rows.zero_point)
-    return lambda values: _times(values.astype(transposed.dtype) - zero_point, transposed).astype(np.int64)
+def product(
+    weights: Weights, bias: Weights | None, x: TensorType, stage: Clamp | Requantization, zero_point: int = 0
+) -> FullyConnected:
+    """The primitive for one time step's product with rows `x`. `zero_point` is that of the weights."""
+    read_bias = (lambda: bias.value) if bias else None
+    matrix = Filter(weights.dtype, weights.shape, lambda: weights.value, np.array([zero_point]), read_bias)
+    result = TensorType(stage.dtype if isinstance(stage, Requantization) else x.dtype, (x.shape[0], weights.shape[0]))
+    return FullyConnected(
+        x, result, matrix, x.quantization.zero_point if x.quantization and x.dtype.is_integer else 0, stage
+    )
+
+
+def saturating(rescale: Rescale, dtype: DType, zero_point: int = 0, accumulator_bits: int = 64) -> Requantization:
+    """An output stage without an activation."""
+    return Requantization(rescale, zero_point, *dtype.bounds, dtype, accumulator_bits)
 
 
 def batch_size(op: Op, x: Operand, time_major: bool | None) -> int:
@@ -166,19 +174,6 @@ def _walk(layer: Layer, time_major: bool, backward: bool) -> Scan:
 
 def _sequence(x: Operand, step: TensorType) -> TensorType:
     return step.with_shape((*x.shape[:2], step.shape[-1]))
-
-
-def _times(rows: Array, matrix: Array) -> Array:
-    """One matrix product, where NumPy would take one for each time step."""
-    if rows.ndim == 2:
-        return np.asarray(rows @ matrix)
-    products = TensorType(DType.of(matrix.dtype), (*rows.shape[:-1], matrix.shape[1]))
-    products.check_size()
-    return np.reshape(rows.reshape(-1, rows.shape[-1]) @ matrix, products.shape)
-
-
-def _packed(matrix: Array, rows: Integers) -> Array:
-    return matrix.T.astype(exact_type(accumulator_bounds(matrix.astype(np.int16), rows.magnitude).max(initial=0)))
 
 
 def _signed(weights: Weights) -> Array:

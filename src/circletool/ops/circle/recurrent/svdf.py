@@ -1,20 +1,15 @@
 """SVDF: a layer over the last few inputs, factored into a filter over features and a filter over time."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from dataclasses import replace
 
 import numpy as np
 
-from circletool.backends.numpy.exactness import Integers
-from circletool.ir import Array, DType, TensorType
-from circletool.numerics.fixed_point import saturate
+from circletool.backends.numpy.recurrent import filtered_in_time, svdf_kernel
+from circletool.ir import DType, TensorType
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared, State, Weights
-from circletool.ops.circle.common.fused import Activation
+from circletool.ops.circle.common.fused import Activation, real_range
 from circletool.ops.circle.recurrent import recurrence
-from circletool.ops.circle.recurrent.recurrence import Function
-
-_Stages: TypeAlias = Callable[[], tuple[Function, Function]]
-"""Makes two functions: from the input to each filter's new value, and from each unit's memory to the output."""
+from circletool.primitives import Clamp, Requantization, Svdf, Weighted
 
 
 @CIRCLE.operator("SVDF", [DType.FLOAT32, DType.INT8])
@@ -42,48 +37,46 @@ def svdf(
         op.require_shape(bias, (units,))
     recurrence.require_state(op, state, batch, filters * memory)
 
-    operands = (x, feature_weights, time_weights, bias, state)
     if x.dtype.is_integer:
         result = op.quantized_output(x.dtype, (batch, units))
-        stages = _integer_stages(op, *operands, result)
-    else:
-        result = TensorType(x.dtype, (batch, units))
-        stages = _real_stages(op, *operands, fused_activation_function, asymmetric_quantize_inputs)
+        to_state, to_result = _integer_stages(op, x, feature_weights, time_weights, bias, state, result)
+        return _primitive(x, feature_weights, time_weights, bias, state, result, to_state, to_result)
+    recurrence.require_real_weights(op, feature_weights, time_weights)
+    op.require_same_dtype(x, state, bias or state)
+    result, activation = TensorType(x.dtype, (batch, units)), fused_activation_function
+    if feature_weights.dtype is time_weights.dtype is DType.FLOAT32 and activation not in ("TANH", "SIGN_BIT"):
+        return _primitive(
+            x, feature_weights, time_weights, bias, state, result, Clamp(), Clamp(*real_range(activation))
+        )
 
     def make() -> Kernel:
-        filter_features, filter_time = stages()
-
-        def run(data: Array, state_array: Array) -> Array:
-            remembered = state_array.reshape(batch, filters, memory)
-            remembered[..., :-1] = remembered[..., 1:]
-            remembered[..., -1] = filter_features(data)
-            return filter_time(remembered.reshape(batch, units, rank * memory))
-
-        return run
+        taps, offset = recurrence.real_values(time_weights).reshape(units, -1), bias.value if bias else np.float32(0)
+        activate = recurrence.activation_function(activation)
+        filter_features = recurrence.real_product([feature_weights], asymmetric_quantize_inputs)
+        return svdf_kernel(
+            (batch, filters, memory), filter_features, lambda past: activate(filtered_in_time(past, taps) + offset)
+        )
 
     return Prepared(result, Lazy(make), pure=False)
 
 
-def _real_stages(
-    op: Op,
+def _primitive(
     x: Operand,
     feature_weights: Weights,
     time_weights: Weights,
     bias: Weights | None,
     state: State,
-    activation: Activation,
-    asymmetric: bool,
-) -> _Stages:
-    recurrence.require_real_weights(op, feature_weights, time_weights)
-    op.require_same_dtype(x, state, bias or state)
-
-    def make() -> tuple[Function, Function]:
-        taps, offset = recurrence.real_values(time_weights), bias.value if bias else np.float32(0)
-        activate = recurrence.activation_function(activation)
-        filter_features = recurrence.real_product([feature_weights], asymmetric)
-        return filter_features, lambda remembered: activate(_summed(remembered, taps) + offset)
-
-    return make
+    result: TensorType,
+    to_state: Clamp | Requantization,
+    to_result: Clamp | Requantization,
+) -> Prepared:
+    batch, units = result.shape
+    shape = (units, time_weights.size // units)
+    by_unit = replace(time_weights, shape=shape, read=lambda: time_weights.value.reshape(shape))
+    time = recurrence.product(by_unit, bias, state.type.with_shape((batch, time_weights.size)), to_result)
+    features = recurrence.product(feature_weights, None, x.type, to_state)
+    by_channel = Weighted(time.x, result, time.filter, time.input_zero_point, to_result)
+    return Prepared(result, Svdf(x.type, result, state.type, time_weights.shape[1], features, by_channel), pure=False)
 
 
 def _integer_stages(
@@ -94,36 +87,15 @@ def _integer_stages(
     bias: Weights | None,
     state: State,
     result: TensorType,
-) -> _Stages:
+) -> tuple[Requantization, Requantization]:
+    """The output stages of the filter over features and of the filter over time."""
     op.require_same_dtype(x, feature_weights)
     op.require_dtype(state, DType.INT16, DType.INT8)
     op.require_same_dtype(state, time_weights)
     if bias:
         op.require_dtype(bias, DType.INT32)
-    source, features, time, memory_quantization, wanted = map(
-        op.quantization, (x, feature_weights, time_weights, state, result)
-    )
-    op.support(state.dtype is DType.INT8 or not memory_quantization.zero_point, "an int16 state with a zero point")
-    to_state = op.rescale(source.scale * features.scale, memory_quantization.scale)
-    to_result = op.rescale(memory_quantization.scale * time.scale, wanted.scale)
-    state_bits, state_zero, result_zero = state.dtype.bits, memory_quantization.zero_point, wanted.zero_point
-
-    def make() -> tuple[Function, Function]:
-        product = recurrence.integer_product(feature_weights.value, Integers.of(x.dtype, source.zero_point))
-        taps, offset = time_weights.value.astype(np.int64), bias.value if bias else 0
-
-        def filter_features(data: Array) -> Array:
-            # TFLite Micro saturates before it adds the zero point, so the quantized value can wrap.
-            return saturate(to_state(product(data)), state_bits) + state_zero
-
-        def filter_time(remembered: Array) -> Array:
-            acc = _summed(remembered.astype(np.int64) - state_zero, taps) + offset
-            return saturate(to_result(acc) + result_zero, 8).astype(np.int8)
-
-        return filter_features, filter_time
-
-    return make
-
-
-def _summed(remembered: Array, taps: Array) -> Array:
-    return np.asarray(np.einsum("bum,um->bu", remembered, taps.reshape(remembered.shape[1:])))
+    source, features, time, memory, wanted = map(op.quantization, (x, feature_weights, time_weights, state, result))
+    op.support(state.dtype is DType.INT8 or not memory.zero_point, "an int16 state with a zero point")
+    to_state = op.rescale(source.scale * features.scale, memory.scale)
+    to_result = op.rescale(memory.scale * time.scale, wanted.scale)
+    return recurrence.saturating(to_state, state.dtype), recurrence.saturating(to_result, x.dtype, wanted.zero_point)
