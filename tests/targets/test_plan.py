@@ -192,6 +192,50 @@ def test_the_plan_of_an_ethos_u_model_is_left_alone():
         circletool.plan(replace(model, metadata=[])).embed()
 
 
+def test_a_better_plan_in_the_file_stays():
+    builder = circletool.Builder("tflite")
+    model = with_offsets(builder.build(builder.reshape(builder.input("x", (64,)), [8, 8])), [0, -1, 0])
+    result = circletool.plan(model)
+    assert (result.default_bytes, result.embedded_bytes, result.planned_bytes) == (512, 256, 256)
+    assert result.embed().metadata == model.metadata
+
+
+def test_a_worse_or_faulty_plan_in_the_file_is_replaced():
+    assert circletool.plan(circletool.plan(with_offsets(chain(16, 16), [0, 64])).embed()).embedded_bytes == 32
+    with pytest.warns(CircletoolWarning, match="faulty"):
+        mended = circletool.plan(with_offsets(chain(16, 16), [0, 0])).embed()
+    assert circletool.plan(mended).embedded_bytes == 32
+
+
+def branch_with_state():
+    """The variable of subgraph 1 has the index that a planned tensor has in the main graph."""
+    model = chain(48, 32, 32, 64)
+    x, y = Tensor("x", DType.INT8, (16,)), Tensor("y", DType.INT8, (16,))
+    state = Tensor("state", DType.INT8, (16,), is_variable=True)
+    model.graphs.append(Graph("", [x, state, y], [Operator("ADD", [x, state], [y])], [x], [y]))
+    model.main.operators.append(Operator("CALL_ONCE", [], [], {"init_subgraph_index": 1}))
+    return model
+
+
+def test_the_entry_that_micro_mistakes_for_a_variable_is_left_to_its_planner():
+    model = branch_with_state()
+    planned = circletool.plan(model).embed()
+    offsets = offline_plan.read_offsets(planned.metadata[-1], model)
+    assert (offsets[1], offsets[5], plan_findings(planned)) == (-1, -1, [])
+    assert plan_findings(with_offsets(model, [0, 64, *[-1] * 5])) == [("error", "plan-variable", 1)]
+
+
+def test_tensors_may_lie_inside_the_scratch_of_an_ethos_u_operator():
+    model = chain(16, 16, 16)
+    constants = [Tensor.constant(name, np.zeros(16, np.uint8)) for name in ("commands", "weights")]
+    model.main.tensors += [*constants, scratch := Tensor("scratch", DType.UINT8, (720,))]
+    npu = model.main.operators[0]
+    npu.kind, npu.inputs = "CUSTOM:ethos-u", [*constants, scratch, scratch, *npu.inputs]
+    assert plan_findings(sound := with_offsets(model, [0, 0, 16, -1, -1, 0])) == []
+    assert circletool.plan(sound).embedded_bytes == 720
+    assert plan_findings(with_offsets(model, [0, 0, 0, -1, -1, 0])) == [("warning", "plan-overlap", 2)]
+
+
 def test_command(cli, tmp_path):
     chain(48, 32, 32, 64).save(source := tmp_path / "a.tflite")
     finished = cli("plan", source, "-o", tmp_path / "b.tflite", "--json")
@@ -232,17 +276,17 @@ def test_the_wheel_agrees_on_a_partial_plan():
 
 
 @pytest.mark.oracle
-def test_the_wheel_agrees_on_scratch():
+def test_the_wheel_agrees_on_every_operator():
     wrong, compared = [], 0
     for kind, variant in all_cases():
         model = draw_case(kind, variant, 0)[1]
         try:
-            head, result = micro_arena(model)[0], circletool.plan(model)
+            measured, result = micro_arena(model), circletool.plan(model)
         except (OracleRefusedError, circletool.UnsupportedError):
             continue
         compared += 1
-        if not result.custom_operators and head != (result.scratch or result).default_bytes:
-            wrong.append((kind, variant, head, (result.scratch or result).default_bytes))
+        if measured != (predicted := ((result.scratch or result).default_bytes, result.tail_bytes)) or result.caveats:
+            wrong.append((kind, variant, measured, predicted))
     assert wrong == []
     assert compared > 200
 

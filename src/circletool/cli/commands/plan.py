@@ -6,6 +6,7 @@ import typer
 from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, TargetOption, checked_model_path
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, wrapped
 from circletool.errors import located
+from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.formats.files import refuse_overwriting
 from circletool.targets.arena.budget import Shortfall, byte_count, shortfalls
 from circletool.targets.arena.plan import Plan, plan, plan_file
@@ -81,12 +82,14 @@ def _print_needs(result: Plan, output: Path | None) -> None:
 
 def _print_sizes(result: Plan) -> None:
     scratch = result.scratch
+    # Only Vela's plan can be used with an Ethos-U operator.
+    is_fixed = ETHOS_U in result.custom_operators
     rows = [
-        ("head, TFLite Micro's plan", result.default_bytes),
+        ("head, TFLite Micro's plan", None if is_fixed else result.default_bytes),
         ("head, the model's own plan", result.embedded_bytes),
         ("head, best plan found", result.planned_bytes),
-        ("head, lower bound", result.lower_bound_bytes),
-        ("with scratch, TFLite Micro's plan", scratch and scratch.default_bytes),
+        ("head, lower bound", None if is_fixed else result.lower_bound_bytes),
+        ("with scratch, TFLite Micro's plan", scratch.default_bytes if scratch and not is_fixed else None),
         ("with scratch, best plan found", scratch and scratch.planned_bytes),
         ("tail", result.tail_bytes),
         ("in use after loading", result.used_bytes),

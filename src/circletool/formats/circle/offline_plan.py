@@ -93,10 +93,10 @@ def faults(schedule: Schedule, offsets: Sequence[int]) -> Iterator[Fault]:
                 f"arena plan for the variable's; that entry must be {ONLINE}"
             )
             yield Fault("plan-variable", slots[variable], message)
-    # Vela lays the other tensors inside the NPU's scratch, and may put an operator's result over its own input.
+    # Vela lays the other tensors inside the NPU's scratch, and may overlap the operands of one of its operators.
     npu = [operator for _, operator in schedule.operators() if operator.kind == ETHOS_U]
     enclosing = {slots.get(tensor) for operator in npu for tensor in ethos_u_scratch(operator)}
-    in_place = {(slots.get(y), slots.get(x)) for op in npu for y in op.outputs for x in op.present_inputs}
+    operands = [{slots.get(tensor) for tensor in (*op.present_inputs, *op.outputs)} for op in npu]
     fixed = fixed_slots(offsets) - enclosing
     blocks = [block for block in planned_blocks(schedule, offsets) if block.slot in fixed and block.last != NEVER]
     for block in blocks:
@@ -109,7 +109,7 @@ def faults(schedule: Schedule, offsets: Sequence[int]) -> Iterator[Fault]:
     same_bytes = {slots.get(op.outputs[0]): slots.get(op.present_inputs[0]) for op in reshapes}
     for later, earlier in _overlaps(schedule, blocks, offsets):
         sharing = (b for b in earlier if same_bytes.get(later.slot) != b.slot or offsets[b.slot] != offsets[later.slot])
-        if other := next((b for b in sharing if (later.slot, b.slot) not in in_place), None):
+        if other := next((b for b in sharing if not any({later.slot, b.slot} <= group for group in operands)), None):
             graph, index = schedule.locate(other.slot)
             name = f"tensor {index} ({schedule.tensors[other.slot].name!r})"
             message = (

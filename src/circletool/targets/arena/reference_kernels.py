@@ -161,7 +161,7 @@ def _index_scratch(use: Use) -> list[int]:
 
 
 def _summing_scratch(use: Use) -> list[int]:
-    return [WORD * use.y.type.size] * use.quantized + _index_scratch(use)
+    return [WORD * use.y.type.size] * (use[0].dtype in (DType.INT8, DType.INT16)) + _index_scratch(use)
 
 
 def _reduced(use: Use) -> Sequence[Tensor]:
