@@ -115,7 +115,7 @@ def test_a_seed_repeats_and_fills_in(cli):
         ((*PAIR, "-o", "pair.circle"), "the suffix must be"),
         ((*PAIR, "-o", "x.npz", "--trace", "./x.npz"), "two outputs have that name"),
         ((*PAIR, "-o", "missing/out.npz"), "cannot write"),
-        ((*PAIR, "--numerics", "cmsis"), "micro or litert"),
+        ((*PAIR, "--numerics", "cmsis"), "one of micro, litert, micro-2026.08"),
         ((*PAIR, "--subgraph", "3"), "no subgraph 3"),
         ((*PAIR, "--batch", "--seed", "1"), "does not go with --seed"),
     ],

@@ -54,13 +54,13 @@ def compare(kind, variant, seed):
         interpreter = circletool.Interpreter(circletool.load(model.to_bytes()), numerics)
         for step, (arrays, wanted) in enumerate(zip(steps, answers[oracle], strict=True)):
             for position, (got, want) in enumerate(zip(interpreter.run(*arrays), wanted, strict=True)):
-                if fault := _difference(got, want, draw):
+                if fault := difference(got, want, draw):
                     where = f"{kind} {variant} seed {seed}, {numerics} against {oracle}, step {step} output {position}"
                     outcome.mismatches.append(f"{where}: {fault}")
     return outcome
 
 
-def _difference(got, want, draw):
+def difference(got, want, draw):
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"{got.dtype}{list(got.shape)}, expected {want.dtype}{list(want.shape)}"
     same = np.isclose(got, want, draw.rtol, draw.atol, equal_nan=True) if want.dtype.kind in "fc" else got == want

@@ -148,7 +148,7 @@ def test_faulty_user_kernels_are_named(kernels, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"numerics": "xnnpack"}, "micro or litert"),
+        ({"numerics": "xnnpack"}, "one of micro, litert, micro-2026.08"),
         ({"signature": "s"}, "no signature 's'"),
         ({"subgraph": 1}, "no subgraph 1"),
     ],

@@ -9,10 +9,18 @@ import sys
 import tempfile
 from functools import cache
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 
 _SECONDS = 20
+_UNUSED_BY_MICRO = (
+    "tensorflow.python.platform",
+    "tensorflow.python.util",
+    "tflite_micro.tensorflow.lite.micro.compression",
+    "tflite_micro.python.tflite_micro.postinstall_check",
+)
+"""Older wheels import these, and with them TensorFlow, although their interpreter needs none of them."""
 
 
 class OracleRefusedError(Exception):
@@ -43,6 +51,7 @@ def _server(name):
 
 
 def _micro():
+    sys.modules.update(dict.fromkeys(_UNUSED_BY_MICRO, Mock()))
     from tflite_micro.python.tflite_micro import runtime
 
     def run(model_bytes, steps, outputs, arena_size=2**24, arena=False, layers=None):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.support.older_release import OLDER_PROFILE, OLDER_WHEEL, later_fix
 from tests.support.oracles import OracleRefusedError, run_oracle
-from tests.ties import circle_cases, recurrent_cases, tosa_cases  # noqa: F401 - importing registers the cases
+from tests.ties import circle_cases, ratio_cases, recurrent_cases, tosa_cases  # noqa: F401 - they register the cases
 from tests.ties.settings import CASES, WRONG_RESULTS
 
 PATH = Path(__file__).with_name("record.txt")
@@ -16,6 +17,7 @@ DISTRIBUTIONS = {"micro": "tflite-micro", "litert": "ai-edge-litert"}
 PROFILES = {
     "micro": ("micro", "0.dev20261023182759"),
     "litert": ("litert", "2.4.1"),
+    OLDER_PROFILE: ("micro", OLDER_WHEEL),
 }
 """Each numerics profile's oracle and the version of its wheel.
 
@@ -46,10 +48,12 @@ def flattened(runs):
 
 def ask(oracle):
     """The outputs of each case that this oracle computes."""
-    answers = {}
+    answers, is_older = {}, installed_profile(oracle) == OLDER_PROFILE
     for name, build in CASES.items():
         if name not in TOSA_CASES and WRONG_RESULTS[name] != oracle:
             model, runs = build()
+            if is_older and later_fix(model):
+                continue
             with suppress(OracleRefusedError):
                 answers[name] = flattened(run_oracle(oracle, model, *runs))
     return answers

@@ -36,7 +36,12 @@ ArrayOption = Annotated[
     ),
 ]
 NumericsOption = Annotated[
-    str, typer.Option("--numerics", metavar="NAME", help="The runtime whose arithmetic to reproduce: micro or litert.")
+    str,
+    typer.Option(
+        "--numerics",
+        metavar="NAME",
+        help="The runtime whose arithmetic to reproduce: micro, litert, or micro-2026.08 for older TFLite Micro.",
+    ),
 ]
 TargetOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The runtime that the model is for: micro, litert or onert-micro.")

@@ -83,6 +83,7 @@ class Numerics:
         return replace(self, base=replace(self.base, rounding=rounding), overrides=tuple(overrides))
 
 
+_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 MICRO = Numerics(
     "micro",
     "TFLite Micro",
@@ -93,6 +94,26 @@ MICRO = Numerics(
         # Only LiteRT runs these types, so they have its arithmetic.
         override("HARD_SWISH", DType.UINT8, constant_precision="float32"),
         override("LOGISTIC TANH", DType.UINT8, uses_table=True),
+    ),
+)
+MICRO_2026_08 = Numerics(
+    "micro-2026.08",
+    "TFLite Micro 2026.08",
+    MICRO.base,
+    (
+        *MICRO.overrides,
+        override("DIV", DType.INT8, ratio_precision="float32"),
+        *(
+            entry
+            for dtype in (DType.INT8, DType.INT16)
+            for entry in (
+                override("ABS LEAKY_RELU RELU SUB SVDF", dtype, ratio_precision="float32"),
+                # GetQuantizedConvolutionMultipler multiplies the input's and the weights' scales in float32.
+                override(f"BATCH_MATMUL FULLY_CONNECTED {_LSTM}", dtype, ratio_precision="float32 products"),
+                override("RSQRT", dtype, ratio_precision="float32 products", constant_precision="float32"),
+                override("HARD_SWISH", dtype, constant_precision="float32"),
+            )
+        ),
     ),
 )
 LITERT = Numerics(
@@ -112,12 +133,12 @@ LITERT = Numerics(
         override("HARD_SWISH", constant_precision="float32"),
     ),
 )
-RUNTIMES = {numerics.name: numerics for numerics in (MICRO, LITERT)}
+RUNTIMES = {numerics.name: numerics for numerics in (MICRO, LITERT, MICRO_2026_08)}
 
 
 def numerics_named(name: str | Numerics) -> Numerics:
     if isinstance(name, Numerics):
         return name
     if str(name).lower() not in RUNTIMES:
-        raise InputError(f"numerics must be {' or '.join(RUNTIMES)}, not {name!r}")
+        raise InputError(f"numerics must be one of {', '.join(RUNTIMES)}, not {name!r}")
     return RUNTIMES[name.lower()]

@@ -68,11 +68,19 @@ class Op:
     arithmetic: Arithmetic = field(init=False)
     """How the chosen runtime computes this operator on these types."""
 
-    def rescale(self, scale: ArrayLike, to_scale: float = 1.0, *, wide: bool = False, divisor: int = 1) -> Rescale:
+    def rescale(
+        self,
+        scale: ArrayLike,
+        to_scale: float = 1.0,
+        *,
+        wide: bool = False,
+        divisor: int = 1,
+        per_channel: bool = False,
+    ) -> Rescale:
         """From integers at `scale` to integers at `to_scale`. `wide` is for a 64-bit accumulator."""
         rounding = self.arithmetic.rounding
         rounding = Rounding.WIDE if wide and rounding is Rounding.DOUBLE else rounding
-        return Rescale(np.asarray(scale, np.float64) / to_scale, rounding, divisor)
+        return Rescale(self.arithmetic.ratio(scale, to_scale, per_channel=per_channel), rounding, divisor)
 
     def require(self, condition: object, fault: str) -> None:
         """A rule on shapes, values or options."""

@@ -132,7 +132,8 @@ def rsqrt(op: Op, x: Operand) -> Prepared:
         most = np.float32(32767) * target.scales[0]
         table = sampled(op, x, result, lambda real: np.where(real > 0, real_rsqrt(real), most))
         return tabulated(op, x, result, table, refuses_negatives=True)
-    rescale = op.rescale(1, real_sqrt(source.scale) * target.scale)
+    root_scale = float(np.dtype(op.arithmetic.constant_precision).type(real_sqrt(source.scale)))
+    rescale = op.rescale(1, root_scale * target.scale)
 
     def function(centered: Array) -> Array:
         multiplier, exponent = inverse_sqrt(centered)

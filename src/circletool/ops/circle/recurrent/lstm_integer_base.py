@@ -27,7 +27,9 @@ class IntegerLstm:
 
         def rescale(source: Quantization, matrices: Sequence[Weights]) -> Rescale:
             scales: Array = np.array([op.quantization(matrix).scale for matrix in matrices], ratio_type)
-            return Rescale((scales * source.scale / np.array(acc_scales, ratio_type))[:, None], rounding)
+            products, to_scales = scales * source.scale, np.array(acc_scales, ratio_type)
+            ratios = products / to_scales if ratio_type is np.float32 else op.arithmetic.ratio(products, to_scales)
+            return Rescale(ratios[:, None], rounding)
 
         self.from_input = rescale(self.source, [gate.weights for gate in lstm.gates])
         self.from_hidden = rescale(self.hidden, [gate.recurrent_weights for gate in lstm.gates])
