@@ -10,6 +10,7 @@ from circletool.ir import Array
 
 ROUNDING = "rounding"
 OTHER_KERNEL = "other kernel"
+OLDER_RELEASE = "older release"
 ACTIVATION = "missing activation"
 ZERO_POINT = "missing zero point"
 BIAS = "missing bias"
@@ -24,6 +25,7 @@ UNKNOWN = "unknown"
 CODES = {
     ROUNDING: "rounding",
     OTHER_KERNEL: "other-kernel",
+    OLDER_RELEASE: "older-release",
     ACTIVATION: "missing-activation",
     ZERO_POINT: "missing-zero-point",
     BIAS: "missing-bias",
@@ -37,7 +39,8 @@ CODES = {
 }
 """Codes may be added, but none changes its name or its meaning."""
 
-ARITHMETIC = (ROUNDING, OTHER_KERNEL)
+OTHER_RUNTIMES = (OTHER_KERNEL, OLDER_RELEASE)
+ARITHMETIC = (ROUNDING, *OTHER_RUNTIMES)
 """The causes that are another way to compute, and no fault."""
 
 Change: TypeAlias = Callable[[Array], Array]

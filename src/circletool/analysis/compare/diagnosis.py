@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import TypeAlias
 
-from circletool.analysis.compare.causes import ARITHMETIC, OTHER_KERNEL, UNKNOWN, Hypothesis
+from circletool.analysis.compare.causes import ARITHMETIC, OTHER_RUNTIMES, UNKNOWN, Hypothesis
 from circletool.analysis.compare.errors import Errors
 from circletool.analysis.compare.evidence import Evidence, Explanation, Rivals, Verdict
 from circletool.analysis.compare.hypotheses import hypotheses, storage_hypotheses
@@ -71,7 +71,7 @@ class Diagnosis:
         )
         # A control that fits casts doubt on any fault, but is far less likely than a runtime that exists.
         causes = {match.cause for match in matches}
-        return Verdict(matches, supported and (UNKNOWN not in causes or OTHER_KERNEL in causes))
+        return Verdict(matches, supported and (UNKNOWN not in causes or not causes.isdisjoint(OTHER_RUNTIMES)))
 
     def examine(self, starts: Mapping[Tensor, Array], ours: Array, theirs: Counterpart) -> None:
         """Keep the hypotheses that one more run bears out. `ours` is our result from `starts`."""

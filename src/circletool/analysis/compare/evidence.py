@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from circletool.analysis.compare.causes import ARITHMETIC, OTHER_KERNEL, UNKNOWN
+from circletool.analysis.compare.causes import ARITHMETIC, OLDER_RELEASE, OTHER_KERNEL, UNKNOWN
 from circletool.analysis.compare.errors import Errors
 from circletool.analysis.compare.references import real_values
 from circletool.ir import Array, Tensor
@@ -69,6 +69,9 @@ class Evidence:
 
     def supports(self, cause: str, rivals: float, operators: int) -> bool:
         """`rivals` is the number of guesses that had a chance to match, in `operators` that were not seen into."""
+        # Most boards run the older release, so it is the first guess and not one among the rivals.
+        if cause == OLDER_RELEASE and self.bits >= _SPARE_BITS:
+            return True
         if operators > 1:
             return self.bits >= math.log2(rivals) + _SPARE_BITS_ACROSS_OPERATORS
         # Hardly any other fault leaves all of a layer's values within 1 LSB of the right ones.

@@ -10,6 +10,7 @@ from circletool.analysis.compare import accumulators
 from circletool.analysis.compare.causes import (
     ACTIVATION,
     LAYOUT,
+    OLDER_RELEASE,
     OTHER_KERNEL,
     ROUNDING,
     SATURATING,
@@ -24,7 +25,7 @@ from circletool.analysis.compare.trial import Trial, holding, without_zero_point
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Quantization, Tensor
 from circletool.numerics.fixed_point import Rounding, round_away
-from circletool.numerics.runtimes import RUNTIMES
+from circletool.numerics.runtimes import MICRO, MICRO_2026_08, RUNTIMES
 
 _RECTIFIERS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")
 _ORDERS: dict[int, list[tuple[int, ...]]] = {
@@ -116,12 +117,22 @@ def _result_of(trial: Trial) -> Callable[[], Array]:
 
 def _numerics(trial: Trial) -> Iterator[Hypothesis]:
     for numerics in RUNTIMES.values():
-        description = f"the arithmetic of {numerics.title}'s reference kernel"
-        yield Hypothesis(OTHER_KERNEL, description, _result_of(replace(trial, numerics=numerics)))
+        if numerics is MICRO_2026_08:
+            description = f"TFLite Micro's float32 multipliers up to August 2026: use the numerics {numerics.name}"
+            yield Hypothesis(OLDER_RELEASE, description, partial(_in_older_release, trial))
+        else:
+            description = f"the arithmetic of {numerics.title}'s reference kernel"
+            yield Hypothesis(OTHER_KERNEL, description, _result_of(replace(trial, numerics=numerics)))
     if trial.output.dtype.is_integer:
         for rounding, description in _ROUNDINGS.items():
             numerics = trial.numerics.with_rounding(rounding)
             yield Hypothesis(ROUNDING, description, _result_of(replace(trial, numerics=numerics)))
+
+
+def _in_older_release(trial: Trial) -> Array | None:
+    """None where today's release gives the same, since its age then explains nothing."""
+    older = replace(trial, numerics=MICRO_2026_08).result
+    return None if older.tobytes() == replace(trial, numerics=MICRO).result.tobytes() else older
 
 
 def _omissions(trial: Trial) -> Iterator[Hypothesis]:
