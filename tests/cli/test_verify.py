@@ -20,7 +20,17 @@ def saved(tmp_path):
 
 def test_a_sound_model(cli):
     finished = cli("verify", EDGES, "--target", "micro")
-    assert (finished.status, finished.out) == (0, "0 errors, 0 warnings\n")
+    assert finished.status == 0
+    assert finished.out == "Checked for micro: tflite-micro 0.dev20261023182759\n0 errors, 0 warnings\n"
+
+
+def test_a_verdict_names_the_upstream_version_and_its_numerics(cli):
+    assert json.loads(cli("verify", EDGES, "--target", "cmsis-nn-dsp", "--json").out)["target"] == {
+        "name": "cmsis-nn-dsp",
+        "version": "TFLite Micro 90b983c2 of 2026-08-20, CMSIS-NN 4ab83cc3",
+        "numerics": "micro-2026.08",
+    }
+    assert json.loads(cli("verify", EDGES, "--json").out)["target"] is None
 
 
 def test_an_error_has_its_place_and_status_1(cli, saved):

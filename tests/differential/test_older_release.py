@@ -21,7 +21,7 @@ def test_agrees_with_the_older_wheel(kind, variant):
     compared = 0
     for seed in range(MOST_DRAWS):
         draw, model, steps = draw_case(kind, variant, seed)
-        if draw.oracles == ("onert",):
+        if draw.oracles == ["onert"]:
             pytest.skip("only circle has this operator")
         if "micro" not in draw.oracles or "micro" in draw.distrusted or later_fix(model):
             continue

@@ -23,7 +23,7 @@ from circletool.targets.registry import target_named
 def verify(model: Network, target: str | None = None) -> list[Finding]:
     """Check the structure, every operator of every graph, and any arena plan. A valid model gives an empty list.
 
-    With a `target` ("micro", "litert" or "onert-micro"), also find what that runtime lacks, refuses or gets wrong.
+    With a `target`, such as "micro" or "cmsis-nn-dsp", also find what that runtime lacks, refuses or gets wrong.
     """
     require_network(model)
     runtime = None if target is None else target_named(target)

@@ -44,7 +44,12 @@ NumericsOption = Annotated[
     ),
 ]
 TargetOption = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The runtime that the model is for: micro, litert or onert-micro.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The runtime that the model is for. On a PC: micro or litert. On a board: micro-32 (reference kernels), "
+        "cmsis-nn-dsp (Cortex-M4, M7, M33), cmsis-nn-mve (Cortex-M55, M85), esp-nn (ESP32) or onert-micro.",
+    ),
 ]
 ModelOutputOption = Annotated[
     Path,

@@ -23,7 +23,7 @@ _FAULTS = (
     *shared_int16_faults("esp-nn", "aborts"),
     fault(
         "esp-nn-conv-no-bias",
-        "CONV_2D DEPTHWISE_CONV_2D",
+        "CONV_2D",
         "aborts",
         "int8 without a bias",
         "add a bias of zeros",

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from circletool.ir import DType
+from circletool.numerics.runtimes import MICRO_2026_08
 from circletool.targets import micro
 from circletool.targets.arena import builds
-from circletool.targets.faults import fault
+from circletool.targets.faults import fault, has_bias
 from circletool.targets.rules import Use, zero_points
 
 
@@ -23,6 +24,15 @@ _FAULTS = (
         "weights with a zero point",
         "quantize them symmetrically",
         _has_asymmetric_weights,
+        verb="fails an assertion on",
+    ),
+    fault(
+        "micro-depthwise-no-bias",
+        "DEPTHWISE_CONV_2D",
+        "aborts",
+        "a missing bias",
+        "add a bias of zeros",
+        lambda u: not has_bias(u),
         verb="fails an assertion on",
     ),
     fault(
@@ -59,6 +69,7 @@ TARGET = replace(
     micro.TARGET,
     name="micro-32",
     version="TFLite Micro 90b983c2 of 2026-08-20",
+    numerics=MICRO_2026_08,
     rules=(*micro.TARGET.rules, *_FAULTS),
     memory=builds.MICRO_32,
 )

@@ -13,6 +13,7 @@ from circletool.cli.arguments import (
 from circletool.cli.output import counted, print_json, print_line
 from circletool.errors import InputError, located
 from circletool.formats.files import refuse_overwriting, replacing
+from circletool.targets.registry import target_named
 from circletool.targets.resolver import op_resolver
 
 
@@ -36,13 +37,17 @@ def command(
     if name is not None and not resolver:
         raise InputError("--name names the resolver, so it needs --resolver")
     refuse_overwriting([resolver], [model])
+    runtime = None if target is None else target_named(target)
     loaded, findings = load_and_verify(model, array, target)
     errors = sum(finding.severity == "error" for finding in findings)
     if as_json:
-        print_json({"errors": errors, "warnings": len(findings) - errors, "findings": findings})
+        about = runtime and {"name": runtime.name, "version": runtime.version, "numerics": runtime.numerics.name}
+        print_json({"errors": errors, "warnings": len(findings) - errors, "findings": findings, "target": about})
     else:
         for finding in findings:
             print_line(f"{finding.severity}: {finding} [{finding.code}]")
+        if runtime:
+            print_line(f"Checked for {runtime.name}: {runtime.version}")
         print_line(f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}")
     if resolver and loaded:
         with located(model):

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import pytest
+
+import circletool
+from circletool.targets.registry import TARGETS
+from tests.targets.fault_cases import CASES
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "targets.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("target", "build", "code"), CASES.values(), ids=CASES)
+def test_a_fault_is_found_only_where_the_kernel_has_it(target, build, code):
+    model, _ = build()
+    found = circletool.verify(circletool.load(model.to_bytes(TARGETS[target].formats[0])), target)
+    assert [finding.code for finding in found] == [code] * bool(code)
+
+
+def test_a_finding_says_what_happens_and_how_to_avoid_it():
+    model, _ = CASES["groups-no-bias"][1]()
+    finding = circletool.verify(model, "cmsis-nn-dsp")[-1]
+    assert finding.severity == "error"
+    assert finding.message.startswith("TFLite Micro with CMSIS-NN computes wrong results for a grouped convolution")
+    assert finding.message.endswith("; add a bias of zeros")
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_the_manual_has_every_code_and_version(target):
+    assert [rule.code for rule in target.rules if rule.code and f"`{rule.code}`" not in MANUAL] == []
+    assert all(part in MANUAL for part in target.version.split(", "))
