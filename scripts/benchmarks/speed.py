@@ -16,32 +16,52 @@ import circletool
 from circletool import Interpreter, Model
 from circletool.ir import Array
 
-CONVOLUTIONAL = ("kws_ref_model", "pretrainedResnet_quant", "vww_96_int8", "pretrainedResnet", "vww_96_float")
+INT8 = ("kws_ref_model", "pretrainedResnet_quant", "vww_96_int8")
+FLOAT = ("pretrainedResnet", "vww_96_float")
 _SAMPLES = 1000
 
 
 def tiny(corpus: Path, seconds: float) -> None:
     """MLPerf Tiny, batch 1."""
     _heading(PEERS)
-    ratios = [_compare(name, _load(corpus, name), PEERS, seconds) for name in CONVOLUTIONAL]
-    _row("geometric mean", "", [geometric_mean(column) for column in zip(*ratios, strict=True)])
+    for title, names in (("int8", INT8), ("float32", FLOAT)):
+        _mean(title, [_compare(name, _load(corpus, name), PEERS, seconds) for name in names])
     _compare("ad01_int8", _load(corpus, "ad01_int8"), PEERS, seconds)
 
 
 def large(seconds: float) -> None:
     _heading(PEERS[1:])
+    ratios = []
     for name, model, schemes in (
         ("MobileNetV2", networks.mobilenet_v2(), ("int8", "uint8")),
         ("transformer block", networks.transformer_block(), ("int8",)),
     ):
-        _compare(f"{name}, float32", model, PEERS[1:], seconds)
-        for scheme in schemes:
-            _compare(f"{name}, {scheme}", networks.quantized(model, scheme), PEERS[1:], seconds)
+        ratios.append(_compare(f"{name}, float32", model, PEERS[1:], seconds))
+        ratios += [
+            _compare(f"{name}, {scheme}", networks.quantized(model, scheme), PEERS[1:], seconds) for scheme in schemes
+        ]
+    _mean("all", ratios)
+
+
+def files(paths: list[Path], seconds: float) -> None:
+    """Any models that have one input."""
+    _heading(PEERS[2:])
+    _mean("all", [_compare(path.stem, circletool.load(path), PEERS[2:], seconds) for path in paths])
+
+
+def preparing(corpus: Path, seconds: float) -> None:
+    print("| Making an interpreter | Native | NumPy's time / native |\n|---|--:|--:|")
+    for name in (*INT8, *FLOAT, "ad01_int8"):
+        model = _load(corpus, name)
+        times = in_turns(
+            {backend: partial(Interpreter, model, backend=backend) for backend in ("native", "numpy")}, seconds
+        )
+        _row(name, _milliseconds(times["native"]), [times["numpy"] / times["native"]])
 
 
 def batches(corpus: Path, seconds: float) -> None:
     print(f"| {_SAMPLES:,} samples | One thread | / micro | Two threads / one |\n|---|--:|--:|--:|")
-    for name in ("ad01_int8", *CONVOLUTIONAL):
+    for name in ("ad01_int8", *INT8, *FLOAT):
         model = _load(corpus, name)
         interpreter, micro, xs = Interpreter(model), peer("micro", model.to_bytes()), _inputs(model, _SAMPLES)
         contenders = {str(threads): partial(interpreter.run_batch, xs, threads=threads) for threads in (1, 2)}
@@ -88,16 +108,23 @@ def _inputs(model: Model, count: int) -> Array:
 def _compare(name: str, model: Model, peers: tuple[str, ...], seconds: float) -> list[float]:
     (x,) = _inputs(model, 1)
     contenders = {other: partial(peer(other, model.to_bytes()), x) for other in peers}
-    (exact,), reference = Interpreter(model, "litert").run(x), contenders["reference"]()
-    np.testing.assert_allclose(exact, reference, atol=1e-3 if x.dtype.kind == "f" else 0, err_msg=name)
-    times = in_turns(contenders | {"ours": partial(Interpreter(model).run, x)}, seconds)
-    ratios = [times[other] / times["ours"] for other in peers]
-    _row(name, _milliseconds(times["ours"]), ratios)
+    tolerance = 1e-3 if x.dtype.kind == "f" else 0
+    reference = peer("reference", model.to_bytes())(x)
+    np.testing.assert_allclose(Interpreter(model, "litert").run(x)[0], reference, tolerance, tolerance, err_msg=name)
+    ours = {backend: partial(Interpreter(model, backend=backend).run, x) for backend in ("native", "numpy")}
+    times = in_turns(contenders | ours, seconds)
+    ratios = [times[other] / times["native"] for other in (*peers, "numpy")]
+    _row(name, _milliseconds(times["native"]), ratios)
     return ratios
 
 
 def _heading(peers: tuple[str, ...]) -> None:
-    print(f"| Model | Our time | {' | '.join(f'/ {name}' for name in peers)} |\n|---|{'--:|' * (1 + len(peers))}")
+    columns = " | ".join(f"/ {name}" for name in (*peers, "our NumPy"))
+    print(f"| Model | Our time | {columns} |\n|---|{'--:|' * (2 + len(peers))}")
+
+
+def _mean(title: str, ratios: list[list[float]]) -> None:
+    _row(f"**Geometric mean, {title}**", "", [geometric_mean(column) for column in zip(*ratios, strict=True)])
 
 
 def _row(name: str, time: str, ratios: list[float]) -> None:
@@ -105,4 +132,4 @@ def _row(name: str, time: str, ratios: list[float]) -> None:
 
 
 def _milliseconds(seconds: float) -> str:
-    return f"{seconds * 1e3:,.{0 if seconds > 0.1 else 1 if seconds > 0.01 else 2}f} ms"
+    return f"{seconds * 1e3:,.{0 if seconds > 0.1 else 1 if seconds > 0.01 else 2 if seconds > 0.001 else 3}f} ms"
