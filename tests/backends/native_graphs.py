@@ -119,6 +119,8 @@ class RandomGraph:
         return self.b.softmax(x, beta=self.pick(1.0, 0.4))
 
     def add_activation(self, x):
+        if self.is_float and self.pick(True, False):
+            return self.b.prelu(x, self.values(x.shape[3]))
         if self.pick(True, False):
             return self.pick(self.b.tanh, self.b.relu6)(x, **self.result())
         return self.pick(self.b.relu, self.b.leaky_relu)(x, **self.result())

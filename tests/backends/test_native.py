@@ -1,5 +1,6 @@
 """The native kernels against NumPy's, which are the arbiter, on each instruction set that this processor has."""
 
+import math
 import os
 import pickle
 import re
@@ -141,6 +142,37 @@ def test_special_floats_are_treated_as_in_numpy():
     )
     for got, want in zip(Interpreter(model).run(data), Interpreter(model, backend="numpy").run(data), strict=True):
         assert_allclose(got, want, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "formula"),
+    [
+        ("logistic", {}, lambda x: 1 / (1 + math.exp(-x))),
+        ("tanh", {}, math.tanh),
+        ("gelu", {}, lambda x: x / 2 * math.erfc(-x / math.sqrt(2))),
+        (
+            "gelu",
+            {"approximate": True},
+            lambda x: x / 2 * (1 + math.tanh((2 / math.pi) ** 0.5 * (x + 0.044715 * x**3))),
+        ),
+        ("hard_swish", {}, lambda x: x * min(max(x + 3, 0), 6) / 6),
+    ],
+)
+def test_float_functions_follow_their_formulas(method, options, formula):
+    sizes = np.float32([0, *np.geomspace(1e-20, 200, 2000)])
+    data, b = np.concatenate([sizes, -sizes, np.float32([np.nan])]), Builder()
+    interpreter = Interpreter(b.build(getattr(b, method)(b.input("x", data.shape), **options)))
+    assert native_operators(interpreter, data) == [method.upper()]
+    want = [formula(x) for x in data.tolist()]
+    assert_allclose(interpreter.run(data)[0], want, rtol=1e-6, atol=5e-7 if method == "gelu" else 1e-37)
+
+
+@pytest.mark.parametrize("is_output", [False, True])
+def test_a_relu_is_folded_only_into_a_result_that_nothing_else_reads(is_output):
+    b = Builder()
+    y = b.fully_connected(b.input("x", (1, 2)), np.float32([[1, 1], [-1, -1], [9, 0]]))
+    results = Interpreter(b.build(b.relu6(y), *[y] * is_output)).run([[1, 2]])
+    assert [result.tolist() for result in results] == [[[3, 0, 6]], [[3, -3, 9]]][: 1 + is_output]
 
 
 def test_a_float_sum_that_decides_an_integer_stays_on_numpy():

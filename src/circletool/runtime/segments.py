@@ -1,10 +1,13 @@
 """Runs of consecutive operators that the native kernels compute in one call."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from circletool.backends.native.fusion import clamped
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import Instruction
 from circletool.backends.native.linker import MOST_ARRAYS, Executable
@@ -13,6 +16,7 @@ from circletool.backends.native.memory import Address, scratch
 from circletool.errors import InputError
 from circletool.inference.operators import Bound, Inference
 from circletool.ir import Array, Tensor
+from circletool.primitives import Clip
 from circletool.runtime.steps import Step, Values
 
 
@@ -119,11 +123,25 @@ class NativeOperators:
         outputs = (
             graph.outputs if len(outputs) == len(graph.outputs) and set(outputs) == set(graph.outputs) else outputs
         )
-        instructions = [instruction for index in indices for instruction in self.instructions[index]]
+        instructions = self._joined(indices, outputs)
         ports = [[self._address(tensor) for tensor in tensors] for tensors in (inputs, outputs)]
         executable = Executable(self.target, instructions, ports[0], ports[1], self.inference.host.workspace.arena)
         types = [{slots[t]: (self.inference.operand(t).shape, t.dtype.numpy) for t in ts} for ts in (inputs, outputs)]
         return Segment(executable, types[0], types[1], fallback)
+
+    def _joined(self, indices: list[int], outputs: list[Tensor]) -> list[Instruction]:
+        readers = Counter([*outputs, *(tensor for index in indices for tensor in self._varying(index))])
+        parts = [self.instructions[indices[0]]]
+        for before, index in pairwise(indices):
+            (result,), clip = self.operators[before].operator.outputs, self.operators[index].primitive
+            only_reader = readers[result] == 1 and self._varying(index) == [result]
+            if only_reader and isinstance(clip, Clip) and clip.x.dtype.is_float:
+                to = self._address(self.operators[index].operator.outputs[0])
+                if fused := clamped(parts[-1], self._address(result), clip.clamp, to):
+                    parts[-1] = fused
+                    continue
+            parts.append(self.instructions[index])
+        return [instruction for part in parts for instruction in part]
 
     def _inputs(self, indices: list[int]) -> list[Tensor]:
         results = {self.operators[index].operator.outputs[0] for index in indices}

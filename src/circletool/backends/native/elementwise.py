@@ -7,7 +7,7 @@ import numpy as np
 
 from circletool import primitives
 from circletool.backends.native import instructions, output_stages
-from circletool.backends.native.instructions import ELEMENTS, Instruction, Operands, Operation
+from circletool.backends.native.instructions import ELEMENTS, Function, Instruction, Operands, Operation
 from circletool.backends.native.memory import Address, constant, grid, offsets
 from circletool.backends.native.output_stages import ESTIMATE_MARGIN, ONE, require
 from circletool.ir import Array, DType
@@ -41,13 +41,20 @@ def requantize(primitive: primitives.Requantize, x: Address, y: Address) -> Iter
 
 
 def clip(primitive: primitives.Clip, x: Address, y: Address) -> Iterator[Instruction]:
-    dtype, clamp, first = primitive.x.dtype, primitive.clamp, offsets([0])
+    dtype, clamp = primitive.x.dtype, primitive.clamp
     if dtype in _QUANTIZED:
         yield _tabulated(primitive, every_value(dtype).clip(clamp.low, clamp.high).astype(dtype.numpy), x, y)
         return
     require(dtype is DType.FLOAT32)
-    times_one = Operands(x, constant(1, np.float32), first, first, y, 1, 0, 1, primitive.x.size, Operation.MULTIPLY)
-    yield instructions.FloatBinary(times_one, clamp.low, clamp.high)
+    yield _with_scalar(primitive, x, Operation.MULTIPLY, 1, y, clamp)
+
+
+def float_function(primitive: primitives.FloatFunction, x: Address, y: Address) -> Iterator[Instruction]:
+    require(primitive.x.dtype is DType.FLOAT32 and primitive.name.upper() in (*Function.__members__, "LEAKY_RELU"))
+    if primitive.name == "leaky_relu":
+        yield _with_scalar(primitive, x, Operation.PRELU, primitive.alpha, y, primitives.Clamp())
+    else:
+        yield instructions.FloatFunction(x, y, Function[primitive.name.upper()], primitive.x.size)
 
 
 def quantize(primitive: primitives.Quantize, x: Address, y: Address) -> Iterator[Instruction]:
@@ -65,7 +72,7 @@ def dequantize(primitive: primitives.Dequantize, x: Address, y: Address) -> Iter
 
 
 def binary(primitive: primitives.Binary, a: Address, b: Address, y: Address) -> Iterator[Instruction]:
-    require(primitive.result.dtype is DType.FLOAT32 and primitive.operation in (*_ARITHMETIC, "divide"))
+    require(primitive.result.dtype is DType.FLOAT32 and primitive.operation in (*_ARITHMETIC, "divide", "prelu"))
     yield instructions.FloatBinary(_operands(primitive, a, b, y), primitive.clamp.low, primitive.clamp.high)
 
 
@@ -131,6 +138,14 @@ def _operands(
         tables.append(offsets(grid(*axes)))
     operation = Operation[primitive.operation.upper()]
     return Operands(a, b, tables[0], tables[1], y, steps[0], steps[1], primitive.result.size // width, width, operation)
+
+
+def _with_scalar(
+    primitive: primitives.Unary, x: Address, operation: Operation, scalar: float, y: Address, clamp: primitives.Clamp
+) -> Instruction:
+    first = offsets([0])
+    operands = Operands(x, constant(scalar, np.float32), first, first, y, 1, 0, 1, primitive.x.size, operation)
+    return instructions.FloatBinary(operands, clamp.low, clamp.high)
 
 
 def _tabulated(primitive: primitives.Unary, table: Array, x: Address, y: Address) -> Instruction:

@@ -41,8 +41,17 @@ class Operation(IntEnum):
     SUBTRACT = 1
     MULTIPLY = 2
     DIVIDE = 3
-    MAXIMUM = 4
-    AVERAGE = 5
+    PRELU = 4
+    MAXIMUM = 5
+    AVERAGE = 6
+
+
+class Function(IntEnum):
+    LOGISTIC = 0
+    TANH = 1
+    GELU = 2
+    TANH_GELU = 3
+    HARD_SWISH = 4
 
 
 def _greatest(table: Address, count: int) -> int:
@@ -315,6 +324,16 @@ class Copy(NamedTuple):
         yield self.output, _greatest(self.output_rows, self.row_count) + self.size
 
 
+class FloatFunction(NamedTuple):
+    input: Address
+    output: Address
+    function: Function
+    elements: int
+
+    def accesses(self, _: InstructionSet) -> Accesses:
+        yield from ((self.input, 4 * self.elements), (self.output, 4 * self.elements))
+
+
 Instruction: TypeAlias = (
     PadInput
     | PackWeights
@@ -329,5 +348,6 @@ Instruction: TypeAlias = (
     | Sum
     | Softmax
     | Copy
+    | FloatFunction
 )
 """In the order of the opcodes."""

@@ -21,6 +21,7 @@ _LOWERINGS: dict[type[primitives.Primitive], Callable[..., Iterator[Instruction]
     primitives.Clip: elementwise.clip,
     primitives.Concatenate: movement.concatenate,
     primitives.Dequantize: elementwise.dequantize,
+    primitives.FloatFunction: elementwise.float_function,
     primitives.Lookup: elementwise.lookup,
     primitives.MaxPool: reductions.pool,
     primitives.Pad: movement.pad,
@@ -33,7 +34,14 @@ _LOWERINGS: dict[type[primitives.Primitive], Callable[..., Iterator[Instruction]
     primitives.Softmax16: reductions.softmax,
     primitives.TosaRescale: elementwise.requantize,
 }
-_FLOAT_SUMS = (primitives.Weighted, primitives.MatMul, primitives.AveragePool, primitives.Reduce, primitives.Softmax)
+_INEXACT = (
+    primitives.Weighted,
+    primitives.MatMul,
+    primitives.AveragePool,
+    primitives.Reduce,
+    primitives.Softmax,
+    primitives.FloatFunction,
+)
 
 
 def fits_arena(x: TensorType) -> bool:
@@ -41,8 +49,8 @@ def fits_arena(x: TensorType) -> bool:
 
 
 def is_exact(primitive: primitives.Primitive) -> bool:
-    """Whether the result equals NumPy's in every bit. A float sum does not, since its order differs."""
-    return not (primitive.result.dtype.is_float and isinstance(primitive, _FLOAT_SUMS))
+    """Whether the result equals NumPy's in every bit. A float sum or an approximated function does not."""
+    return not (primitive.result.dtype.is_float and isinstance(primitive, _INEXACT))
 
 
 def lower(

@@ -24,6 +24,7 @@ INLINE void float_rows(word operation, word a_step, word b_step, const struct fl
     for (word i = 0; i < x.width; i++) {
       float p = a[i * a_step], q = b[i * b_step];
       float result = operation == ADD ? p + q : operation == SUBTRACT ? p - q : operation == MULTIPLY ? p * q : p / q;
+      if (operation == PRELU) result = (p < 0 ? 0 : p) + (p > 0 ? 0 : p) * q;
       to[i] = clamp_float(result, low, high);
     }
   }
@@ -46,6 +47,9 @@ static void float_binary(const struct float_binary *op) {
       break;
     case MULTIPLY:
       float_operation(MULTIPLY, op);
+      break;
+    case PRELU:
+      float_operation(PRELU, op);
       break;
     default:
       float_operation(DIVIDE, op);

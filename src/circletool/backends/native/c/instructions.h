@@ -25,11 +25,13 @@ enum opcode {
   POOL,
   SUM,
   SOFTMAX,
-  COPY
+  COPY,
+  FLOAT_FUNCTION
 };
 enum element { INT8, UINT8, INT16, INT32, FLOAT32 };
 enum product_kind { INTEGER_MATRIX, FLOAT_MATRIX, FLOAT_DEPTHWISE, INTEGER_DEPTHWISE };
-enum operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, AVERAGE };
+enum operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, PRELU, MAXIMUM, AVERAGE };
+enum function { LOGISTIC, TANH, GELU, TANH_GELU, HARD_SWISH };
 
 // MultiplyByQuantizedMultiplier in any integer rounding: ((x << left_shift) * multiplier + nudge) >> right_shift.
 struct multiplier {
@@ -127,6 +129,11 @@ struct softmax {
 struct copy {
   address input, input_rows, output, output_rows;
   word row_count, size;
+};
+
+struct float_function {
+  address input, output;
+  word function, elements;
 };
 
 struct instruction_set {

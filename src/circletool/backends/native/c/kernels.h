@@ -8,6 +8,7 @@
 #include "products.h"
 #include "elementwise.h"
 #include "reductions.h"
+#include "float_functions.h"
 #include "softmax.h"
 
 // The instruction is copied out of the program, so that its fields are read with their own types.
@@ -38,6 +39,7 @@ static word run(const word *code, word length) {
       CASE(SUM, sum)
       CASE(SOFTMAX, softmax)
       CASE(COPY, copy)
+      CASE(FLOAT_FUNCTION, float_function)
       case REQUANTIZE: {
         FETCH(requantize);
         if (!requantize(&op)) return position;

@@ -1,18 +1,5 @@
 // Softmax along the last axis. The integer kernels follow backends/numpy/reductions.py, and take its tables.
 
-// exp(x) for x <= 0, to about one unit in the last place. Unlike expf, it vectorizes.
-INLINE float exp_of_negative(float x) {
-  // Adding 1.5 * 2**23 rounds to an integer n, and leaves the biased exponent of 2**n in the low bits.
-  const float magic = 12582912.0f + 127, shifted = x * 1.44269504f + magic, n = shifted - magic;
-  const float r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  const float tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
-  const uint32_t bits = (uint32_t)load_bits(&shifted) << 23;
-  float power;
-  memcpy(&power, &bits, sizeof power);
-  const float result = power * (1 + (r + r * r * (0.5f + r * (1.0f / 6 + r * tail))));
-  return x < -87.0f ? 0 : result;
-}
-
 INLINE void float_softmax(const float *restrict from, float *restrict to, word depth, float beta) {
   float partial[BLOCK], largest = -INFINITY;
   word i = 0;
