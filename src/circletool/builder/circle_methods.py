@@ -532,6 +532,151 @@ class CircleMethods(BaseBuilder[int]):
             **result,
         )
 
+    def signal_delay(self, x: Value, *, delay_length: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Delay the signal on the last axis by so many samples."""
+        return self._one("CUSTOM:SignalDelay", x, delay_length=delay_length, **result)
+
+    def signal_energy(
+        self, x: Value, *, start_index: int, end_index: int, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The squared magnitudes of a spectrum's bins in a range. The others, which TFLite Micro leaves unset, are
+        0.
+        """
+        return self._one("CUSTOM:SignalEnergy", x, start_index=start_index, end_index=end_index, **result)
+
+    def signal_fft_auto_scale(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
+        """Shift a frame left until its peak fills int16. Gives the frame and the number of bits."""
+        return self._several("CUSTOM:SignalFftAutoScale", x, **result)
+
+    def signal_filter_bank(
+        self,
+        x: Value,
+        rising: Value,
+        falling: Value,
+        frequency_starts: Value,
+        weight_starts: Value,
+        widths: Value,
+        *,
+        num_channels: int,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Triangular filters: channel i sums band i by the `falling` weights and band i + 1 by the `rising` ones."""
+        return self._one(
+            "CUSTOM:SignalFilterBank",
+            x,
+            rising,
+            falling,
+            frequency_starts,
+            weight_starts,
+            widths,
+            num_channels=num_channels,
+            **result,
+        )
+
+    def signal_filter_bank_log(
+        self, x: Value, *, output_scale: int, input_correction_bits: int = 0, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The natural logarithm of each value shifted left, times `output_scale`. It is 0 for 0."""
+        return self._one(
+            "CUSTOM:SignalFilterBankLog",
+            x,
+            output_scale=output_scale,
+            input_correction_bits=input_correction_bits,
+            **result,
+        )
+
+    def signal_filter_bank_spectral_subtraction(
+        self,
+        x: Value,
+        *,
+        num_channels: int,
+        smoothing: int,
+        one_minus_smoothing: int,
+        alternate_smoothing: int,
+        alternate_one_minus_smoothing: int,
+        min_signal_remaining: int,
+        smoothing_bits: int = 0,
+        spectral_subtraction_bits: int = 14,
+        clamping: bool = False,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """Subtract a moving average of each channel; odd ones smooth by the alternate factors. Also gives that
+        average.
+        """
+        return self._several(
+            "CUSTOM:SignalFilterBankSpectralSubtraction",
+            x,
+            num_channels=num_channels,
+            smoothing=smoothing,
+            one_minus_smoothing=one_minus_smoothing,
+            alternate_smoothing=alternate_smoothing,
+            alternate_one_minus_smoothing=alternate_one_minus_smoothing,
+            min_signal_remaining=min_signal_remaining,
+            smoothing_bits=smoothing_bits,
+            spectral_subtraction_bits=spectral_subtraction_bits,
+            clamping=clamping,
+            **result,
+        )
+
+    def signal_filter_bank_square_root(
+        self, x: Value, scale_bits: Value, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """The nearest integer to each square root, shifted right to undo SignalFftAutoScale."""
+        return self._one("CUSTOM:SignalFilterBankSquareRoot", x, scale_bits, **result)
+
+    def signal_framer(
+        self, x: Value, *, frame_size: int, frame_step: int, prefill: bool = False, **result: Unpack[ResultTypeAndShape]
+    ) -> list[Tensor]:
+        """One frame for each `frame_step` samples of the last axis, and whether enough samples have come for all."""
+        return self._several(
+            "CUSTOM:SignalFramer", x, frame_size=frame_size, frame_step=frame_step, prefill=prefill, **result
+        )
+
+    def signal_irfft(self, x: Value, *, fft_length: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The inverse FFT of real and imaginary parts on the last axis, divided by the length."""
+        return self._one("CUSTOM:SignalIrfft", x, fft_length=fft_length, **result)
+
+    def signal_overlap_add(self, x: Value, *, frame_step: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Add up the frames on the last two axes, `frame_step` samples apart. int16 saturates after each frame."""
+        return self._one("CUSTOM:SignalOverlapAdd", x, frame_step=frame_step, **result)
+
+    def signal_pcan(
+        self, x: Value, noise_estimate: Value, gain_lut: Value, *, snr_shift: int, **result: Unpack[ResultTypeAndShape]
+    ) -> Tensor:
+        """Per-channel amplitude normalization: a gain that is looked up by the noise, and then a soft threshold."""
+        return self._one("CUSTOM:SignalPCAN", x, noise_estimate, gain_lut, snr_shift=snr_shift, **result)
+
+    def signal_rfft(self, x: Value, *, fft_length: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """The FFT of the last axis, padded with zeros, as real and imaginary parts. Integers are divided by the
+        length.
+        """
+        return self._one("CUSTOM:SignalRfft", x, fft_length=fft_length, **result)
+
+    def signal_stacker(
+        self,
+        x: Value,
+        *,
+        num_channels: int,
+        stacker_left_context: int = 0,
+        stacker_right_context: int = 0,
+        stacker_step: int = 1,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """Successive frames joined, and whether they are complete. The first frame also stands for those before it."""
+        return self._several(
+            "CUSTOM:SignalStacker",
+            x,
+            num_channels=num_channels,
+            stacker_left_context=stacker_left_context,
+            stacker_right_context=stacker_right_context,
+            stacker_step=stacker_step,
+            **result,
+        )
+
+    def signal_window(self, x: Value, window: Value, *, shift: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
+        """Multiply each frame by the window, shift right, and saturate."""
+        return self._one("CUSTOM:SignalWindow", x, window, shift=shift, **result)
+
     def detection_postprocess(
         self,
         encodings: Value,

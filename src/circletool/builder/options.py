@@ -18,8 +18,14 @@ from circletool.ops.custom_options import encode_custom_options
 
 _Rule: TypeAlias = Callable[[Sequence[Any], Mapping[str, Any], DType | None], Any]
 
+
+def _type_number(inputs: Sequence[Any], *_: object) -> int | None:
+    return load_schema("tflite").enums["TensorType"].get(inputs[0].dtype.name)
+
+
 DERIVED: dict[str, dict[str, _Rule]] = {
     "CAST": {"in_data_type": lambda x, _, __: x[0].dtype, "out_data_type": lambda _, __, dtype: dtype},
+    **{f"CUSTOM:Signal{name}": {"T": _type_number} for name in ("Irfft", "OverlapAdd", "Rfft")},
     "DEPTHWISE_CONV_2D": {"depth_multiplier": lambda x, _, __: x[1].shape[3] // x[0].shape[3]},
     "PACK": {"values_count": lambda x, _, __: len(x)},
     "SPLIT_V": {"num_splits": lambda x, _, __: x[1].shape[0]},
@@ -46,7 +52,8 @@ def complete_options(
     if kind.startswith("CUSTOM:"):
         if definition:
             _require_known(given, list(declared))
-        return {name: _plain(value) for name, value in (defaults | given).items()}
+        derived = _derived(kind, format, inputs, given, dtype) if kind in DERIVED else {}
+        return {name: _plain(value) for name, value in (defaults | derived | given).items()}
 
     # The IR uses circle's names for the options that both formats have.
     in_circle = format == "tflite" and kind in load_schema("circle").enums["BuiltinOperator"]

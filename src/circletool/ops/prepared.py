@@ -30,6 +30,10 @@ class Prepared:
     """Equal inputs give equal outputs and nothing else happens, so constant inputs can be folded."""
     batchable: bool = False
     """Nothing is mixed or moved along axis 0, so independent samples can be stacked there."""
+    stacks: bool = False
+    """The kernel also takes its non-constant operands with one more leading axis, that of successive runs."""
+    private_state: bool = False
+    """It is not pure only because of state that no other operator sees, so it may take its runs ahead of theirs."""
     reshapes: bool = False
     """The one result is the one operand's elements in their order."""
     needs_data: bool = True
