@@ -20,11 +20,13 @@ from circletool.primitives.pools import AveragePool, L2Pool, MaxPool, Pool, Tosa
 from circletool.primitives.products import Conv, Filter, FullyConnected, MatMul, TransposeConv, Weighted
 from circletool.primitives.recurrent import FixedPointCell, FloatCell, Lstm, Svdf, TabulatedCell
 from circletool.primitives.reductions import Reduce, Softmax, Softmax8, Softmax16
+from circletool.primitives.resizing import BilinearResize, NearestResize, Resize, ResizeAxis
 from circletool.primitives.windows import Axis, Window
 
 __all__ = [
     "AveragePool",
     "Axis",
+    "BilinearResize",
     "Binary",
     "Clamp",
     "Clip",
@@ -42,6 +44,7 @@ __all__ = [
     "Lstm",
     "MatMul",
     "MaxPool",
+    "NearestResize",
     "OutputStage",
     "Pad",
     "Pairwise",
@@ -54,6 +57,8 @@ __all__ = [
     "Reduce",
     "Requantization",
     "Requantize",
+    "Resize",
+    "ResizeAxis",
     "Slice",
     "Softmax",
     "Softmax8",

@@ -14,12 +14,14 @@ from circletool.backends.numpy import (
     products,
     recurrent,
     reductions,
+    resizing,
 )
 from circletool.backends.numpy.tosa_rescale import tosa_rescale
 from circletool.backends.numpy.workspace import Workspace
 
 _MAKERS: dict[type[primitives.Primitive], Callable[[Any], Kernel]] = {
     primitives.AveragePool: pooling.average_pool,
+    primitives.BilinearResize: resizing.bilinear,
     primitives.Binary: elementwise.binary,
     primitives.Clip: elementwise.clip,
     primitives.Concatenate: movement.concatenate,
@@ -29,6 +31,7 @@ _MAKERS: dict[type[primitives.Primitive], Callable[[Any], Kernel]] = {
     primitives.Lookup: elementwise.lookup,
     primitives.Lstm: recurrent.lstm,
     primitives.MaxPool: pooling.max_pool,
+    primitives.NearestResize: resizing.nearest,
     primitives.Pad: movement.pad,
     primitives.Prelu: elementwise.prelu,
     primitives.Quantize: elementwise.quantize,
