@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from circletool.runtime.interpreter import Interpreter
     from circletool.targets.arena.allocations import Allocation, Peak
     from circletool.targets.arena.plan import Plan, Scratch, plan
+    from circletool.targets.log_header import log_header
     from circletool.targets.resolver import op_resolver
     from circletool.transforms.extract import extract
     from circletool.transforms.quantize.quantizer import quantize
@@ -65,6 +66,7 @@ _LAZY_NAMES = {
     "runtime.interpreter": ("Interpreter",),
     "targets.arena.allocations": ("Allocation", "Peak"),
     "targets.arena.plan": ("Plan", "Scratch", "plan"),
+    "targets.log_header": ("log_header",),
     "targets.resolver": ("op_resolver",),
     "transforms.extract": ("extract",),
     "transforms.quantize.quantizer": ("quantize",),
@@ -108,6 +110,7 @@ __all__ = [
     "extract",
     "limits",
     "load",
+    "log_header",
     "op_resolver",
     "plan",
     "quantize",

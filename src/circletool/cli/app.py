@@ -29,6 +29,7 @@ COMMANDS = (
     "test",
     "testgen",
     "compare",
+    "log-header",
     "plan",
     "extract",
     "diff",
@@ -117,7 +118,8 @@ def make_app(arguments: list[str]) -> typer.Typer:
     named = [word for word in arguments if word in COMMANDS][:1]
     asks_for_list = named and {"-h", "--help"} & set(arguments[: arguments.index(named[0])])
     for name in named if named and not asks_for_list else COMMANDS:
-        app.command(name)(with_groups_expanded(import_module(f"circletool.cli.commands.{name}").command))
+        module = import_module(f"circletool.cli.commands.{name.replace('-', '_')}")
+        app.command(name)(with_groups_expanded(module.command))
     return app
 
 
