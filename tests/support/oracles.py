@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -28,7 +28,7 @@ class OracleRefusedError(Exception):
 
 
 def run_oracle(name, model, *steps, **options):
-    """For each step's input arrays, the outputs of "micro", "litert" (its reference kernels) or "onert"."""
+    """For each step's input arrays, the outputs of "micro", "litert" (its reference kernels), "xnnpack" or "onert"."""
     server = _server(name)
     model_bytes = model.to_bytes("circle" if name == "onert" else "tflite")
     if name == "micro":
@@ -74,11 +74,11 @@ def _micro():
     return run
 
 
-def _litert():
+def _litert(resolver="BUILTIN_REF"):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     def run(model_bytes, steps):
-        interpreter = Interpreter(model_content=model_bytes, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+        interpreter = Interpreter(model_content=model_bytes, experimental_op_resolver_type=OpResolverType[resolver])
         interpreter.allocate_tensors()
         for arrays in steps:
             for details, array in zip(interpreter.get_input_details(), arrays, strict=True):
@@ -129,7 +129,7 @@ def _answer(run, model_bytes, steps, options):
 def _serve(name):
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    run = {"micro": _micro, "litert": _litert, "onert": _onert}[name]()
+    run = {"micro": _micro, "litert": _litert, "xnnpack": partial(_litert, "AUTO"), "onert": _onert}[name]()
     while sys.stdin.buffer.peek(1):
         pickle.dump(_answer(run, *pickle.load(sys.stdin.buffer)), replies)
         replies.flush()

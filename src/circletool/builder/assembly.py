@@ -174,7 +174,7 @@ def _operator(request: Request, format: Format, definition: Definition | None, i
     options = complete_options(request.kind, format, definition, request.options, inputs, dtype)
     operator = Operator(request.kind, inputs, [], options, intermediates=list(request.intermediates))
     if request.kind.startswith("CUSTOM:"):
-        operator.options, operator.custom_options = {}, custom_options(options)
+        operator.options, operator.custom_options = {}, custom_options(request.kind, options)
     if definition and format != "tosa":
         _scale_bias(operator, definition, request.inputs)
     return operator

@@ -489,6 +489,29 @@ class CircleMethods(BaseBuilder[int]):
         """BROADCAST_TO as the custom operator that older converters write."""
         return self._one("CUSTOM:BroadcastTo", x, shape, shape=result_shape, **result)
 
+    def convolution_2d_transpose_bias(
+        self,
+        x: Value,
+        weights: Value,
+        bias: Value,
+        *,
+        padding: Padding = "SAME",
+        stride_h: int = 1,
+        stride_w: int = 1,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """TRANSPOSE_CONV to the result's declared height and width, with weights [out, height, width, in]."""
+        return self._one(
+            "CUSTOM:Convolution2DTransposeBias",
+            x,
+            weights,
+            bias,
+            padding=padding,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            **result,
+        )
+
     def erf(self, x: Value, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """The error function."""
         return self._one("CUSTOM:Erf", x, **result)
@@ -529,6 +552,58 @@ class CircleMethods(BaseBuilder[int]):
             strides=strides,
             padding=padding,
             include_batch_in_index=include_batch_in_index,
+            **result,
+        )
+
+    def max_pooling_with_argmax_2d(
+        self,
+        x: Value,
+        *,
+        filter_height: int,
+        filter_width: int,
+        padding: Padding = "VALID",
+        stride_h: int = 1,
+        stride_w: int = 1,
+        fused_activation_function: Activation = "NONE",
+        **result: Unpack[ResultTypeAndShape],
+    ) -> list[Tensor]:
+        """The first largest value in each window, and its position there, row by row, as a float that is 0.1 more."""
+        return self._several(
+            "CUSTOM:MaxPoolingWithArgmax2D",
+            x,
+            filter_height=filter_height,
+            filter_width=filter_width,
+            padding=padding,
+            stride_h=stride_h,
+            stride_w=stride_w,
+            fused_activation_function=fused_activation_function,
+            **result,
+        )
+
+    def max_unpooling_2d(
+        self,
+        x: Value,
+        indices: Value,
+        *,
+        filter_height: int,
+        filter_width: int,
+        padding: Padding = "VALID",
+        stride_h: int = 1,
+        stride_w: int = 1,
+        **result: Unpack[ResultTypeAndShape],
+    ) -> Tensor:
+        """Put each value at its index, among zeros: in its window if that is a float, in the flattened image if
+        int32.
+        """
+        return self._one(
+            "CUSTOM:MaxUnpooling2D",
+            x,
+            indices,
+            filter_height=filter_height,
+            filter_width=filter_width,
+            padding=padding,
+            stride_h=stride_h,
+            stride_w=stride_w,
             **result,
         )
 
@@ -676,6 +751,10 @@ class CircleMethods(BaseBuilder[int]):
     def signal_window(self, x: Value, window: Value, *, shift: int, **result: Unpack[ResultTypeAndShape]) -> Tensor:
         """Multiply each frame by the window, shift right, and saturate."""
         return self._one("CUSTOM:SignalWindow", x, window, shift=shift, **result)
+
+    def tflm_decode(self, *pairs: Values, **result: Unpack[ResultTypeAndShape]) -> list[Tensor]:
+        """A tensor from each pair of encoded bytes and ancillary data. Give the result's dtype and shape."""
+        return self._several("CUSTOM:TFLM_DECODE", *pairs, **result)
 
     def detection_postprocess(
         self,

@@ -83,7 +83,7 @@ class BaseEditor(BaseBuilder[Key]):
                 if not found.kind.startswith("CUSTOM:"):
                     found.options = complete
                 elif definition:
-                    found.custom_options = custom_options(complete)
+                    found.custom_options = custom_options(found.kind, complete)
                 else:
                     raise UnsupportedError("circletool has no definition of it, so cannot read its present options")
             self._propagation.run(self._graph, {found: {}})

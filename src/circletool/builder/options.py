@@ -15,6 +15,7 @@ from circletool.formats.tosa.types import CLAMP_BOUNDS, read_number, usual_accum
 from circletool.ir import DType, Format, Tensor
 from circletool.ops import Definition
 from circletool.ops.custom_options import encode_custom_options
+from circletool.ops.struct_options import STRUCTS, encode_struct
 
 _Rule: TypeAlias = Callable[[Sequence[Any], Mapping[str, Any], DType | None], Any]
 
@@ -76,7 +77,9 @@ def complete_options(
     return plain_options(schema.defaults(table) | stored, table, schema)
 
 
-def custom_options(options: Mapping[str, Any]) -> bytes:
+def custom_options(kind: str, options: Mapping[str, Any]) -> bytes:
+    if kind in STRUCTS:
+        return encode_struct(kind, options)
     present = {name: value for name, value in options.items() if value is not None}
     try:
         return encode_custom_options(present) if present else b""

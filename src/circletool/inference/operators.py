@@ -15,6 +15,7 @@ from circletool.ops import Definition, Op, Operand, Prepared, State
 from circletool.ops.context import Declared, Host, TypeMismatchError
 from circletool.ops.custom_options import decode_custom_options
 from circletool.ops.operands import ValueNeededError
+from circletool.ops.struct_options import STRUCTS, decode_struct
 from circletool.primitives import Primitive
 
 
@@ -37,6 +38,8 @@ class Bound:
 
 
 def options_of(operator: Operator, definition: Definition) -> Mapping[str, Any]:
+    if operator.kind in STRUCTS:
+        return decode_struct(operator.kind, operator.custom_options)
     if operator.kind.startswith("CUSTOM:") and definition.options:
         return decode_custom_options(operator.custom_options, definition.options)
     return operator.options

@@ -12,11 +12,11 @@ import numpy as np
 from circletool.errors import CircletoolError, InvalidModelError, UnsupportedError, located, warn
 from circletool.formats.circle.buffers import BufferTable, LoadedBuffers
 from circletool.formats.flatbuffer import Tree, decode, encode, load_schema
-from circletool.ir import Array, Graph, Metadata, Network, Tensor, storage
+from circletool.ir import Array, Graph, Metadata, Network, Tensor
+from circletool.ir.lookup_tables import channels_of, looked_up
 from circletool.limits import limits
 
 METADATA_NAME = "COMPRESSION_METADATA"
-_WIDEST_INDEX = 7
 _DECOMPRESSING_KERNELS = frozenset(
     {"ASSIGN_VARIABLE", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
 )
@@ -135,40 +135,16 @@ def _read_constants(entry: Metadata, network: Network, buffers: LoadedBuffers) -
                     raise InvalidModelError("it needs one buffer of indices and one lookup table")
                 unpacked += tensor.data.size
                 limits.check("sharing_factor", unpacked // stored, "growth through shared buffers")
-                data = _looked_up(tensor, tensor.data, table, bits)
+                if tensor.sparsity is not None:
+                    raise UnsupportedError("a lookup table cannot hold sparse values")
+                data = looked_up(tensor.type, tensor.data, table, bits)
             kinds = frozenset(consumers[tensor])
             constants[tensor] = CompressedConstant(data, _layout(tensor), kinds, tensor.data, table, bits)
     return constants
 
 
-def _looked_up(tensor: Tensor, packed: Array, table: Array, bits: int) -> Array:
-    tensor.type.check_size()
-    count, (channels, axis) = tensor.type.size, _channels(tensor)
-    width = storage.stored_size(tensor.dtype, (1,))
-    if not width or storage.stored_size(tensor.dtype, (8,)) != 8 * width or tensor.sparsity is not None:
-        raise UnsupportedError(f"a lookup table cannot hold sparse or packed {tensor.dtype} values")
-    if not 0 < bits <= _WIDEST_INDEX or count * bits > 8 * packed.size:
-        raise InvalidModelError(f"its {packed.size} bytes do not hold {count} indices of 1 to 7 bits ({bits} stated)")
-    if channels > 1 and not (axis in (0, len(tensor.shape) - 1) and tensor.shape[axis:][:1] == (channels,)):
-        raise InvalidModelError(f"its {channels} scales are not for the first or the last axis of {tensor.type}")
-    indices = np.packbits(np.unpackbits(packed, count=count * bits).reshape(count, bits), axis=1) >> (8 - bits)
-    entries = table.size // width // channels
-    if count and indices.max() >= entries:
-        raise InvalidModelError(f"it has the index {indices.max()}, but its lookup table has {entries} values")
-    tables, channel = table[: channels * entries * width].reshape(channels, entries, width), np.arange(channels)
-    if axis == 0:
-        return np.ravel(tables[channel[:, None], indices.reshape(channels, count // channels)])
-    return np.ravel(tables[channel, indices.reshape(count // channels, channels)])
-
-
-def _channels(tensor: Tensor) -> tuple[int, int]:
-    """How many lookup tables the tensor has, and the axis along which they apply."""
-    quantization = tensor.quantization
-    return (quantization.scales.size, quantization.axis) if quantization and quantization.scales.size > 1 else (1, 0)
-
-
 def _layout(tensor: Tensor) -> object:
-    return tensor.dtype, tensor.shape, _channels(tensor)
+    return tensor.dtype, tensor.shape, channels_of(tensor.type)
 
 
 def _consumer_kinds(graph: Graph) -> defaultdict[Tensor, set[str]]:

@@ -82,14 +82,14 @@ def max_pool_with_argmax(
     limits.check_terms(prod(shape), prod(min(axis.kernel, 2 * axis.size) for axis in window))
 
     def run(data: Array) -> tuple[Array, Array]:
-        largest, positions = _first_maxima(data, window)
+        largest, positions = first_maxima(data, window)
         indices = positions if include_batch_in_index else positions % max(prod(x.shape[1:]), 1)
         return largest, indices.astype(index_type.numpy)
 
     return Prepared([x.with_shape(shape), TensorType(index_type, shape)], run, batchable=not include_batch_in_index)
 
 
-def _first_maxima(data: Array, window: Window) -> tuple[Array, Array]:
+def first_maxima(data: Array, window: Window) -> tuple[Array, Array]:
     """Each window's maximum and its index in the flattened batch. Padding takes no part."""
     shape = output_shape(len(data), window, data.shape[3])
     largest, found = np.zeros(shape, data.dtype), np.full(shape, -1, np.int64)
