@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from circletool.analysis.verify import verify
     from circletool.builder.builder import Builder, TosaBuilder
     from circletool.builder.editor import Editor, TosaEditor
+    from circletool.compiler import CompiledModel, compile_to_c
     from circletool.inference.findings import Finding
     from circletool.ir import (
         DType,
@@ -49,6 +50,7 @@ _LAZY_NAMES = {
     "analysis.verify": ("verify",),
     "builder.builder": ("Builder", "TosaBuilder"),
     "builder.editor": ("Editor", "TosaEditor"),
+    "compiler": ("CompiledModel", "compile_to_c"),
     "inference.findings": ("Finding",),
     "ir": (
         "DType",
@@ -78,6 +80,7 @@ __all__ = [
     "CircletoolError",
     "CircletoolWarning",
     "Comparison",
+    "CompiledModel",
     "DType",
     "Difference",
     "Editor",
@@ -106,6 +109,7 @@ __all__ = [
     "TosaEditor",
     "UnsupportedError",
     "compare",
+    "compile_to_c",
     "diff",
     "extract",
     "limits",

@@ -31,6 +31,7 @@ COMMANDS = (
     "compare",
     "log-header",
     "plan",
+    "compile",
     "extract",
     "diff",
     "bench",

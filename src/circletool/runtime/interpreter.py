@@ -182,15 +182,20 @@ def _entry_point(network: Network, signature: str | None, subgraph: int | str | 
     raise InputError(f"there is no subgraph {subgraph!r}; the model has {len(network.graphs)}")
 
 
-def _require_support(machine: Machine, entry: Graph) -> None:
-    require_decompressed(machine.network)
-    if newer := machine.network.extras.get(NEWER_FIELDS):
+def require_understood(network: Network, entry: Graph) -> None:
+    """Refuse a file that says something which may change the results, and which we cannot follow."""
+    require_decompressed(network)
+    if newer := network.extras.get(NEWER_FIELDS):
         raise UnsupportedError(f"{newer[0]} is newer than our schema, and may change the results")
-    graphs = machine.network.reachable(entry)
-    if finding := next((found for graph in graphs for found in unknown_field_findings(machine.network, graph)), None):
+    graphs = network.reachable(entry)
+    if finding := next((found for graph in graphs for found in unknown_field_findings(network, graph)), None):
         raise UnsupportedError(str(finding))
     if any(graph.extras.get("deprecated_data_format") == "CHANNELS_FIRST" for graph in graphs):
         raise UnsupportedError("a subgraph whose data format is CHANNELS_FIRST is not supported")
-    kinds = {operator.kind for graph in graphs for operator in graph.operators}
+
+
+def _require_support(machine: Machine, entry: Graph) -> None:
+    require_understood(machine.network, entry)
+    kinds = {operator.kind for graph in machine.network.reachable(entry) for operator in graph.operators}
     if missing := sorted(kinds - machine.definitions.keys()):
         raise UnsupportedError(f"no kernel for {', '.join(missing)}; from Python, Interpreter(kernels=...) takes yours")

@@ -1,0 +1,221 @@
+"""Lowers each operator of a graph to a step, and gives each tensor and resource variable a buffer."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from circletool.backends.c import movement
+from circletool.backends.c.calls import Call, c_type, support
+from circletool.backends.c.elementwise import check_range
+from circletool.backends.c.lowering import lower
+from circletool.compiler.steps import Buffer, Schedule, Step, Storage, drop_copies_of_state
+from circletool.errors import UnsupportedError, located
+from circletool.inference.findings import Places
+from circletool.inference.operators import Bound, Inference
+from circletool.ir import Array, Graph, Operator, Tensor, TensorType
+from circletool.ops import State
+from circletool.ops.operands import ValueNeededError
+from circletool.primitives import Concatenate, Pad
+from circletool.runtime.machine import Machine, stored_shapes
+from circletool.runtime.program import initial_state
+
+_MOST_INDICES_SHOWN = 5
+
+
+def schedule(machine: Machine, graph: Graph) -> Schedule:
+    """Raises one `UnsupportedError` that names all the operators without a kernel."""
+    for tensor in graph.inputs:
+        # Converters leave the batch dynamic in most models, and the runtimes then take its stored size.
+        if set(tensor.free_axes) - {0} or min(tensor.shape, default=0) < 0:
+            shape = list(tensor.shape_signature or tensor.shape)
+            raise UnsupportedError(f"input {tensor.name!r} has the dynamic shape {shape}, and C needs static shapes")
+    scheduler = _Scheduler(machine, graph)
+    scheduler.run()
+    if scheduler.refusals:
+        named = [f"{what} ({_operators(indices)})" for what, indices in scheduler.refusals.items()]
+        raise UnsupportedError(f"there is no C kernel for {'; '.join(named)}")
+    ends = (*graph.inputs, *graph.outputs)
+    for tensor in ends:
+        with located(f"tensor {tensor.name!r} cannot be compiled"):
+            c_type(tensor.dtype)
+        scheduler.storage_of(tensor)
+    types = {tensor: scheduler.inference.operand(tensor).type for tensor in (*scheduler.storage, *ends)}
+    result = Schedule(graph, scheduler.steps, scheduler.storage, types, scheduler.state)
+    drop_copies_of_state(result)
+    return result
+
+
+class _Scheduler:
+    def __init__(self, machine: Machine, graph: Graph) -> None:
+        self.machine, self.graph = machine, graph
+        self.inference = machine.infer(_with_declared_output_shapes(graph), stored_shapes(graph))
+        self.storage: dict[Tensor, Storage] = {tensor: Buffer(tensor.type) for tensor in graph.inputs}
+        self.steps: list[Step] = []
+        self.state: list[Buffer] = []
+        self.handles: dict[Tensor, Hashable] = {}
+        self.variables: dict[Hashable, Buffer] = {}
+        self.initialized: set[int] = set()
+        self.refusals: dict[str, list[int]] = defaultdict(list)
+
+    def run(self) -> None:
+        places = Places(self.machine.network, self.graph)
+        for index, bound in enumerate(self.inference):
+            operator = self.graph.operators[index]
+            if bound.error and not isinstance(bound.error, UnsupportedError):
+                bound.error.locate(places.of_operator(index))
+                raise bound.error
+            try:
+                if not bound.folded:
+                    self._add(index, operator, bound)
+                continue
+            except UnsupportedError as error:
+                what = f" with {error}" if str(error) else ""
+            except ValueNeededError as error:
+                what = f" with non-constant {error}"
+            self.refusals[operator.kind + what].append(index)
+            # Taking the declared shapes keeps the operators after this one out of the message.
+            self.inference.guessed.difference_update(operator.outputs)
+            self.storage.update({tensor: Buffer(tensor.type) for tensor in operator.outputs})
+
+    def storage_of(self, tensor: Tensor) -> Storage:
+        if tensor not in self.storage:
+            c_type(tensor.dtype)
+            if tensor in self.inference.variables:
+                self.storage[tensor] = self._new_state(tensor.type, initial_state(tensor, self.machine.format))
+            else:
+                self.storage[tensor] = self.inference.operand(tensor).value
+        return self.storage[tensor]
+
+    def _add(self, index: int, operator: Operator, bound: Bound) -> None:
+        support(bound.definition and not bound.error, "")
+        support(not any(tensor.is_variable for tensor in operator.outputs), "a variable tensor as its result")
+        if operator.kind == "VAR_HANDLE":
+            self.handles[operator.outputs[0]] = _variable_name(operator)
+        elif operator.kind == "CALL_ONCE":
+            self._initialize(operator.options.get("init_subgraph_index", 0))
+        elif operator.kind == "ASSIGN_VARIABLE":
+            handle, value = operator.present_inputs
+            variable = self._variable(self._name(handle, self.inference), self.inference.operand(value).type)
+            if (source := self.storage_of(value)) is not variable:
+                self.steps.append(Step(index, operator, [movement.copy(variable.type)], [source], [variable]))
+        elif operator.kind == "READ_VARIABLE":
+            self._read_variable(index, operator)
+        else:
+            self._compute(index, operator, bound)
+
+    def _compute(self, index: int, operator: Operator, bound: Bound) -> None:
+        assert bound.definition
+        prepared, primitive = bound.prepared, bound.primitive
+        support(not operator.callees, "")
+        support(prepared and not prepared.dynamic, "a shape or an argument that is known only during a run")
+        assert prepared
+        entries = zip(bound.operator.inputs, bound.definition.inputs_for(len(operator.inputs)), strict=False)
+        data = [(tensor, entry.role is State) for tensor, entry in entries if tensor and entry.reaches_kernel]
+        if prepared.reshapes:
+            self._alias(index, operator, self.storage_of(data[0][0]))
+            return
+        support(primitive, "")
+        assert primitive
+        outputs = [Buffer(self.inference.operand(tensor).type) for tensor in operator.outputs]
+        if is_empty := not any(buffer.size for buffer in outputs):
+            calls: list[Call] | None = []
+        else:
+            support(all(x.size for x in primitive.inputs) or isinstance(primitive, Concatenate | Pad), "an empty input")
+            with np.errstate(all="ignore"):
+                calls = lower(primitive)
+        support(calls or is_empty, "")
+        changed = [self._changeable(tensor) for tensor, is_state in data if is_state]
+        inputs = [self.storage_of(tensor) for tensor, _ in data[: len(primitive.inputs)]]
+        self._check_replaced_inputs(index, operator, bound.operator)
+        self.steps.append(Step(index, operator, calls or [], inputs, outputs, changed))
+        self.storage.update(zip(operator.outputs, outputs, strict=True))
+
+    def _changeable(self, tensor: Tensor) -> Buffer:
+        buffer = self.storage_of(tensor)
+        assert isinstance(buffer, Buffer)
+        shared = any(other is not tensor and held is buffer for other, held in self.storage.items())
+        support(not shared, "a state that is a reshape of another tensor")
+        return buffer
+
+    def _alias(self, index: int, operator: Operator, source: Storage) -> None:
+        """The result has the bytes of `source`. State is copied, since it may change while the result is needed."""
+        result = operator.outputs[0]
+        if isinstance(source, Buffer) and not source.is_state:
+            self.storage[result] = source
+            self.steps.append(Step(index, operator, [], [source], []))
+        else:
+            self.storage[result] = copy = Buffer(self.inference.operand(result).type)
+            self.steps.append(Step(index, operator, [movement.copy(copy.type)], [source], [copy]))
+
+    def _check_replaced_inputs(self, index: int, operator: Operator, prepared_as: Operator) -> None:
+        for given, assumed in zip(operator.inputs, prepared_as.inputs, strict=True):
+            if given and assumed and given is not assumed:
+                check = check_range(given.type, assumed.values(), assumed.values())
+                self.steps.append(Step(index, replace(operator, outputs=[]), [check], [self.storage_of(given)], []))
+
+    def _read_variable(self, index: int, operator: Operator) -> None:
+        (result,) = operator.outputs
+        declared = self.inference.operand(result).type
+        variable = self._variable(self._name(operator.present_inputs[0], self.inference), declared)
+        if result in self.inference.guessed:
+            support(variable.type.shape == declared.shape, "a variable whose shape the result does not declare")
+            self.inference.guessed.remove(result)
+        self._alias(index, operator, variable)
+
+    def _variable(self, name: Hashable, used_as: TensorType) -> Buffer:
+        if name not in self.variables:
+            c_type(used_as.dtype)
+            unassigned = Tensor("", used_as.dtype, used_as.shape, used_as.quantization)
+            self.variables[name] = self._new_state(used_as, initial_state(unassigned, self.machine.format))
+        held = self.variables[name].type
+        support((held.dtype, held.size) == (used_as.dtype, used_as.size), "a variable whose type or size changes")
+        return self.variables[name]
+
+    def _name(self, handle: Tensor, inference: Inference) -> Hashable:
+        return self.handles[handle] if handle in self.handles else inference.operand(handle).value.item()
+
+    def _initialize(self, subgraph: int) -> None:
+        """The subgraph of a CALL_ONCE gives the variables their values after a reset."""
+        if subgraph in self.initialized:
+            return
+        self.initialized.add(subgraph)
+        inference, in_use = self.machine.infer(self.machine.network.graphs[subgraph], []), set(self.variables)
+        for bound in inference:
+            operator = bound.operator
+            if operator.kind == "VAR_HANDLE":
+                self.handles[operator.outputs[0]] = _variable_name(operator)
+            elif not bound.folded:
+                support(operator.kind == "ASSIGN_VARIABLE", f"{operator.kind} in its subgraph")
+                name, value = (
+                    self._name(operator.present_inputs[0], inference),
+                    inference.operand(operator.present_inputs[1]),
+                )
+                support(name not in in_use, "a variable that is used before it")
+                self._variable(name, value.type).initial = value.value
+
+    def _new_state(self, tensor: TensorType, initial: Array) -> Buffer:
+        self.state.append(Buffer(tensor, initial))
+        return self.state[-1]
+
+
+def _variable_name(handle: Operator) -> Hashable:
+    return handle.options.get("container") or "", handle.options.get("shared_name") or ""
+
+
+def _with_declared_output_shapes(graph: Graph) -> Graph:
+    """A TRANSPOSE_CONV whose output shape is an input of the graph gets the declared one, which each run checks."""
+    operators = list(graph.operators)
+    for index, operator in enumerate(operators):
+        if operator.kind == "TRANSPOSE_CONV" and (shape := operator.inputs[0]) and shape in graph.inputs:
+            declared = Tensor.constant(shape.name, np.array(operator.outputs[0].shape, shape.dtype.numpy))
+            if declared.shape == shape.shape:
+                operators[index] = replace(operator, inputs=[declared, *operator.inputs[1:]])
+    return replace(graph, operators=operators)
+
+
+def _operators(indices: list[int]) -> str:
+    shown = ", ".join(map(str, indices[:_MOST_INDICES_SHOWN]))
+    more = len(indices) - _MOST_INDICES_SHOWN
+    return f"operator{'s' * (len(indices) > 1)} {shown}{f' and {more} more' if more > 0 else ''}"
