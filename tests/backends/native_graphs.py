@@ -14,11 +14,13 @@ class RandomGraph:
         self.is_float = dtype == "float32"
         shape = (self.pick(1, 1, 2, 3), self.size(), self.size(), self.pick(*CHANNELS))
         self.tensors = [self.b.input("x", shape, dtype, self.quantization())]
-        steps = [name for name in dir(self) if name.startswith("add_")] + ["add_convolution", "add_depthwise"]
         for _ in range(self.rng.integers(2, 7)):
             x = self.tensors[-1] if self.rng.random() < 0.8 else self.pick(*self.tensors)
-            self.tensors.append(getattr(self, self.pick(*steps))(x))
+            self.tensors.append(getattr(self, self.pick(*self.steps()))(x))
         self.model = self.b.build(*dict.fromkeys([self.tensors[-1], self.pick(*self.tensors[1:])]))
+
+    def steps(self):
+        return [name for name in dir(self) if name.startswith("add_")] + ["add_convolution", "add_depthwise"]
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
