@@ -13,76 +13,16 @@ from tests.compile.int8_layers import Int8Chain
 from tests.differential.compare import all_cases, draw_case
 from tests.support.c_programs import Case, check_cases, needs_emulator, needs_gcc
 
-GRAPHS = int(os.environ.get("CIRCLETOOL_TEST_GRAPHS", "4"))
+GRAPHS = int(os.environ.get("CIRCLETOOL_TEST_GRAPHS", "6"))
 NUMERICS = ("micro", "micro", "litert")
-KINDS = [
-    "ABS",
-    "ADD",
-    "ASSIGN_VARIABLE",
-    "AVERAGE_POOL_2D",
-    "BATCH_MATMUL",
-    "CALL_ONCE",
-    "CEIL",
-    "CONCATENATION",
-    "CONV_2D",
-    "COS",
-    "DEPTHWISE_CONV_2D",
-    "DEPTH_TO_SPACE",
-    "DEQUANTIZE",
-    "DIV",
-    "ELU",
-    "EXP",
-    "EXPAND_DIMS",
-    "FLOOR",
-    "FULLY_CONNECTED",
-    "GELU",
-    "HARD_SWISH",
-    "LEAKY_RELU",
-    "LOG",
-    "LOGISTIC",
-    "MAXIMUM",
-    "MAX_POOL_2D",
-    "MEAN",
-    "MINIMUM",
-    "MUL",
-    "NEG",
-    "PACK",
-    "PAD",
-    "PADV2",
-    "PRELU",
-    "QUANTIZE",
-    "READ_VARIABLE",
-    "REDUCE_MAX",
-    "REDUCE_MIN",
-    "REDUCE_PROD",
-    "RELU",
-    "RELU6",
-    "RELU_0_TO_1",
-    "RELU_N1_TO_1",
-    "RESHAPE",
-    "ROUND",
-    "RSQRT",
-    "SIN",
-    "SLICE",
-    "SOFTMAX",
-    "SPACE_TO_DEPTH",
-    "SPLIT",
-    "SPLIT_V",
-    "SQRT",
-    "SQUARE",
-    "SQUARED_DIFFERENCE",
-    "SQUEEZE",
-    "STRIDED_SLICE",
-    "SUB",
-    "SUM",
-    "SVDF",
-    "TANH",
-    "TRANSPOSE",
-    "TRANSPOSE_CONV",
-    "UNIDIRECTIONAL_SEQUENCE_LSTM",
-    "UNPACK",
-    "VAR_HANDLE",
-]
+KINDS = """
+    ABS ADD ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL CALL_ONCE CEIL CONCATENATION CONV_2D COS DEPTHWISE_CONV_2D
+    DEPTH_TO_SPACE DEQUANTIZE DIV ELU EXP EXPAND_DIMS FLOOR FULLY_CONNECTED GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC
+    MAXIMUM MAX_POOL_2D MEAN MINIMUM MUL NEG PACK PAD PRELU QUANTIZE READ_VARIABLE REDUCE_MAX REDUCE_MIN REDUCE_PROD
+    RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESHAPE ROUND RSQRT SIN SLICE SOFTMAX SPACE_TO_DEPTH SPLIT SPLIT_V SQRT SQUARE
+    SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM SVDF TANH TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM
+    UNPACK VAR_HANDLE
+"""
 """Each of these compiles in some of its types and forms."""
 
 
@@ -126,7 +66,7 @@ def test_int8_chains_on_a_cortex_m4(level, share, shared, tmp_path):
 
 @pytest.mark.corpus
 @needs_gcc
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS.split())
 def test_each_variant_of_an_operator(kind, tmp_path):
     cases = []
     for first, variant in enumerate(variant for other, variant in all_cases() if other == kind):

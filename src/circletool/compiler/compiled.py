@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from circletool.compiler.constant_source import ConstantSource
 from circletool.compiler.header import header
 from circletool.compiler.kernel_source import CPUS, KernelSource
+from circletool.compiler.layer_log import LayerLog
 from circletool.compiler.memory import lay_out
 from circletool.compiler.model_source import ModelSource
 from circletool.compiler.schedule import schedule
@@ -90,10 +91,12 @@ def compile_to_c(
     cpu: str = "generic",
     numerics: str = "micro",
     self_test: Sequence[ArrayLike] | None = None,
+    log: bool = False,
 ) -> CompiledModel:
     """Compile the main graph to C99 whose functions begin with `name`.
 
     `cpu` is "generic" or "cortex-m4". `self_test` has a golden value for each input, and adds `<name>_self_test`.
+    With `log`, each run prints its layers for `compare`.
     """
     require_network(model)
     _check_arguments(name, cpu)
@@ -104,7 +107,7 @@ def compile_to_c(
     if layout.arena_bytes > _MOST_BYTES:
         raise UnsupportedError(f"the arena would take {layout.arena_bytes:,} bytes, and C kernels index with 32 bits")
     constants = ConstantSource(KernelSource(cpu))
-    source = ModelSource(name, plan, layout, constants).text()
+    source = ModelSource(name, plan, layout, constants, LayerLog(model, plan) if log else None).text()
     declarations = []
     if self_test is not None:
         source += "\n" + self_test_source(name, Interpreter(model, numerics), self_test, constants)

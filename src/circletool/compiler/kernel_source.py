@@ -31,7 +31,7 @@ class KernelSource:
         self.parts: dict[str, str] = {}
         self.names: dict[Kernel, str] = {}
         self.instances: Counter[str] = Counter()
-        self._include("common.h")
+        self.include("common.h")
 
     def name(self, kernel: Kernel) -> str:
         """The name of the kernel's function and struct, whose source this adds on first use."""
@@ -52,7 +52,7 @@ class KernelSource:
         includes = "".join(f"#include {header}\n" for header in sorted(self.system_headers))
         return "\n".join([includes, *[_HAS_DSP] * self.uses_dsp, *self.parts.values()])
 
-    def _include(self, header: str) -> None:
+    def include(self, header: str) -> None:
         if header not in self.parts:
             self.parts[header] = self._body(header)
 
@@ -63,7 +63,7 @@ class KernelSource:
             if header.startswith("<"):
                 self.system_headers.add(header)
             else:
-                self._include(header.strip('"'))
+                self.include(header.strip('"'))
         portable, dsp = _INCLUDE.sub("", portable), _INCLUDE.sub("", dsp)
         if not dsp:
             return portable

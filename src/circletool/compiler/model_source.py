@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from circletool.backends.c import movement
 from circletool.backends.c.calls import Call, c_type
 from circletool.compiler.constant_source import ConstantSource, comment
+from circletool.compiler.layer_log import LayerLog
 from circletool.compiler.memory import Layout
 from circletool.compiler.steps import Buffer, Schedule, Step, Storage
 from circletool.ir import Tensor
@@ -57,22 +58,27 @@ void {name}_reset(void) {{
 int {name}_invoke(void) {{
   if (!arena) return -1;
   if (!is_reset) {name}_reset();
-{invoke}  return 0;
-}}
+{invoke}}}
 """
 
 
 class ModelSource:
-    def __init__(self, name: str, plan: Schedule, layout: Layout, constants: ConstantSource) -> None:
-        self.name, self.plan, self.layout, self.constants = name, plan, layout, constants
+    def __init__(
+        self, name: str, plan: Schedule, layout: Layout, constants: ConstantSource, log: LayerLog | None
+    ) -> None:
+        self.name, self.plan, self.layout, self.constants, self.log = name, plan, layout, constants, log
         self.parameters: list[str] = []
         self.constant_operands = 0
 
     def text(self) -> str:
         graph = self.plan.graph
         steps = zip(self.plan.steps, self.layout.scratch, strict=True)
-        invoke = [line for step, scratch in steps for line in self._step(step, scratch)]
+        invoke = [*(line for step, scratch in steps for line in self._step(step, scratch)), self._return(0)]
         reset = [self._reset(index, buffer) for index, buffer in enumerate(self.plan.state) if buffer.size]
+        if self.log:
+            self.constants.kernels.include(self.log.header)
+            self.parameters.append(self.log.definitions(self.name))
+            invoke, reset = [self.log.begin, *self._logged(graph.inputs), *invoke], [*reset, self.log.reset]
         return _SOURCE.format(
             name=self.name,
             NAME=self.name.upper(),
@@ -102,14 +108,20 @@ class ModelSource:
             arguments = [self.pointer(step.inputs[at]) for at in call.inputs]
             stem = f"{'check' if call.output is None else 'layer'}{step.index}{f'_{position}' * (position > 0)}"
             if call.output is None:
-                lines.append(f"if ({self._call(call, stem, arguments)}) return {step.index + 1};")
+                lines.append(f"if ({self._call(call, stem, arguments)}) {self._return(step.index + 1)}")
                 continue
             arguments += [
                 self.pointer(step.outputs[call.output]),
                 *[f"AT(int16_t, {scratch})"] * bool(call.scratch_bytes),
             ]
             lines.append(f"{self._call(call, stem, arguments)};")
-        return lines
+        return lines + self._logged(operator.outputs)
+
+    def _logged(self, tensors: Sequence[Tensor]) -> list[str]:
+        return [self.log.tensor(x, self.pointer(self.plan.storage[x])) for x in tensors] if self.log else []
+
+    def _return(self, status: int) -> str:
+        return f"return {self.log.end(status) if self.log else status};"
 
     def _reset(self, index: int, state: Buffer) -> str:
         assert state.initial is not None

@@ -27,6 +27,7 @@ def command(
     self_test: Annotated[
         bool, typer.Option("--self-test", help="Add NAME_self_test(), with a golden input from -i or --seed.")
     ] = False,
+    log: Annotated[bool, typer.Option("--log", help="Print each layer of a run, for `compare --against`.")] = False,
     inputs: InputOptions = DEFAULT_SEEDED,
     numerics: NumericsOption = "micro",
     array: ArrayOption = None,
@@ -47,7 +48,7 @@ def command(
     else:
         network = load(model, array=array)
     with located(model):
-        compiled = compile_to_c(network, name, cpu=cpu, numerics=numerics, self_test=golden)
+        compiled = compile_to_c(network, name, cpu=cpu, numerics=numerics, self_test=golden, log=log)
     refuse_overwriting([output / file for file in compiled.files], sources, makes_folders=True)
     paths = compiled.save(output)
     if as_json:

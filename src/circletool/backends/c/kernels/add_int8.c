@@ -1,7 +1,6 @@
 /* ADD of two int8 tensors of one shape. It may work in place.
  *
- * `a` is the operand with the larger scale, whose rescale is an exact halving. Sums are doubled for the output stage.
- */
+ * `a` is the operand with the larger scale, whose rescale is an exact halving. The output stage takes doubled sums. */
 #include "stage_int8.h"
 
 struct KERNEL {

@@ -18,8 +18,9 @@ static NOINLINE void KERNEL(const struct KERNEL *p, const ELEMENT *input, ELEMEN
       ELEMENT *next = output + row * cells;
       for (int32_t c = 0; c < cells; c++) {
         GATE gates[4];
-        for (int g = 0; g < 4; g++)
+        for (int g = 0; g < 4; g++) {
           gates[g] = (GATE)DENSE(p->from_input + g, x, c) + DENSE(p->from_hidden + g, hidden, c);
+        }
         next[c] = (ELEMENT)UPDATE(&p->update, gates, cell + c);
       }
       memcpy(hidden, next, (size_t)cells * sizeof *hidden);

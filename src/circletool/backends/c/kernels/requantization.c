@@ -8,7 +8,7 @@ struct KERNEL {
 };
 
 static inline OUTPUT KERNEL(const struct KERNEL *p, int64_t accumulator, int32_t channel) {
-  const int64_t value =
-      (int64_t)RESCALE(p->rescales + channel * p->per_channel, (ACCUMULATOR)accumulator) + p->zero_point;
+  const struct RESCALE *rescale = p->rescales + channel * p->per_channel;
+  const int64_t value = (int64_t)RESCALE(rescale, (ACCUMULATOR)accumulator) + p->zero_point;
   return (OUTPUT)CLAMP(value, p->low, p->high);
 }
