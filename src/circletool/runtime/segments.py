@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class Segment:
 
     def __init__(self, executable: Executable, inputs: dict[int, Any], outputs: dict[int, Any], fallback: Step) -> None:
         self.inputs, self.outputs, self._fallback = list(inputs), list(outputs), fallback
-        self._run, self._input_types, self._output_types = executable.run, [*inputs.values()], [*outputs.values()]
+        self._executable, self._input_types, self._output_types = executable, [*inputs.values()], [*outputs.values()]
 
     def __call__(self, values: Values) -> None:
         if not self._compute(values, 1, ()):
@@ -48,16 +48,16 @@ class Segment:
             if (
                 type(array) is not np.ndarray
                 or array.shape != shape
-                or array.dtype != dtype
+                or array.dtype is not dtype
                 or not array.flags.c_contiguous
             ):
                 return None
-        results = [np.empty(shape, dtype) for shape, dtype in self._output_types]
-        return results if self._run(1, *arrays, *results) else None
+        results = [*starmap(np.empty, self._output_types)]
+        return results if self._executable.run(1, *arrays, *results) else None
 
     def _compute(self, values: Values, count: int, leading: tuple[int, ...]) -> bool:
         results = [np.empty(leading + shape, dtype) for shape, dtype in self._output_types]
-        if not self._run(count, *[np.ascontiguousarray(values[slot]) for slot in self.inputs], *results):
+        if not self._executable.run(count, *[np.ascontiguousarray(values[slot]) for slot in self.inputs], *results):
             return False
         for slot, result in zip(self.outputs, results, strict=True):
             values[slot] = result

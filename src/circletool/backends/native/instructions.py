@@ -35,6 +35,10 @@ class ProductKind(IntEnum):
     FLOAT_DEPTHWISE = 2
     INTEGER_DEPTHWISE = 3
 
+    @property
+    def is_float(self) -> bool:
+        return self in (ProductKind.FLOAT_MATRIX, ProductKind.FLOAT_DEPTHWISE)
+
 
 class Operation(IntEnum):
     ADD = 0
@@ -77,7 +81,6 @@ class PadInput(NamedTuple):
     output: Address
     element: Element
     input_step: int
-    to_float: int
     zero_point: int
     images: int
     image_stride: int
@@ -93,7 +96,20 @@ class PadInput(NamedTuple):
         last_row = (self.images - 1) * self.image_stride + max(self.height - 1, 0) * self.row_stride
         yield self.input, last_row + self.width * self.input_step * self.element.size
         elements = self.images * (self.top + self.height + self.bottom) * (self.left + self.width + self.right)
-        yield self.output, elements * (4 if self.to_float else target.padded_size)
+        yield self.output, elements * (4 if self.element is Element.FLOAT32 else target.padded_size)
+
+
+class Interleave(NamedTuple):
+    input: Address
+    rows: Address
+    output: Address
+    row_count: int
+    width: int
+
+    def accesses(self, target: InstructionSet) -> Accesses:
+        chunks = self.width + -self.width % (4 * target.lanes)
+        yield self.input, _greatest(self.rows, self.row_count * target.dot_depth) + chunks * target.padded_size
+        yield self.output, 4 * ((self.row_count - 1) * self.width + chunks)
 
 
 class PackWeights(NamedTuple):
@@ -144,10 +160,10 @@ class Product(NamedTuple):
         lanes = target.packed_channels(self.channels)
         last = _greatest(self.rows, self.row_count) + _greatest(self.taps, self.tap_count)
         yield self.input, last + 4 * (lanes if self.kind >= ProductKind.FLOAT_DEPTHWISE else 1)
-        yield self.weights, lanes * self.tap_count * (4 if self.kind else target.dot_depth)
+        yield self.weights, lanes * self.tap_count * (4 if self.kind.is_float else target.dot_depth)
         yield self.bias, 4 * lanes
         yield self.row_corrections, 4 * self.row_count
-        yield self.output, (self.row_count - 1) * self.output_stride + self.channels * (1 if self.estimates else 4)
+        yield self.output, (self.row_count - 1) * self.output_stride + lanes * (1 if self.estimates else 4)
         yield self.estimates, 12 * -(-self.channels // target.block) * target.block
         yield self.requantization.multipliers, MULTIPLIER_SIZE * self.channels
 
@@ -336,6 +352,7 @@ class FloatFunction(NamedTuple):
 
 Instruction: TypeAlias = (
     PadInput
+    | Interleave
     | PackWeights
     | Product
     | Requantize

@@ -3,7 +3,7 @@
 import struct
 from bisect import insort
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, get_args
 
 from circletool.backends.native import _kernels
@@ -45,11 +45,9 @@ class Executable:
         code = b"".join(struct.pack("q", _OPCODES[type(entry)]) + self._encode(entry) for entry in instructions)
         ports = [word for port in (*inputs, *outputs) for word in (self._locate(port), port.buffer.capacity - SLACK)]
         header = [target.number, len(inputs), len(inputs) + len(outputs), len(code) // 8, *ports]
-        self._program = struct.pack(f"{len(header)}q", *header) + code
-
-    def run(self, samples: int, *arrays: Array) -> bool:
-        """`arrays` are the contiguous inputs and outputs. False if a value was outside an operator's domain."""
-        return _kernels.run(self._program, samples, *arrays) < 0
+        self.run = partial(_kernels.run, struct.pack(f"{len(header)}q", *header) + code)
+        """Takes the number of samples, and the contiguous inputs and outputs. False if a value was outside an
+        operator's domain. It holds bare addresses, so keep the executable for as long as you keep it."""
 
     def _locate(self, address: Address) -> int:
         buffer = address.buffer

@@ -62,7 +62,7 @@ def matmul(product: MatMul, a: Address, b: Address, y: Address, target: Instruct
             product.zero_points[1] - 128 * (element is Element.UINT8),
         )
         a, a_zero = scratch(product.a.size * size), padded_zero_point(source, target)
-        yield PadInput(source.address, a, element, 1, False, source.zero_point, 1, 0, 0, 0, 1, 0, 0, product.a.size, 0)
+        yield PadInput(source.address, a, element, 1, source.zero_point, 1, 0, 0, 0, 1, 0, 0, product.a.size, 0)
         packing = packing._replace(bias_base=depth * a_zero * b_zero, zero_point=a_zero)
         if b_zero:
             zeros = pack(target, np.full((1, 1, depth), b_zero, np.int8)).weights

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from circletool.backends.native.instructions import Element, PadInput
+import numpy as np
+
+from circletool.backends.native.instruction_sets import InstructionSet
+from circletool.backends.native.instructions import Element, Instruction, Interleave, PadInput
 from circletool.backends.native.memory import LARGEST_BUFFER, Address, grid, offsets, scratch
 from circletool.backends.native.output_stages import require
 from circletool.limits import limits
-from circletool.primitives import Axis
+from circletool.primitives import Window
 
 _BAND_BYTES = 2**17
 _LEAST_BAND_ROWS = 96
@@ -26,36 +29,36 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Band:
-    padding: list[PadInput]
+    preparation: list[Instruction]
     input: Address
     first_row: int
     row_count: int
 
 
 class Patches:
-    """The windows of NHWC images, whose elements take `size` bytes once they are padded."""
+    """The windows of NHWC images. A row of the product stands for `pixels` neighbouring pixels of the result."""
 
-    def __init__(self, images: int, window: tuple[Axis, ...], channels: int, size: int, is_float: bool) -> None:
-        self.images, (self.vertical, self.horizontal), self.channels, self.size = images, window, channels, size
+    band_share = 1.0
+
+    def __init__(self, images: int, window: Window, channels: int, pixels: int, target: InstructionSet, is_float: bool):
+        self.images, (self.vertical, self.horizontal), self.channels = images, window, channels
+        self.pixels, self.target, self.size = pixels, target, 4 if is_float else target.padded_size
         vertical, horizontal = window
         self.in_place = is_float and all(not axis.before and axis.extent <= axis.size for axis in window)
-        self.row_size = (horizontal.size if self.in_place else horizontal.extent) * channels * size
+        self.row_size = (horizontal.size if self.in_place else horizontal.extent) * channels * self.size
         self.span = (vertical.kernel - 1) * vertical.dilation + 1
         self.band_images, self.band_height = images, vertical.output
         if not self.in_place:
             require(vertical.extent * self.row_size <= min(limits.tensor_bytes, LARGEST_BUFFER))
-            self.band_images = min(images, max(1, _BAND_BYTES // (vertical.extent * self.row_size)))
-            fitting = (_BAND_BYTES // self.row_size - self.span) // vertical.stride + 1
-            least = max(-(-_LEAST_BAND_ROWS // horizontal.output), 2 * self.span // vertical.stride)
-            self.band_height = min(vertical.output, max(fitting, least))
-        self.image_size = self.row_size * (vertical.size if self.in_place else self._extent(self.band_height))
-        self.rows = offsets(
-            grid(
-                (self.band_images, self.image_size),
-                (self.band_height, vertical.stride * self.row_size),
-                (horizontal.output, horizontal.stride * channels * size),
-            )
-        )
+            room = int(_BAND_BYTES * self.band_share)
+            self.band_images = min(images, max(1, room // (vertical.extent * self.row_size)))
+            fitting = (room // self.row_size - self.span) // vertical.stride + 1
+            self.band_height = min(vertical.output, max(fitting, self._least_height()))
+        image_size = self.row_size * (vertical.size if self.in_place else self._extent(self.band_height))
+        self._down = (self.band_images, image_size), (self.band_height, vertical.stride * self.row_size)
+
+    def rows(self) -> Address:
+        return offsets(grid(*self._down, self._across(self.size)))
 
     def taps(self, columns: int, count: int) -> Address:
         """`count` taps of 4 bytes from each of the first `columns` of each of the kernel's rows."""
@@ -63,8 +66,8 @@ class Patches:
         across = (columns, horizontal.dilation * self.channels * self.size)
         return offsets(grid((vertical.kernel, vertical.dilation * self.row_size), across, (count, 4)))
 
-    def bands(self, source: Source, to_float: bool) -> Iterator[Band]:
-        height, width = self.vertical.output, self.horizontal.output
+    def bands(self, source: Source) -> Iterator[Band]:
+        height, width = self.vertical.output, self.horizontal.output // self.pixels
         if self.in_place:
             yield Band([], source.address, 0, self.images * height * width)
             return
@@ -72,13 +75,19 @@ class Patches:
             images = min(self.band_images, self.images - image)
             for row in range(0, height, self.band_height):
                 rows = min(self.band_height, height - row)
-                padding = self._padding(source, to_float, image, images, row, rows)
+                padding = self._padding(source, image, images, row, rows)
                 yield Band([padding], padding.output, (image * height + row) * width, images * rows * width)
+
+    def _least_height(self) -> int:
+        return max(-(-_LEAST_BAND_ROWS // self.horizontal.output), 2 * self.span // self.vertical.stride)
+
+    def _across(self, size: int) -> tuple[int, int]:
+        return self.horizontal.output // self.pixels, self.pixels * self.horizontal.stride * self.channels * size
 
     def _extent(self, rows: int) -> int:
         return (rows - 1) * self.vertical.stride + self.span
 
-    def _padding(self, source: Source, to_float: bool, image: int, images: int, row: int, rows: int) -> PadInput:
+    def _padding(self, source: Source, image: int, images: int, row: int, rows: int) -> PadInput:
         vertical, horizontal, channels = self.vertical, self.horizontal, self.channels
         row_stride = horizontal.size * channels * source.step * source.element.size
         start, extent = row * vertical.stride - vertical.before, self._extent(rows)
@@ -92,6 +101,40 @@ class Patches:
             down, across = (0, 1, 0), (0, height * across[1], 0)
         output = scratch(images * extent * self.row_size)
         strides = vertical.size * row_stride, row_stride
-        return PadInput(
-            first, output, source.element, source.step, to_float, source.zero_point, images, *strides, *down, *across
+        return PadInput(first, output, source.element, source.step, source.zero_point, images, *strides, *down, *across)
+
+
+class InterleavedPatches(Patches):
+    """For an integer depthwise convolution. Each 4 bytes hold one channel of a few rows of the window: a layer."""
+
+    band_share = 0.25
+
+    @property
+    def layers(self) -> int:
+        return -(-self.vertical.kernel // self.target.dot_depth)
+
+    @property
+    def _width(self) -> int:
+        return self.horizontal.extent * self.channels
+
+    def rows(self) -> Address:
+        return offsets(grid((self.band_images * self.band_height, 4 * self.layers * self._width), self._across(4)))
+
+    def taps(self, columns: int, count: int) -> Address:
+        """Each of the first `columns` of each layer, `count` times."""
+        across = (columns, 4 * self.horizontal.dilation * self.channels)
+        return offsets(grid((self.layers, 4 * self._width), across, (count, 0)))
+
+    def bands(self, source: Source) -> Iterator[Band]:
+        require(
+            4 * self.band_images * self.band_height * self.layers * self._width
+            <= min(limits.tensor_bytes, LARGEST_BUFFER // 2)
         )
+        # The rows that fill up the last layer have zero weights.
+        kernel_rows = np.minimum(np.arange(self.layers * self.target.dot_depth), self.vertical.kernel - 1)
+        starts = offsets(grid(*self._down)[:, None] + kernel_rows * self.vertical.dilation * self.row_size)
+        for band in super().bands(source):
+            count = band.row_count * self.pixels // self.horizontal.output * self.layers
+            output = scratch(4 * (count * self._width + 4 * self.target.lanes))
+            interleave = Interleave(band.input, starts, output, count, self._width)
+            yield Band([*band.preparation, interleave], output, band.first_row, band.row_count)

@@ -2,24 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from circletool.backends.native import output_stages
 from circletool.backends.native.instruction_sets import InstructionSet
-from circletool.backends.native.instructions import ELEMENTS, Element, Instruction, Product, ProductKind, Requantize
-from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, scratch
+from circletool.backends.native.instructions import (
+    ELEMENTS,
+    Copy,
+    Element,
+    Instruction,
+    Product,
+    Requantize,
+)
+from circletool.backends.native.layouts import layout_of
+from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, grid, offsets, scratch
 from circletool.backends.native.output_stages import require
-from circletool.backends.native.patches import Patches, Source
+from circletool.backends.native.patches import Source
 from circletool.backends.native.weights import Packed, pack
 from circletool.ir import Array, DType
 from circletool.limits import limits
-from circletool.primitives import Axis, Clamp, Conv, FullyConnected, Hybrid, RawAccumulators, Requantization
+from circletool.primitives import Clamp, Conv, FullyConnected, Hybrid, RawAccumulators, Requantization
 
 _LARGEST_PRODUCT = 255 * 255
-_MOST_GROUPS = 512
 _INTEGER_WEIGHTS = (DType.INT8, DType.UINT8, DType.INT4, DType.UINT4)
 
 
@@ -79,114 +85,75 @@ class _Product:
     """A layer's geometry and packed weights. A fully connected layer is a 1x1 convolution of one narrow image."""
 
     def __init__(self, layer: Conv | FullyConnected, target: InstructionSet, cache: dict[Any, Any]) -> None:
-        self.filter, self.target, self.cache = layer.filter, target, cache
-        images, window, channels = _geometry(layer)
-        self.groups = channels // layer.filter.shape[-1]
-        is_float, is_depthwise = layer.x.dtype.is_float, self.groups == channels == layer.filter.channels > 1
-        require(is_depthwise or self.groups <= _MOST_GROUPS)
-        if is_depthwise:
-            # These are summed in float32, which must hold every integer sum.
-            require(is_float or layer.filter.depth * _LARGEST_PRODUCT <= 2**24)
-            self.kind, self.groups = ProductKind.FLOAT_DEPTHWISE if is_float else ProductKind.INTEGER_DEPTHWISE, 1
-        else:
-            self.kind = ProductKind.FLOAT_MATRIX if is_float else ProductKind.INTEGER_MATRIX
-        self.in_floats = self.kind is not ProductKind.INTEGER_MATRIX
-        self.patches = Patches(images, window, channels, 4 if self.in_floats else target.padded_size, is_float)
-        # A whole row of the kernel is contiguous in the padded input, unless it is dilated or grouped.
-        columns = 1 if layer.filter.shape[-1] == channels and window[1].dilation == 1 else window[1].kernel
-        self.runs = window[0].kernel * columns
-        self.length = layer.filter.depth // self.runs
-        count = self.length if self.in_floats else -(-self.length // target.dot_depth)
-        self.taps, self.tap_count = self.patches.taps(columns, count), self.runs * count
+        self.target, self.cache, self.layout = target, cache, layout_of(layer, target)
+        self.taps, self.tap_count = self.layout.taps()
+        self.rows = self.layout.patches.rows()
 
     def run(
         self, source: Source, bias: Array, y: Address, stage: Clamp | _Estimated | None = None
     ) -> Iterator[Instruction]:
         """Without a stage, the results are the int32 accumulators."""
-        size, channels = 1 if isinstance(stage, _Estimated) else 4, self.filter.channels
-        per_group = channels // self.groups
+        layout, size = self.layout, 1 if isinstance(stage, _Estimated) else 4
+        channels = np.tile(np.arange(layout.filter.channels), layout.pixels)
         templates = [
-            self._template(packed, source, bias, slice(group * per_group, (group + 1) * per_group), stage)
-            for group, packed in enumerate(self._packed())
+            self._template(packed, source, bias, part, stage)
+            for packed, part in zip(self._packed(), channels.reshape(layout.groups, -1), strict=True)
         ]
-        correction = self._correction()
-        for band in self.patches.bands(source, self.in_floats):
-            yield from band.padding
+        correction, stride = self._correction(), len(channels) * size
+        for band in layout.patches.bands(source):
+            yield from band.preparation
             for group, template in enumerate(templates):
-                x = band.input + group * self.filter.shape[-1] * self.patches.size
+                x = band.input + group * layout.filter.shape[-1] * layout.patches.size
                 corrections = correction and scratch(4 * band.row_count)
                 if correction and corrections:
                     yield correction._replace(input=x, output=corrections, row_count=band.row_count)
-                yield template._replace(
-                    input=x,
-                    row_corrections=corrections,
-                    output=y + (band.first_row * channels + group * per_group) * size,
-                    row_count=band.row_count,
-                    output_stride=channels * size,
-                )
+                product = template._replace(input=x, row_corrections=corrections, row_count=band.row_count)
+                width = product.channels * size
+                to = y + (band.first_row * stride + group * width)
+                if layout.groups == 1 or not product.channels % self.target.lanes:
+                    yield product._replace(output=to, output_stride=stride)
+                    continue
+                # A product stores whole vectors, which would spill into another group's channels.
+                yield product._replace(output=(apart := scratch(band.row_count * width)), output_stride=width)
+                rows = [offsets(grid((band.row_count, step))) for step in (width, stride)]
+                yield Copy(apart, rows[0], to, rows[1], band.row_count, width)
 
     def _packed(self) -> list[Packed]:
-        if (key := (self.target, self.kind, self.groups, self.runs)) not in self.cache:
-            values = self.filter.centered().astype(np.float32, copy=False) if self.in_floats else self.filter.read()
-            by_group = values.reshape(self.groups, -1, self.runs, self.length)
-            self.cache[key] = [pack(self.target, group) for group in by_group]
+        if (key := (self.target, self.layout.key)) not in self.cache:
+            self.cache[key] = [pack(self.target, group) for group in self.layout.weights()]
         packed: list[Packed] = self.cache[key]
         return packed
 
-    @property
-    def _weight_zero_point(self) -> int:
-        """That of the packed weights, which are int8 whatever they were."""
-        zero_points = self.filter.zero_points
-        require((zero_points == zero_points[0]).all())
-        return int(zero_points[0]) - (128 if self.filter.dtype in (DType.UINT8, DType.UINT4) else 0)
-
     def _correction(self) -> Product | None:
         """A product with the weights' zero point, whose result is subtracted from each row's accumulators."""
-        if self.in_floats or not self._weight_zero_point:
+        if not (zero_point := self.layout.zero_point):
             return None
-        packed = pack(self.target, np.full((1, self.runs, self.length), self._weight_zero_point, np.int8))
+        packed = pack(self.target, np.full((1, self.layout.runs, self.layout.length), zero_point, np.int8))
         return self._instruction(packed, constant(0, np.int32), 1)
 
     def _template(
-        self, packed: Packed, source: Source, bias: Array, part: slice, stage: Clamp | _Estimated | None
+        self, packed: Packed, source: Source, bias: Array, channels: Array, stage: Clamp | _Estimated | None
     ) -> Product:
-        bias = bias[part]
-        if not self.in_floats:
-            zero_point = padded_zero_point(source, self.target)
-            bias = bias - zero_point * (packed.sums - self.filter.depth * self._weight_zero_point)
-        product = self._instruction(
-            packed, constant(bias, np.float32 if isinstance(stage, Clamp) else np.int32), len(bias)
-        )
         if isinstance(stage, Clamp):
+            product = self._instruction(packed, constant(bias[channels], np.float32), len(channels))
             return product._replace(low=stage.low, high=stage.high)
+        sums = packed.sums - self.layout.runs * self.layout.length * self.layout.zero_point
+        folded = bias[channels] - padded_zero_point(source, self.target) * sums
+        product = self._instruction(packed, constant(folded, np.int32), len(channels))
         if stage:
-            estimates = output_stages.estimates(stage.stage, stage.table[part], self.target)
-            return product._replace(
-                estimates=estimates, requantization=output_stages.exact(stage.stage, stage.table[part])
-            )
+            table = stage.table[channels]
+            estimates = output_stages.estimates(stage.stage, table, self.target)
+            return product._replace(estimates=estimates, requantization=output_stages.exact(stage.stage, table))
         return product
 
     def _instruction(self, packed: Packed, bias: Address, channels: int) -> Product:
         """Each band supplies the input, the output and the number of rows."""
-        unset, rows = scratch(0), self.patches.rows
+        unset, kind = scratch(0), self.layout.kind
         return Product(
-            unset, rows, self.taps, packed.weights, bias, None, unset, None, self.kind, 0, self.tap_count, channels, 4
+            unset, self.rows, self.taps, packed.weights, bias, None, unset, None, kind, 0, self.tap_count, channels, 4
         )
 
 
 def padded_zero_point(source: Source, target: InstructionSet) -> int:
     """The value that stands for zero once PadInput has converted the input for an integer product."""
     return source.zero_point + target.padded_offset - (128 if source.element is Element.UINT8 else 0)
-
-
-def rows_window(rows: int) -> tuple[Axis, Axis]:
-    return Axis(rows, 1, 1, 1, 0, rows), Axis(1, 1, 1, 1, 0, 1)
-
-
-def _geometry(layer: Conv | FullyConnected) -> tuple[int, tuple[Axis, ...], int]:
-    if isinstance(layer, FullyConnected):
-        return 1, rows_window(layer.x.size // layer.filter.depth), layer.filter.depth
-    require(len(layer.window) == 2)
-    if all(axis.kernel == axis.stride == 1 and axis.output == axis.size for axis in layer.window):
-        return 1, rows_window(prod(layer.x.shape[:-1])), layer.x.shape[-1]
-    return layer.x.shape[0], layer.window, layer.x.shape[-1]

@@ -11,6 +11,7 @@ from circletool.backends.native.instructions import ELEMENTS, Instruction, Opera
 from circletool.backends.native.memory import Address, constant, offsets, scratch
 from circletool.backends.native.output_stages import require
 from circletool.ir import DType
+from circletool.limits import limits
 
 _MOST_VISITS = 64
 """How often a pool may read each input element. Beyond this NumPy wins, as it pools one axis at a time."""
@@ -25,6 +26,7 @@ def pool(primitive: primitives.AveragePool | primitives.MaxPool, x: Address, y: 
     area = prod(min(axis.kernel, axis.size) for axis in primitive.window)
     require(all((span[:, 0] < span[:, 1]).all() for span in spans))
     require(area * primitive.result.size <= _MOST_VISITS * primitive.x.size and _sum_fits(dtype, area))
+    limits.check_terms(primitive.result.size, area)
     operation, initial = Operation.AVERAGE, 0.0
     if isinstance(primitive, primitives.MaxPool):
         require(dtype.is_integer or (not primitive.propagates_nan and np.isfinite(primitive.initial)))

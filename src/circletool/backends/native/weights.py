@@ -31,5 +31,6 @@ def pack(target: InstructionSet, values: Array) -> Packed:
     depth, size = values[0].size, element.size
     weights, sums = permanent(packed_size(target, element, channels, depth)), permanent(4 * channels)
     packing = PackWeights(borrowed(values), weights, sums, element, channels, depth, depth * size, size, 0, -1)
-    Executable(target, [packing]).run(1)
+    executable = Executable(target, [packing])
+    executable.run(1)
     return Packed(weights, contents(sums, channels, np.int32).astype(np.int64))

@@ -101,8 +101,12 @@ INLINE void combine_by_estimate(word element, const struct quantized_binary *op,
     }
     // What a block writes past its row is written again with the next row.
     vstore_bytes(AT(uint8_t, to) + first, fixed[0], fixed[1], low, high);
-    if (RARELY(vany_clear(fixed[0], fixed[1], fraction)))
-      combine_exactly(op, a, b, to, first, smaller(first + BLOCK, width));
+    if (!RARELY(vany_clear(fixed[0], fixed[1], fraction))) continue;
+    int32_t lanes[BLOCK];
+    UNROLLED for (int v = 0; v < 2; v++) vstore(lanes + v * LANES, fixed[v]);
+    for (word i = first; i < smaller(first + BLOCK, width); i++) {
+      if ((uint16_t)lanes[i - first] < op->margin) combine_exactly(op, a, b, to, i, i + 1);
+    }
   }
 }
 

@@ -14,6 +14,7 @@ typedef int64_t address;
 
 enum opcode {
   PAD_INPUT,
+  INTERLEAVE,
   PACK_WEIGHTS,
   PRODUCT,
   REQUANTIZE,
@@ -47,8 +48,14 @@ struct requantization {
 // Converts images to the type that a product reads, and surrounds them with real zeros. Widths count elements.
 struct pad_input {
   address input, output;
-  word element, input_step, to_float, zero_point, images, image_stride, row_stride;
+  word element, input_step, zero_point, images, image_stride, row_stride;
   word top, height, bottom, left, width, right;
+};
+
+// Each row of the output is made of DOT_DEPTH rows of the padded input, which start at input + rows[...].
+struct interleave {
+  address input, rows, output;
+  word row_count, width;
 };
 
 // Interleaves weights for a product, and for integers writes bias_base - zero_point * (each channel's sum).
@@ -139,8 +146,8 @@ struct float_function {
 struct instruction_set {
   const char *name;
   int lanes, dot_depth, padded_size, padded_offset;
-  // Returns the position of the instruction that stopped the program, or -1.
-  word (*run)(const word *code, word length);
+  // False if a value was outside an operator's domain.
+  bool (*run)(const word *code, word length);
 };
 
 #if defined(__GNUC__) && defined(__x86_64__)

@@ -24,10 +24,11 @@
     break;                 \
   }
 
-static word run(const word *code, word length) {
-  for (word next = 0, position = 0; next < length; position++) {
+static bool run(const word *code, word length) {
+  for (word next = 0; next < length;) {
     switch (code[next]) {
       CASE(PAD_INPUT, pad_input)
+      CASE(INTERLEAVE, interleave)
       CASE(PACK_WEIGHTS, pack_weights)
       CASE(PRODUCT, product)
       CASE(FLOAT_BINARY, float_binary)
@@ -42,12 +43,12 @@ static word run(const word *code, word length) {
       CASE(FLOAT_FUNCTION, float_function)
       case REQUANTIZE: {
         FETCH(requantize);
-        if (!requantize(&op)) return position;
+        if (!requantize(&op)) return false;
         break;
       }
       default:
-        return position;
+        return false;
     }
   }
-  return -1;
+  return true;
 }

@@ -56,20 +56,19 @@ struct header {
   word instruction_set, input_count, port_count, length;
 };
 
-static word run_samples(const struct header *header, const Py_buffer *views, Py_ssize_t samples) {
+static bool run_samples(const struct header *header, const Py_buffer *views, Py_ssize_t samples) {
   const struct port *ports = (const struct port *)(header + 1);
   for (Py_ssize_t sample = 0; sample < samples; sample++) {
     word i = 0;
     for (; i < header->input_count; i++) {
       memcpy(AT(char, ports[i].location), (char *)views[i].buf + sample * ports[i].size, (size_t)ports[i].size);
     }
-    word stopped = usable[header->instruction_set]->run((const word *)(ports + header->port_count), header->length);
-    if (stopped >= 0) return stopped;
+    if (!usable[header->instruction_set]->run((const word *)(ports + header->port_count), header->length)) return false;
     for (; i < header->port_count; i++) {
       memcpy((char *)views[i].buf + sample * ports[i].size, AT(char, ports[i].location), (size_t)ports[i].size);
     }
   }
-  return -1;
+  return true;
 }
 
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py_ssize_t count) {
@@ -95,9 +94,9 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *arguments, Py
     PyErr_Format(PyExc_AssertionError, "array %d has not the size that the program was linked for", held - 1);
   } else if (held == header->port_count) {
     PyThreadState *thread = PyEval_SaveThread();
-    word stopped = run_samples(header, views, samples);
+    bool finished = run_samples(header, views, samples);
     PyEval_RestoreThread(thread);
-    result = PyLong_FromLongLong(stopped);
+    result = PyBool_FromLong(finished);
   }
   while (held) PyBuffer_Release(&views[--held]);
   return result;

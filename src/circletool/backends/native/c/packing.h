@@ -5,36 +5,30 @@ enum { BLOCK = 2 * LANES };
 
 INLINE word block_width(word channels_left) { return channels_left > LANES ? BLOCK : LANES; }
 
-// Integers become floats less their zero point, or padded_t as if they were int8. The padding stands for real zeros.
-INLINE void convert_row(word element, bool to_float, word step, const struct pad_input *op, address from, address to) {
+// Integers become padded_t as if they were int8. The padding stands for real zeros.
+INLINE void convert_row(word element, word step, const struct pad_input *op, address from, address to) {
   const word left = op->left, width = op->width, end = left + width + op->right;
-  const int32_t zero_point = (int32_t)op->zero_point, offset = PADDED_OFFSET - (element == UINT8 ? 128 : 0);
   const uint8_t *restrict bytes = AT(uint8_t, from);
-  float *restrict floats = AT(float, to);
-  padded_t *restrict integers = AT(padded_t, to);
-  if (to_float) {
+  if (element == FLOAT32) {
+    float *restrict floats = AT(float, to);
     if (left) memset(floats, 0, (size_t)left * sizeof(float));
     if (op->right) memset(floats + left + width, 0, (size_t)op->right * sizeof(float));
-  } else {
-    for (word i = 0; i < left; i++) integers[i] = (padded_t)(zero_point + offset);
-    for (word i = left + width; i < end; i++) integers[i] = (padded_t)(zero_point + offset);
-  }
-  if (element == FLOAT32) {
     memcpy(floats + left, bytes, (size_t)width * sizeof(float));
     return;
   }
+  const int32_t offset = PADDED_OFFSET - (element == UINT8 ? 128 : 0);
+  const padded_t zero = (padded_t)(op->zero_point + offset);
+  padded_t *restrict integers = AT(padded_t, to);
+  for (word i = 0; i < left; i++) integers[i] = zero;
+  for (word i = left + width; i < end; i++) integers[i] = zero;
   for (word i = 0; i < width; i++) {
-    int32_t value = element == INT8 ? (int8_t)bytes[i * step] : bytes[i * step];
-    if (to_float)
-      floats[left + i] = (float)(value - zero_point);
-    else
-      integers[left + i] = (padded_t)(value + offset);
+    integers[left + i] = (padded_t)((element == INT8 ? (int8_t)bytes[i * step] : bytes[i * step]) + offset);
   }
 }
 
-INLINE void pad_images(word element, bool to_float, word step, const struct pad_input *op) {
+INLINE void pad_images(word element, word step, const struct pad_input *op) {
   const word length = op->left + op->width + op->right;
-  const word size = length * (word)(to_float ? sizeof(float) : sizeof(padded_t));
+  const word size = length * (word)(element == FLOAT32 ? sizeof(float) : sizeof(padded_t));
   struct pad_input border = *op;
   border.left = length, border.width = border.right = 0;
   address to = op->output;
@@ -42,23 +36,32 @@ INLINE void pad_images(word element, bool to_float, word step, const struct pad_
     for (word y = -op->top; y < op->height + op->bottom; y++, to += size) {
       bool inside = y >= 0 && y < op->height;
       address from = op->input + image * op->image_stride + (inside ? y : 0) * op->row_stride;
-      convert_row(element, to_float, step, inside ? op : &border, from, to);
+      convert_row(element, step, inside ? op : &border, from, to);
     }
   }
 }
 
 INLINE void pad_integers(word element, const struct pad_input *op) {
-  if (op->input_step == 1)
-    op->to_float ? pad_images(element, true, 1, op) : pad_images(element, false, 1, op);
-  else
-    op->to_float ? pad_images(element, true, 2, op) : pad_images(element, false, 2, op);
+  op->input_step == 1 ? pad_images(element, 1, op) : pad_images(element, 2, op);
 }
 
 static void pad_input(const struct pad_input *op) {
   if (op->element == FLOAT32)
-    pad_images(FLOAT32, true, 1, op);
+    pad_images(FLOAT32, 1, op);
   else
     op->element == INT8 ? pad_integers(INT8, op) : pad_integers(UINT8, op);
+}
+
+// Puts the elements of DOT_DEPTH rows side by side, so that one `vdot` takes a column of a depthwise window.
+static void interleave(const struct interleave *instruction) {
+  const struct interleave op = *instruction;
+  for (word row = 0; row < op.row_count; row++) {
+    const padded_t *from[DOT_DEPTH];
+    for (int k = 0; k < DOT_DEPTH; k++) from[k] = AT(padded_t, op.input + AT(int32_t, op.rows)[row * DOT_DEPTH + k]);
+    for (word first = 0; first < op.width; first += 4 * LANES) {
+      vinterleave(AT(padded_t, op.output + 4 * (row * op.width + first)), from, first);
+    }
+  }
 }
 
 // The layout is [block][tap][channel of the block][weights of the tap]. A tap has one float, or DOT_DEPTH int8.

@@ -24,6 +24,16 @@ INLINE vec vdot(vec acc, vec x, vec w) {
   return acc;
 }
 
+// The unpacks work within 128 bits, which the permutation makes up for.
+INLINE void vinterleave(padded_t *to, const padded_t *const rows[DOT_DEPTH], word first) {
+  UNROLLED for (int n = 0; n < 4 * LANES; n += 2 * LANES) {
+    vec x[2];
+    UNROLLED for (int k = 0; k < 2; k++) x[k] = _mm256_permute4x64_epi64(vload(rows[k] + first + n), 0xD8);
+    vstore(to + 2 * n, _mm256_unpacklo_epi16(x[0], x[1]));
+    vstore(to + 2 * n + 2 * LANES, _mm256_unpackhi_epi16(x[0], x[1]));
+  }
+}
+
 INLINE fvec vfma(fvec acc, fvec a, fvec b) { return _mm256_fmadd_ps(a, b, acc); }
 INLINE fvec vclamp(fvec a, fvec low, fvec high) { return _mm256_min_ps(high, _mm256_max_ps(low, a)); }
 INLINE fvec vto_float(vec a) { return _mm256_cvtepi32_ps(a); }

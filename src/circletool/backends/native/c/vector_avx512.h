@@ -19,6 +19,19 @@ INLINE vec vand(vec a, vec b) { return _mm512_and_si512(a, b); }
 INLINE vec vload_weights(const int8_t *from) { return vload(from); }
 INLINE vec vdot(vec acc, vec x, vec w) { return _mm512_dpbusd_epi32(acc, x, w); }
 
+// The unpacks work within 128 bits, which the permutation makes up for.
+INLINE void vinterleave(padded_t *to, const padded_t *const rows[DOT_DEPTH], word first) {
+  const vec transposed = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
+  vec x[4];
+  UNROLLED for (int k = 0; k < 4; k++) x[k] = _mm512_permutexvar_epi32(transposed, vload(rows[k] + first));
+  const vec upper[] = {_mm512_unpacklo_epi8(x[0], x[1]), _mm512_unpackhi_epi8(x[0], x[1])};
+  const vec lower[] = {_mm512_unpacklo_epi8(x[2], x[3]), _mm512_unpackhi_epi8(x[2], x[3])};
+  UNROLLED for (int half = 0; half < 2; half++) {
+    vstore(to + 128 * half, _mm512_unpacklo_epi16(upper[half], lower[half]));
+    vstore(to + 128 * half + 64, _mm512_unpackhi_epi16(upper[half], lower[half]));
+  }
+}
+
 INLINE fvec vfma(fvec acc, fvec a, fvec b) { return _mm512_fmadd_ps(a, b, acc); }
 INLINE fvec vclamp(fvec a, fvec low, fvec high) { return _mm512_min_ps(high, _mm512_max_ps(low, a)); }
 INLINE fvec vto_float(vec a) { return _mm512_cvtepi32_ps(a); }
@@ -31,11 +44,14 @@ INLINE bool vany_clear(vec a, vec b, vec mask) {
   return _mm512_test_epi32_mask(_mm512_min_epu16(a, b), mask) != 0xFFFF;
 }
 
-INLINE __m128i vbytes(vec a, vec low, vec high) {
-  return _mm512_cvtepi32_epi8(_mm512_srli_epi32(_mm512_min_epi32(_mm512_max_epi32(a, low), high), 16));
+INLINE vec vupper_halves(vec a, vec b) {
+  const vec pairs = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+  const vec odd = vadd(_mm512_mullo_epi32(pairs, vsplat(0x40004)), vsplat(0x30001));
+  return _mm512_permutex2var_epi16(a, odd, b);
 }
 
 INLINE void vstore_bytes(uint8_t *to, vec a, vec b, vec low, vec high) {
-  _mm_storeu_si128((__m128i *)to, vbytes(a, low, high));
-  _mm_storeu_si128((__m128i *)(to + LANES), vbytes(b, low, high));
+  vec clamped =
+      _mm512_min_epi16(_mm512_max_epi16(vupper_halves(a, b), vupper_halves(low, low)), vupper_halves(high, high));
+  _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi16_epi8(clamped));
 }

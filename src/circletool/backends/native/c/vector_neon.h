@@ -20,6 +20,12 @@ INLINE vec vand(vec a, vec b) { return vandq_s32(a, b); }
 INLINE vec vload_weights(const int8_t *from) { return vload(from); }
 INLINE vec vdot(vec acc, vec x, vec w) { return vdotq_s32(acc, vreinterpretq_s8_s32(x), vreinterpretq_s8_s32(w)); }
 
+INLINE void vinterleave(padded_t *to, const padded_t *const rows[DOT_DEPTH], word first) {
+  int8x16x4_t x;
+  UNROLLED for (int k = 0; k < 4; k++) x.val[k] = vld1q_s8(rows[k] + first);
+  vst4q_s8(to, x);
+}
+
 INLINE fvec vfma(fvec acc, fvec a, fvec b) { return vfmaq_f32(acc, a, b); }
 INLINE fvec vclamp(fvec a, fvec low, fvec high) { return vminq_f32(vmaxq_f32(a, low), high); }
 INLINE fvec vto_float(vec a) { return vcvtq_f32_s32(a); }

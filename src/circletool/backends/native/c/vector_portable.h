@@ -43,6 +43,11 @@ INLINE vec vdot(vec acc, vec x, vec w) {
                                                                x.halves[2 * n + 1] * w.halves[2 * n + 1])));
 }
 
+// For 4 * LANES positions from `first` on, stores that element of each row.
+INLINE void vinterleave(padded_t *restrict to, const padded_t *const rows[DOT_DEPTH], word first) {
+  for (int n = 0; n < 4 * LANES; n++) to[2 * n] = rows[0][first + n], to[2 * n + 1] = rows[1][first + n];
+}
+
 // acc + a * b in floats, fused or not.
 INLINE fvec vfma(fvec acc, fvec a, fvec b) { EACH_LANE(r.f[n] = acc.f[n] + a.f[n] * b.f[n]); }
 // NaN passes through.
