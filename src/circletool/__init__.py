@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from circletool.analysis.compare import Comparison, compare
     from circletool.analysis.compare.errors import Location
     from circletool.analysis.compare.evidence import Explanation
+    from circletool.analysis.compare.known_faults import KnownFault
     from circletool.analysis.compare.report import FirstDifference, Layer
     from circletool.analysis.diff import Difference, diff
     from circletool.analysis.verify import verify
@@ -45,6 +46,7 @@ _LAZY_NAMES = {
     "analysis.compare": ("Comparison", "compare"),
     "analysis.compare.errors": ("Location",),
     "analysis.compare.evidence": ("Explanation",),
+    "analysis.compare.known_faults": ("KnownFault",),
     "analysis.compare.report": ("FirstDifference", "Layer"),
     "analysis.diff": ("Difference", "diff"),
     "analysis.verify": ("verify",),
@@ -91,6 +93,7 @@ __all__ = [
     "InputError",
     "Interpreter",
     "InvalidModelError",
+    "KnownFault",
     "Layer",
     "Location",
     "Metadata",

@@ -20,6 +20,12 @@ SIGN = "uint8 read as int8"
 SATURATING = "saturating sum"
 WRAPPING = "wrapping sum"
 UNLIKE_TYPES = "unlike types"
+OVERWRITTEN = "overwritten in the arena"
+NOT_QUANTIZED = "input not quantized"
+STATE_KEPT = "state not reset"
+STATE_RESET = "state was reset"
+STOPPED = "run stopped"
+KNOWN_FAULT = "known fault"
 UNKNOWN = "unknown"
 
 CODES = {
@@ -35,6 +41,12 @@ CODES = {
     SATURATING: "saturation",
     WRAPPING: "wraparound",
     UNLIKE_TYPES: "unlike-types",
+    OVERWRITTEN: "arena-overwritten",
+    NOT_QUANTIZED: "input-not-quantized",
+    STATE_KEPT: "state-not-reset",
+    STATE_RESET: "state-reset",
+    STOPPED: "run-stopped",
+    KNOWN_FAULT: "known-fault",
     UNKNOWN: "unknown",
 }
 """Codes may be added, but none changes its name or its meaning."""

@@ -7,6 +7,7 @@ from circletool.analysis.compare.causes import ARITHMETIC, OTHER_RUNTIMES, UNKNO
 from circletool.analysis.compare.errors import Errors
 from circletool.analysis.compare.evidence import Evidence, Explanation, Rivals, Verdict
 from circletool.analysis.compare.hypotheses import hypotheses, storage_hypotheses
+from circletool.analysis.compare.logged import checksum
 from circletool.analysis.compare.references import Counterpart
 from circletool.analysis.compare.trial import Trial
 from circletool.errors import CircletoolError
@@ -118,7 +119,7 @@ class _Run:
         alone = list(indices if len(indices) <= _MOST_TRIED_ALONE else (indices[0], indices[-1]))
         pending = [*(candidate for index in alone for candidate in self._alone(index)), *self._together()]
         pending = list(dict.fromkeys(pending))
-        matches, rivals = [], Rivals(ours, self.theirs.values, self.target)
+        matches, rivals = [], Rivals(ours, self.theirs.values, self.target, self.theirs.seen)
         while pending:
             if (outcome := self.outcome(candidate := pending.pop(0))) is not None:
                 rivals.add(outcome)
@@ -132,7 +133,9 @@ class _Run:
         return matches, len(rivals) * (len(indices) / len(alone) if alone else 1)
 
     def fits(self, outcome: Array | None) -> bool:
-        return outcome is not None and not self._errors(outcome).wrong.any()
+        if outcome is None or self._errors(outcome).wrong.any():
+            return False
+        return self.theirs.checksum is None or self.theirs.checksum == checksum(outcome)
 
     def outcome(self, candidate: _Candidate) -> Array | None:
         """The target under the hypothesis; None if that changes nothing, or cannot be."""

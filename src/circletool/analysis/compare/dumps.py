@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,43 +10,45 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.errors import InputError, InvalidModelError, located, warn
-from circletool.formats.files import read_bytes
+from circletool.formats.files import Bytes, read_bytes
 from circletool.formats.flatbuffer import decode, load_schema
-from circletool.formats.tensors import Archive, read_tensor
+from circletool.formats.tensors import Archive, Conversion, open_samples, read_tensor
 from circletool.formats.tensors.numpy_files import StoredArray
+from circletool.formats.tensors.printed import from_printed, labelled_texts
 from circletool.formats.tensors.sources import Form, form_of_file
+from circletool.formats.text import decode_text, is_utf16
 from circletool.ir import Array, DType, Graph, Tensor, storage
 
 Dump: TypeAlias = dict[int, Array]
 """By tensor index, each in the type and shape in which it was saved."""
 
 _NUMBERED = re.compile(r"(tensor|t|op|operator|input|output|)[_.-]?([0-9]{1,10})(?:[_-].*)?", re.IGNORECASE | re.DOTALL)
-_SUFFIXES = (".npy", ".bin", ".raw", ".dat", ".csv", ".txt", ".json")
+_SUFFIXES = (".npy", ".bin", ".raw", ".dat", ".csv", ".txt", ".json", ".hex", ".log")
 _SIDE_FILES = (".shape", ".dtype")
+_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?[\t\n\r\x1b -~]++")
 _MOST_LISTED = 4
 
 
-def read_dump(path: Path, graph: Graph) -> Dump:
+def read_dump(path: Path, graph: Graph, batch: bool) -> Dump:
     if path.is_dir():
         files = (file for file in sorted(path.iterdir()) if file.is_file() and file.suffix not in _SIDE_FILES)
         named = [(_stem(file), file) for file in files if not file.name.startswith(".")]
         with located(path):
             keys = _indices((stem for stem, _ in named), graph)
-        return {keys[stem]: _read_file(file, graph.tensors[keys[stem]]) for stem, file in named if stem in keys}
-    data = read_bytes(path)
-    if (form := form_of_file(path)) is Form.NPY and len(graph.outputs) == 1:
-        return {graph.tensors.index(graph.outputs[0]): _read_file(path, graph.outputs[0])}
+        return {keys[stem]: _read_file(file, graph.tensors[keys[stem]], batch) for stem, file in named if stem in keys}
+    data, form = read_bytes(path), form_of_file(path)
     with located(path):
         if form is Form.NPZ:
             with Archive(path) as archive:
                 return from_mapping(archive, graph)
-        try:
-            tree, _ = decode(data, load_schema("layer_dump"))
-        except InvalidModelError as error:
-            raise InputError("it is no .npz, no whole layer dump of TFLite Micro's, and no model") from error
-        main = (entry for entry in tree.get("subgraph_data", ()) if entry["subgraph_index"] == 0)
-        entries = [*tree.get("input_data", ()), *(layer for entry in main for layer in entry.get("outputs", ()))]
-        return dict(_layer_dump_entries(entries, graph))
+        is_text = _is_text(data, form, graph.outputs)
+        if is_text and not batch and (labelled := _labelled(decode_text(data), graph)):
+            return labelled
+        if not is_text and form in (Form.RAW, Form.UNNAMED) and not _is_raw_output(data, graph, batch):
+            return _layer_dump(data, graph)
+        if len(graph.outputs) != 1:
+            raise InputError(f"the model has {len(graph.outputs)} outputs; put output0, output1... in a folder or .npz")
+    return {graph.tensors.index(graph.outputs[0]): _read_file(path, graph.outputs[0], batch)}
 
 
 def from_mapping(arrays: Mapping[int | str, ArrayLike] | Archive, graph: Graph) -> Dump:
@@ -54,35 +56,90 @@ def from_mapping(arrays: Mapping[int | str, ArrayLike] | Archive, graph: Graph) 
     return {keys[str(key)]: np.asarray(arrays[key]) for key in arrays if str(key) in keys}  # type: ignore[index]
 
 
-def fitted(values: Array, ours: Array, tensor: Tensor) -> Array:
-    """The dumped values in our shape. Integers keep their type, since a wrong one is a fault worth naming."""
+def fitted(values: Array, ours: Array, tensor: Tensor) -> tuple[Array, Array | None]:
+    """The dumped values in our shape, and which they are if a flat list has only the first.
+
+    Integers keep their type, since a wrong one is a fault worth naming.
+    """
     what = f"the dump has {values.dtype}{list(values.shape)} for {tensor.name!r} {tensor.type.with_shape(ours.shape)}"
-    if values.size != ours.size:
+    is_start = values.ndim == 1 and 0 < values.size < ours.size
+    if values.size != ours.size and not is_start:
         raise InputError(what + "; add --batch or --stream if these are several samples" * (values.size > ours.size))
     if values.dtype.kind == "V" and values.itemsize == ours.itemsize and ours.dtype.isbuiltin == 2:
         values = values.view(ours.dtype)
     if not (values.dtype == ours.dtype or values.dtype.kind in ("biu" if ours.dtype.kind in "biu" else "f")):
         raise InputError(what + "; dump the quantized values, not real values" * (values.dtype.kind == "f"))
-    return values.reshape(ours.shape)
+    if not is_start:
+        return values.reshape(ours.shape), None
+    filled = np.concatenate([values, ours.reshape(-1)[values.size :].astype(values.dtype)])
+    return filled.reshape(ours.shape), (np.arange(ours.size) < values.size).reshape(ours.shape)
 
 
 def _stem(file: Path) -> str:
     return file.stem if file.suffix.lower() in _SUFFIXES else file.name
 
 
-def _read_file(path: Path, tensor: Tensor) -> Array:
-    form = form_of_file(path)
-    if form is Form.TEXT:
-        return read_tensor(path, tensor)
+def _is_text(data: Bytes, form: Form, tensors: Sequence[Tensor]) -> bool:
+    if form is not Form.UNNAMED or any(len(data) == storage.stored_size(x.dtype, x.shape) for x in tensors):
+        return form is Form.TEXT
+    return is_utf16(data) or bool(_TEXT.fullmatch(data))
+
+
+def _is_raw_output(data: Bytes, graph: Graph, batch: bool) -> bool:
+    size = storage.stored_size(graph.outputs[0].dtype, graph.outputs[0].shape) if graph.outputs else None
+    return bool(size and data and (len(data) % size == 0 if batch else len(data) == size))
+
+
+def _labelled(text: str, graph: Graph) -> Dump:
+    """The first run of a log that the user's own code printed."""
+    texts: dict[str, str] = {}
+    for key, values in labelled_texts(text):
+        if key in texts:
+            warn(f"the log has {key} more than once; only what comes before the second is compared")
+            break
+        texts[key] = values
+    dump = {}
+    for key, index in (_indices(texts, graph, may_repeat=True) if texts else {}).items():
+        with located(key):
+            dump[index] = from_printed(texts[key], graph.tensors[index])
+    return dump
+
+
+def _read_file(path: Path, tensor: Tensor, batch: bool) -> Array:
+    form, data = form_of_file(path), read_bytes(path)
     if form is Form.NPY:
         with located(path), path.open("rb") as file:
             return StoredArray(file).whole
-    data = np.frombuffer(read_bytes(path), np.uint8)
-    if data.size % tensor.dtype.numpy.itemsize or tensor.dtype.numpy.hasobject:
-        raise InputError(f"{path}: {data.size} bytes are no values of {tensor.name!r} {tensor.type}")
-    if data.size == storage.stored_size(tensor.dtype, tensor.shape):
-        return storage.unpack(data, tensor.dtype, tensor.shape)
-    return data.view(tensor.dtype.numpy)
+    is_text = _is_text(data, form, [tensor])
+    if batch and (is_text or form is Form.HDF5):
+        with open_samples([str(path)], [tensor.name], [tensor], Conversion()) as samples:
+            return np.concatenate([chunk for (chunk,) in samples.chunks()])
+    if is_text:
+        with located(path):
+            return from_printed(decode_text(data), tensor)
+    if form not in (Form.RAW, Form.UNNAMED):
+        return read_tensor(path, tensor)
+    stored = np.frombuffer(data, np.uint8)
+    if stored.size % tensor.dtype.numpy.itemsize or tensor.dtype.numpy.hasobject:
+        raise InputError(f"{path}: {stored.size} bytes are no values of {tensor.name!r} {tensor.type}")
+    if stored.size == storage.stored_size(tensor.dtype, tensor.shape):
+        values = storage.unpack(stored, tensor.dtype, tensor.shape)
+    else:
+        values = stored.view(tensor.dtype.numpy)
+    has_rows = batch and tensor.type.size and values.size % tensor.type.size == 0
+    return values.reshape(-1, *tensor.shape) if has_rows else values
+
+
+def _layer_dump(data: Bytes, graph: Graph) -> Dump:
+    try:
+        tree, _ = decode(data, load_schema("layer_dump"))
+    except InvalidModelError as error:
+        raise InputError(
+            "it is no board log, no .npz, no whole layer dump of TFLite Micro's, no model, and not the output's size"
+        ) from error
+    main = (entry for entry in tree.get("subgraph_data", ()) if entry["subgraph_index"] == 0)
+    entries = [*tree.get("input_data", ()), *(layer for entry in main for layer in entry.get("outputs", ()))]
+    return dict(_layer_dump_entries(entries, graph))
 
 
 def _layer_dump_entries(entries: Iterable[Mapping[str, Array]], graph: Graph) -> Iterator[tuple[int, Array]]:
@@ -96,8 +153,11 @@ def _layer_dump_entries(entries: Iterable[Mapping[str, Array]], graph: Graph) ->
             yield index, data.copy().view(tensor.dtype.numpy)
 
 
-def _indices(keys: Iterable[str], graph: Graph) -> dict[str, int]:
-    """A bare number is an index; anything else is a name if it can be, and otherwise such as op3 or output0."""
+def _indices(keys: Iterable[str], graph: Graph, may_repeat: bool = False) -> dict[str, int]:
+    """A bare number is an index; anything else is a name if it can be, and otherwise such as op3 or output0.
+
+    With `may_repeat`, the last key for a tensor stands, as a log often has the last layer again as the output.
+    """
     indices, by_name = graph.indices(), defaultdict(list)
     for index, each in enumerate(graph.tensors):
         for name in {each.name, re.sub(r"[/:;]", "_", each.name)}:
@@ -110,7 +170,7 @@ def _indices(keys: Iterable[str], graph: Graph) -> dict[str, int]:
             raise InputError(f"{key!r} names tensors {named[:_MOST_LISTED]}; use their indices")
         if (tensor := graph.tensors[named[0]] if named else _numbered(key, graph)) is None:
             unknown.append(key)
-        elif indices[tensor] in found:
+        elif indices[tensor] in found and not may_repeat:
             raise InputError(f"{found[indices[tensor]]!r} and {key!r} are both tensor {indices[tensor]}")
         else:
             found[indices[tensor]] = key

@@ -26,6 +26,20 @@ class Errors:
     """The real size of one LSB; None between floats."""
     resolution: Array | float
     """The least error that shows: one LSB, or what the tolerance allows."""
+    seen: Array | None = None
+    """Which values the other side has, if not all. The rest have no error."""
+    differs_unseen: bool = False
+
+    @property
+    def differs(self) -> bool:
+        return self.differs_unseen or bool(self.wrong.any())
+
+    def where_seen(self) -> "Errors":
+        """Without the other values, and so flat if there are any."""
+        if (seen := self.seen) is None:
+            return self
+        resolution = np.broadcast_to(self.resolution, seen.shape)[seen]
+        return Errors(self.ours[seen], self.theirs[seen], self.real[seen], self.wrong[seen], self.lsb, resolution)
 
     @classmethod
     def of(cls, ours: Array, tensor: Tensor, other: Counterpart, tolerance: float | None) -> "Errors":
@@ -43,7 +57,9 @@ class Errors:
         else:
             resolution = lsb
             wrong = ours != other.values if is_alike(tensor, other.tensor) else np.abs(real) > lsb / 2
-        return cls(here, there, real, np.asarray(wrong), lsb, resolution)
+        if other.seen is not None:
+            real, wrong = np.where(other.seen, real, 0), wrong & other.seen
+        return cls(here, there, real, np.asarray(wrong), lsb, resolution, other.seen, other.differs_unseen)
 
 
 def _lsb(tensor: Tensor) -> float | None:
@@ -71,11 +87,14 @@ class Tally:
     lsb: float | None = None
     rows: int = 0
     agreeing_rows: int = 0
+    is_whole: bool = True
 
     def add(self, errors: Errors, ranks: bool = False) -> None:
+        self.mismatches += max(int(np.count_nonzero(errors.wrong)), errors.differs_unseen)
+        if errors.seen is not None:
+            errors, ranks, self.is_whole = errors.where_seen(), False, False
         sizes = np.abs(errors.real)
         self.values += sizes.size
-        self.mismatches += int(np.count_nonzero(errors.wrong))
         self.largest = max(self.largest, float(sizes.max(initial=0)))
         self.absolute += float(sizes.sum())
         self.noise += float(np.square(sizes).sum())

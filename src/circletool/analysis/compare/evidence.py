@@ -44,6 +44,7 @@ class Evidence:
     @classmethod
     def of(cls, errors: Errors, tensor: Tensor, limits: Sequence[float] = ()) -> "Evidence":
         """`limits` are the quantized values at which an activation clamps."""
+        errors = errors.where_seen()
         theirs, wrong = errors.theirs, errors.wrong
         lsbs = np.nan_to_num(np.abs(errors.real) / errors.resolution, nan=1, posinf=2**24)
         beyond_one_lsb = int(np.count_nonzero(wrong & (lsbs > 1.5)))
@@ -98,8 +99,8 @@ class Verdict:
 class Rivals:
     """The different results of the hypotheses whose errors are of about the size seen, and not many more."""
 
-    def __init__(self, ours: Array, theirs: Array, tensor: Tensor) -> None:
-        self.tensor, self.ours = tensor, real_values(ours, tensor)
+    def __init__(self, ours: Array, theirs: Array, tensor: Tensor, seen: Array | None = None) -> None:
+        self.tensor, self.ours, self.seen = tensor, real_values(ours, tensor), True if seen is None else seen
         self.count, self.largest = self._extent(theirs)
         self.results: set[int] = set()
 
@@ -112,7 +113,7 @@ class Rivals:
         return max(len(self.results), 1)
 
     def _extent(self, values: Array) -> tuple[int, float]:
-        sizes = np.nan_to_num(np.abs(real_values(values, self.tensor) - self.ours))
+        sizes = np.nan_to_num(np.abs(real_values(values, self.tensor) - self.ours)) * self.seen
         return int(np.count_nonzero(sizes)), float(sizes.max(initial=0))
 
 

@@ -29,3 +29,15 @@ def _stand_in(tensor: Tensor) -> Tensor:
     return Tensor(
         tensor.name, tensor.dtype, tensor.shape, tensor.quantization, shape_signature=(-1,) * len(tensor.shape)
     )
+
+
+def after_unknown_values(graph: Graph, known: Collection[int], differing: Collection[int]) -> set[int]:
+    """The results that depend on a tensor which differs, but of which the other side's values are not `known`."""
+    indices, found = graph.indices(), set()
+    unknown = set(differing) - set(known)
+    for operator in graph.operators if unknown else ():
+        if any(indices[x] in unknown for x in operator.present_inputs):
+            results = {indices[y] for y in operator.outputs}
+            found |= results
+            unknown |= results - set(known)
+    return found

@@ -31,12 +31,35 @@ class Counterpart:
 
     values: Array
     tensor: Tensor
+    seen: Array | None = None
+    """Which values are the other side's, if not all are. Ours fill the gaps."""
+    checksum: int | None = None
+    """That of all the other side's values, if it is known not to be that of `values`."""
+    is_missing: bool = False
+    """The other side stopped before it had computed them."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.seen is None
+
+    @property
+    def count(self) -> int:
+        return self.values.size if self.seen is None else int(np.count_nonzero(self.seen))
+
+    @property
+    def differs_unseen(self) -> bool:
+        return self.checksum is not None or self.is_missing
+
+    @property
+    def leading(self) -> Array:
+        """The values before the first gap, flat."""
+        return self.values.reshape(-1)[: None if self.seen is None or self.seen.all() else self.seen.argmin()]
 
 
 class Dumped:
     def __init__(self, graph: Graph, dump: Dump, batch: bool) -> None:
         self.graph, self.batch = graph, batch
-        self.dump = {index: values for index, values in dump.items() if _is_comparable(graph.tensors[index])}
+        self.dump = {index: values for index, values in dump.items() if is_comparable(graph.tensors[index])}
         counts = {len(values) if values.ndim else 0 for values in self.dump.values()}
         if batch and len(counts) > 1:
             raise InputError(f"every array of the dump needs one row for each sample, but they have {sorted(counts)}")
@@ -48,21 +71,22 @@ class Dumped:
         for position, tensor in enumerate(self.graph.inputs):
             if (values := self.dump.get(indices[tensor])) is not None:
                 shape = (self.samples, *tensor.shape) if self.batch else tensor.shape
-                found[position] = values.reshape(shape) if values.size == np.prod(shape) else values
+                if values.size == np.prod(shape):
+                    found[position] = values.reshape(shape)
+                elif tensor.free_axes or values.size > np.prod(shape):
+                    found[position] = values
         return found
 
     def counterparts(self, sample: int, inputs: Sequence[Array], ours: Layers) -> dict[int, Counterpart]:
         if sample >= self.samples:
             raise InputError(f"the dump has {self.samples} samples, and the inputs have more")
-        tensors = self.graph.tensors
-        return {
-            index: Counterpart(
-                fitted(np.asarray(values[sample] if self.batch else values), ours[index], tensors[index]),
-                tensors[index],
-            )
-            for index, values in self.dump.items()
-            if index in ours
-        }
+        found = {}
+        for index, stored in self.dump.items():
+            if index in ours:
+                tensor = self.graph.tensors[index]
+                values, seen = fitted(np.asarray(stored[sample] if self.batch else stored), ours[index], tensor)
+                found[index] = Counterpart(values, tensor, seen)
+        return found
 
 
 class SecondRun:
@@ -74,7 +98,7 @@ class SecondRun:
                 raise InputError(f"the models have {len(ours)} and {len(theirs)} {role}")
         indices = graph.indices() | other.indices()
         pairs = _paired_layers(graph, other)
-        self.pairs = {indices[one]: indices[twin] for one, twin in pairs.items() if _is_comparable(one)}
+        self.pairs = {indices[one]: indices[twin] for one, twin in pairs.items() if is_comparable(one)}
 
     def counterparts(self, sample: int, inputs: Sequence[Array], ours: Layers) -> dict[int, Counterpart]:
         other = self.interpreter
@@ -108,7 +132,7 @@ def open_reference(against: Against, ours: Interpreter, numerics: str, batch: bo
         return SecondRun(graph, Interpreter(ours.model, against))
     if is_model_file(path := Path(against)):
         return open_reference(load(path), ours, numerics, batch)
-    return Dumped(graph, read_dump(path, graph), batch)
+    return Dumped(graph, read_dump(path, graph, batch), batch)
 
 
 def is_alike(one: Tensor, other: Tensor) -> bool:
@@ -131,7 +155,7 @@ def converted(values: Array, source: Tensor, target: Tensor) -> Array:
     return quantized(real, target) if is_quantized(target) else real.astype(target.dtype.numpy)
 
 
-def _is_comparable(tensor: Tensor) -> bool:
+def is_comparable(tensor: Tensor) -> bool:
     """A variable has several values in one run, and a handle means nothing outside its runtime."""
     return not tensor.is_variable and tensor.dtype not in (DType.RESOURCE, DType.VARIANT, DType.STRING)
 

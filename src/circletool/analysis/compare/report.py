@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from circletool.analysis.compare.errors import Location
 from circletool.analysis.compare.evidence import Explanation
+from circletool.analysis.compare.known_faults import KnownFault
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,8 @@ class Layer:
     """For the model's outputs: the share of rows whose largest value has the same index on both sides."""
     cause_codes: list[str] = field(default_factory=list, hash=False)
     """The stable code of each cause in `cause`; empty without new mismatches."""
+    is_whole: bool = True
+    """False if only some values, or only a checksum, could be compared. The mismatches are then a lower bound."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,10 @@ class FirstDifference:
     suspects: tuple[int, ...]
     """The operators since the last compared tensors, which are more than one if a dump is partial."""
     sample: int
-    location: Location
+    location: Location | None
+    """None if a board's log has no value that differs, but only a checksum, or stops before the tensor."""
     cause_codes: list[str] = field(default_factory=list)
     """The stable code of each cause in `cause`."""
+    known_faults: list[KnownFault] = field(default_factory=list)
+    wanted: list[int] = field(default_factory=list)
+    """The tensors that a board's log should print whole, to say more."""

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from circletool.analysis.compare import Comparison
+from circletool.analysis.compare.causes import OVERWRITTEN, STOPPED
 from circletool.analysis.compare.comparing import Comparer, each_sample
 from circletool.analysis.compare.entry_points import matching_entry_point
 from circletool.analysis.compare.errors import Location
@@ -14,6 +15,7 @@ from circletool.cli.arguments import (
     JsonOption,
     ModelArgument,
     NumericsOption,
+    TargetOption,
     checked_folder,
     graph_key,
 )
@@ -35,11 +37,12 @@ def command(
         typer.Option(
             metavar="OTHER",
             show_default=False,
-            help="A dump (.npz, a folder, TFLite Micro's layer dump), micro or litert, or a second model.",
+            help="A board's log, a dump (.npz, a folder, a lone output), numerics such as litert, or a second model.",
         ),
     ],
     inputs: DataSetOptions = DEFAULT_DATA,
     numerics: NumericsOption = "micro",
+    target: TargetOption = None,
     tolerance: Annotated[
         float | None, typer.Option(metavar="X", help="The relative tolerance for floats; 1e-4 for float32.")
     ] = None,
@@ -56,7 +59,7 @@ def command(
 ) -> None:
     """Find the first layer at which a device, another runtime or another model differs, and why. Exits 1 if any does.
 
-    Example: circletool compare model.tflite --against layers.npz -i input.npy
+    Example: circletool compare model.tflite --against board.log
     """
     interpreter = inputs.interpreter(model, array, numerics)
     refuse_overwriting([plot], [model, against, *inputs.files(interpreter)])
@@ -64,7 +67,7 @@ def command(
     with advising(()):
         other = matching_entry_point(against, interpreter, inputs.signature, graph_key(inputs.subgraph))
         comparer = Comparer(
-            entry_point_model(interpreter), other, numerics, inputs.is_data_set, tolerance, inputs.stream
+            entry_point_model(interpreter), other, numerics, inputs.is_data_set, tolerance, inputs.stream, target
         )
     result = _run(comparer, interpreter, inputs)
     if plot:
@@ -83,9 +86,8 @@ def command(
 
 
 def _run(comparer: Comparer, interpreter: Interpreter, inputs: DataSetOptions) -> Comparison:
-    dumped = comparer.dumped_inputs()
-    if not inputs.sources and inputs.seed is None and len(dumped) == len(interpreter.inputs):
-        return comparer.run_arrays([dumped[position] for position in sorted(dumped)])
+    if not inputs.sources and inputs.seed is None and comparer.has_inputs:
+        return comparer.run_own_inputs()
     if not inputs.is_data_set:
         return comparer.run([inputs.arrays(interpreter)])
     with inputs.samples(interpreter) as samples, progress_bar(len(samples), "samples") as advance:
@@ -110,20 +112,26 @@ def _print(result: Comparison) -> None:
     if first := result.first_difference:
         _print_difference(first, next(layer for layer in result.layers if layer.tensor == first.tensor), result.samples)
     else:
-        print_line(f"No difference in {counted(len(result.layers), 'tensor')}.")
+        partial = sum(not layer.is_whole for layer in result.layers)
+        extent = f", but only some of the values were compared in {partial:,} of them" * bool(partial)
+        _print_text(f"No difference in {counted(len(result.layers), 'tensor')}{extent}.")
 
 
 def _row(layer: Layer) -> list[object]:
     largest = f"{layer.largest_error:.1e}" if layer.largest_steps is None else f"{layer.largest_steps:g}"
+
+    def count(mismatches: int | None) -> str | int:
+        return "?" if mismatches is None else f"{mismatches:,}+" if mismatches and not layer.is_whole else mismatches
+
     return [
         "" if layer.operator is None else layer.operator,
         layer.kind,
         layer.tensor,
         layer.values,
-        layer.mismatches,
-        largest,
+        count(layer.mismatches),
+        "" if layer.mismatches and not (layer.is_whole or layer.largest_error) else largest,
         "" if layer.sqnr_db is None else f"{layer.sqnr_db:.1f}",
-        "?" if layer.new_mismatches is None else layer.new_mismatches,
+        count(layer.new_mismatches),
         layer.cause or "",
     ]
 
@@ -133,10 +141,23 @@ def _print_difference(first: FirstDifference, layer: Layer, samples: int) -> Non
     print_line(fitted(f"First difference: {f'{layer.kind} {layer.name!r}' if first.operator is None else where}"))
     if len(first.suspects) > 1:
         _print_text(
-            f"No tensor is compared within operators {_listed(first.suspects)}, so any of them may be at fault."
+            f"No tensor is compared whole within operators {_listed(first.suspects)}, so any of them may be at fault."
         )
     print_line(f"Cause: {first.cause}")
-    if first.explanations:
+    for fault in first.known_faults:
+        condition = f"Possibly, in operator {fault.operator} on {' or '.join(fault.targets)}: " * (not fault.is_cause)
+        _print_text(f"{condition}{fault.message} [{fault.code}]", "  - ")
+    _print_explanations(first)
+    if first.location and not first.explanations:
+        _print_text(_location_text(first.location, f" in sample {first.sample}" * (samples > 1)))
+    if first.wanted:
+        listed = ", ".join(map(str, first.wanted))
+        print_line(f"Log these tensors whole: {listed}")
+        print_line(f"  board_log.Invoke(interpreter, {{{listed}}});")
+
+
+def _print_explanations(first: FirstDifference) -> None:
+    if first.explanations and first.explanations[0].cause not in (STOPPED, OVERWRITTEN):
         which = "Each of these reproduces" if first.explanations[1:] else "This reproduces"
         print_line(f"{which} the other side's values:")
     elif first.inconclusive:
@@ -146,11 +167,9 @@ def _print_difference(first: FirstDifference, layer: Layer, samples: int) -> Non
         print_line("These are consistent with the values, but not confirmed:")
     for explanation in first.explanations or first.inconclusive[:_MOST_LISTED]:
         scope = f", in {counted(len(explanation.operators), 'operator')}: {_listed(explanation.operators)}"
-        _print_text(explanation.description + scope * (len(first.suspects) > 1), "  - ")
+        _print_text(explanation.description + scope * bool(first.suspects[1:] and explanation.operators), "  - ")
     if unlisted := first.inconclusive[_MOST_LISTED:]:
         print_line(f"  - and {len(unlisted):,} more")
-    if not first.explanations:
-        _print_text(_location_text(first.location, f" in sample {first.sample}" * (samples > 1)))
 
 
 def _location_text(location: Location, sample: str) -> str:
