@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from circletool.targets.log_header import log_header
     from circletool.targets.resolver import op_resolver
     from circletool.transforms.extract import extract
+    from circletool.transforms.optimize.optimizer import optimize
     from circletool.transforms.quantize.quantizer import quantize
 
 # These are imported on first use, so that a command starts quickly and can handle Ctrl-C while it imports NumPy.
@@ -73,6 +74,7 @@ _LAZY_NAMES = {
     "targets.log_header": ("log_header",),
     "targets.resolver": ("op_resolver",),
     "transforms.extract": ("extract",),
+    "transforms.optimize.optimizer": ("optimize",),
     "transforms.quantize.quantizer": ("quantize",),
 }
 
@@ -119,6 +121,7 @@ __all__ = [
     "load",
     "log_header",
     "op_resolver",
+    "optimize",
     "plan",
     "quantize",
     "schema",

@@ -31,6 +31,7 @@ COMMANDS = (
     "compare",
     "log-header",
     "plan",
+    "optimize",
     "compile",
     "extract",
     "diff",

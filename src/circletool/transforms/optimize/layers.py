@@ -1,0 +1,70 @@
+"""What passes ask of convolutions and FULLY_CONNECTED, and the fusion of a PAD into a convolution."""
+
+from circletool.inference.standalone import geometry_of
+from circletool.ir import Array, Operator, Tensor
+from circletool.ops import CIRCLE
+from circletool.primitives import Conv, TransposeConv, Window
+from circletool.transforms.optimize.operators import changed, data_of, same_encoding
+from circletool.transforms.optimize.rewriter import Rewriter
+
+CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+LAYERS = (*CONVOLUTIONS, "FULLY_CONNECTED")
+
+
+def weights_of(layer: Operator) -> Tensor:
+    tensor = CIRCLE.input(layer, "weights")
+    assert tensor
+    return tensor
+
+
+def is_hybrid(layer: Operator) -> bool:
+    return data_of(layer).dtype.is_float and not weights_of(layer).dtype.is_float
+
+
+def window_of(convolution: Operator) -> Window:
+    """It has no axes if the declared shapes do not fit."""
+    geometry = geometry_of(convolution, CIRCLE.definitions[convolution.kind])
+    return geometry.window if isinstance(geometry, Conv | TransposeConv) else ()
+
+
+def fuse_pads(graph: Rewriter, operator: Operator) -> bool:
+    """Make a PAD with zeros part of the convolution after it, if SAME or VALID padding then reads the same elements."""
+    if operator.kind not in CONVOLUTIONS or not graph.is_plain(operator) or is_hybrid(operator):
+        return False
+    pad = graph.source(padded := data_of(operator), "PAD", "PADV2")
+    if not pad or (margins := zero_margins(graph, pad)) is None or margins.shape != (4, 2) or margins[::3].any():
+        return False
+    x = data_of(pad)
+    if not all(
+        min((graph.sizes(tensor) or (-1, -1))[1:3], default=-1) > 0 for tensor in (x, padded, *operator.outputs)
+    ):
+        return False
+    window = window_of(operator)
+    for padding in ("VALID", "SAME") if window and graph.is_static(weights_of(operator)) else ():
+        fused = changed(operator, x=x, padding=padding)
+        if _reads_the_same(operator.kind, window, window_of(fused), margins[1:3, 0].tolist()):
+            return graph.substitute([pad, operator], [fused])
+    return False
+
+
+def zero_margins(graph: Rewriter, pad: Operator) -> Array | None:
+    """A PAD's rows (before, after), if it pads with the real value 0."""
+    x, y, value = data_of(pad), pad.outputs[0], next(iter(pad.inputs[2:]), None)
+    if value is not None:
+        given = graph.values(value)
+        if given is None or given.item() != (y.quantization.zero_point if y.quantization else 0):
+            return None
+    return graph.values(pad.inputs[1]) if same_encoding(x, y) else None
+
+
+def _reads_the_same(kind: str, old: Window, new: Window, leading: list[int]) -> bool:
+    if not new:
+        return False
+    axes = list(zip(old, new, leading, strict=True))
+    if kind != "TRANSPOSE_CONV":
+        return all(a.output == b.output and a.before + added == b.before for a, b, added in axes)
+    # Optimized kernels also require the output to have the size that the input gives with VALID padding.
+    return all(
+        a.before == added * a.stride and b.before == 0 and (b.output - b.kernel) // b.stride + 1 == b.size
+        for a, b, added in axes
+    )
