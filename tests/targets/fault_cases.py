@@ -106,6 +106,8 @@ CASES = {
     "depthwise-int4": (DSP, depthwise(data(2, 4, 4, 3), (1, 3, 3, 3), weights="int4"), "cmsis-nn-depthwise-int4"),
     "depthwise-int4-even": (DSP, depthwise(data(2, 4, 4, 4), (1, 3, 3, 4), weights="int4"), None),
     "depthwise-int4-optimized": (DSP, depthwise(data(1, 4, 4, 3), (1, 3, 3, 3), weights="int4"), None),
+    "depthwise-int4-helium": (MVE, depthwise(IMAGE, (1, 3, 3, 4), weights="int4"), "cmsis-nn-depthwise-int4-gcc"),
+    "depthwise-int4-one-channel": (MVE, depthwise(data(1, 4, 5, 1), (1, 3, 3, 1), weights="int4"), None),
     "transposed": (DSP, transposed(SMALL, (6, 6), (3, 3)), None),
     "transposed-relu": (
         DSP,

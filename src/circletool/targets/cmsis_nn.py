@@ -223,6 +223,14 @@ _HELIUM_FAULTS = (
         "store the weights as int8",
         shapes.one_row_splits_a_byte,
     ),
+    fault(
+        "cmsis-nn-depthwise-int4-gcc",
+        "DEPTHWISE_CONV_2D",
+        "wrong results",
+        "int4 weights if GCC 12 builds it, which miscompiles a Helium predicate",
+        "store the weights as int8, or compile the two int4 depthwise kernels with -O0",
+        shapes.depthwise_is_miscompiled,
+    ),
 )
 
 DSP = replace(

@@ -65,6 +65,12 @@ def one_row_splits_a_byte(use: Use) -> bool:
     return axis.before % 2 == 1 or (has_odd_rows and (total := _total_padding(axis)) != 0 and total >= -1)
 
 
+def _takes_depthwise_s4_opt(use: Use) -> bool:
+    if not has_types(use, DType.INT8, DType.INT4) or not (window := use.window):
+        return False
+    return use.x.shape[0] == 1 and use.x.shape[3] == use.weights.shape[3] and all(axis.dilation == 1 for axis in window)
+
+
 def depthwise_loses_nibbles(use: Use) -> bool:
     """For odd input channels, arm_depthwise_conv_s4 finds each weight by counting the taps that it has visited.
 
@@ -74,8 +80,15 @@ def depthwise_loses_nibbles(use: Use) -> bool:
         return False
     if use.x.shape[3] != use.weights.shape[3]:
         return any(axis.kernel > 1 for axis in window)
-    is_optimized = use.x.shape[0] == 1 and all(axis.dilation == 1 for axis in window)
-    return not is_optimized and any(_total_padding(axis) > 0 for axis in window)
+    return not _takes_depthwise_s4_opt(use) and any(_total_padding(axis) > 0 for axis in window)
+
+
+def depthwise_is_miscompiled(use: Use) -> bool:
+    """With optimization, GCC 12.2 makes all ones of the MVE predicate that tells the two nibbles of a byte apart.
+
+    Every second channel then gets its neighbour's weights.
+    """
+    return _takes_depthwise_s4_opt(use) and use.x.shape[3] > 1
 
 
 def transpose_conv_clamps(use: Use) -> bool:
