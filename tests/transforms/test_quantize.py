@@ -195,7 +195,6 @@ def test_samples_of_several_inputs():
         (Builder.relu, ([SAMPLES[0], SAMPLES[0, 0, 0]],), InputError, "sample 1: input 0"),
         (Builder.relu, (SAMPLES, "int4"), InputError, "one of int8, int16x8, uint8"),
         (Builder.rsqrt, (SAMPLES,), InputError, "sample 0: tensor 'rsqrt_1' holds NaN"),
-        (lambda b, x: b.softmax(b.add(x, [0, 0, 0, -np.inf])), (SAMPLES,), InputError, "reaches infinity"),
         (Builder.sin, (SAMPLES,), UnsupportedError, "no float32 operator with an int8 form; it has SIN"),
     ],
 )

@@ -33,6 +33,7 @@ COMMANDS = (
     "plan",
     "optimize",
     "compile",
+    "quantize",
     "extract",
     "diff",
     "bench",

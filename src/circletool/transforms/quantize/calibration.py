@@ -1,12 +1,9 @@
 """Runs a float model on samples, to learn the range of each tensor."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from circletool.errors import InputError, located
 from circletool.ir import Array, Network, Tensor
@@ -14,73 +11,95 @@ from circletool.runtime.interpreter import Interpreter
 from circletool.transforms.quantize.scale_rules import is_real
 from circletool.transforms.quantize.schemes import Range
 
-Sample: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
-"""The one input's array, or all inputs in order or by name. A leading axis of size 1 may be left out."""
+_BINS = 2**15
+_INFINITE_BIN = 0x7F80
+_EDGES = (np.arange(_INFINITE_BIN + 2, dtype=np.uint32).clip(max=_INFINITE_BIN) << 16).view(np.float32).astype(float)
+"""The least magnitude in each bin."""
+_LEAST_HUGE = 2.0**13
+"""BERT's mask, -10,000, is the smallest in common use."""
+_SURELY_HUGE = 1e8
+HUGE_RATIO = 64
+"""A huge value is at least this many times larger than all the ordinary ones."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    """What one tensor held. Huge values, such as -1e9 or infinity, lie far beyond all of its ordinary ones."""
+
+    whole: Range
+    """Of the finite values, and zero."""
+    ordinary: Range
+    least_magnitude: float
+    """Of the values other than zero."""
+    huge_signs: tuple[int, ...]
+    is_finite: bool
 
 
 @dataclass(frozen=True)
 class Calibration:
-    ranges: dict[Tensor, Range]
-    """Of each real tensor's finite values, and zero."""
-    infinite: set[Tensor] = field(default_factory=set)
+    spreads: dict[Tensor, Spread] = field(default_factory=dict)
     example: dict[Tensor, Array] = field(default_factory=dict)
     """Every tensor's value for the first sample."""
 
-    def observe(self, tensor: Tensor, values: Array) -> None:
-        if not np.isfinite(values).all():
-            if np.isnan(values).any():
-                raise InputError(f"tensor {tensor.name!r} holds NaN, which has no quantized form")
-            self.infinite.add(tensor)
-            values = values[np.isfinite(values)]
-        self.ranges[tensor] = joined(
-            [self.ranges[tensor], (float(values.min(initial=0)), float(values.max(initial=0)))]
+
+class _Histogram:
+    """Counts by the upper 16 bits of a float32. So it needs no range in advance, and a bin is at most 0.8% wide."""
+
+    def __init__(self) -> None:
+        self.counts = np.zeros(2 * _BINS, np.int64)
+        self.low = self.high = 0.0
+
+    def add(self, values: Array) -> None:
+        np.add.at(self.counts, np.ravel(values).view(np.uint32) >> 16, 1)
+        finite = np.isfinite(values)
+        self.low = float(values.min(initial=self.low, where=finite))
+        self.high = float(values.max(initial=self.high, where=finite))
+
+    def spread(self, percentile: float) -> Spread:
+        positive, negative = self.counts.reshape(2, _BINS)
+        occupied = np.flatnonzero(positive[1:] + negative[1:]) + 1
+        huge = _first_huge_bin(occupied)
+        return Spread(
+            self._range(_INFINITE_BIN, percentile),
+            self._range(huge, percentile),
+            float(_EDGES[occupied[0]]) if occupied.size else 0.0,
+            tuple(sign for sign, counts in ((-1, negative), (1, positive)) if counts[huge:].any()),
+            _INFINITE_BIN not in occupied,
         )
 
+    def _range(self, end: int, percentile: float) -> Range:
+        """Of the values in the bins before `end`."""
+        sides = self.counts.reshape(2, _BINS)[:, :end]
+        clipped = int(sides.sum() * (100 - percentile) / 100)
+        kept_bins = (np.count_nonzero(counts[::-1].cumsum() > clipped) for counts in sides)
+        high, low = (float(_EDGES[count]) if count > 1 else 0.0 for count in kept_bins)
+        return max(-low, self.low), min(high, self.high)
 
-def calibrate(network: Network, samples: Iterable[Sample]) -> Calibration:
+
+def _first_huge_bin(occupied: Array) -> int:
+    sizes = _EDGES[occupied]
+    below = np.concatenate([[0], sizes])[:-1]
+    after_gap = (sizes >= _LEAST_HUGE) & (sizes >= HUGE_RATIO * below)
+    # Data such as pressures in pascals are all large. If they are padded, it is the padding that is huge.
+    certain = after_gap & ((below > 0) | (sizes >= _SURELY_HUGE))
+    return int([*occupied[certain], *occupied[after_gap], _INFINITE_BIN][0])
+
+
+def calibrate(network: Network, samples: Iterable[Sequence[Array]], percentile: float) -> Calibration:
     """The samples are successive runs, so state carries over from one to the next."""
-    if isinstance(samples, Mapping) or not isinstance(samples, Iterable):
-        raise InputError("samples must be a sequence with the inputs of one run in each item")
     interpreter, graph = Interpreter(network), network.main
-    indices = graph.indices()
-    calibration = Calibration(dict.fromkeys(filter(is_real, graph.used_tensors()), (0.0, 0.0)))
+    indices, example = graph.indices(), {}
+    histograms = {tensor: _Histogram() for tensor in graph.used_tensors() if is_real(tensor)}
     for number, sample in enumerate(samples):
         with located(f"sample {number}"):
-            trace = interpreter.trace(*_arguments(sample, graph.inputs))
-            for tensor in calibration.ranges:
+            trace = interpreter.trace(*sample)
+            for tensor, histogram in histograms.items():
                 if not (number and tensor.is_constant) and indices[tensor] in trace:
-                    calibration.observe(tensor, trace[indices[tensor]])
+                    if np.isnan(values := trace[indices[tensor]]).any():
+                        raise InputError(f"tensor {tensor.name!r} holds NaN, which has no quantized form")
+                    histogram.add(values)
         if not number:
-            calibration.example.update({x: trace[indices[x]] for x in graph.used_tensors() if indices[x] in trace})
-    if not calibration.example:
+            example = {x: trace[indices[x]] for x in graph.used_tensors() if indices[x] in trace}
+    if not example:
         raise InputError("there are no samples to take the tensors' ranges from")
-    return calibration
-
-
-def _arguments(sample: Any, inputs: Sequence[Tensor]) -> list[Any]:
-    if isinstance(sample, Mapping):
-        named = {tensor.name: tensor for tensor in inputs}
-        return [{name: _batched(x, named[name]) if name in named else x for name, x in sample.items()}]
-    # For one input, a list is its values, unless it holds an item that has all of the input's axes.
-    is_listed = isinstance(sample, list) and (
-        len(inputs) != 1 or (len(sample) == 1 and _rank(sample[0]) == len(inputs[0].shape))
-    )
-    values = list(sample) if is_listed or isinstance(sample, tuple) else [sample]
-    return [*map(_batched, values, inputs), *values[len(inputs) :]]
-
-
-def _batched(values: Any, tensor: Tensor) -> Any:
-    if tensor.shape[:1] != (1,) or _rank(values) != len(tensor.shape) - 1:
-        return values
-    return np.expand_dims(values, 0) if hasattr(values, "dtype") else [values]
-
-
-def _rank(values: Any) -> int | None:
-    with suppress(ValueError):
-        return np.ndim(values)
-    return None
-
-
-def joined(ranges: Iterable[Range]) -> Range:
-    lows, highs = zip(*ranges, strict=True)
-    return min(lows), max(highs)
+    return Calibration({x: h.spread(100 if x.is_constant else percentile) for x, h in histograms.items()}, example)

@@ -14,6 +14,8 @@ from circletool.runtime.machine import Machine
 from circletool.transforms.quantize.schemes import Scheme
 
 _PLACEHOLDER_SCALE = 0.25
+_TABLES = {"EMBEDDING_LOOKUP": 1, "GATHER": 0}
+"""The position of the table among the inputs."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class ScaleRule:
     weights: int | None = None
     """The index of the weights among the inputs."""
     bias: int | None = None
+    """Where the bias is, or would be."""
     channel_axis: int | None = None
     """The axis along which the weights may have per-channel scales."""
 
@@ -35,17 +38,21 @@ def is_real(tensor: Tensor | None) -> bool:
     return tensor is not None and tensor.dtype is DType.FLOAT32
 
 
+def has_real_values(operator: Operator) -> bool:
+    return any(map(is_real, (*operator.inputs, *operator.outputs)))
+
+
 def scale_rule(
     operator: Operator, example: Mapping[Tensor, Array], scheme: Scheme, machine: Machine
 ) -> ScaleRule | None:
     """None if the operator stays in float32. `example` has its inputs' values in some run."""
     definition = machine.definitions[operator.kind]
     declared = definition.scale_rule(scheme.activations)
-    if declared == "float" or operator.kind in scheme.lacking or not any(map(is_real, operator.inputs)):
+    if declared == "float" or not any(map(is_real, operator.inputs)):
         return None
     if any(x.is_variable for x in operator.present_inputs):
         return None
-    if operator.kind == "PRELU" and scheme.weights is not scheme.activations:
+    if operator.kind == "PRELU" and scheme.activations is DType.INT16 and scheme.weights is DType.INT8:
         # The runtimes read alpha as int8 with one scale, though the definition takes more forms.
         return ScaleRule(weights=1) if operator.present_inputs[1].is_constant else None
     weights, bias = definition.position("weights"), definition.position("bias")
@@ -80,7 +87,24 @@ def scale_rule(
     if weights is None:
         return ScaleRule(shared=declared == "same")
     axis = definition.channel_axis if parameters[weights].shape[definition.channel_axis] > 1 else None
-    return ScaleRule(weights=weights, bias=bias if bias in parameters else None, channel_axis=axis)
+    return ScaleRule(weights=weights, bias=bias, channel_axis=axis)
+
+
+def weight_only_rule(operator: Operator, machine: Machine) -> ScaleRule | None:
+    """None if the operator has no constant weights or table."""
+    definition = machine.definitions[operator.kind]
+    if operator.kind == "BATCH_MATMUL":
+        position, axis = 1, -2 if operator.options.get("adjoint_rhs") else -1
+    elif operator.kind in _TABLES:
+        position, axis = _TABLES[operator.kind], 0
+    elif (found := definition.position("weights")) is not None and definition.scale_rule(DType.INT8) != "float":
+        position, axis = found, definition.channel_axis
+    else:
+        return None
+    weights = operator.inputs[position]
+    if not (weights and is_real(weights) and weights.is_constant and len(weights.shape) > 1):
+        return None
+    return ScaleRule(weights=position, channel_axis=axis % len(weights.shape) if weights.shape[axis] > 1 else None)
 
 
 def _operand(tensor: Tensor, values: Array, dtype: DType) -> Operand:

@@ -1,24 +1,37 @@
 """The ways to quantize: which types they use, and how they choose scales."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from circletool.errors import InputError
 from circletool.ir import Array, DType, Quantization, Tensor
 from circletool.numerics.fixed_point import round_away
 
-SchemeName: TypeAlias = Literal["int8", "int16x8", "uint8"]
+SchemeName: TypeAlias = Literal[
+    "int8", "int16x8", "uint8", "int8x4", "int16", "weights-int8", "weights-int4", "float32"
+]
 Range: TypeAlias = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
 class Scheme:
+    name: SchemeName
     activations: DType
     weights: DType
     bias: DType
     lacking: frozenset[str] = frozenset()
     """Operators that LiteRT, or for int8 TFLite Micro, runs in float32 but not in this scheme."""
+    substitute: SchemeName | None = None
+    """The nearest scheme, for an operator that a target does not run in this one."""
+    promotions: tuple[SchemeName, ...] = ("float32",)
+    """The more precise schemes, cheapest first."""
+
+    @property
+    def is_integer(self) -> bool:
+        return self.activations.is_integer
 
     def for_range(self, low: float, high: float) -> Quantization:
         """An activation's scale and zero point."""
@@ -28,7 +41,7 @@ class Scheme:
         """One scale for each index of `axis`, or one for all."""
         rows = values.reshape(1, -1) if axis is None else np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
         least = least_scale if least_scale.size == len(rows) else least_scale.max()
-        return _covering(rows.min(1), rows.max(1), self.weights, self.weights is DType.INT8, axis or 0, least)
+        return _covering(rows.min(1), rows.max(1), self.weights, self.weights is not DType.UINT8, axis or 0, least)
 
     def least_weight_scale(self, bias: Array, input_scale: float) -> Array:
         """A smaller weight scale would make the bias, whose scale follows from theirs, overflow the accumulator."""
@@ -36,14 +49,39 @@ class Scheme:
         return np.abs(bias.astype(np.float64)).reshape(-1) / (room * input_scale)
 
 
-_NO_INT16 = """ARG_MAX ARG_MIN DEPTH_TO_SPACE ONE_HOT RELU_0_TO_1 RELU_N1_TO_1 SCATTER_ND SPACE_TO_DEPTH SPARSE_TO_DENSE
-SQUARED_DIFFERENCE WHERE ZEROS_LIKE"""
+_NO_INT8 = frozenset({"EXP", "LOG", "SQRT", "REVERSE_SEQUENCE"})
+_NO_INT16 = frozenset(
+    """ARG_MAX ARG_MIN DEPTH_TO_SPACE ONE_HOT RELU_0_TO_1 RELU_N1_TO_1 SCATTER_ND SPACE_TO_DEPTH SPARSE_TO_DENSE
+    SQUARED_DIFFERENCE WHERE ZEROS_LIKE""".split()  # noqa: SIM905
+)
+_WIDER: tuple[SchemeName, ...] = ("int16x8", "float32")
+_F32 = DType.FLOAT32
 
-SCHEMES: dict[SchemeName, Scheme] = {
-    "int8": Scheme(DType.INT8, DType.INT8, DType.INT32, frozenset({"EXP", "LOG", "SQRT", "REVERSE_SEQUENCE"})),
-    "int16x8": Scheme(DType.INT16, DType.INT8, DType.INT64, frozenset(_NO_INT16.split())),
-    "uint8": Scheme(DType.UINT8, DType.UINT8, DType.INT32),
+SCHEMES: dict[str, Scheme] = {
+    scheme.name: scheme
+    for scheme in (
+        Scheme("int8", DType.INT8, DType.INT8, DType.INT32, _NO_INT8, promotions=_WIDER),
+        Scheme("int16x8", DType.INT16, DType.INT8, DType.INT64, _NO_INT16),
+        Scheme("uint8", DType.UINT8, DType.UINT8, DType.INT32, substitute="int8", promotions=_WIDER),
+        Scheme("int8x4", DType.INT8, DType.INT4, DType.INT32, _NO_INT8, "int8", ("int8", *_WIDER)),
+        Scheme("int16", DType.INT16, DType.INT16, DType.INT64, _NO_INT16, "int16x8"),
+        Scheme("weights-int8", _F32, DType.INT8, _F32),
+        Scheme("weights-int4", _F32, DType.INT4, _F32, frozenset(), "weights-int8", ("weights-int8", "float32")),
+        Scheme("float32", _F32, _F32, _F32, promotions=()),
+    )
 }
+FLOAT = SCHEMES["float32"]
+
+
+def scheme_named(name: str) -> Scheme:
+    if not isinstance(name, str) or name.lower() not in SCHEMES:
+        raise InputError(f"the scheme must be one of {', '.join(SCHEMES)}, not {name!r}")
+    return SCHEMES[name.lower()]
+
+
+def joined(ranges: Iterable[Range]) -> Range:
+    lows, highs = zip(*ranges, strict=True)
+    return min(lows), max(highs)
 
 
 def _quantized(real: Array, dtype: DType, quantization: Quantization) -> Array:
@@ -52,8 +90,8 @@ def _quantized(real: Array, dtype: DType, quantization: Quantization) -> Array:
     return np.asarray(np.clip(values, *dtype.bounds)).astype(dtype.numpy)
 
 
-def quantized_constant(tensor: Tensor, dtype: DType, quantization: Quantization) -> Tensor:
-    return Tensor.constant(tensor.name, _quantized(tensor.values(), dtype, quantization), dtype, quantization)
+def quantized_constant(name: str, real: Array, dtype: DType, quantization: Quantization) -> Tensor:
+    return Tensor.constant(name, _quantized(real, dtype, quantization), dtype, quantization)
 
 
 def _covering(

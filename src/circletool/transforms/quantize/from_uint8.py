@@ -1,0 +1,115 @@
+"""Turns a uint8 model into an int8 one. It needs no samples, since every activation keeps its range."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from circletool.formats.tensors.conversion import is_quantized
+from circletool.ir import DType, Graph, Operator, Quantization, Tensor
+from circletool.ir.edits import drop_unused_tensors
+from circletool.ops import CIRCLE
+from circletool.ops.versions import operator_version
+from circletool.targets.kernels import kernel_verdicts
+from circletool.targets.target import Target
+from circletool.transforms.quantize.rewriter import conversion
+from circletool.transforms.quantize.schemes import SCHEMES, quantized_constant
+from circletool.transforms.quantize.weights import quantized_bias, weight_quantization
+
+_INT8 = SCHEMES["int8"]
+_OFFSET = 128
+_DETECTION = "CUSTOM:TFLite_Detection_PostProcess"
+
+
+def has_uint8_activations(graph: Graph) -> bool:
+    return any(_is_uint8(tensor) and not tensor.is_constant for tensor in graph.used_tensors())
+
+
+def uint8_to_int8(graph: Graph, per_channel: bool, target: Target | None) -> list[Operator]:
+    """Changes the graph in place. Returns the operators that have no int8 form, and stay uint8 between conversions."""
+    old = {x: replace(x) for x in graph.used_tensors() if _is_uint8(x)}
+    for tensor, before in old.items():
+        assert before.quantization
+        scales, zero_points, axis = (
+            before.quantization.scales,
+            before.quantization.zero_points,
+            before.quantization.axis,
+        )
+        tensor.dtype, tensor.quantization = DType.INT8, Quantization(scales, zero_points - _OFFSET, axis)
+        tensor.extras = {key: value for key, value in tensor.extras.items() if key != "quantization"}
+        if tensor.data is not None:
+            tensor.data = tensor.data ^ np.uint8(_OFFSET)
+
+    operators: list[Operator] = []
+    kept = []
+    for operator in graph.operators:
+        if not old.keys() & {*operator.inputs, *operator.outputs}:
+            operators.append(operator)
+        elif operator.kind == _DETECTION:
+            operators += _with_float_inputs(operator)
+        elif _has_int8_form(operator):
+            operators += _with_one_scale(operator)
+            _requantize_weights(operator, per_channel, target)
+            operator.version = operator_version(operator)
+        else:
+            kept.append(operator)
+            operators += _still_in_uint8(operator, old)
+    graph.operators = operators
+    graph.tensors = list(dict.fromkeys([*graph.tensors, *graph.used_tensors()]))
+    drop_unused_tensors(graph)
+    return kept
+
+
+def _is_uint8(tensor: Tensor) -> bool:
+    return tensor.dtype is DType.UINT8 and is_quantized(tensor)
+
+
+def _has_int8_form(operator: Operator) -> bool:
+    definition = CIRCLE.definitions[operator.kind]
+    return operator.kind == "DEQUANTIZE" or definition.scale_rule(DType.INT8) != "float"
+
+
+def _requantize_weights(operator: Operator, per_channel: bool, target: Target | None) -> None:
+    """int8 weights have no zero point. A channel whose values fit the old scale without one loses nothing."""
+    x, weights, bias = (CIRCLE.input(operator, role) for role in ("data", "weights", "bias"))
+    if not (x and x.quantization and weights and weights.quantization and weights.is_constant):
+        return
+    inputs, axis = operator.inputs, CIRCLE.definitions[operator.kind].channel_axis
+    grid, real = weights.quantization, weights.quantization.dequantize(weights.values())
+    # The runtimes take the bias's scale to be this product, whatever the file says.
+    real_bias = bias.values() * (grid.scales.astype(np.float64) * x.quantization.scale) if bias else np.zeros(1)
+    for along in (axis, None) if per_channel else (None, axis):
+        scales = weight_quantization(real, _INT8, along, np.zeros(1), grid)
+        new = {weights: quantized_constant(weights.name, real, DType.INT8, scales)}
+        if bias:
+            new[bias] = quantized_bias(bias.name, real_bias, DType.INT32, x.quantization.scale, scales)
+        operator.inputs = [tensor and new.get(tensor, tensor) for tensor in inputs]
+        operator.version = operator_version(operator)
+        if not target or all(level != "error" for level, _, _ in kernel_verdicts(operator, target)):
+            return
+
+
+def _with_one_scale(operator: Operator) -> list[Operator]:
+    """The uint8 CONCATENATION rescales its operands, but the int8 one does not."""
+    if operator.kind != "CONCATENATION":
+        return [operator]
+    scale = operator.outputs[0].quantization
+    unlike = {x: conversion(x, x.name, DType.INT8, scale) for x in operator.present_inputs if x.quantization != scale}
+    return [*_feeding(operator, unlike), operator]
+
+
+def _with_float_inputs(operator: Operator) -> list[Operator]:
+    quantized = {x: conversion(x, x.name, DType.FLOAT32, None) for x in operator.present_inputs if is_quantized(x)}
+    return [*_feeding(operator, quantized), operator]
+
+
+def _still_in_uint8(operator: Operator, old: dict[Tensor, Tensor]) -> list[Operator]:
+    before = {x: conversion(x, x.name, DType.UINT8, old[x].quantization) for x in operator.present_inputs if x in old}
+    results = {y: replace(old[y], name=f"{y.name}/uint8") for y in operator.outputs if y in old}
+    operator.outputs = [results.get(y, y) for y in operator.outputs]
+    after = [Operator("QUANTIZE", [result], [y]) for y, result in results.items()]
+    return [*_feeding(operator, before), operator, *after]
+
+
+def _feeding(operator: Operator, conversions: dict[Tensor, Operator]) -> list[Operator]:
+    operator.inputs = [conversions[x].outputs[0] if x and x in conversions else x for x in operator.inputs]
+    return list(conversions.values())

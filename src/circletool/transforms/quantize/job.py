@@ -1,0 +1,225 @@
+"""One quantization from start to end: the request, the steps, and what became of each layer."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from pathlib import Path
+from typing import get_args
+
+from circletool.errors import InputError, UnsupportedError, advice, located, warn
+from circletool.formats.circle.stale import drop_stale_metadata
+from circletool.formats.files import PathLike
+from circletool.formats.tensors.samples import Progress, no_progress
+from circletool.ir import Array, DType, Format, Network, Operator
+from circletool.ir.copying import copy_network
+from circletool.model import Model, load
+from circletool.numerics.runtimes import MICRO, Numerics
+from circletool.ops import CIRCLE
+from circletool.runtime.interpreter import Interpreter
+from circletool.runtime.machine import Machine
+from circletool.targets.findings import target_findings
+from circletool.targets.registry import target_named
+from circletool.targets.target import Target
+from circletool.transforms.quantize.calibration import Calibration, calibrate
+from circletool.transforms.quantize.from_uint8 import has_uint8_activations, uint8_to_int8
+from circletool.transforms.quantize.loss import Loss, output_losses, reference_runs
+from circletool.transforms.quantize.planner import Build, Planner
+from circletool.transforms.quantize.promotion import Promotions, fewest_promotions
+from circletool.transforms.quantize.qconf import Configuration, read_qconf
+from circletool.transforms.quantize.schemes import FLOAT, SCHEMES, Scheme, scheme_named
+from circletool.transforms.quantize.settings import Setting, chosen_settings
+from circletool.transforms.quantize.weights import make_weights_real
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `quantize`."""
+
+    scheme: str | None = None
+    per_channel: bool | None = None
+    float_io: bool = False
+    layers: Mapping[str | int, str] = field(default_factory=dict)
+    config: PathLike | None = None
+    percentile: float = 100
+    target: str | None = None
+    min_sqnr: float | None = None
+    promote_to: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.percentile, Real) and 50 < self.percentile <= 100):
+            raise InputError(f"the percentile must be above 50 and at most 100, as 99.99 is, not {self.percentile!r}")
+        if self.min_sqnr is not None and not (isinstance(self.min_sqnr, Real) and math.isfinite(self.min_sqnr)):
+            raise InputError(f"the goal for the SQNR must be a number of dB, not {self.min_sqnr!r}")
+        if self.promote_to and self.min_sqnr is None:
+            raise InputError(f"layers are promoted only for a goal{advice('--min-sqnr', '; give --min-sqnr')}")
+
+
+@dataclass(frozen=True)
+class LayerOutcome:
+    operator: int
+    """Its index in the original model."""
+    kind: str
+    name: str
+    scheme: str
+    per_channel: bool | None
+    """None for a layer without quantized weights."""
+    reason: str | None
+    """Why it does not have the default scheme and granularity."""
+    promoted: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    model: Model
+    layers: list[LayerOutcome]
+
+
+class Job:
+    """Checks a request against a model before any sample is read, and then carries it out."""
+
+    def __init__(self, model: Network, request: Request) -> None:
+        self.original, self.request, self.source = model, request, Model.of(copy_network(model))
+        if model.format == "tosa":
+            raise UnsupportedError("only circle and tflite models can be quantized")
+        graph = self.source.main
+        self.indices = {operator: index for index, operator in enumerate(graph.operators)}
+        self.target = None if request.target is None else target_named(request.target)
+        config = Configuration(None, None, {}) if request.config is None else read_qconf(request.config, graph)
+        scheme = (config.scheme or SCHEMES["int8"]) if request.scheme is None else scheme_named(request.scheme)
+        per_channel = config.per_channel is not False if request.per_channel is None else request.per_channel
+        self.default = Setting(scheme, per_channel)
+        self.chosen = chosen_settings(graph, self.default, config.layers, request.layers)
+        self.ladder = _ladder(scheme, request)
+        self.from_uint8 = has_uint8_activations(graph) and scheme.name == "int8"
+        if self.from_uint8 and (self.chosen or self.ladder or request.float_io or request.percentile < 100):
+            raise InputError("a uint8 model keeps its ranges and layers; only a granularity and a target can be chosen")
+
+    @property
+    def numerics(self) -> Numerics:
+        return self.target.numerics if self.target else MICRO
+
+    @property
+    def needs_samples(self) -> bool:
+        return bool(self.ladder) or self._calibrates
+
+    @property
+    def _calibrates(self) -> bool:
+        return not self.from_uint8 and any(each.scheme.is_integer for each in (self.default, *self.chosen.values()))
+
+    def require_readable(self, path: Path) -> None:
+        """Refuse an output file whose suffix names a format that the target does not read."""
+        named = path.suffix.lower()[1:]
+        if self.target and named in get_args(Format) and named not in self.target.formats:
+            raise InputError(
+                f"{path}: {self.target.title} does not read {named} files; write .{self.target.formats[0]}"
+            )
+
+    def losses(self, model: Network, samples: Iterable[Sequence[Array]]) -> list[Loss]:
+        """Of each output, against the original. The weights of a hybrid original count as their real values."""
+        original = self.original if self.from_uint8 else self.source
+        return output_losses(model, reference_runs(original, samples), self.numerics)
+
+    def run(self, samples: Iterable[Sequence[Array]], progress: Progress = no_progress) -> Outcome:
+        Interpreter(self.source)
+        outcome = self._from_uint8() if self.from_uint8 else self._from_float(samples, progress)
+        drop_stale_metadata(outcome.model, types_changed=True)
+        with located("the quantized model"):
+            Interpreter(outcome.model)
+        return replace(outcome, model=_for_target(outcome.model, self.target)) if self.target else outcome
+
+    def _from_uint8(self) -> Outcome:
+        if kept := uint8_to_int8(self.source.main, self.default.per_channel, self.target):
+            warn(f"left in uint8, because there is no int8 form: {_kinds(kept)}")
+        return Outcome(self.source, [])
+
+    def _from_float(self, samples: Iterable[Sequence[Array]], progress: Progress) -> Outcome:
+        grids = make_weights_real(self.source.main, Machine(self.source, MICRO))
+        samples = list(samples) if self.ladder else samples
+        calibration = calibrate(self.source, samples, self.request.percentile) if self.needs_samples else Calibration()
+        planner = Planner(self.source, calibration, grids, self.default, self.request.float_io, self.target)
+        promoted = self._promotions(planner, samples, progress) if self.ladder else {}
+        settings = self._with(promoted)
+        build = planner.build(settings)
+        layers = [self._layer(operator, build, operator in promoted) for operator in planner.layers]
+        self._require_progress(build, bool(promoted))
+        self._warn(build, settings)
+        return Outcome(build.model, layers)
+
+    def _with(self, promoted: Promotions) -> dict[Operator, Setting]:
+        changed = {op: replace(self.chosen.get(op, self.default), scheme=new) for op, new in promoted.items()}
+        return self.chosen | changed
+
+    def _promotions(self, planner: Planner, samples: Iterable[Sequence[Array]], progress: Progress) -> Promotions:
+        runs = list(reference_runs(self.source, samples))
+
+        def worst_sqnr(promoted: Promotions) -> float:
+            losses = output_losses(planner.build(self._with(promoted)).model, runs, self.numerics)
+            return min((loss.sqnr_db for loss in losses), default=math.inf)
+
+        assert self.request.min_sqnr is not None
+        free = [op for op in planner.layers if self.chosen.get(op, self.default).scheme is self.default.scheme]
+        return fewest_promotions(free, self.ladder, self.request.min_sqnr, worst_sqnr, progress)
+
+    def _layer(self, operator: Operator, build: Build, promoted: bool) -> LayerOutcome:
+        form, asked = build.forms[operator], self.chosen.get(operator, self.default)
+        reason = build.reasons.get(operator)
+        if not reason and promoted:
+            reason = "promoted"
+        elif not reason and form.scheme is not asked.scheme and asked.scheme.is_integer:
+            reason = f"there is no {asked.scheme.name} form"
+        elif not reason and asked != self.default:
+            reason = "chosen"
+        per_channel = None if form.rule.weights is None else form.rule.channel_axis is not None
+        name = operator.outputs[0].name if operator.outputs else ""
+        return LayerOutcome(
+            self.indices[operator], operator.kind, name, form.scheme.name, per_channel, reason, promoted
+        )
+
+    def _require_progress(self, build: Build, promoted: bool) -> None:
+        """Refuse a model in which nothing was quantized, unless warnings will give the reasons."""
+        if build.reasons or any(form.scheme is not FLOAT and op.kind != "QUANTIZE" for op, form in build.forms.items()):
+            return
+        if promoted:
+            raise UnsupportedError(f"an SQNR of {self.request.min_sqnr:g} dB needs every layer in float32")
+        name, kinds = self.default.scheme.name, f"; it has {_kinds(build.forms)}" if build.forms else ""
+        article = "an" if name.startswith(("int", "uint")) else "a"
+        raise UnsupportedError(f"the main graph has no float32 operator with {article} {name} form{kinds}")
+
+    def _warn(self, build: Build, settings: Mapping[Operator, Setting]) -> None:
+        left = defaultdict(list)
+        for operator, form in build.forms.items():
+            asked = settings.get(operator, self.default).scheme
+            if form.scheme is FLOAT and (operator in build.reasons or asked.is_integer):
+                left[build.reasons.get(operator, f"there is no {asked.name} form")].append(operator)
+            if form.scheme.is_integer and (mask := build.masks.unused_mask(operator)):
+                warn(f"no sample uses the mask {mask.name!r}, so the scales leave it no room; add samples that do")
+        for reason, operators in left.items():
+            warn(f"left in float32, because {reason}: {_kinds(operators)}")
+        wide = (op for op, form in build.forms.items() if form.scheme.weights is DType.INT16)
+        if not self.target and any(CIRCLE.input(operator, "weights") for operator in wide):
+            warn("int16 weights are for ONE's runtimes; TFLite Micro and LiteRT need the scheme int16x8")
+
+
+def _ladder(scheme: Scheme, request: Request) -> list[Scheme]:
+    """The schemes to which a goal may promote a layer."""
+    if request.min_sqnr is None:
+        return []
+    names = scheme.promotions
+    last = "float32" if request.promote_to is None else scheme_named(request.promote_to).name
+    if last not in names:
+        raise InputError(f"{scheme.name} can be promoted to {', '.join(names) or 'nothing'}, not to {last}")
+    return [SCHEMES[name] for name in names[: names.index(last) + 1]]
+
+
+def _for_target(model: Model, target: Target) -> Model:
+    """The model in a format that the target reads. It is refused if any fault remains."""
+    saved = load(model.to_bytes(model.format if model.format in target.formats else target.formats[0]))
+    if finding := next((f for f in target_findings(saved, target, {}) if f.severity == "error"), None):
+        raise UnsupportedError(f"no form of the model runs on {target.title}: {finding}")
+    return saved
+
+
+def _kinds(operators: Iterable[Operator]) -> str:
+    return ", ".join(dict.fromkeys(operator.kind for operator in operators))

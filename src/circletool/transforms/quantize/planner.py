@@ -1,0 +1,126 @@
+"""Gives each operator the first of its forms that the target runs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from circletool.ir import DType, Network, Operator, Quantization, Tensor
+from circletool.model import Model
+from circletool.numerics.runtimes import MICRO
+from circletool.runtime.machine import Machine
+from circletool.targets.kernels import kernel_verdicts
+from circletool.targets.rules import COMMON, Use, coarse_comparisons
+from circletool.targets.target import Target
+from circletool.transforms.quantize.calibration import Calibration
+from circletool.transforms.quantize.masks import Masks
+from circletool.transforms.quantize.rewriter import Form, Plan, Rewriter
+from circletool.transforms.quantize.scale_rules import has_real_values, is_real, scale_rule, weight_only_rule
+from circletool.transforms.quantize.schemes import FLOAT, SCHEMES, Scheme
+from circletool.transforms.quantize.settings import Setting
+
+_RULES_OF_EVERY_RUNTIME = (*COMMON, coarse_comparisons("aborts"))
+
+
+@dataclass(frozen=True)
+class Build:
+    model: Model
+    forms: Mapping[Operator, Form]
+    """By the operators of the float model."""
+    reasons: Mapping[Operator, str]
+    """Why a layer does not have the form that was asked for. One that has no such form at all is not listed."""
+    masks: Masks
+
+
+@dataclass
+class Planner:
+    source: Network
+    calibration: Calibration
+    grids: Mapping[Tensor, Quantization]
+    default: Setting
+    float_io: bool
+    target: Target | None
+    _forms: dict[tuple[Operator, Setting], list[Form]] = field(default_factory=dict)
+
+    @property
+    def layers(self) -> list[Operator]:
+        return list(filter(has_real_values, self.source.main.operators))
+
+    def build(self, chosen: Mapping[Operator, Setting]) -> Build:
+        """A form's faults can depend on its neighbours' scales, so the graph is rewritten until none is refused."""
+        settings = {operator: chosen.get(operator, self.default) for operator in self.layers}
+        masks = Masks(self.source.main, self.calibration.spreads, lambda op: settings[op].scheme.activations.bits)
+        untried = {operator: list(self.forms(operator, setting)) for operator, setting in settings.items()}
+        reasons = {}
+        for operator, options in untried.items():
+            if options[0].scheme.is_integer and (tensor := masks.obstacle(operator)):
+                untried[operator], reasons[operator] = [Form()], f"no scale covers the huge values of {tensor.name!r}"
+        interface = self._interface(settings, masks)
+        while True:
+            forms = {operator: options[0] for operator, options in untried.items()}
+            plan = Plan(forms, interface, masks.ranges, self.grids)
+            rewriter = Rewriter(self.source, plan, lambda conversion: not self._refusal(conversion, None))
+            model, settled = rewriter.rewrite(), True
+            refusals = {origin: why for new, origin in rewriter.origins.items() if (why := self._refusal(new, origin))}
+            for origin, why in refusals.items():
+                if isinstance(origin, Tensor):
+                    settled, interface[origin] = settled and interface[origin] is FLOAT, FLOAT
+                elif len(untried.get(origin, ())) > 1:
+                    settled = False
+                    untried[origin].pop(0)
+                    reasons.setdefault(origin, why)
+            if settled:
+                return Build(model, forms, reasons, masks)
+
+    def forms(self, operator: Operator, setting: Setting) -> list[Form]:
+        """In order of preference. The last leaves the operator in float32."""
+        if (key := (operator, setting)) not in self._forms:
+            schemes = [setting.scheme]
+            if self.target and setting.scheme.substitute:
+                schemes.append(SCHEMES[setting.scheme.substitute])
+            found = (form for scheme in schemes for form in self._variations(operator, scheme, setting.per_channel))
+            self._forms[key] = [*found, Form()]
+        return self._forms[key]
+
+    def _variations(self, operator: Operator, scheme: Scheme, per_channel: bool) -> Iterator[Form]:
+        machine = Machine(self.source, MICRO)
+        if scheme is FLOAT or (operator.kind in scheme.lacking and not self.target):
+            return
+        example = self.calibration.example
+        rule = (
+            scale_rule(operator, example, scheme, machine) if scheme.is_integer else weight_only_rule(operator, machine)
+        )
+        if rule is None:
+            return
+        form = Form(scheme, rule, zero_bias=self.target is not None)
+        if rule.channel_axis is not None:
+            granularities = [form, replace(form, rule=replace(rule, channel_axis=None))]
+            yield from granularities if per_channel else reversed(granularities)
+            return
+        yield form
+        if self.target and rule.weights is None and not rule.shared and not rule.fixed:
+            if sum(map(is_real, operator.inputs)) == 1:
+                yield replace(form, rule=replace(rule, shared=True))
+            elif scheme.activations is DType.INT8:
+                yield replace(form, symmetric=True)
+
+    def _interface(self, settings: Mapping[Operator, Setting], masks: Masks) -> dict[Tensor, Scheme]:
+        """An input or output has the widest type that was asked for the layers that touch it."""
+        graph, interface = self.source.main, {}
+        for tensor in filter(is_real, (*graph.inputs, *graph.outputs)):
+            side = (op for op in settings if tensor in (op.inputs if tensor in graph.inputs else op.outputs))
+            widest = max((settings[op].scheme for op in side), key=lambda s: s.activations.bits, default=None)
+            interface[tensor] = FLOAT if self.float_io or masks.stays_float(tensor) else widest or self.default.scheme
+        return interface
+
+    def _refusal(self, operator: Operator, origin: Operator | Tensor | None) -> str | None:
+        if self.target:
+            verdicts = kernel_verdicts(operator, self.target)
+            return next(
+                (text for level, code, text in verdicts if level == "error" or code == "target-unchecked"), None
+            )
+        for rule in _RULES_OF_EVERY_RUNTIME:
+            # What the runtimes refuse in float32 too is no reason to stay in float32.
+            if rule.covers(operator) and rule.applies(Use(operator)) and isinstance(origin, Operator):
+                level, _, text = rule.verdict("TFLite Micro", Use(operator))
+                if level == "error" and not rule.applies(Use(origin)):
+                    return text
+        return None

@@ -1,0 +1,231 @@
+"""Writes the quantized graph, given a form for each operator."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from circletool.ir import Array, DType, Network, Operator, Quantization, Tensor
+from circletool.ir.copying import copy_network
+from circletool.model import Model
+from circletool.ops.versions import operator_version
+from circletool.transforms.quantize.scale_rules import ScaleRule
+from circletool.transforms.quantize.schemes import FLOAT, Range, Scheme, joined, quantized_constant
+from circletool.transforms.quantize.weights import quantized_bias, weight_quantization
+
+_Typed: TypeAlias = tuple[Tensor, DType]
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to quantize an operator. The default leaves it as it is."""
+
+    scheme: Scheme = FLOAT
+    rule: ScaleRule = ScaleRule()  # noqa: RUF009 - it is frozen
+    symmetric: bool = False
+    """The operands have no zero points."""
+    zero_bias: bool = False
+    """A missing bias becomes one of zeros."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    forms: Mapping[Operator, Form]
+    interface: Mapping[Tensor, Scheme]
+    """For each real input and output of the graph."""
+    ranges: Mapping[Tensor, Range]
+    grids: Mapping[Tensor, Quantization]
+    """The quantization that some weights had before."""
+
+
+class Rewriter:
+    """A tensor keeps its name and index, and takes the type that its producer gives it. Consumers may need another.
+
+    The source stays as it is. Methods take its tensors and operators, and give those of the copy.
+    """
+
+    def __init__(self, source: Network, plan: Plan, runs: Callable[[Operator], bool]) -> None:
+        """`runs` says whether the target has a conversion."""
+        self.source, self.plan, self.runs = source.main, plan, runs
+        self.model = Model.of(copy_network(source))
+        self.copies = dict(zip(self.source.tensors, self.model.main.tensors, strict=False))
+        self.real = {tensor for tensor in self.source.tensors if tensor.dtype is DType.FLOAT32}
+        self.ranges = self._shared_ranges()
+        self.origins: dict[Operator, Operator | Tensor] = {}
+        """The new operators in order, each with the layer, input or output of the source whose form calls for it."""
+        self.producers: dict[Tensor, Operator] = {y: op for op in self.source.operators for y in op.outputs}
+        self.constants: dict[tuple[Tensor, DType, Quantization | None], Tensor] = {}
+        self.conversions: dict[tuple[Tensor, DType, Quantization | None], Tensor] = {}
+
+    def rewrite(self) -> Model:
+        graph, plan = self.model.main, self.plan
+        for x in self.source.inputs:
+            if (scheme := plan.interface.get(x, FLOAT)).is_integer:
+                self._retype(x, scheme, self._own(x, scheme))
+        for operator, copy in zip(self.source.operators, graph.operators, strict=True):
+            form = plan.forms.get(operator, Form())
+            if form.scheme.is_integer:
+                self._quantize(operator, copy, form)
+            else:
+                copy.inputs = [x and self._as_float(x) for x in operator.inputs]
+                if form.rule.weights is not None:
+                    copy.inputs[form.rule.weights] = self._dequantized_weights(operator, form)
+            if form.scheme is not FLOAT:
+                copy.version = operator_version(copy)
+            self.origins[copy] = operator
+        self._connect_outputs()
+        graph.operators = list(self.origins)
+
+        used = dict.fromkeys(graph.used_tensors())
+        stand_ins = {self.copies[x]: new for (x, _, _), new in self.constants.items()}
+        in_place = (x if x in used else stand_ins.get(x, x) for x in graph.tensors)
+        graph.tensors = list(dict.fromkeys([*in_place, *used]))
+        return self.model
+
+    def _connect_outputs(self) -> None:
+        graph, ends = self.model.main, {}
+        for y in filter(self.real.__contains__, self.source.outputs):
+            scheme, old = self.plan.interface[y], self.copies[y]
+            new = self._as_integer(y, scheme, self._own(y, scheme), y) if scheme.is_integer else self._as_float(y)
+            if old not in ends and new is not old and old not in graph.inputs:
+                old.name, new.name = f"{old.name}/{old.dtype}", old.name
+            ends[old] = new
+        graph.outputs = [ends.get(tensor, tensor) for tensor in graph.outputs]
+        for signature in self.model.signatures:
+            if signature.graph == 0:
+                signature.outputs = {name: ends.get(tensor, tensor) for name, tensor in signature.outputs.items()}
+
+    def _shared_ranges(self) -> dict[_Typed, Range]:
+        """Tensors that must have one scale get the range that covers them all, so that none needs converting.
+
+        A tensor has a range for each type, so that a wide int16 concatenation leaves its int8 operands their precision.
+        """
+        groups: dict[_Typed, set[_Typed]] = {}
+        ranges: dict[_Typed, Range] = {}
+        for operator, form in self.plan.forms.items():
+            if form.rule.shared:
+                real = filter(self.real.__contains__, (*operator.present_inputs, *operator.outputs))
+                keys = [(x, form.scheme.activations) for x in real]
+                group = {member for key in keys if not key[0].is_constant for member in groups.get(key, [key])}
+                groups |= dict.fromkeys(group, group)
+                ranges |= dict.fromkeys(group, joined(ranges.get(key, self.plan.ranges[key[0]]) for key in keys))
+        for operator, form in self.plan.forms.items():
+            for x in operator.present_inputs if form.symmetric else ():
+                key = x, form.scheme.activations
+                ranges |= dict.fromkeys(groups.get(key, [key]), _symmetric(ranges.get(key, self.plan.ranges[x])))
+        return ranges
+
+    def _range(self, tensor: Tensor, scheme: Scheme) -> Range:
+        return self.ranges.get((tensor, scheme.activations), self.plan.ranges[tensor])
+
+    def _own(self, tensor: Tensor, scheme: Scheme, symmetric: bool = False) -> Quantization:
+        copy = self.copies[tensor]
+        if copy.dtype is scheme.activations and copy.quantization and not (symmetric and copy.quantization.zero_point):
+            return copy.quantization
+        return scheme.for_range(*self._range(tensor, scheme))
+
+    def _retype(self, tensor: Tensor, scheme: Scheme, quantization: Quantization) -> None:
+        copy = self.copies[tensor]
+        copy.dtype, copy.quantization = scheme.activations, quantization
+        copy.extras.pop("quantization", None)
+
+    def _quantize(self, operator: Operator, copy: Operator, form: Form) -> None:
+        rule, scheme = form.rule, form.scheme
+        data = {
+            i: x for i, x in enumerate(operator.inputs) if x and x in self.real and i not in (rule.weights, rule.bias)
+        }
+        results = [y for y in operator.outputs if y in self.real]
+        shared = self._shared_scale(list(data.values()), results, scheme) if rule.shared else None
+        for position, x in data.items():
+            copy.inputs[position] = self._as_integer(
+                x, scheme, shared or self._own(x, scheme, form.symmetric), operator
+            )
+        if rule.weights is not None:
+            self._quantize_weights(operator, copy, form, self._own(next(iter(data.values())), scheme).scale)
+        for y in results:
+            self._retype(y, scheme, shared or rule.fixed.get(y) or self._own(y, scheme))
+
+    def _shared_scale(self, operands: list[Tensor], results: list[Tensor], scheme: Scheme) -> Quantization:
+        """A scale that an earlier operator fixed passes through, unless it meets another or is too narrow."""
+        first, *others = {self._own(x, scheme) for x in operands}
+        low, high = (first.scale * (bound - first.zero_point) for bound in scheme.activations.bounds)
+        observed = (self.plan.ranges[y] for y in results)
+        if not others and all(low - first.scale <= least and most <= high + first.scale for least, most in observed):
+            return first
+        return scheme.for_range(*joined(self._range(x, scheme) for x in (*operands, *results)))
+
+    def _quantize_weights(self, operator: Operator, copy: Operator, form: Form, input_scale: float) -> None:
+        rule, scheme = form.rule, form.scheme
+        assert rule.weights is not None
+        bias = dict(enumerate(operator.inputs)).get(-1 if rule.bias is None else rule.bias)
+        least = scheme.least_weight_scale(bias.values(), input_scale) if bias else np.zeros(1)
+        copy.inputs[rule.weights] = weights = self._weights(operator, form, least)
+        if rule.bias is None or not weights.quantization or not (bias or form.zero_bias):
+            return
+        name, real = (
+            (bias.name, bias.values()) if bias else (f"{weights.name}/bias", np.zeros(copy.outputs[0].shape[-1]))
+        )
+        new = quantized_bias(name, real, scheme.bias, input_scale, weights.quantization)
+        if bias:
+            new = self.constants.setdefault((bias, new.dtype, new.quantization), new)
+        copy.inputs += [None] * (rule.bias + 1 - len(copy.inputs))
+        copy.inputs[rule.bias] = new
+
+    def _weights(self, operator: Operator, form: Form, least_scale: Array) -> Tensor:
+        assert form.rule.weights is not None
+        weights = operator.inputs[form.rule.weights]
+        assert weights
+        if weights not in self.real:
+            return self.copies[weights]
+        grid = self.plan.grids.get(weights)
+        scales = weight_quantization(weights.values(), form.scheme, form.rule.channel_axis, least_scale, grid)
+        return self._constant(weights, form.scheme.weights, scales)
+
+    def _dequantized_weights(self, operator: Operator, form: Form) -> Tensor:
+        stored = self._weights(operator, form, np.zeros(1))
+        return self._converted(stored, stored, DType.FLOAT32, None, operator)
+
+    def _constant(self, tensor: Tensor, dtype: DType, quantization: Quantization) -> Tensor:
+        if (key := (tensor, dtype, quantization)) not in self.constants:
+            self.constants[key] = quantized_constant(tensor.name, tensor.values(), dtype, quantization)
+        return self.constants[key]
+
+    def _as_float(self, tensor: Tensor) -> Tensor:
+        copy = self.copies[tensor]
+        if tensor not in self.real or copy.dtype is DType.FLOAT32:
+            return copy
+        return self._converted(copy, copy, DType.FLOAT32, None, self.producers.get(tensor, tensor))
+
+    def _as_integer(self, tensor: Tensor, scheme: Scheme, scale: Quantization, user: Operator | Tensor) -> Tensor:
+        copy, dtype = self.copies[tensor], scheme.activations
+        if (copy.dtype, copy.quantization) == (dtype, scale):
+            return copy
+        if tensor.is_constant:
+            return self._constant(tensor, dtype, scale)
+        is_direct = copy.dtype is DType.FLOAT32 or self.runs(conversion(copy, copy.name, dtype, scale))
+        return self._converted(copy, copy if is_direct else self._as_float(tensor), dtype, scale, user)
+
+    def _converted(
+        self, tensor: Tensor, via: Tensor, dtype: DType, scale: Quantization | None, origin: Operator | Tensor
+    ) -> Tensor:
+        """`tensor`, which is one of the new graph, in another type. It is made from `via`."""
+        if (key := (tensor, dtype, scale)) not in self.conversions:
+            operator = conversion(via, tensor.name, dtype, scale)
+            self.origins[operator] = origin
+            self.conversions[key] = operator.outputs[0]
+        return self.conversions[key]
+
+
+def conversion(x: Tensor, name: str, dtype: DType, quantization: Quantization | None) -> Operator:
+    y = replace(x, name=f"{name}/{dtype}", dtype=dtype, quantization=quantization, extras={})
+    y.data, y.is_variable, y.sparsity = None, False, None
+    operator = Operator("QUANTIZE" if quantization else "DEQUANTIZE", [x], [y])
+    operator.version = operator_version(operator)
+    return operator
+
+
+def _symmetric(found: Range) -> Range:
+    """The int8 range that covers this one, and has the zero point 0."""
+    largest = max(-found[0] * 127 / 128, found[1]) or 1.0
+    return -largest * 128 / 127, largest

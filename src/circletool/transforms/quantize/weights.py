@@ -1,0 +1,62 @@
+"""Brings weights to plain float32, and quantizes them."""
+
+import numpy as np
+
+from circletool.formats.tensors.conversion import is_quantized
+from circletool.ir import Array, DType, Graph, Quantization, Tensor
+from circletool.ir.edits import drop_unused_tensors
+from circletool.ops import CIRCLE
+from circletool.runtime.machine import Machine, declared_shapes
+from circletool.transforms.quantize.scale_rules import is_real
+from circletool.transforms.quantize.schemes import Scheme, quantized_constant
+
+
+def make_weights_real(graph: Graph, machine: Machine) -> dict[Tensor, Quantization]:
+    """Fold what is computed from constants alone, and dequantize the weights of hybrid layers.
+
+    Returns the quantization that 8-bit weights had, by which they can be quantized again without loss.
+    """
+    inference, folded, grids = machine.infer(graph, declared_shapes(graph)), set(), {}
+    for bound in inference:
+        operator = bound.operator
+        if bound.folded and all(x.is_constant for x in operator.present_inputs) and all(map(is_real, operator.outputs)):
+            folded.add(operator)
+            for tensor in operator.outputs:
+                value = Tensor.constant("", inference.operand(tensor).value)
+                tensor.shape, tensor.data, tensor.shape_signature = value.shape, value.data, None
+            if operator.kind == "DEQUANTIZE" and (grid := _symmetric_grid(operator.present_inputs[0])):
+                grids[operator.outputs[0]] = grid
+    graph.operators = [operator for operator in graph.operators if operator not in folded]
+
+    real: dict[Tensor, Tensor] = {}
+    for operator in graph.operators:
+        definition, weights = machine.definitions[operator.kind], CIRCLE.input(operator, "weights")
+        is_float = is_real(CIRCLE.input(operator, "data")) and definition.scale_rule(DType.INT8) != "float"
+        if is_float and weights and (grid := _symmetric_grid(weights)):
+            if weights not in real:
+                real[weights] = Tensor.constant(weights.name, grid.dequantize(weights.values()))
+                grids[real[weights]] = grid
+                graph.tensors.append(real[weights])
+            operator.inputs = [real[weights] if x is weights else x for x in operator.inputs]
+    if folded or real:
+        drop_unused_tensors(graph)
+    return grids
+
+
+def _symmetric_grid(tensor: Tensor) -> Quantization | None:
+    if tensor.dtype is DType.INT8 and tensor.is_constant and is_quantized(tensor) and (grid := tensor.quantization):
+        return None if grid.details or grid.zero_points.any() else grid
+    return None
+
+
+def weight_quantization(
+    values: Array, scheme: Scheme, axis: int | None, least_scale: Array, grid: Quantization | None
+) -> Quantization:
+    """A channel that fits its former scale in `grid` keeps it, because rounding twice adds noise."""
+    if grid and scheme.weights is DType.INT8 and (not grid.per_channel or grid.axis == axis):
+        least_scale = np.maximum(least_scale, grid.scales)
+    return scheme.for_weights(values, axis, least_scale)
+
+
+def quantized_bias(name: str, real: Array, dtype: DType, input_scale: float, weights: Quantization) -> Tensor:
+    return quantized_constant(name, real, dtype, Quantization(weights.scales * np.float32(input_scale)))
