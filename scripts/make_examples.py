@@ -44,7 +44,7 @@ def image(label: str, position: int, contrast: float) -> np.ndarray:
 def files() -> dict[str, bytes]:
     real = edge_classifier()
     samples = [image(label, at, contrast) for label in LABELS for at in range(2, 7) for contrast in (-1, -0.5, 0.5, 1)]
-    integer = circletool.quantize(real, samples)
+    integer = circletool.quantize(real, samples, correct_bias=False)
     scale = integer.main.inputs[0].quantization
     pixels = np.round(image("vertical", 4, 0.75).reshape(8, 8) / scale.scale).astype(int) + scale.zero_point
     return {

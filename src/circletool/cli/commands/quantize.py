@@ -73,6 +73,9 @@ def command(
     promote_to: Annotated[
         str | None, typer.Option(metavar="NAME", help="The widest scheme for --min-sqnr; float32 by default.")
     ] = None,
+    correct_bias: Annotated[
+        bool, typer.Option(help="Take the mean error of the rounded weights out of each bias.")
+    ] = True,
     array: ArrayOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -81,7 +84,9 @@ def command(
     Example: circletool quantize float.tflite -i samples.npy -o int8.tflite --target micro
     """
     chosen = dict(map(_layer_setting, layers or ()))
-    request = Request(scheme, per_channel, float_io, chosen, config, percentile, target, min_sqnr, promote_to)
+    request = Request(
+        scheme, per_channel, float_io, chosen, config, percentile, target, min_sqnr, promote_to, correct_bias
+    )
     interpreter = inputs.interpreter(model, array, "micro")
     refuse_overwriting([output], [model, config, *inputs.files(interpreter)])
     job = Job(interpreter.model, request)

@@ -7,6 +7,7 @@ import numpy as np
 
 from circletool.errors import InputError, located
 from circletool.ir import Array, Network, Tensor
+from circletool.ops import CIRCLE
 from circletool.runtime.interpreter import Interpreter
 from circletool.transforms.quantize.scale_rules import is_real
 from circletool.transforms.quantize.schemes import Range
@@ -40,6 +41,8 @@ class Calibration:
     spreads: dict[Tensor, Spread] = field(default_factory=dict)
     example: dict[Tensor, Array] = field(default_factory=dict)
     """Every tensor's value for the first sample."""
+    means: dict[Tensor, Array] = field(default_factory=dict)
+    """The mean input of each layer with weights, over the samples in which it has the first one's shape."""
 
 
 class _Histogram:
@@ -76,6 +79,16 @@ class _Histogram:
         return max(-low, self.low), min(high, self.high)
 
 
+class _Mean:
+    def __init__(self) -> None:
+        self.total, self.count = np.zeros(()), 0
+
+    def add(self, values: Array) -> None:
+        if not self.count or values.shape == self.total.shape:
+            with np.errstate(invalid="ignore"):
+                self.total, self.count = self.total + values, self.count + 1
+
+
 def _first_huge_bin(occupied: Array) -> int:
     sizes = _EDGES[occupied]
     below = np.concatenate([[0], sizes])[:-1]
@@ -90,6 +103,8 @@ def calibrate(network: Network, samples: Iterable[Sequence[Array]], percentile: 
     interpreter, graph = Interpreter(network), network.main
     indices, example = graph.indices(), {}
     histograms = {tensor: _Histogram() for tensor in graph.used_tensors() if is_real(tensor)}
+    weighted = (CIRCLE.input(op, "data") for op in graph.operators if CIRCLE.input(op, "weights"))
+    means = {x: _Mean() for x in weighted if x and is_real(x)}
     for number, sample in enumerate(samples):
         with located(f"sample {number}"):
             trace = interpreter.trace(*sample)
@@ -98,8 +113,11 @@ def calibrate(network: Network, samples: Iterable[Sequence[Array]], percentile: 
                     if np.isnan(values := trace[indices[tensor]]).any():
                         raise InputError(f"tensor {tensor.name!r} holds NaN, which has no quantized form")
                     histogram.add(values)
+        for x, mean in means.items():
+            mean.add(trace[indices[x]])
         if not number:
             example = {x: trace[indices[x]] for x in graph.used_tensors() if indices[x] in trace}
     if not example:
-        raise InputError("there are no samples to take the tensors' ranges from")
-    return Calibration({x: h.spread(100 if x.is_constant else percentile) for x, h in histograms.items()}, example)
+        return Calibration()
+    spreads = {x: histogram.spread(100 if x.is_constant else percentile) for x, histogram in histograms.items()}
+    return Calibration(spreads, example, {x: (m.total / m.count).astype(np.float32) for x, m in means.items()})

@@ -22,6 +22,7 @@ from circletool.runtime.machine import Machine
 from circletool.targets.findings import target_findings
 from circletool.targets.registry import target_named
 from circletool.targets.target import Target
+from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration, calibrate
 from circletool.transforms.quantize.from_uint8 import has_uint8_activations, uint8_to_int8
 from circletool.transforms.quantize.loss import Loss, output_losses, reference_runs
@@ -46,6 +47,7 @@ class Request:
     target: str | None = None
     min_sqnr: float | None = None
     promote_to: str | None = None
+    correct_bias: bool = True
 
     def __post_init__(self) -> None:
         if not (isinstance(self.percentile, Real) and 50 < self.percentile <= 100):
@@ -137,8 +139,11 @@ class Job:
     def _from_float(self, samples: Iterable[Sequence[Array]], progress: Progress) -> Outcome:
         grids = make_weights_real(self.source.main, Machine(self.source, MICRO))
         samples = list(samples) if self.ladder else samples
-        calibration = calibrate(self.source, samples, self.request.percentile) if self.needs_samples else Calibration()
-        planner = Planner(self.source, calibration, grids, self.default, self.request.float_io, self.target)
+        calibration = calibrate(self.source, samples, self.request.percentile)
+        if self.needs_samples and not calibration.example:
+            raise InputError("there are no samples to take the tensors' ranges from")
+        correction = BiasCorrection(calibration if self.request.correct_bias else Calibration())
+        planner = Planner(self.source, calibration, grids, correction, self.default, self.request.float_io, self.target)
         promoted = self._promotions(planner, samples, progress) if self.ladder else {}
         settings = self._with(promoted)
         build = planner.build(settings)

@@ -10,6 +10,7 @@ from circletool.runtime.machine import Machine
 from circletool.targets.kernels import kernel_verdicts
 from circletool.targets.rules import COMMON, Use, coarse_comparisons
 from circletool.targets.target import Target
+from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration
 from circletool.transforms.quantize.masks import Masks
 from circletool.transforms.quantize.rewriter import Form, Plan, Rewriter
@@ -35,6 +36,7 @@ class Planner:
     source: Network
     calibration: Calibration
     grids: Mapping[Tensor, Quantization]
+    correction: BiasCorrection
     default: Setting
     float_io: bool
     target: Target | None
@@ -56,7 +58,7 @@ class Planner:
         interface = self._interface(settings, masks)
         while True:
             forms = {operator: options[0] for operator, options in untried.items()}
-            plan = Plan(forms, interface, masks.ranges, self.grids)
+            plan = Plan(forms, interface, masks.ranges, self.grids, self.correction)
             rewriter = Rewriter(self.source, plan, lambda conversion: not self._refusal(conversion, None))
             model, settled = rewriter.rewrite(), True
             refusals = {origin: why for new, origin in rewriter.origins.items() if (why := self._refusal(new, origin))}

@@ -23,6 +23,7 @@ def quantize(
     target: str | None = None,
     min_sqnr: float | None = None,
     promote_to: SchemeName | None = None,
+    correct_bias: bool = True,
 ) -> Model:
     """A copy of a float32 or uint8 model whose main graph is quantized, by default to int8 with per-channel weights.
 
@@ -30,9 +31,12 @@ def quantize(
     out. With `float_io` the inputs and outputs stay float32. `layers` maps an operator's kind, index or output name to
     a scheme, a granularity or both, as in "int16x8:per-tensor"; `config` is ONE's qconf.json. Ranges end at the
     `percentile` of the values. The result passes `verify` for the `target`. With `min_sqnr`, in dB, as few layers as
-    can be found get a more precise scheme, at most `promote_to`, so that every output reaches it. An operator that has
-    no quantized form stays in float32, between a DEQUANTIZE and a QUANTIZE, and a warning names it.
+    can be found get a more precise scheme, at most `promote_to`, so that every output reaches it. `correct_bias` takes
+    the mean error of the rounded weights out of each bias. An operator that has no quantized form stays in float32,
+    between a DEQUANTIZE and a QUANTIZE, and a warning names it.
     """
-    request = Request(scheme, per_channel, float_io, layers or {}, config, percentile, target, min_sqnr, promote_to)
+    request = Request(
+        scheme, per_channel, float_io, layers or {}, config, percentile, target, min_sqnr, promote_to, correct_bias
+    )
     job = Job(model, request)
     return job.run(input_arrays(samples, model.main.inputs)).model

@@ -9,7 +9,9 @@ import numpy as np
 from circletool.ir import Array, DType, Network, Operator, Quantization, Tensor
 from circletool.ir.copying import copy_network
 from circletool.model import Model
+from circletool.ops import CIRCLE
 from circletool.ops.versions import operator_version
+from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.scale_rules import ScaleRule
 from circletool.transforms.quantize.schemes import FLOAT, Range, Scheme, joined, quantized_constant
 from circletool.transforms.quantize.weights import quantized_bias, weight_quantization
@@ -37,6 +39,7 @@ class Plan:
     ranges: Mapping[Tensor, Range]
     grids: Mapping[Tensor, Quantization]
     """The quantization that some weights had before."""
+    correction: BiasCorrection
 
 
 class Rewriter:
@@ -56,6 +59,8 @@ class Rewriter:
         """The new operators in order, each with the layer, input or output of the source whose form calls for it."""
         self.producers: dict[Tensor, Operator] = {y: op for op in self.source.operators for y in op.outputs}
         self.constants: dict[tuple[Tensor, DType, Quantization | None], Tensor] = {}
+        self.stand_ins: dict[Tensor, Tensor] = {}
+        """The quantized constant that takes the index of a float one, if that is no longer used."""
         self.conversions: dict[tuple[Tensor, DType, Quantization | None], Tensor] = {}
 
     def rewrite(self) -> Model:
@@ -70,7 +75,7 @@ class Rewriter:
             else:
                 copy.inputs = [x and self._as_float(x) for x in operator.inputs]
                 if form.rule.weights is not None:
-                    copy.inputs[form.rule.weights] = self._dequantized_weights(operator, form)
+                    self._quantize_only_weights(operator, copy, form)
             if form.scheme is not FLOAT:
                 copy.version = operator_version(copy)
             self.origins[copy] = operator
@@ -78,8 +83,7 @@ class Rewriter:
         graph.operators = list(self.origins)
 
         used = dict.fromkeys(graph.used_tensors())
-        stand_ins = {self.copies[x]: new for (x, _, _), new in self.constants.items()}
-        in_place = (x if x in used else stand_ins.get(x, x) for x in graph.tensors)
+        in_place = (x if x in used else self.stand_ins.get(x, x) for x in graph.tensors)
         graph.tensors = list(dict.fromkeys([*in_place, *used]))
         return self.model
 
@@ -158,19 +162,30 @@ class Rewriter:
     def _quantize_weights(self, operator: Operator, copy: Operator, form: Form, input_scale: float) -> None:
         rule, scheme = form.rule, form.scheme
         assert rule.weights is not None
-        bias = dict(enumerate(operator.inputs)).get(-1 if rule.bias is None else rule.bias)
+        bias = CIRCLE.input(operator, "bias")
         least = scheme.least_weight_scale(bias.values(), input_scale) if bias else np.zeros(1)
         copy.inputs[rule.weights] = weights = self._weights(operator, form, least)
-        if rule.bias is None or not weights.quantization or not (bias or form.zero_bias):
-            return
-        name, real = (
-            (bias.name, bias.values()) if bias else (f"{weights.name}/bias", np.zeros(copy.outputs[0].shape[-1]))
-        )
-        new = quantized_bias(name, real, scheme.bias, input_scale, weights.quantization)
-        if bias:
-            new = self.constants.setdefault((bias, new.dtype, new.quantization), new)
-        copy.inputs += [None] * (rule.bias + 1 - len(copy.inputs))
-        copy.inputs[rule.bias] = new
+        if rule.bias is not None and weights.quantization and (bias or form.zero_bias):
+            real = bias.values() if bias else np.zeros(weights.shape[CIRCLE.definitions[operator.kind].channel_axis])
+            name = bias.name if bias else f"{weights.name}/bias"
+            real = self.plan.correction.corrected(operator, real, weights)
+            self._set_bias(operator, copy, quantized_bias(name, real, scheme.bias, input_scale, weights.quantization))
+
+    def _quantize_only_weights(self, operator: Operator, copy: Operator, form: Form) -> None:
+        assert form.rule.weights is not None
+        weights = self._weights(operator, form, np.zeros(1))
+        copy.inputs[form.rule.weights] = self._converted(weights, weights, DType.FLOAT32, None, operator)
+        if (bias := CIRCLE.input(operator, "bias")) and bias.is_constant and bias in self.real:
+            real = self.plan.correction.corrected(operator, bias.values(), weights)
+            self._set_bias(operator, copy, Tensor.constant(bias.name, real))
+
+    def _set_bias(self, operator: Operator, copy: Operator, bias: Tensor) -> None:
+        position = CIRCLE.definitions[operator.kind].position("bias")
+        assert position is not None
+        if old := CIRCLE.input(operator, "bias"):
+            self.stand_ins.setdefault(self.copies[old], bias)
+        copy.inputs += [None] * (position + 1 - len(copy.inputs))
+        copy.inputs[position] = bias
 
     def _weights(self, operator: Operator, form: Form, least_scale: Array) -> Tensor:
         assert form.rule.weights is not None
@@ -182,13 +197,10 @@ class Rewriter:
         scales = weight_quantization(weights.values(), form.scheme, form.rule.channel_axis, least_scale, grid)
         return self._constant(weights, form.scheme.weights, scales)
 
-    def _dequantized_weights(self, operator: Operator, form: Form) -> Tensor:
-        stored = self._weights(operator, form, np.zeros(1))
-        return self._converted(stored, stored, DType.FLOAT32, None, operator)
-
     def _constant(self, tensor: Tensor, dtype: DType, quantization: Quantization) -> Tensor:
         if (key := (tensor, dtype, quantization)) not in self.constants:
             self.constants[key] = quantized_constant(tensor.name, tensor.values(), dtype, quantization)
+            self.stand_ins.setdefault(self.copies[tensor], self.constants[key])
         return self.constants[key]
 
     def _as_float(self, tensor: Tensor) -> Tensor:

@@ -9,52 +9,10 @@ import pytest
 import circletool
 from circletool import Builder, CircletoolWarning, InputError, Interpreter, Quantization, UnsupportedError, quantize
 from tests.differential.compare import all_cases, draw_case
+from tests.support.float_networks import NETWORKS, SAMPLES, SHAPE, kinds, network, normal, real_outputs, worst_error
 from tests.support.oracles import run_oracle
 
-ROOT = Path(__file__).parents[2]
-SHAPE = (1, 6, 6, 4)
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
-
-
-SAMPLES = normal(8, *SHAPE)
-NETWORKS = {
-    "convolutions": lambda b, x: b.depthwise_conv_2d(
-        b.conv_2d(x, normal(3, 3, 3, 4), normal(3), fused_activation_function="RELU"), normal(1, 3, 3, 6), normal(6)
-    ),
-    "classifier": lambda b, x: b.softmax(b.fully_connected(b.mean(x, [1, 2]), normal(5, 4), normal(5))),
-    "upsampling": lambda b, x: b.transpose_conv(
-        [1, 12, 12, 2], normal(2, 2, 2, 4), x, normal(2), stride_h=2, stride_w=2
-    ),
-    "residual": lambda b, x: b.add(b.mul(b.logistic(x), x), normal(4)),
-    "prelu": lambda b, x: b.prelu(x, normal(1, 1, 4)),
-    "fixed-scales-joined": lambda b, x: b.concatenation(b.tanh(x), b.logistic(x), x, axis=3),
-    "padded-pool": lambda b, x: b.max_pool_2d(
-        b.padv2(x, [[0, 0], [1, 1], [1, 1], [0, 0]], -np.inf), filter_height=2, filter_width=2
-    ),
-    "fixed-scale-exceeded": lambda b, x: b.maximum(b.reshape(b.logistic(x), [-1]), np.linspace(0, 2, 144)),
-    "float16-weights": lambda b, x: b.fully_connected(x, b.dequantize(normal(3, 4).astype(np.float16))),
-    "faint-weights-large-bias": lambda b, x: b.conv_2d(x, normal(2, 1, 1, 4) * 1e-9, [50, -20]),
-    "dead-channel": lambda b, x: b.conv_2d(x, normal(2, 1, 1, 4) * np.float32([0, 1]).reshape(2, 1, 1, 1), [1, 0]),
-}
-
-
-def network(make):
-    b = Builder("tflite")
-    b.signature()
-    return b.build(make(b, b.input("x", SHAPE)))
-
-
-def kinds(model):
-    return [operator.kind for operator in model.main.operators]
-
-
-def worst_error(model, quantized):
-    """As a share of the outputs' span."""
-    want, got = (Interpreter(circletool.load(each.to_bytes())).run_batch(SAMPLES)[0] for each in (model, quantized))
-    return np.abs(got - want).max() / np.ptp(want)
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.parametrize("scheme", ["int8", "int16x8", "uint8"])
@@ -201,6 +159,80 @@ def test_samples_of_several_inputs():
 def test_refusals(make, arguments, error, message):
     with pytest.raises(error, match=message):
         quantize(network(make), *arguments)
+
+
+@pytest.mark.parametrize("percentile", [90, 99, 99.9])
+def test_a_percentile_ends_the_range_where_numpy_puts_it(percentile):
+    samples = np.random.default_rng(1).standard_t(3, (200, *SHAPE)).astype(np.float32)
+    scale = quantize(network(Builder.abs), samples, percentile=percentile).main.inputs[0].quantization
+    ends = scale.dequantize(np.int8([-128, 127]))
+    np.testing.assert_allclose(ends, np.percentile(samples, [100 - percentile, percentile]), rtol=0.03)
+
+
+def test_a_percentile_leaves_constants_whole():
+    offsets = np.float32([0] * 143 + [50]).reshape(SHAPE)
+    model = quantize(network(lambda b, x: b.add(x, offsets)), SAMPLES, percentile=90)
+    stored = model.main.operators[0].inputs[1]
+    assert stored.quantization.dequantize(stored.values()).max() == pytest.approx(50)
+
+
+@pytest.mark.parametrize("scheme", ["int16x8", "weights-int4"])
+@pytest.mark.parametrize("kind", ["conv_2d", "depthwise_conv_2d", "fully_connected", "transpose_conv"])
+def test_bias_correction_removes_each_channels_mean_error(kind, scheme):
+    make = {
+        "conv_2d": lambda b, x: b.conv_2d(x, normal(3, 3, 3, 4), normal(3), stride_h=2),
+        "depthwise_conv_2d": lambda b, x: b.depthwise_conv_2d(x, normal(1, 5, 5, 8), normal(8)),
+        "fully_connected": lambda b, x: b.fully_connected(x, normal(3, 144), normal(3)),
+        "transpose_conv": NETWORKS["upsampling"],
+    }
+    model, samples = network(make[kind]), SAMPLES + 5
+
+    def shift(**options):
+        errors = real_outputs(quantize(model, samples, scheme, **options), samples) - real_outputs(model, samples)
+        return np.abs(errors.reshape(-1, errors.shape[-1]).mean(0)).max()
+
+    assert shift() < shift(correct_bias=False) / 20
+
+
+@pytest.mark.parametrize(("scheme", "largest"), [("weights-int8", 127), ("weights-int4", 7)])
+def test_weight_only_needs_no_samples_and_computes_in_float(scheme, largest):
+    weights = normal(3, 144)
+    model = quantize(network(lambda b, x: b.fully_connected(x, weights)), scheme=scheme)
+    steps = np.abs(weights).max(1, keepdims=True) / largest
+    assert (kinds(model), model.main.operators[0].inputs[0].dtype) == (["DEQUANTIZE", "FULLY_CONNECTED"], scheme[8:])
+    want = SAMPLES.reshape(8, 1, 144) @ (np.rint(weights / steps) * steps).T
+    np.testing.assert_allclose(real_outputs(model), want, atol=1e-4)
+
+
+def test_weight_only_covers_tables_and_constant_matrices():
+    b = Builder()
+    rows = b.gather(normal(9, 4), b.input("ids", (2,), "int32"))
+    model = quantize(b.build(b.batch_matmul(rows, normal(4, 5))), scheme="weights-int8")
+    stored = [op.inputs[0].quantization for op in model.main.operators if op.kind == "DEQUANTIZE"]
+    assert [(each.scales.size, each.axis) for each in stored] == [(9, 0), (5, 1)]
+
+
+def test_the_int8_weights_of_a_hybrid_model_are_not_rounded_again():
+    stored = np.int8([[127, -3, 5, 9], [11, -20, 7, 1]])
+    model = network(lambda b, x: b.fully_connected(x, b.constant(stored, "int8", Quantization(0.01))))
+    weights = quantize(model, SAMPLES).main.operators[0].inputs[1]
+    assert (weights.values().tolist(), weights.quantization) == (stored.tolist(), Quantization([0.01, 0.01]))
+
+
+def test_a_generator_may_reuse_its_buffer():
+    def reusing(buffer):
+        for buffer[...] in SAMPLES:
+            yield buffer
+
+    model = network(NETWORKS["convolutions"])
+    first, second = (quantize(model, each, min_sqnr=10) for each in (reusing(SAMPLES[0].copy()), SAMPLES))
+    assert first.to_bytes() == second.to_bytes()
+
+
+def test_a_comparison_with_a_scale_that_aborts_the_runtimes_stays_float():
+    with pytest.warns(CircletoolWarning, match="scale of 1 or more: GREATER"):
+        model = quantize(network(lambda b, x: b.greater(b.mul(x, 200), 100.0)), SAMPLES)
+    assert kinds(model) == ["MUL", "DEQUANTIZE", "GREATER"]
 
 
 def test_the_examples_are_what_their_script_makes():

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import circletool
+from circletool import Builder, CircletoolWarning, InputError, Interpreter, Quantization, quantize
+from tests.support.float_networks import NETWORKS, SAMPLES, assert_runtime_agrees, kinds, network, real_outputs, sqnr_db
+
+BYTES = np.arange(256, dtype=np.uint8).reshape(64, 4)
+
+
+def uint8_network(name):
+    return quantize(network(NETWORKS[name]), SAMPLES, "uint8", per_channel=False)
+
+
+def of_bytes(make):
+    b = Builder()
+    return b.build(make(b, b.input("x", BYTES.shape, "uint8", Quantization(0.1, 100))))
+
+
+def assert_same_real_values(model, converted):
+    (want,), (got,) = Interpreter(model).run(BYTES), Interpreter(converted).run((BYTES ^ 128).view(np.int8))
+    np.testing.assert_array_equal(got.astype(int) + 128 * (got.dtype == np.int8), want)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_no_uint8_is_left_and_the_results_stay(name):
+    model = uint8_network(name)
+    converted = quantize(model)
+    assert "uint8" not in {tensor.dtype for tensor in converted.main.tensors}
+    assert circletool.verify(converted) == circletool.verify(quantize(network(NETWORKS[name]), SAMPLES))
+    step = model.main.outputs[0].quantization.scale
+    np.testing.assert_allclose(real_outputs(converted), real_outputs(model), atol=3.01 * step)
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("oracle", ["micro", "litert"])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_runtimes_agree(name, oracle):
+    assert_runtime_agrees(oracle, quantize(uint8_network(name), target=oracle))
+
+
+def test_a_channel_that_fits_int8_keeps_its_values():
+    def make(b, x):
+        weights = b.constant([[100, 227, 0, 101], [255, 100, 38, 90]], "uint8", Quantization(0.5, 100))
+        return b.fully_connected(x, weights, [310, 310], quantization=Quantization(9, 128))
+
+    _, weights, bias = quantize(of_bytes(make)).main.operators[0].inputs
+    assert weights.values().tolist() == [[0, 127, -100, 1], [127, 0, -51, -8]]
+    assert (weights.quantization, bias.values().tolist()) == (Quantization([0.5, 0.5 * 155 / 127]), [310, 254])
+
+
+def test_a_concatenation_gets_operands_with_its_scale():
+    other = Quantization(0.2, 10)
+    model = of_bytes(lambda b, x: b.concatenation(x, b.constant(BYTES, "uint8", other), axis=1, quantization=other))
+    converted = quantize(model, target="micro")
+    assert kinds(converted) == ["QUANTIZE", "CONCATENATION"]
+    assert_same_real_values(model, converted)
+
+
+def test_an_operator_that_reads_the_stored_values_still_gets_uint8():
+    model = of_bytes(lambda b, x: b.cast(x, dtype="int32"))
+    with pytest.warns(CircletoolWarning, match="left in uint8.*CAST"):
+        assert_same_real_values(model, quantize(model))
+
+
+def test_the_target_chooses_the_granularity():
+    model = uint8_network("float16-weights")
+    converted = quantize(model, target="onert-micro")
+    assert not converted.main.operators[0].inputs[1].quantization.per_channel
+    assert sqnr_db(model, converted) > 30
+
+
+def test_options_that_need_the_float_model_are_refused():
+    with pytest.raises(InputError, match="a uint8 model keeps its ranges"):
+        quantize(uint8_network("classifier"), SAMPLES, min_sqnr=30)
