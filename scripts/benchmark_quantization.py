@@ -51,7 +51,7 @@ def float_model(path: Path) -> Model:
 
 
 def varied(originals: Array, count: int, random: np.random.Generator) -> Array:
-    """The corpus has three real inputs for each model. These are blends of them, each shifted by whole frames or pixels."""
+    """Blends of the three real inputs that the corpus has for a model, each shifted by whole frames or pixels."""
 
     def shifted(x: Array) -> Array:
         if x.ndim == 2:

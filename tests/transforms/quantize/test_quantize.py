@@ -166,7 +166,8 @@ def test_a_percentile_ends_the_range_where_numpy_puts_it(percentile):
     samples = np.random.default_rng(1).standard_t(3, (200, *SHAPE)).astype(np.float32)
     scale = quantize(network(Builder.abs), samples, percentile=percentile).main.inputs[0].quantization
     ends = scale.dequantize(np.int8([-128, 127]))
-    np.testing.assert_allclose(ends, np.percentile(samples, [100 - percentile, percentile]), rtol=0.03)
+    want = np.percentile(samples, 100 - percentile, method="lower"), np.percentile(samples, percentile, method="higher")
+    np.testing.assert_allclose(ends, want, rtol=0.015)
 
 
 def test_a_percentile_leaves_constants_whole():

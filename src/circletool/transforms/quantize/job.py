@@ -125,16 +125,19 @@ class Job:
 
     def run(self, samples: Iterable[Sequence[Array]], progress: Progress = no_progress) -> Outcome:
         Interpreter(self.source)
-        outcome = self._from_uint8() if self.from_uint8 else self._from_float(samples, progress)
-        drop_stale_metadata(outcome.model, types_changed=True)
-        with located("the quantized model"):
-            Interpreter(outcome.model)
-        return replace(outcome, model=_for_target(outcome.model, self.target)) if self.target else outcome
-
-    def _from_uint8(self) -> Outcome:
-        if kept := uint8_to_int8(self.source.main, self.default.per_channel, self.target):
+        if not self.from_uint8:
+            return self._from_float(samples, progress)
+        kept = uint8_to_int8(self.source.main, self.default.per_channel, self.target)
+        model = self._finished(self.source)
+        if kept:
             warn(f"left in uint8, because there is no int8 form: {_kinds(kept)}")
-        return Outcome(self.source, [])
+        return Outcome(model, [])
+
+    def _finished(self, model: Model) -> Model:
+        drop_stale_metadata(model, types_changed=True)
+        with located("the quantized model"):
+            Interpreter(model)
+        return _for_target(model, self.target) if self.target else model
 
     def _from_float(self, samples: Iterable[Sequence[Array]], progress: Progress) -> Outcome:
         grids = make_weights_real(self.source.main, Machine(self.source, MICRO))
@@ -149,8 +152,9 @@ class Job:
         build = planner.build(settings)
         layers = [self._layer(operator, build, operator in promoted) for operator in planner.layers]
         self._require_progress(build, bool(promoted))
+        model = self._finished(build.model)
         self._warn(build, settings)
-        return Outcome(build.model, layers)
+        return Outcome(model, layers)
 
     def _with(self, promoted: Promotions) -> dict[Operator, Setting]:
         changed = {op: replace(self.chosen.get(op, self.default), scheme=new) for op, new in promoted.items()}

@@ -81,7 +81,8 @@ class Masks:
         if not results:
             return 0.0 if sign in _IGNORED_SIGNS.get(kind, ()) and self._extent(x) else math.inf
         if _moves_or_compares(operator):
-            return max(self._bound(y, sign) if y in self._reach else self._extent(y, sign) for y in results)
+            passing = [y for y in results if sign in self._spreads[y].huge_signs]
+            return max(self._bound(y, sign) if y in passing else self._extent(y, sign) for y in results)
         if kind == "SOFTMAX" and sign < 0 and self._extent(x) and (beta := operator.options.get("beta") or 0) > 0:
             # A whole row of masked values then weighs less than half an LSB of the result.
             margin = math.log(max(x.shape[-1], 1) * 2 ** (self._bits(operator) + 1))
