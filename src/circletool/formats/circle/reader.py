@@ -1,11 +1,11 @@
 """Converts a decoded circle or tflite FlatBuffer to the IR."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from circletool.errors import DanglingReferencesError, InvalidModelError
+from circletool.errors import DanglingReferencesError, InvalidModelError, warn
 from circletool.formats.circle import buffers, compression, offline_plan, operators, stale
 from circletool.formats.flatbuffer import Schema, Tree
 from circletool.formats.flatbuffer.options import leftovers, plain_options
@@ -116,7 +116,7 @@ class _Reader:
             cast(Format, self.schema.name),
             graphs,
             tree.get("description", ""),
-            [self.signature(table, graphs) for table in tree.get("signature_defs", ())],
+            [entry for table in tree.get("signature_defs", ()) for entry in self.signature(table, graphs)],
             [self.metadata(table) for table in tree.get("metadata", ())],
             extras=extras,
         )
@@ -126,15 +126,21 @@ class _Reader:
         data = self.buffer(table["buffer"], f"metadata {name!r}")
         return Metadata(name, _NO_BYTES if data is None else data)
 
-    def signature(self, table: Tree, graphs: list[Graph]) -> Signature:
-        name = table.get("signature_key", "")
-        signature = Signature(name, table["subgraph_index"], {}, {}, self.extras(table, "SignatureDef"))
-        if graph := self.pick(graphs, signature.graph, "subgraph", f"signature {name!r}"):
-            for side, named in (("inputs", signature.inputs), ("outputs", signature.outputs)):
-                for entry in table.get(side, ()):
-                    if tensor := self.pick(graph.tensors, entry["tensor_index"], "tensor", f"signature {name!r}"):
-                        named[entry.get("name", "")] = tensor
-        return signature
+    def signature(self, table: Tree, graphs: list[Graph]) -> Iterator[Signature]:
+        """The runtimes load a model whose signature has gone stale, so a dangling index here is no fault."""
+        name, number = table.get("signature_key", ""), table["subgraph_index"]
+        if not 0 <= number < len(graphs):
+            warn(f"signature {name!r} is left out, because there is no subgraph {number}")
+            return
+        signature, tensors = Signature(name, number, {}, {}, self.extras(table, "SignatureDef")), graphs[number].tensors
+        for side, named in (("inputs", signature.inputs), ("outputs", signature.outputs)):
+            for entry in table.get(side, ()):
+                key, index = entry.get("name", ""), entry["tensor_index"]
+                if 0 <= index < len(tensors):
+                    named[key] = tensors[index]
+                else:
+                    warn(f"{key!r} is left out of signature {name!r}, because there is no tensor {index}")
+        yield signature
 
     def graph(self, table: Tree, place: str) -> Graph:
         graph = Graph(table.get("name", ""), extras=self.extras(table, "SubGraph"))
