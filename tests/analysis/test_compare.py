@@ -352,3 +352,13 @@ def test_an_accumulator_that_saturates_after_each_product_is_named_in_grouped_co
             accumulators[..., channel] = np.clip(accumulators[..., channel] + pixels * int(weight), -32768, 32767)
     dump = {"output0": rescaled(accumulators, 1 / 512).astype(np.int8)}
     assert circletool.compare(model, dump, [x]).first_difference.cause_codes == ["saturation"]
+
+
+def test_layers_that_are_all_nan_are_no_agreement():
+    builder = circletool.Builder("tflite")
+    x = builder.input("x", (2,))
+    model, nans = builder.build(builder.less(builder.sqrt(builder.neg(x)), x)), np.full(2, np.nan, np.float32)
+    with pytest.warns(circletool.CircletoolWarning, match=r"1 of 3 layers are all NaN .* operator 1 \(SQRT"):
+        assert [layer.both_nan for layer in circletool.compare(model, "litert", [[1, 2]]).layers] == [0, 2, 0]
+    with pytest.raises(InputError, match="agreement cannot be shown"):
+        circletool.compare(one_operator("ABS", nans)[0], {"input0": nans, "output0": nans})

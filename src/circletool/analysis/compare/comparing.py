@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from circletool.analysis.compare import unquantized
 from circletool.analysis.compare.checksums import Recovery
 from circletool.analysis.compare.comparison import Comparison
-from circletool.analysis.compare.conclusions import Conclusions, First
+from circletool.analysis.compare.conclusions import Conclusions, First, check_for_nan
 from circletool.analysis.compare.diagnosis import Diagnosis, Segment
 from circletool.analysis.compare.errors import Errors, Location
 from circletool.analysis.compare.injected_run import InjectedRun, after_unknown_values
@@ -150,6 +150,7 @@ class Comparer:
         )
         first = conclusions.first_difference(self._wanted if self.log else None)
         layers = [conclusions.layer(index) for index in sorted(shown, key=self._turn)]
+        check_for_nan(layers, differs=first is not None)
         evidence = self._first.ours if self._first else {}
         return Comparison(count, layers, first, self.model, self.numerics, evidence)
 

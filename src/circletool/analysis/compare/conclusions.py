@@ -13,6 +13,7 @@ from circletool.analysis.compare.records import Record
 from circletool.analysis.compare.references import Layers
 from circletool.analysis.compare.report import FirstDifference, Layer
 from circletool.analysis.compare.reruns import Reruns
+from circletool.errors import InputError, warn
 from circletool.ir import Network, Tensor
 from circletool.targets.target import Target
 
@@ -92,3 +93,15 @@ class Conclusions:
         verdicts = (self.reruns.verdict(index, operators), own)
         conclusive = any(verdict.conclusive for verdict in verdicts)
         return Verdict([x for each in verdicts if each.conclusive == conclusive for x in each.matches], conclusive)
+
+
+def check_for_nan(layers: Sequence[Layer], differs: bool) -> None:
+    """NaN spreads through any kernel, right or wrong."""
+    computed = [layer for layer in layers if layer.operator is not None]
+    if not (blank := [layer for layer in computed if 0 < layer.values == layer.both_nan]):
+        return
+    first = f"operator {blank[0].operator} ({blank[0].kind} -> {blank[0].name!r})"
+    fault = f"{len(blank)} of {len(computed)} layers are all NaN on both sides, from {first} on"
+    if not differs and (len(blank) == len(computed) or any(layer.is_output for layer in blank)):
+        raise InputError(f"{fault}, so agreement cannot be shown; use inputs that keep the results finite")
+    warn(f"{fault}; they show no agreement")

@@ -88,6 +88,7 @@ class Tally:
     rows: int = 0
     agreeing_rows: int = 0
     is_whole: bool = True
+    both_nan: int = 0
 
     def add(self, errors: Errors, ranks: bool = False) -> None:
         self.mismatches += max(int(np.count_nonzero(errors.wrong)), errors.differs_unseen)
@@ -95,6 +96,7 @@ class Tally:
             errors, ranks, self.is_whole = errors.where_seen(), False, False
         sizes = np.abs(errors.real)
         self.values += sizes.size
+        self.both_nan += int(np.count_nonzero(np.isnan(errors.ours) & np.isnan(errors.theirs)))
         self.largest = max(self.largest, float(sizes.max(initial=0)))
         self.absolute += float(sizes.sum())
         self.noise += float(np.square(sizes).sum())

@@ -44,6 +44,7 @@ class Record:
             new_sqnr_db=new.sqnr_db if new else None,
             cause=" or ".join(causes) or None,
             cause_codes=[CODES[cause] for cause in causes],
+            both_nan=total.both_nan,
             top1_agreement=total.agreeing_rows / total.rows if total.rows else None,
             is_whole=total.is_whole,
         )

@@ -38,6 +38,8 @@ class Layer:
     """The stable code of each cause in `cause`; empty without new mismatches."""
     is_whole: bool = True
     """False if only some values, or only a checksum, could be compared. The mismatches are then a lower bound."""
+    both_nan: int = 0
+    """Values that are NaN on both sides. They are no mismatches, but they show no agreement either."""
 
 
 @dataclass(frozen=True, slots=True)
