@@ -3,6 +3,7 @@ import pytest
 
 import circletool
 from circletool import DType, Operator, Quantization, Tensor
+from circletool.ir import Signature
 from circletool.ir.copying import copy_network
 from tests.support.device import network
 
@@ -49,7 +50,7 @@ def test_a_good_model_has_no_findings():
         (setting(WEIGHTS, quantization=Quantization([1] * 3)), ("error", "operator", 0, None), "but has 3"),
         (setting(WEIGHTS, quantization=Quantization([1] * 4, 3)), ("warning", "oddity", 0, None), "ignored"),
         (setting("sum", quantization=None), ("error", "operator", 3, None), "no quantization"),
-        (setting("sum", quantization=Quantization(0)), ("error", "operator", 2, None), "the scale 0"),
+        (setting("sum", quantization=Quantization(0)), ("warning", "dead-scale", 3, None), "the scale 0"),
         (setting("scores", dtype=DType.FLOAT32), ("error", "operator", 3, None), "float32"),
         (setting("x", shape=(1, 9, 8)), ("error", "operator", 0, None), "rank 4"),
         (setting("sum", shape=(1, 9, 8, 5)), ("warning", "stale-shape", 2, None), "its shape is [1, 9, 8, 4]"),
@@ -101,3 +102,27 @@ def test_a_fault_in_a_subgraph_names_it():
     model.graphs.append(circletool.Graph("", [x, y], [Operator("ABS", [x], [y])], [x], [y]))
     (finding,) = circletool.verify(model)
     assert (finding.subgraph, finding.place) == (1, "subgraph 1, operator 0 (ABS -> 'y')")
+
+
+@pytest.mark.parametrize("stale", ["tensor", "subgraph"])
+def test_a_signature_with_a_dangling_index_is_a_warning(stale):
+    builder = circletool.Builder("tflite")
+    x = builder.input("x", (2,))
+    model = builder.build(y := builder.abs(x))
+    model.signatures = [Signature("serve", 0, {"x": x}, {"y": y})]
+    (signature,) = (model_t := model.to_object()).signatureDefs
+    setattr(*((signature.inputs[0], "tensorIndex") if stale == "tensor" else (signature, "subgraphIndex")), 7)
+    with pytest.warns(circletool.CircletoolWarning, match=f"left out.* there is no {stale} 7"):
+        loaded = circletool.load(model_t)
+    assert found(loaded) == [("warning", "signature", None, None)] * (stale == "tensor")
+    assert circletool.Interpreter(loaded).run([-1, 2])[0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("signature", [(-1, 2, -1), (3,), (-1, 5)])
+def test_a_stale_shape_signature_is_a_warning(signature):
+    builder = circletool.Builder("tflite")
+    model = builder.build(builder.abs(builder.input("x", (1, 2))))
+    for tensor in model.main.tensors:
+        tensor.shape_signature = signature
+    assert {finding[:2] for finding in found(model)} == {("warning", "shape-signature")}
+    assert circletool.Interpreter(model).run([[-1, 2]])[0].tolist() == [[1, 2]]

@@ -228,3 +228,12 @@ def test_an_edit_infers_only_as_far_as_types_change(batch, monkeypatch):
     editor.remove(3)
     editor.remove(9)
     assert inferred == ["RELU", "RELU"]
+
+
+@pytest.mark.parametrize(("batch", "wanted"), [(3, (12, 6)), (None, (-1, 6))])
+def test_a_leading_minus_one_of_reshape_can_be_a_multiple_of_the_batch(batch, wanted):
+    builder = circletool.Builder()
+    editor = circletool.Editor(builder.build(builder.reshape(builder.input("x", (1, 4, 6)), [-1, 6])))
+    editor.set_input_shape(0, (batch, 4, 6))
+    (y,) = editor.build().main.outputs
+    assert (y.shape_signature or y.shape) == wanted

@@ -78,7 +78,7 @@ def test_quant_spec_refuses_the_run():
         circletool.Interpreter(circletool.load(model_t))
 
 
-def test_block_shape_refuses_the_run():
+def test_block_shape_overrides_block_size():
     scales = Tensor("scales", DType.FLOAT16, (2, 1), data=np.float16([1, 2]).view(np.uint8))
     fields = {"scales": scales, "zero_points": None, "block_size": 32}
     quantization = Quantization((), (), details=QuantizationDetails("BlockwiseQuantization", fields))
@@ -87,8 +87,7 @@ def test_block_shape_refuses_the_run():
     graph = Graph(tensors=[scales, x, y], outputs=[y], operators=[Operator("DEQUANTIZE", [x], [y])])
     assert circletool.Interpreter(Model("tflite", [graph])).run()[0][:, 0].tolist() == [1, 2]
     fields["block_shape"] = (2, 16)
-    with pytest.raises(UnsupportedError, match="block_shape"):
-        circletool.Interpreter(Model("tflite", [graph]))
+    assert circletool.Interpreter(Model("tflite", [graph])).run()[0][:, 15:17].tolist() == [[1, 2], [1, 2]]
 
 
 @pytest.mark.parametrize("in_quantization", [False, True])

@@ -16,6 +16,7 @@ from tests.support.models import const, one_operator, quantized
 X = np.linspace(-1, 1, 8, dtype=np.float32).reshape(2, 4)
 IMAGE = np.arange(-16, 16, dtype=np.int8).reshape(1, 4, 4, 2)
 NOISE = np.random.default_rng(0).integers(-128, 128, (2, 500), np.int8)
+NEARLY = Quantization(1.0003 / 256, -128)
 WEIGHTS = const(np.ones((3, 4), np.int8), Quantization(0.5))
 
 
@@ -83,6 +84,15 @@ CASES = {
     "long-pool-stride": (lambda: pool("MAX_POOL_2D", 2, 70_000), [], []),
     "variable-with-data": (
         lambda: edited(single("ADD", X, const(X)), lambda g: setattr(g.operators[0].inputs[1], "is_variable", True)),
+        [],
+        REFUSES,
+    ),
+    "nearly-a-probability": (lambda: single("SOFTMAX", quantized(IMAGE, 0.1), quantization=NEARLY), REFUSES, []),
+    "nearly-a-sigmoid": (lambda: single("LOGISTIC", quantized(IMAGE, 0.1), quantization=NEARLY), [], REFUSES),
+    "rescaled-expansion": (
+        lambda: edited(
+            single("EXPAND_DIMS", quantized(IMAGE, 0.1), [0]), lambda g: setattr(g.outputs[0], "quantization", NEARLY)
+        ),
         [],
         REFUSES,
     ),
@@ -168,12 +178,20 @@ def test_free_axes():
     assert (verdicts(model, "micro"), verdicts(model, "litert")) == (["warning shape"], [])
 
 
-def test_unaligned_buffers():
-    data = network().to_bytes()
-    # Offsets within a FlatBuffer are relative, so all of it can move; only the root's offset changes.
-    moved = (int.from_bytes(data[:4], "little") + 8).to_bytes(4, "little") + data[4:8] + bytes(8) + data[8:]
-    assert verdicts(circletool.load(data), "micro") == []
-    assert "6 of its 6 buffers are not aligned" in circletool.verify(circletool.load(moved), "micro")[0].message
+@pytest.mark.parametrize(("offset", "wanted"), [(0, []), (4, []), (8, []), (2, ["warning alignment"])])
+def test_only_a_buffer_of_misaligned_elements_matters(offset, wanted):
+    model, _ = single("FULLY_CONNECTED", quantized(np.int8(X), 0.5), WEIGHTS, [1, 2, 3], quantization=Quantization(1))
+    for tensor in model.main.operators[0].inputs[1:]:
+        tensor.data = np.frombuffer(bytes(offset) + tensor.data.tobytes(), np.uint8, offset=offset)
+    assert verdicts(model, "micro") == wanted
+
+
+def test_buffers_after_the_flatbuffer(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("circletool.formats.circle.binary.MOST_INLINE_BYTES", 0)
+        outside = circletool.load(network().to_bytes())
+    assert (verdicts(outside, "micro"), verdicts(outside, "litert")) == (WRONG, [])
+    assert verdicts(circletool.load(outside.to_bytes()), "micro") == []
 
 
 def test_scales_on_an_axis_that_a_bias_lacks():

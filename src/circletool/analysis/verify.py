@@ -1,7 +1,9 @@
 """Finds every fault of a model, each with its location."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
+from circletool.analysis.ruinous import absurd_scale, ruinous_quantization
 from circletool.errors import CircletoolError, DanglingReferencesError, InvalidModelError, UnsupportedError
 from circletool.formats.circle import appended, offline_plan
 from circletool.formats.circle.arena import Schedule
@@ -29,9 +31,10 @@ def verify(model: Network, target: str | None = None) -> list[Finding]:
     runtime = None if target is None else target_named(target)
     machine = Machine(model, runtime.numerics if runtime else MICRO)
     findings = [*_signature_findings(model), *_file_findings(model)]
-    shapes: dict[Tensor, Shape] = {}
+    shapes: dict[Tensor, Shape | None] = {}
     for graph in model.graphs:
         findings += structural_findings(model, graph)
+        findings += _scale_findings(model, graph)
         findings += _operator_findings(machine, graph, shapes)
     findings += _plan_findings(model)
     return findings + list(target_findings(model, runtime, shapes) if runtime else ())
@@ -89,9 +92,16 @@ def _signature_findings(model: Network) -> Iterator[Finding]:
             yield Finding("warning", "signature", f"signature {signature.name!r}", message)
 
 
-def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Shape]) -> Iterator[Finding]:
-    """Also records in `inferred` the shapes of the results that could be inferred."""
+def _scale_findings(model: Network, graph: Graph) -> Iterator[Finding]:
+    for index, tensor in enumerate(graph.tensors):
+        if fault := absurd_scale(tensor):
+            yield Places(model, graph).tensor("warning", "absurd-scale", index, fault)
+
+
+def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Shape | None]) -> Iterator[Finding]:
+    """Also records in `inferred` the shapes of the results that could be inferred, and None where values decide one."""
     places = Places(machine.network, graph)
+    writers = {tensor: operator for operator in graph.operators for tensor in operator.outputs}
     # The sizes that the file declares for dynamic dimensions are one valid case, and they let every check run.
     shapes = stored_shapes(graph)
     is_entry = graph is machine.network.main or any(
@@ -112,6 +122,13 @@ def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Sh
         elif bound.error:
             yield places.operator("warning", "declared-shape", index, f"with the declared input shapes, {bound.error}")
         inferred |= {x: inference.operand(x).shape for x in bound.operator.outputs if x not in inference.guessed}
+        if bound.definition and not bound.error and inference.guessed.isdisjoint(bound.operator.present_inputs):
+            inferred |= {x: None for x in bound.operator.outputs if x in inference.guessed}
+        yield from (places.operator("warning", "dead-scale", index, text) for text in bound.dead_scales[-1:])
+        # A constant that cannot be read is a finding already.
+        with suppress(CircletoolError):
+            for code, message in ruinous_quantization(bound, writers):
+                yield places.operator("warning", code, index, message)
         yield from (places.operator("warning", "oddity", index, note) for note in bound.notes)
         yield from (
             places.operator("warning", "stale-shape", index, fault) for fault in inference.stale_shapes(bound.operator)

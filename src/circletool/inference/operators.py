@@ -31,6 +31,7 @@ class Bound:
     """Its outputs are constants."""
     error: CircletoolError | None = None
     notes: list[str] = field(default_factory=list)
+    dead_scales: list[str] = field(default_factory=list)
 
     @property
     def primitive(self) -> Primitive | None:
@@ -49,7 +50,9 @@ def context_of(bound: Bound, host: Host) -> Op:
     operator = bound.operator
     declared = [Declared(tensor.dtype, tensor.shape, tensor.quantization) for tensor in operator.outputs]
     intermediates = [tensor.type for tensor in operator.intermediates]
-    return Op(host, declared, intermediates=intermediates, operator=operator, notes=bound.notes)
+    return Op(
+        host, declared, intermediates=intermediates, operator=operator, notes=bound.notes, dead_scales=bound.dead_scales
+    )
 
 
 def prepare(bound: Bound, operands: Sequence[Operand | None], host: Host) -> Prepared:

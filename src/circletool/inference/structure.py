@@ -10,7 +10,7 @@ from circletool.formats.circle.offline_plan import ethos_u_scratch
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Graph, Network, Shape, Tensor, storage
 
-_NEWER_FIELD = "a field newer than our schema"
+_NEWER_FIELD = "it has a field newer than our schema, which may change the results and is not supported"
 
 
 def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
@@ -27,17 +27,17 @@ def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
 
 
 def unknown_field_findings(network: Network, graph: Graph) -> Iterator[Finding]:
-    """Fields that may change the results, and whose meaning circletool does not know or does not implement."""
-    places, message = Places(network, graph), "it has {}, which may change the results and is not supported".format
+    """Fields that may change the results, and whose meaning circletool does not know."""
+    places = Places(network, graph)
     if _has_newer_field(graph.extras):
         place, number = network.place(graph, "the graph"), network.graphs.index(graph)
-        yield Finding("error", "unknown-field", place, message(_NEWER_FIELD), number)
+        yield Finding("error", "unknown-field", place, _NEWER_FIELD, number)
     for index, tensor in enumerate(graph.tensors):
-        if field := _unsupported_field(tensor):
-            yield places.tensor("error", "unknown-field", index, message(field))
+        if _is_newer(tensor):
+            yield places.tensor("error", "unknown-field", index, _NEWER_FIELD)
     for index, operator in enumerate(graph.operators):
         if _has_newer_field(operator.extras):
-            yield places.operator("error", "unknown-field", index, message(_NEWER_FIELD))
+            yield places.operator("error", "unknown-field", index, _NEWER_FIELD)
 
 
 def _data_flow(places: Places, indices: dict[Tensor, int]) -> Iterator[Finding]:
@@ -75,7 +75,7 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
     if tensor.extras.keys() & {"compression_type", "external_buffer"}:
         yield "error", "unreadable-constant", "its data is compressed or in another file, which is not supported"
         return
-    if _unsupported_field(tensor):
+    if _is_newer(tensor):
         return
     if signature := tensor.shape_signature:
         fixed = zip(signature, tensor.shape, strict=False)
@@ -89,12 +89,10 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
         yield "warning", "quantization", fault
 
 
-def _unsupported_field(tensor: Tensor) -> str | None:
+def _is_newer(tensor: Tensor) -> bool:
     details = tensor.quantization.details.fields if tensor.quantization and tensor.quantization.details else {}
-    if details.get("block_shape"):
-        return "a block_shape"
     names = (*tensor.extras, *tensor.extras.get("quantization", ()), *details, *(tensor.sparsity or ()))
-    return _NEWER_FIELD if _has_newer_field(names) else None
+    return _has_newer_field(names)
 
 
 def _has_newer_field(names: Iterable[str]) -> bool:

@@ -50,6 +50,12 @@ def wrap(values: ArrayLike, bits: int) -> Array:
     return np.asarray((wide(values) << (64 - bits)) >> (64 - bits))
 
 
+def round_to_int32(values: ArrayLike, offset: ArrayLike = 0) -> Array:
+    """Round, cast and add in int32 as x86-64 does, where NaN and whatever does not fit become the least int32."""
+    rounded = round_away(values)
+    return wrap(wide(np.where(np.abs(rounded) < 2**31, rounded, -(2**31))) + offset, 32)
+
+
 def high_multiply(a: ArrayLike, b: ArrayLike, bits: int = 32) -> Array:
     """gemmlowp's SaturatingRoundingDoublingHighMul: the product of two Q0 numbers, with ties rounded up."""
     return np.asarray(np.minimum((wide(a) * wide(b) + 2 ** (bits - 2)) >> (bits - 1), 2 ** (bits - 1) - 1))
@@ -89,6 +95,25 @@ def multiply(
     return np.asarray((values * wide(multiplier) + ((1 << shift) >> 1)) >> shift)
 
 
+def is_held(ratio: Array, rounding: Rounding) -> Array:
+    """Whether a multiplier and a shift that C++ defines can stand for the ratio."""
+    return np.asarray(np.abs(ratio) < (2.0**15 if rounding is Rounding.WIDE else 2.0**31) * (1 - 2.0**-32))
+
+
+def ratio_in_effect(ratio: Array, rounding: Rounding) -> Array:
+    """What x86-64 makes of a ratio that is not held: a shift uses its count's low bits, and infinity and NaN give 0."""
+    if rounding is Rounding.FLOAT:
+        return ratio
+    multiplier, exponent = quantize_multiplier(np.where(np.isfinite(ratio), ratio, 0))
+    if rounding is Rounding.DOUBLE:
+        exponent = exponent % 32
+    elif rounding is Rounding.WIDE:
+        exponent = 15 - (15 - exponent) % 64
+    else:
+        multiplier, exponent = np.where(multiplier, 2**31 - 1, 0), wide(30)
+    return np.asarray(multiplier * 2.0 ** (exponent - 31))
+
+
 class Rescale:
     """Multiplies integers by a ratio, or by one ratio per index of the last axis.
 
@@ -97,12 +122,11 @@ class Rescale:
 
     def __init__(self, ratio: ArrayLike, rounding: Rounding = Rounding.DOUBLE, divisor: int = 1) -> None:
         ratio = np.asarray(ratio, np.float64)
-        most = 2.0**14 if rounding is Rounding.WIDE else 2.0**30
-        if not (np.abs(ratio) < most).all():
+        if rounding is not Rounding.FLOAT and not is_held(ratio, rounding).all():
             raise InvalidModelError(f"its scales give the ratio {np.abs(ratio).max():g}, which no multiplier holds")
         self.ratio: Array = np.asarray(ratio / divisor)
         self.rounding = rounding
-        self.multiplier, self.exponent = quantize_multiplier(ratio)
+        self.multiplier, self.exponent = quantize_multiplier(np.where(np.isfinite(ratio), ratio, 0))
         if divisor > 1:
             shift = np.minimum(min(divisor.bit_length() - 1, 32), 31 + self.exponent)
             self.multiplier, self.exponent = wide((self.multiplier << shift) // divisor), wide(self.exponent - shift)
@@ -117,7 +141,7 @@ class Rescale:
 
     def __call__(self, values: ArrayLike) -> Array:
         if self.rounding is Rounding.FLOAT:
-            return wide(np.clip(round_away(wide(values) * self.ratio), -(2.0**62), 2.0**62))
+            return wide(np.clip(np.nan_to_num(round_away(wide(values) * self.ratio)), -(2.0**62), 2.0**62))
         if self.rounding is not Rounding.DOUBLE:
             return multiply(values, self.multiplier, self.exponent, self.rounding)
         to_top, below_zero, ties, down = self._both_roundings
@@ -139,5 +163,7 @@ class Rescale:
 
 def power_of_two(scale: float) -> int | None:
     """CheckedLog2: the exponent, if the scale is nearly a power of two."""
+    if scale <= 0:
+        return None
     exponent = log2(scale)
     return round(exponent) if abs(exponent - round(exponent)) < 1e-3 else None

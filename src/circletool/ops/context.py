@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 from circletool.backends.numpy.workspace import Workspace
 from circletool.errors import InvalidModelError, UnsupportedError
 from circletool.ir import Array, DType, Format, Operator, Quantization, Shape, TensorType
-from circletool.numerics.fixed_point import Rescale, Rounding
+from circletool.numerics.fixed_point import Rescale, Rounding, is_held, ratio_in_effect
 from circletool.numerics.runtimes import Arithmetic, Numerics
 from circletool.ops.operands import Operand
+
+DEAD_SCALE = 1e-20
+"""Converters give a tensor that was zero throughout calibration a scale below this, such as 0 or 3e-35."""
 
 
 class TypeMismatchError(InvalidModelError):
@@ -65,6 +68,8 @@ class Op:
     """The operator itself, once there is one; it can key state in `host.resources`."""
     notes: list[str] = field(default_factory=list)
     """Oddities that do not stop the operator from running; `verify` reports them."""
+    dead_scales: list[str] = field(default_factory=list)
+    """Scales that only a tensor without information gets. Both `verify` and a run warn of them."""
     arithmetic: Arithmetic = field(init=False)
     """How the chosen runtime computes this operator on these types."""
 
@@ -80,7 +85,15 @@ class Op:
         """From integers at `scale` to integers at `to_scale`. `wide` is for a 64-bit accumulator."""
         rounding = self.arithmetic.rounding
         rounding = Rounding.WIDE if wide and rounding is Rounding.DOUBLE else rounding
-        return Rescale(self.arithmetic.ratio(scale, to_scale, per_channel=per_channel), rounding, divisor)
+        with np.errstate(all="ignore"):
+            ratio = self.arithmetic.ratio(scale, to_scale, per_channel=per_channel)
+        if not (held := is_held(ratio, rounding)).all():
+            self.dead_scales.append(
+                f"its scales give the ratio {ratio[~held].flat[0]:.3g}, which no multiplier holds; "
+                "the result is that of the runtimes on x86-64, and another CPU's can differ"
+            )
+            ratio = np.where(held, ratio, ratio_in_effect(ratio, rounding))
+        return Rescale(ratio, rounding, divisor)
 
     def require(self, condition: object, fault: str) -> None:
         """A rule on shapes, values or options."""
@@ -147,7 +160,10 @@ class Op:
         """The one scale and zero point that `x` must have."""
         quantization = self._complete_quantization(x)
         self.require_type(not quantization.per_channel, f"{_named(x)} must have one scale, not one per channel")
-        self.require_type(quantization.scale > 0, f"{_named(x)} has the scale {quantization.scale:g}")
+        if quantization.scale < DEAD_SCALE:
+            fault = f"{_named(x)} has the scale {quantization.scale:.3g}"
+            self.require_type(quantization.scale > 0 or not self.building, fault)
+            self.dead_scales.insert(0, f"{fault}, so all of its values stand for zero")
         return quantization
 
     def channel_quantization(self, x: TensorType, axis: int) -> tuple[Array, Array]:

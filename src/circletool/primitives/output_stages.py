@@ -6,7 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from circletool.ir import Array, DType
-from circletool.numerics.fixed_point import Rescale, Rounding, wrap
+from circletool.numerics.fixed_point import Rescale, Rounding, round_to_int32, wrap
+
+_DEAD_RATIO = 16
+"""Above this, one unit of the accumulator is so many LSBs that the result holds next to no information."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +39,14 @@ class Requantization:
         """The defining formula, which every back end must equal."""
         if self.accumulator_bits < 64 and self.rescale.rounding is not Rounding.DOUBLE:  # That one wraps by itself.
             accumulators = wrap(accumulators, self.accumulator_bits)
+        if self.overflows_cast:
+            return self.quantized(round_to_int32(accumulators * self.rescale.ratio, self.zero_point) - self.zero_point)
         return self.quantized(self.rescale(accumulators))
+
+    @property
+    def overflows_cast(self) -> bool:
+        """LiteRT casts its float64 product to int32, which a dead result's ratio can overflow."""
+        return self.rescale.rounding is Rounding.FLOAT and not (self.rescale.ratio <= _DEAD_RATIO).all()
 
     def quantized(self, rescaled: Array) -> Array:
         """The last two steps alone."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from circletool.backends.numpy.workspace import Workspace
-from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, located
+from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, located, warn
 from circletool.inference.dimensions import fault_for_all_sizes
 from circletool.inference.findings import Places
 from circletool.inference.operators import Inference
@@ -183,4 +183,10 @@ class GraphRunner:
         for tensor, shape in zip(self.graph.inputs, shapes, strict=True):
             with located(f"input {tensor.name!r}"):
                 tensor.type.with_shape(shape).check_size(inference.stored_elements)
-        return Program(inference, self.places, self.machine.state, self.machine.backend, self.machine.depth > 0)
+        program = Program(inference, self.places, self.machine.state, self.machine.backend, self.machine.depth > 0)
+        if dead := [
+            (index, bound.dead_scales[-1]) for index, bound in enumerate(program.operators) if bound.dead_scales
+        ]:
+            others = f"; verify lists {len(dead) - 1:,} more such operators" if dead[1:] else ""
+            warn(f"{self.places.of_operator(dead[0][0])}: {dead[0][1]}{others}")
+        return program

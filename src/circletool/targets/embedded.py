@@ -5,11 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from circletool.formats.circle.appended import appended_to
 from circletool.formats.circle.arena import ALIGNMENT
-from circletool.inference.findings import Finding
+from circletool.formats.circle.offline_plan import ETHOS_U
+from circletool.inference.findings import Finding, Places
 from circletool.ir import Array, Network
 from circletool.targets.rules import TensorRule
 from circletool.targets.target import Target
+
+_WORD = 4
 
 TENSOR_RULES = (
     TensorRule(
@@ -22,11 +26,25 @@ TENSOR_RULES = (
 
 
 def misaligned_buffers(_: Target, model: Network) -> Iterator[Finding]:
-    offsets = [_file_offset(data) for data in {id(t.data): t.data for g in model.graphs for t in g.tensors}.values()]
-    if count := sum(bool(offset and offset % ALIGNMENT) for offset in offsets):
-        buffers = f"{count} of its {sum(offset is not None for offset in offsets)} buffers"
-        message = f"{buffers} are not aligned to {ALIGNMENT} bytes, as vector kernels need; converting it aligns them"
-        yield Finding("warning", "target-alignment", "the model", message)
+    """Kernels load whole elements, in words of up to 32 bits. Only the Ethos-U driver demands more."""
+    for graph in model.graphs:
+        for_npu = {x for operator in graph.operators if operator.kind == ETHOS_U for x in operator.present_inputs}
+        used = set(graph.used_tensors())
+        for index, tensor in enumerate(graph.tensors):
+            needed = ALIGNMENT if tensor in for_npu else min(max(tensor.dtype.bits // 8, 1), _WORD)
+            if tensor in used and tensor.is_constant and (_file_offset(tensor.data) or 0) % needed:
+                who = "the Ethos-U driver refuses" if tensor in for_npu else "can fault on a microcontroller"
+                message = f"its data is not aligned to {needed} bytes, which {who}; converting the model aligns it"
+                yield Places(model, graph).tensor("warning", "target-alignment", index, message)
+
+
+def buffers_outside(target: Target, model: Network) -> Iterator[Finding]:
+    if count := appended_to(model).buffers_outside:
+        message = (
+            f"{target.title} does not read buffers that follow the FlatBuffer, and this file has {count:,}; "
+            "converting the model moves them inside"
+        )
+        yield Finding("error", "target-wrong", "the model", message)
 
 
 def _file_offset(data: Array | None) -> int | None:

@@ -9,12 +9,12 @@ from circletool.formats.circle.compression import compressed_tensors
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Network, Operator, Shape, Tensor
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.rules import Verdict
+from circletool.targets.rules import Use, Verdict
 from circletool.targets.target import Target
 
 
-def target_findings(model: Network, target: Target, inferred: Mapping[Tensor, Shape]) -> Iterator[Finding]:
-    """`inferred` has the true shape of each result for which the declared input shapes decide it."""
+def target_findings(model: Network, target: Target, inferred: Mapping[Tensor, Shape | None]) -> Iterator[Finding]:
+    """`inferred` has each result's shape if the declared input shapes decide it, and None if run-time values do."""
     if model.format not in target.formats:
         message = f"{target.title} does not read {model.format} files; convert it to {target.formats[0]}"
         yield Finding("error", "target-format", "the model", message)
@@ -44,11 +44,28 @@ def _compression_findings(model: Network, target: Target) -> Iterator[Finding]:
         yield Finding("error", "target-wrong", "the model", message)
 
 
-def _operator_verdicts(operator: Operator, target: Target, inferred: Mapping[Tensor, Shape]) -> Iterator[Verdict]:
+def _operator_verdicts(
+    operator: Operator, target: Target, inferred: Mapping[Tensor, Shape | None]
+) -> Iterator[Verdict]:
     # A constant that cannot be read is a finding already.
     with suppress(CircletoolError):
         yield from kernel_verdicts(operator, target)
     for tensor in operator.outputs if target.trusts_declared_shapes else ():
-        if tensor in inferred and prod(inferred[tensor]) != tensor.type.size:
-            message = f"{target.title} trusts the declared {tensor.type}, but the result is {list(inferred[tensor])}"
-            yield "error", "target-shape", message
+        if tensor not in inferred:
+            continue
+        trusts = f"{target.title} trusts the declared {tensor.type}"
+        if (shape := inferred[tensor]) is None:
+            if _adds_dynamic_dimensions(operator, tensor):
+                yield (
+                    "error",
+                    "target-shape",
+                    f"{trusts}, but the result's shape depends on values computed at run time",
+                )
+        elif prod(shape) != tensor.type.size:
+            yield "error", "target-shape", f"{trusts}, but the result is {list(shape)}"
+
+
+def _adds_dynamic_dimensions(operator: Operator, result: Tensor) -> bool:
+    """A call's subgraphs have findings of their own, and a RESHAPE copies the same bytes whatever the shape."""
+    inherited = len(Use(operator).x.free_axes)
+    return len(result.free_axes) > inherited and not operator.callees and operator.kind != "RESHAPE"

@@ -7,19 +7,16 @@ from itertools import takewhile
 from circletool.inference.findings import Finding, Places
 from circletool.ir import DType, Network, Tensor
 from circletool.numerics.runtimes import LITERT
+from circletool.targets import calls, scales
 from circletool.targets.rules import (
     COMMON,
     Rule,
     TensorRule,
     Use,
-    centred_int16,
-    coarse_comparisons,
     has_int64_operand,
     is_power_of_two,
-    is_unlike,
     per_channel,
     scale,
-    zero_points,
 )
 from circletool.targets.support import support_of
 from circletool.targets.target import Target
@@ -30,16 +27,6 @@ _WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
 
 def _is_hybrid(use: Use) -> bool:
     return use.x.dtype.is_float and use.weights.dtype.is_integer
-
-
-def _is_odd_softmax(use: Use) -> bool:
-    if use.y.dtype is DType.UINT8:
-        return is_unlike(use.y, 2**-8, 0)
-    return (use.x.dtype, use.y.dtype) == (DType.INT8, DType.INT16) and is_unlike(use.y, 2**-16, -(2**15))
-
-
-def _shifts(use: Use) -> bool:
-    return bool(use.y.dtype is DType.INT16 and use.option("pot_scale_int16") and all(map(is_power_of_two, use.tensors)))
 
 
 def _has_idle_ellipsis(use: Use) -> bool:
@@ -82,9 +69,7 @@ def _early_reads(target: Target, model: Network) -> Iterator[Finding]:
 
 _RULES = (
     *COMMON,
-    centred_int16("ADD SUB"),
-    coarse_comparisons("wrong results"),
-    centred_int16("REDUCE_MAX REDUCE_MIN"),
+    *scales.LITERT,
     Rule(f"{CONVOLUTIONS} TRANSPOSE_CONV", "refuses", "a stride or dilation above 32,767", has_long_strides),
     Rule(WINDOWED, "refuses", "padding above 32,767", has_long_padding),
     Rule("TRANSPOSE_CONV", "refuses", "a result whose size does not convolve back to the input's", is_no_inverse),
@@ -121,31 +106,12 @@ _RULES = (
     ),
     Rule(_WEIGHTED, "refuses", "uint4 weights", lambda u: u.weights.dtype is DType.UINT4),
     Rule(
-        "FULLY_CONNECTED",
-        "refuses",
-        "a float input with weights that have a zero point",
-        lambda u: _is_hybrid(u) and zero_points(u.weights),
-    ),
-    Rule(
-        "FULLY_CONNECTED",
-        "wrong results",
-        "int16 tensors with a zero point",
-        lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
-    ),
-    Rule("SOFTMAX", "wrong results", "a result whose scale and zero point do not span 0 to 1", _is_odd_softmax),
-    Rule(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
         "refuses",
         "integers without five intermediate tensors",
         lambda u: u.quantized and len(u.operator.intermediates) != 5,
     ),
     Rule("CONV_2D", "refuses", "a convolution without a bias", lambda u: not u.has(2)),
-    Rule(
-        "CONV_2D",
-        "refuses",
-        "int8 weights with a zero point",
-        lambda u: u.quantized and u.weights.dtype is DType.INT8 and zero_points(u.weights),
-    ),
     Rule(
         "DEPTHWISE_CONV_2D",
         "refuses",
@@ -164,24 +130,17 @@ _RULES = (
         "a float input with integer weights above 3 axes",
         lambda u: _is_hybrid(u) and u.rank > 3,
     ),
-    Rule("ADD", "aborts", "broadcasting int16 with power-of-two scales", lambda u: _shifts(u) and u.broadcasts),
+    Rule(
+        "ADD",
+        "aborts",
+        "broadcasting int16 with power-of-two scales",
+        lambda u: scales.adds_by_shifting(u) and u.broadcasts,
+    ),
     Rule(
         "AVERAGE_POOL_2D MAX_POOL_2D",
         "differs",
         "a result that is quantized unlike the input: it does not rescale",
         lambda u: u.rescales,
-    ),
-    Rule(
-        "LOGISTIC",
-        "refuses",
-        "a uint8 result without the scale 1/256",
-        lambda u: u.y.dtype is DType.UINT8 and is_unlike(u.y, 2**-8, 0),
-    ),
-    Rule(
-        "LOG_SOFTMAX",
-        "refuses",
-        "a uint8 result without the scale 1/16 and zero point 255",
-        lambda u: u.y.dtype is DType.UINT8 and is_unlike(u.y, 1 / 16, 255),
     ),
     Rule(
         "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND TRANSPOSE",
@@ -245,5 +204,5 @@ TARGET = Target(
     support=partial(support_of, "litert"),
     rules=_RULES,
     tensor_rules=_TENSOR_RULES,
-    model_rules=(_early_reads,),
+    model_rules=(_early_reads, calls.shared_buffers),
 )

@@ -10,7 +10,7 @@ from circletool.inference.findings import Finding
 from circletool.ir import DType, Network
 from circletool.numerics.runtimes import MICRO
 from circletool.ops.custom_options import decode_custom_options
-from circletool.targets import embedded
+from circletool.targets import calls, embedded, scales
 from circletool.targets.arena import builds
 from circletool.targets.rules import (
     ANY_KIND,
@@ -18,7 +18,6 @@ from circletool.targets.rules import (
     Rule,
     TensorRule,
     Use,
-    coarse_comparisons,
     has_int64_operand,
     most_axes,
     per_channel,
@@ -54,9 +53,9 @@ def _circle_read_as_tflite(target: Target, model: Network) -> Iterator[Finding]:
 
 _RULES = (
     *COMMON,
+    *scales.MICRO,
     Rule("ADD", "refuses", "8- and 16-bit integers without a scale", lambda u: u.quantized and not u.y.quantization),
     Rule("GATHER", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
-    coarse_comparisons("aborts"),
     Rule(
         "DEPTHWISE_CONV_2D",
         "wrong results",
@@ -96,7 +95,6 @@ _RULES = (
     ),
     Rule("SLICE", "wrong results", "a start and a size of different types", lambda u: u[1].dtype is not u[2].dtype),
     Rule("SPACE_TO_BATCH_ND", "wrong results", "padding, whose value it never sets", lambda u: any(u.values(2))),
-    Rule("AVERAGE_POOL_2D MAX_POOL_2D", "refuses", "a result that is quantized unlike the input", lambda u: u.rescales),
     Rule(
         "RELU6",
         "differs",
@@ -155,7 +153,12 @@ TARGET = Target(
         *embedded.TENSOR_RULES,
         TensorRule("error", "target-type", "has no {t.dtype} tensors", lambda t: t.dtype in NO_FIXED_SIZE),
     ),
-    model_rules=(_circle_read_as_tflite, embedded.misaligned_buffers),
+    model_rules=(
+        _circle_read_as_tflite,
+        embedded.misaligned_buffers,
+        embedded.buffers_outside,
+        calls.copies_of_declared_sizes,
+    ),
     trusts_declared_shapes=True,
     runs_hybrid=False,
     decompresses=True,

@@ -11,7 +11,7 @@ from circletool.inference.standalone import geometry_of, primitive_of
 from circletool.ir import DType, Operator, Tensor
 from circletool.ops import CIRCLE
 from circletool.ops.definition import Role
-from circletool.primitives import Conv, Pool, Primitive, QuantizedBinary, Window
+from circletool.primitives import Conv, Pool, Primitive, Window
 
 Consequence: TypeAlias = Literal["refuses", "aborts", "wrong results", "may abort", "differs"]
 Severity: TypeAlias = Literal["error", "warning"]
@@ -150,15 +150,6 @@ def has_int64_operand(use: Use) -> bool:
     return any(use[position].dtype is DType.INT64 for position in (1, 2, 3))
 
 
-def centred_int16(kinds: str) -> Rule:
-    return Rule(
-        kinds,
-        "refuses",
-        "int16 tensors with a zero point",
-        lambda u: u.x.dtype is DType.INT16 and any(map(zero_points, u.tensors)),
-    )
-
-
 def most_axes(kinds: str, count: int) -> Rule:
     return Rule(kinds, "refuses", f"more than {count} axes", lambda use: use.rank > count)
 
@@ -167,68 +158,13 @@ def is_power_of_two(tensor: Tensor) -> bool:
     return bool(abs((exponent := np.log2(scale(tensor))) - np.rint(exponent)) < 0.001)
 
 
-def is_unlike(tensor: Tensor, wanted: float, zero_point: int) -> bool:
-    quantization = tensor.quantization
-    return bool(quantization and (abs(scale(tensor) / wanted - 1) > 0.001 or quantization.zero_point != zero_point))
-
-
-def _is_no_probability(use: Use) -> bool:
-    if use.y.dtype is use.x.dtype is DType.INT16:
-        return is_unlike(use.y, 2**-15, 0)
-    return use.y.dtype is DType.INT8 and is_unlike(use.y, 2**-8, -128)
-
-
-def _bias_scale_is_off(use: Use) -> bool:
-    if not use.quantized or (bias := use.input("bias")) is _ABSENT or per_channel(use.weights):
-        return False
-    return bool(abs(scale(use.x) * scale(use.weights) - np.nan_to_num(scale(bias))) > 0.02 * scale(use.y))
-
-
-def _result_is_too_fine(use: Use) -> bool:
-    """QuantizeMultiplierSmallerThanOneExp checks the output multiplier."""
-    primitive = use.primitive if use.quantized else None
-    return isinstance(primitive, QuantizedBinary) and bool(primitive.output_stage.rescale.ratio >= 1)
-
-
-def coarse_comparisons(consequence: Consequence) -> Rule:
-    return Rule(
-        "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL",
-        consequence,
-        "8-bit operands with a scale of 1 or more",
-        lambda u: u.x.dtype in _QUANTIZED[:2] and (scale(u[0]) >= 1 or scale(u[1]) >= 1),
-    )
-
-
 COMMON = (
     most_axes("PAD PADV2 BATCH_MATMUL", 5),
-    Rule("SOFTMAX LOGISTIC", "refuses", "a result whose scale and zero point do not span 0 to 1", _is_no_probability),
-    Rule(
-        "TANH",
-        "refuses",
-        "an int16 result whose scale is not 2^-15",
-        lambda u: u.y.dtype is DType.INT16 and _is_no_probability(u),
-    ),
-    Rule(
-        "LOG_SOFTMAX",
-        "refuses",
-        "an int8 result without the scale 1/16 and zero point 127",
-        lambda u: u.y.dtype is DType.INT8 and is_unlike(u.y, 1 / 16, 127),
-    ),
     Rule(
         "SOFTMAX",
         "may abort",
         "an 8-bit row of 512 or more values, when they are nearly equal",
         lambda u: u.y.dtype in _QUANTIZED[:2] and u.x.shape[-1:] >= (512,),
     ),
-    Rule("ADD SUB", "aborts", "a result's scale that is so much finer than the operands'", _result_is_too_fine),
-    Rule("FULLY_CONNECTED", "refuses", "a bias whose scale is not the input's times the weights'", _bias_scale_is_off),
-    Rule(
-        "CONCATENATION",
-        "refuses",
-        "int8 inputs that are quantized unlike the result",
-        lambda u: u.y.dtype is DType.INT8 and any(x.quantization != u.y.quantization for x in u.tensors),
-    ),
-    Rule("REDUCE_MAX REDUCE_MIN", "refuses", "a result that is quantized unlike the input", lambda u: u.rescales),
-    centred_int16("MUL SOFTMAX LOGISTIC TANH"),
     Rule("SUB", "aborts", "int16 without a scale", lambda u: u.y.dtype is DType.INT16 and not u.y.quantization),
 )

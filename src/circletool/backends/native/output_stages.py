@@ -62,6 +62,7 @@ def line(table: Array, rounding: Rounding) -> tuple[Array, Array, Array]:
 
 def exact(stage: primitives.Requantization, table: Array) -> Requantization:
     rounding = stage.rescale.rounding
+    require(not stage.overflows_cast)
     wraps = rounding is Rounding.DOUBLE or stage.accumulator_bits == 32
     return Requantization(constant(table), wraps, rounding is Rounding.FLOAT, stage.zero_point, stage.low, stage.high)
 

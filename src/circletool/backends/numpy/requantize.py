@@ -60,7 +60,12 @@ class FloatFormula:
 
 def requantize(target: Requantization, bias: Array, bounds: Array, workspace: Workspace) -> Stage:
     """The cheapest stage that equals `target(acc + bias)` for every accumulator within `bounds`."""
-    provable = target.dtype.bits == 8 and bias.size <= _MOST_PROVED and _never_decreases(target, bias, bounds)
+    provable = (
+        target.dtype.bits == 8
+        and not target.overflows_cast
+        and bias.size <= _MOST_PROVED
+        and _never_decreases(target, bias, bounds)
+    )
     if provable and (points := _around_thresholds(target, bias, bounds)):
         for precision, passes in _candidates(target, bias, *points):
             if _agrees(FloatFormula(precision, passes, target, Workspace()), *points):

@@ -89,6 +89,8 @@ def hard_swish(op: Op, x: Operand) -> Prepared:
     real = np.dtype(op.arithmetic.constant_precision).type
     fine_scale = real(op.quantization(x).scale) / real(128)
     ratios = fine_scale / np.array([op.quantization(result).scale, 3 / 32768], real)
+    # QuantizeMultiplier makes 0 of infinity and NaN.
+    ratios[~np.isfinite(ratios)] = 0
     op.support(ratios[0] < 1 and ratios[1] < 2**30, f"an input scale as large as {fine_scale * 128:g} with this result")
     multipliers, exponents = quantize_multiplier(ratios)
     (to_result, to_gate), (result_exponent, gate_exponent) = narrow_multiplier(multipliers), exponents

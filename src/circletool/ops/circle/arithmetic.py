@@ -15,6 +15,7 @@ from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import paired, to_quantized
 from circletool.ops.circle.common.fused import Activation, activation_clamp, requantization
 from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
+from circletool.ops.context import DEAD_SCALE
 from circletool.primitives import Binary, QuantizedBinary
 
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
@@ -97,7 +98,7 @@ def sum_output_stage(op: Op, x: Operand, result: TensorType) -> Callable[[Array]
     if source.zero_point:
         op.notes.append("its accumulators start from the quantized value 0, not the zero point, as TFLite Micro's do")
     rescale = _from_common_scale(op, source.scale / 2**19, result)
-    unbounded = Rescale(source.scale / op.quantization(result).scale, Rounding.FLOAT)
+    unbounded = Rescale(np.divide(source.scale, op.quantization(result).scale), Rounding.FLOAT)
 
     def stage(total: Array) -> Array:
         acc = total - source.zero_point
@@ -176,8 +177,9 @@ def _common_scale(op: Op, scale_a: float, scale_b: float, left_shift: int) -> tu
 
 
 def _from_common_scale(op: Op, common: float, result: TensorType) -> Rescale:
+    """A ratio above 1 wraps, which does no harm only in a dead result."""
     scale = op.quantization(result).scale
-    op.support(common < scale, f"a result's scale as far below its operands' as {scale:g}")
+    op.support(common < scale or scale < DEAD_SCALE, f"a result's scale as far below its operands' as {scale:g}")
     return op.rescale(common, scale)
 
 

@@ -11,6 +11,7 @@ from circletool.ir import Array, DType, QuantizationDetails, TensorType
 from circletool.ops import CIRCLE, Ints, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import check_indices, flat_positions, moved, sizes, zero
 from circletool.ops.circle.common.types import ANY, FLOATS, INDICES
+from circletool.ops.circle.quantization import block_shape
 from circletool.ops.context import TypeMismatchError
 
 _PACKED = (DType.INT4, DType.INT2)
@@ -65,15 +66,11 @@ def _row_scales(op: Op, table: Operand) -> Callable[[], Array]:
 
 def _block_scales(op: Op, table: Operand, details: QuantizationDetails) -> Callable[[], Array]:
     op.support(details.kind == "BlockwiseQuantization" and table.rank == 2, f"{details.kind} on the table {table}")
-    scales, block_size = details.fields.get("scales"), details.fields.get("block_size", 0)
-    rows, columns = table.shape
-    op.require(
-        block_size > 0 and columns % block_size == 0, f"blocks of {block_size} do not divide the rows of {table}"
-    )
-    shape = (rows, columns // block_size)
+    scales, (height, width) = details.fields.get("scales"), block_shape(op, table, details)
+    shape = (table.shape[0] // height, table.shape[1] // width)
     if scales is None or not scales.is_constant or not scales.dtype.is_float or scales.type.size != prod(shape):
         raise TypeMismatchError(f"the table {table} needs a constant with {prod(shape)} scales, one for each block")
-    return lambda: np.reshape(scales.values(), shape)
+    return lambda: np.reshape(scales.values(), shape).repeat(height, 0)
 
 
 @CIRCLE.operator(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from circletool.ir import Array, DType, Quantization, TensorType
-from circletool.numerics.fixed_point import round_away
+from circletool.numerics.fixed_point import round_to_int32
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import all_non_constant, moved, note_copied, scalar
 from circletool.ops.circle.common.fused import Activation
@@ -55,9 +55,8 @@ def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[
         return np.atleast_1d
     source, target = op.quantization(part), op.quantization(Operand(part.dtype, (), target, "the result"))
     ratio = source.scales[0] * (1 / target.scales[0])
-    op.require_type(np.isfinite(ratio * 256), f"the scales {source.scale:g} and {target.scale:g} are too far apart")
     scaled = np.arange(256, dtype=np.float32) * ratio + np.float32(-source.zero_point) * ratio
-    table: Array = np.clip(round_away(scaled) + target.zero_point, 0, 255).astype(np.uint8)
+    table: Array = np.clip(round_to_int32(scaled, target.zero_point), 0, 255).astype(np.uint8)
     return lambda data: table[np.atleast_1d(data)]
 
 

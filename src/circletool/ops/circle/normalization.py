@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from circletool.backends.numpy.output_stage import clamp_in_place
-from circletool.ir import Array, DType, Quantization
+from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_functions import inverse_sqrt
 from circletool.numerics.fixed_point import multiply, wide
 from circletool.ops import CIRCLE, Op, Operand, Prepared
@@ -29,8 +29,10 @@ def l2_normalization(op: Op, x: Operand, *, fused_activation_function: Activatio
     unsigned = x.dtype is DType.UINT8
     usual, zero_point = Quantization(1 / 128, 128 * unsigned), op.quantization(x).zero_point
     result = op.quantized_output(x.dtype, x.shape, usual)
-    op.require_type(is_near(op.quantization(result), usual), f"the result must have {usual}")
-    store, rounding = to_quantized(result), op.arithmetic.rounding
+    if not is_near(op.quantization(result), usual):
+        op.require_type(not op.building, f"the result must have {usual}")
+        op.notes.append(f"TFLite Micro assumes that the result has {usual}")
+    store, rounding = to_quantized(TensorType(x.dtype, x.shape, usual)), op.arithmetic.rounding
 
     def run(data: Array) -> Array:
         centered = wide(data) - zero_point

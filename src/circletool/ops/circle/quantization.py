@@ -1,13 +1,17 @@
 """Operators between real numbers and quantized ones."""
 
+from math import prod
+
 import numpy as np
 
-from circletool.ir import Array, DType, QuantizationDetails, Tensor, TensorType
-from circletool.numerics.fixed_point import round_away
+from circletool.ir import Array, DType, QuantizationDetails, Shape, Tensor, TensorType
+from circletool.ir.dtypes import MAX_RANK
+from circletool.numerics.fixed_point import round_away, round_to_int32
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import plain, rescaled, scales_and_zero_points
 from circletool.ops.circle.common.fused import requantization
 from circletool.ops.circle.common.types import QUANTIZED
+from circletool.ops.context import DEAD_SCALE
 from circletool.primitives import Dequantize, Quantize, Requantize
 
 _NARROW = (*QUANTIZED, DType.INT4, DType.UINT4)
@@ -55,25 +59,42 @@ def fake_quant(
 
 def _quantize_reals(op: Op, x: Operand, result: Operand) -> Prepared:
     scales, zero_points = scales_and_zero_points(op, result)
-    op.require_type(scales.all(), f"the result {result} has the scale 0")
+    op.require_type(scales.all() or not op.building, f"the result {result} has the scale 0")
+    if scales.min() < DEAD_SCALE:
+        bounds, offsets = result.dtype.bounds, zero_points.astype(np.int64)
+        return Prepared(
+            result.type,
+            lambda data: np.asarray(round_to_int32(data / scales, offsets).clip(*bounds), result.dtype.numpy),
+        )
     return Prepared.of(Quantize(x.type, result.type, scales, zero_points), batchable=scales.shape[:1] in ((), (1,)))
 
 
 def _dequantize_blocks(op: Op, x: Operand, details: QuantizationDetails) -> Lazy:
-    size, scales, zero_points = (details.fields.get(name) for name in ("block_size", "scales", "zero_points"))
-    op.require(x.rank and size and size > 0 and x.shape[-1] % size == 0, f"blocks of {size} do not divide {x}")
+    block = block_shape(op, x, details)
+    counts = [size // length for size, length in zip(x.shape, block, strict=True)]
+    scales, zero_points = (details.fields.get(name) for name in ("scales", "zero_points"))
     op.require_type(scales and scales.dtype.is_float, f"{x} has no float scales for its blocks")
     op.require_type(not zero_points or zero_points.dtype.is_integer, f"the zero points of {x} are not integers")
     for tensor in filter(None, (scales, zero_points)):
-        fits = tensor.is_constant and tensor.type.size * size == x.size
-        op.require(fits, f"{x} needs a constant for each block of {size}, got {tensor.type}")
+        fits = tensor.is_constant and tensor.type.size == prod(counts)
+        op.require(fits, f"{x} needs a constant for each block of {list(block)}, got {tensor.type}")
+
+    def per_block(tensor: Tensor | None) -> Array:
+        shape = [size for count in counts for size in (count, 1)]
+        return tensor.values().astype(np.float32).reshape(shape) if tensor else np.zeros((), np.float32)
 
     def make() -> Kernel:
-        factors, offsets = _per_block(scales), _per_block(zero_points)
-        return lambda data: ((data.reshape(-1, size) - offsets) * factors).reshape(data.shape)
+        factors, offsets = per_block(scales), per_block(zero_points)
+        split = [size for pair in zip(counts, block, strict=True) for size in pair]
+        return lambda data: ((data.reshape(split) - offsets) * factors).reshape(data.shape)
 
     return Lazy(make)
 
 
-def _per_block(tensor: Tensor | None) -> Array:
-    return tensor.values().astype(np.float32).reshape(-1, 1) if tensor else np.zeros((), np.float32)
+def block_shape(op: Op, x: Operand, details: QuantizationDetails) -> Shape:
+    """That of the elements that share a scale. Without one in the file, they are `block_size` along the last axis."""
+    block = tuple(details.fields.get("block_shape") or (*[1] * (x.rank - 1), details.fields.get("block_size") or 0))
+    divides = len(block) == x.rank and all(n > 0 and size % n == 0 for size, n in zip(x.shape, block, strict=True))
+    op.require(divides, f"blocks of {list(block)} do not divide {x}")
+    op.support(2 * x.rank <= MAX_RANK, f"blockwise quantization of {x.rank} axes")
+    return block

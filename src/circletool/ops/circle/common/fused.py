@@ -23,8 +23,8 @@ def quantized_range(result: TensorType, low: float, high: float) -> tuple[int, i
     """CalculateActivationRangeQuantized: the values of an integer result that stand for `low` to `high`."""
     ends: Array = np.array([low, high], np.float32)
     if quantization := result.quantization:
-        with np.errstate(over="ignore"):
-            ends = round_away(ends / quantization.scales[0]).astype(float) + quantization.zero_point
+        with np.errstate(all="ignore"):
+            ends = round_away(np.where(ends, ends / quantization.scales[0], 0)).astype(float) + quantization.zero_point
     least, most = result.dtype.bounds
     first, last = (least if end <= least else most if end >= most else int(end) for end in ends.tolist())
     return first, last

@@ -57,8 +57,11 @@ class Layer:
         if weights.quantization and weights.quantization.details:
             op.support(hybrid and weights.rank == 2, "blockwise quantization outside FULLY_CONNECTED")
             blocks = dequantize(op, weights)
-            # LiteRT quantizes each row asymmetrically here, whatever the option says.
-            stage = Hybrid(self.x.size // weights.shape[1], asymmetric=True, clamp=clamp)
+            # Without a block_shape, LiteRT quantizes each row asymmetrically, whatever the option says.
+            has_shape = weights.quantization.details.fields.get("block_shape")
+            stage = Hybrid(
+                self.x.size // weights.shape[1], not has_shape or bool(hybrid and hybrid.asymmetric), clamp=clamp
+            )
             return self._prepared(result, self._filter(DType.FLOAT32, lambda: blocks.kernel()(weights.value)), stage)
         scales, zero_points = (v.astype(np.float32) for v in op.channel_quantization(weights, self.channel_axis))
         # Early tflite files keep symmetric int8 weights in uint8 tensors.

@@ -10,6 +10,7 @@ from circletool.numerics.fixed_point import Rescale, Rounding
 from circletool.ops import Op, Weights
 from circletool.ops.circle.recurrent.lstm_gates import Lstm
 from circletool.ops.circle.recurrent.recurrence import saturating
+from circletool.ops.context import DEAD_SCALE
 from circletool.primitives import Clamp, Requantization
 
 ACCUMULATOR_SCALE = 2.0**-12
@@ -22,6 +23,7 @@ class IntegerLstm:
     def __init__(self, op: Op, lstm: Lstm, acc_scales: Sequence[float], ratio_type: type, rounding: Rounding) -> None:
         self.op, self.lstm = op, lstm
         self.source, self.hidden, self.cell = map(op.quantization, (lstm.x, lstm.hidden, lstm.cell))
+        require_live(op, self.hidden.scale, self.cell.scale, *acc_scales)
         self.cell_exponent = round(log2(self.cell.scale))
         self.cell_limit = int(min(float(ratio_type(lstm.options.cell_clip) / self.cell.scale), 32767))
 
@@ -36,6 +38,11 @@ class IntegerLstm:
 
     def cell_clamp(self, clips: bool) -> Clamp:
         return Clamp(-self.cell_limit, self.cell_limit) if clips else Clamp(*DType.INT16.bounds)
+
+
+def require_live(op: Op, *scales: float) -> None:
+    """For the scales that a ratio is divided by."""
+    op.support(min(scales) >= DEAD_SCALE, f"an integer LSTM whose state or gate has the scale {min(scales):.3g}")
 
 
 def gate_stages(rescales: Rescale, dtype: DType) -> list[Requantization]:

@@ -18,6 +18,7 @@ from circletool.ops.circle.recurrent.lstm_integer_base import (
     GATE_SCALE,
     IntegerLstm,
     gate_stages,
+    require_live,
 )
 from circletool.ops.circle.recurrent.recurrence import Function, Scan, clipped, saturating
 from circletool.primitives import FixedPointCell
@@ -49,11 +50,12 @@ class FixedPointLstm(IntegerLstm):
         self.peeps = [rescale(gate.peephole, cell_scale / scale) for gate, scale in zip(gates, acc_scales, strict=True)]
         self.norms = [rescale(gate.norm, 1 / ACCUMULATOR_SCALE) for gate in gates]
         self.unprojected = op.quantization(op.intermediates[4])
+        require_live(op, self.unprojected.scale)
         self.rescale_output = Rescale(np.float32(GATE_SCALE**2 / self.unprojected.scale), rounding)
         self.to_hidden = lstm.projection and Rescale(
             op.quantization(lstm.projection).scales[0] * self.unprojected.scale / self.hidden.scale, rounding
         )
-        self.output_limit = int(min(float(np.float32(lstm.options.proj_clip) / output.scale), 127))
+        self.output_limit = int(min(float(np.nan_to_num(np.float32(lstm.options.proj_clip) / output.scale)), 127))
 
     def plain(self, output: TensorType) -> Prepared:
         """The primitive. Unlike the product with the input, that with the hidden state does not saturate."""
