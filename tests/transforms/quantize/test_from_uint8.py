@@ -50,7 +50,7 @@ def test_a_channel_that_fits_int8_keeps_its_values():
 
 
 def test_a_concatenation_gets_operands_with_its_scale():
-    other = Quantization(0.3, 10)
+    other = Quantization(0.05, 10)
     model = of_bytes(lambda b, x: b.concatenation(x, b.constant(BYTES, "uint8", other), axis=1, quantization=other))
     converted = quantize(model, target="micro")
     assert kinds(converted) == ["QUANTIZE", "CONCATENATION"]
