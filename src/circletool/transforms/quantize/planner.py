@@ -7,8 +7,9 @@ from circletool.ir import DType, Network, Operator, Quantization, Tensor
 from circletool.model import Model
 from circletool.numerics.runtimes import MICRO
 from circletool.runtime.machine import Machine
+from circletool.targets import scales
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.rules import COMMON, Use, coarse_comparisons
+from circletool.targets.rules import Use
 from circletool.targets.target import Target
 from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration
@@ -17,8 +18,6 @@ from circletool.transforms.quantize.rewriter import Form, Plan, Rewriter
 from circletool.transforms.quantize.scale_rules import has_real_values, is_real, scale_rule, weight_only_rule
 from circletool.transforms.quantize.schemes import FLOAT, SCHEMES, Scheme
 from circletool.transforms.quantize.settings import Setting
-
-_RULES_OF_EVERY_RUNTIME = (*COMMON, coarse_comparisons("aborts"))
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,9 @@ class Planner:
         while True:
             forms = {operator: options[0] for operator, options in untried.items()}
             plan = Plan(forms, interface, masks.ranges, self.grids, self.correction)
-            rewriter = Rewriter(self.source, plan, lambda conversion: not self._refusal(conversion, None))
+            rewriter = Rewriter(self.source, plan, lambda conversion: not self._refusal(conversion))
             model, settled = rewriter.rewrite(), True
-            refusals = {origin: why for new, origin in rewriter.origins.items() if (why := self._refusal(new, origin))}
+            refusals = {origin: why for new, origin in rewriter.origins.items() if (why := self._refusal(new))}
             for origin, why in refusals.items():
                 if isinstance(origin, Tensor):
                     settled, interface[origin] = settled and interface[origin] is FLOAT, FLOAT
@@ -113,16 +112,16 @@ class Planner:
             interface[tensor] = FLOAT if self.float_io or masks.stays_float(tensor) else widest or self.default.scheme
         return interface
 
-    def _refusal(self, operator: Operator, origin: Operator | Tensor | None) -> str | None:
+    def _refusal(self, operator: Operator) -> str | None:
         if self.target:
             verdicts = kernel_verdicts(operator, self.target)
             return next(
                 (text for level, code, text in verdicts if level == "error" or code == "target-unchecked"), None
             )
-        for rule in _RULES_OF_EVERY_RUNTIME:
-            # What the runtimes refuse in float32 too is no reason to stay in float32.
-            if rule.covers(operator) and rule.applies(Use(operator)) and isinstance(origin, Operator):
+        # Even without a target, scales that TFLite Micro cannot compute with are avoided.
+        for rule in scales.MICRO:
+            if rule.covers(operator) and rule.applies(Use(operator)):
                 level, _, text = rule.verdict("TFLite Micro", Use(operator))
-                if level == "error" and not rule.applies(Use(origin)):
+                if level == "error":
                     return text
         return None
