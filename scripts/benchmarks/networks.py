@@ -3,7 +3,7 @@
 import numpy as np
 
 import circletool
-from circletool import Builder, Model, Tensor
+from circletool import Builder, Model, Quantization, Tensor
 from circletool.builder.builder import TosaBuilder
 from circletool.ir import Array
 
@@ -87,6 +87,16 @@ def chain(operators: int, width: int) -> Model:
     x, one = b.input("x", (1, width)), b.constant([1.0])
     for _ in range(operators):
         x = b.add(x, one)
+    return b.build(x)
+
+
+def heavy_int8(layers: int) -> Model:
+    """Each layer has 64 MiB of weights."""
+    b, scale = Builder("tflite"), Quantization(2**-7)
+    x = b.input("x", (1, 8192), "int8", scale)
+    for layer in range(layers):
+        weights = b.constant(np.full((8192, 8192), layer + 1, np.int8), quantization=Quantization(2**-14))
+        x = b.fully_connected(x, weights, quantization=scale)
     return b.build(x)
 
 

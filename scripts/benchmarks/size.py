@@ -36,6 +36,7 @@ def size(example: Path, seconds: float) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         _testgen(Path(scratch), seconds)
         _rewriting_memory(Path(scratch))
+        _running_memory(Path(scratch))
         _tables(Path(scratch))
         _large_files(Path(scratch, "large.tflite"))
 
@@ -134,6 +135,14 @@ def _rewriting_memory(folder: Path) -> None:
     }
     for name, arguments in commands.items():
         print(f"| Peak memory of {name}, on a file of {path.stat().st_size / 1e6:.0f} MB | {_peak(*arguments)} |")
+
+
+def _running_memory(folder: Path) -> None:
+    networks.heavy_int8(8).save(path := folder / "heavy.tflite")
+    for command, shape in (("run", (1, 8192)), ("run --batch", (64, 1, 8192))):
+        np.save(folder / "x.npy", np.ones(shape, np.int8))
+        peak = _peak(*command.split(), path, "-i", folder / "x.npy", "-o", folder / "y.npy")
+        print(f"| Peak memory of `{command}`, on an int8 model of {path.stat().st_size / 1e6:.0f} MB | {peak} |")
 
 
 def _tables(folder: Path) -> None:
