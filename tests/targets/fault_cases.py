@@ -63,6 +63,18 @@ def recurrent(kind, variant):
     return lambda: build(SETTINGS["full-range"], kind, variant)
 
 
+def loop(dtype):
+    def build():
+        builder = Builder("circle")
+        carried = builder.input("count", (1,), "int32"), builder.input("x", (3,), dtype)
+        condition = builder.subgraph(lambda count, _: builder.greater(count, [0]), *carried)
+        body = builder.subgraph(lambda count, x: [builder.sub(count, [1]), builder.add(x, x)], *carried)
+        results = builder.while_(*carried, cond_subgraph_index=condition, body_subgraph_index=body)
+        return builder.build(*results), [[np.int32([2]), np.array([1, 2, 3], dtype)]]
+
+    return build
+
+
 def constant_output():
     builder = Builder("circle")
     x = builder.input("x", (3,), "float32")
@@ -179,6 +191,42 @@ CASES = {
         single("SPLIT_V", floats(5), [2, 3], const(np.int32(0)), num_splits=2),
         "onert-micro-split-v-sizes",
     ),
+    "onert-matmul": (ONERT, single("BATCH_MATMUL", floats(1, 2, 3), floats(3, 4)), None),
+    "onert-matmul-adjoint": (
+        ONERT,
+        single("BATCH_MATMUL", floats(2, 3), floats(4, 3), adjoint_rhs=True),
+        "onert-micro-matmul-adjoint",
+    ),
+    "onert-matmul-batch": (
+        ONERT,
+        single("BATCH_MATMUL", floats(5, 2, 3), floats(3, 4)),
+        "onert-micro-matmul-broadcast",
+    ),
+    "onert-pack-last": (ONERT, single("PACK", floats(3), floats(3), values_count=2, axis=-1), None),
+    "onert-pack-first": (
+        ONERT,
+        single("PACK", floats(3), floats(3), values_count=2, axis=-2),
+        "onert-micro-negative-axis",
+    ),
+    "onert-unpack": (ONERT, single("UNPACK", floats(4, 2), num=2, axis=-1), "onert-micro-negative-axis"),
+    "onert-few-bounds": (
+        ONERT,
+        single("STRIDED_SLICE", floats(3, 4, 5), [0], [2], [1]),
+        "onert-micro-strided-slice-masks",
+    ),
+    "onert-int16-indices": (ONERT, single("GATHER", floats(3), const(np.int16([1]))), "onert-micro-int16-indices"),
+    "onert-computed-axis": (
+        ONERT,
+        single("EXPAND_DIMS", floats(3), Value(np.int32(0)), shape=(1, 3)),
+        "onert-micro-computed-axis",
+    ),
+    "onert-per-channel": (
+        ONERT,
+        single("DEQUANTIZE", data(2, 3, scale=np.float32([0.5, 0.25]))),
+        "onert-micro-quantize-per-channel",
+    ),
+    "onert-loop-int32": (ONERT, loop("int32"), None),
+    "onert-loop-int64": (ONERT, loop("int64"), "onert-micro-while-types"),
     "onert-seven-inputs": (ONERT, single("CONCATENATION", *[floats(2)] * 7), "onert-micro-operands"),
     "onert-constant-output": (ONERT, constant_output, "onert-micro-constant-output"),
 }

@@ -1,4 +1,4 @@
-"""What onert-micro's portable kernels run, and where their results depart from TFLite Micro's."""
+"""What onert-micro's portable kernels run, and what they refuse."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,9 +8,10 @@ from circletool.ir import DType, Network, Operator
 from circletool.numerics.runtimes import MICRO
 from circletool.targets import embedded
 from circletool.targets import onert_micro_reductions as reductions
-from circletool.targets.faults import fault, is_grouped
+from circletool.targets.faults import fault
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.rules import ANY_KIND, Rule, Use, has_int64_operand, per_channel, scale, zero_points
+from circletool.targets.onert_micro_results import CONVOLUTIONS, DEPARTURES, REDUCTIONS, WRONG_RESULTS
+from circletool.targets.rules import ANY_KIND, Rule, Use, has_int64_operand, per_channel
 from circletool.targets.support import Support
 from circletool.targets.target import Target
 
@@ -32,42 +33,38 @@ _KERNELS: dict[tuple[DType, ...], str] = {
     tuple(DType): "EXPAND_DIMS RESHAPE SHAPE WHILE",
 }
 """The operators that it has, by the types of their data input."""
-_RESULT_TYPES = {"ARG_MAX": (_I32,), "ARG_MIN": (_I32,), "CAST": (_I8, DType.INT16, _I32), "QUANTIZE": (_I8,)}
+_RESULT_TYPES: dict[str, tuple[DType, ...]] = {
+    **dict.fromkeys(("ARG_MAX", "ARG_MIN", "SHAPE"), (_I32,)),
+    "CAST": (_I8, DType.INT16, _I32),
+    "QUANTIZE": (_I8,),
+    "SOFTMAX": (_F32, _I8),
+}
 _SUPPORT = {
     kind: Support(data_types=types, result_types=_RESULT_TYPES.get(kind, ()))
     for types, kinds in _KERNELS.items()
     for kind in kinds.split()
 }
-_REDUCTIONS = "MEAN SUM REDUCE_MAX REDUCE_PROD"
-_CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
 _COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
 _BROADCASTING = f"ADD SUB MUL DIV SQUARED_DIFFERENCE MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD {_COMPARISONS}"
 _SPACE_AND_BATCH = "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND"
-_IN_FLOAT = "run it in float32"
-
-
-def _has_zero_point(use: Use) -> bool:
-    return any(map(zero_points, use.operator.present_inputs))
 
 
 def _refusal(name: str, kinds: str, what: str, workaround: str | None, applies: Callable[[Use], object]) -> Rule:
     return fault(f"onert-micro-{name}", kinds, "refuses", what, workaround, applies)
 
 
-def _wrong(name: str, kinds: str, what: str, workaround: str | None, applies: Callable[[Use], object]) -> Rule:
-    """`what` is a whole predicate, such as "ignores the activation"."""
-    verb, rest = what.split(maxsplit=1)
-    return fault(f"onert-micro-{name}", kinds, "wrong results", rest, workaround, applies, verb)
-
-
-def _departure(kinds: str, dtype: DType, what: str, applies: Callable[[Use], object] = lambda _: True) -> Rule:
-    verb, rest = what.split(maxsplit=1)
-    return Rule(kinds, "differs", rest, lambda u: u.x.dtype is dtype and applies(u), verb)
-
-
 def _has_other_weights(use: Use) -> bool:
     allowed = (_F32, _I8) if (use.operator.kind, use.x.dtype) == ("FULLY_CONNECTED", _F32) else (use.x.dtype,)
     return use.weights in use.tensors and use.weights.dtype not in allowed
+
+
+def _has_refused_negative_axis(use: Use) -> bool:
+    kind = use.operator.kind
+    if kind == "PACK":
+        # It is checked against the input's rank, which a scalar has as 1, and not against the output's.
+        return bool(use.option("axis") < -max(len(use[0].shape), 1))
+    axes = [use.option("axis")] if kind == "UNPACK" else use.values({"SPLIT": 0, "TRANSPOSE": 1, "SPLIT_V": 2}[kind])
+    return min(axes, default=0) < 0
 
 
 def _constant_outputs(target: Target, model: Network) -> Iterator[Finding]:
@@ -84,7 +81,20 @@ _REFUSALS = (
         "split the operator",
         lambda u: len(u.operator.inputs) > 6 or len(u.operator.outputs) > 5,
     ),
-    _refusal("empty", ANY_KIND, "an output without elements", None, lambda u: 0 in u.y.shape),
+    _refusal(
+        "empty",
+        ANY_KIND,
+        "a non-constant tensor without elements",
+        None,
+        lambda u: any(0 in x.shape and not x.is_constant for x in u.tensors),
+    ),
+    _refusal(
+        "empty",
+        f"PAD TRANSPOSE {REDUCTIONS}",
+        "an empty list of axes",
+        "remove the operator",
+        lambda u: u[1].is_constant and 0 in u[1].shape,
+    ),
     _refusal("rank", ANY_KIND, "a rank above 6", "reshape to a lower rank", lambda u: u.rank > 6),
     _refusal(
         "rank",
@@ -103,10 +113,27 @@ _REFUSALS = (
     _refusal("broadcast", "LOGICAL_AND LOGICAL_OR", "broadcasting", None, lambda u: u.broadcasts),
     _refusal(
         "int64-indices",
-        f"PAD GATHER GATHER_ND SLICE STRIDED_SLICE TRANSPOSE ARG_MAX ARG_MIN SPLIT_V {_REDUCTIONS} {_SPACE_AND_BATCH}",
+        f"PAD GATHER GATHER_ND SLICE STRIDED_SLICE TRANSPOSE ARG_MAX ARG_MIN SPLIT_V {REDUCTIONS} {_SPACE_AND_BATCH}",
         "int64 indices",
         "store them as int32",
         has_int64_operand,
+    ),
+    _refusal(
+        "int16-indices", "GATHER GATHER_ND", "int16 indices", "store them as int32", lambda u: u[1].dtype is DType.INT16
+    ),
+    _refusal(
+        "computed-axis",
+        "EXPAND_DIMS SPLIT",
+        "a non-constant axis",
+        "make it a constant",
+        lambda u: u.computed(int(u.operator.kind == "EXPAND_DIMS")),
+    ),
+    _refusal(
+        "quantize-per-channel",
+        "QUANTIZE DEQUANTIZE",
+        "per-channel scales; with NDEBUG it uses the first for all",
+        "quantize the tensor per tensor",
+        lambda u: any(map(per_channel, u.tensors)),
     ),
     _refusal(
         "reshape-shape",
@@ -117,7 +144,7 @@ _REFUSALS = (
     ),
     _refusal(
         "weights-type",
-        f"{_CONVOLUTIONS} FULLY_CONNECTED TRANSPOSE_CONV SVDF",
+        f"{CONVOLUTIONS} FULLY_CONNECTED TRANSPOSE_CONV SVDF BATCH_MATMUL",
         "{u.x.dtype} inputs with {u.weights.dtype} weights",
         None,
         _has_other_weights,
@@ -131,7 +158,7 @@ _REFUSALS = (
     ),
     _refusal(
         "conv-per-tensor",
-        _CONVOLUTIONS,
+        CONVOLUTIONS,
         "quantized weights with a single scale",
         "repeat the scale for each output channel, of which there must be at least two",
         lambda u: u.quantized and not per_channel(u.weights),
@@ -152,131 +179,13 @@ _REFUSALS = (
     ),
     _refusal(
         "negative-axis",
-        "SPLIT SPLIT_V",
-        "a negative axis",
+        "PACK UNPACK SPLIT SPLIT_V TRANSPOSE",
+        "this negative axis",
         "count the axis from the front",
-        lambda u: min(u.values(2 * (u.operator.kind == "SPLIT_V")), default=0) < 0,
+        _has_refused_negative_axis,
     ),
-    _refusal("reduce-axes", _REDUCTIONS, "more than two axes", "reduce two at a time", reductions.is_refused),
+    _refusal("reduce-axes", REDUCTIONS, "more than two axes", "reduce two at a time", reductions.is_refused),
 )
-_WRONG_RESULTS = (
-    _wrong(
-        "logistic-int8",
-        "LOGISTIC",
-        "quantizes the output with the input's scale and zero point",
-        _IN_FLOAT,
-        lambda u: u.rescales,
-    ),
-    _wrong(
-        "mul-zero-point",
-        "MUL",
-        "adds the inputs' zero points where it should subtract them",
-        "quantize the inputs symmetrically",
-        lambda u: u.quantized and _has_zero_point(u),
-    ),
-    _wrong(
-        "relu-int8",
-        "RELU LEAKY_RELU",
-        "works on the quantized values, ignoring scale and zero point",
-        "fuse the activation into the operator before it, or " + _IN_FLOAT,
-        lambda u: u.quantized and (_has_zero_point(u) or u.rescales),
-    ),
-    _wrong(
-        "relu-int8",
-        "RELU6",
-        "works on the quantized values, and caps them at the integer 6",
-        "fuse the activation into the operator before it",
-        lambda u: u.quantized and (_has_zero_point(u) or u.rescales or scale(u.x) != 1),
-    ),
-    _wrong(
-        "mean-int8",
-        "MEAN",
-        "averages the quantized values over axes 1 and 2, and never rescales",
-        "quantize the output like the input",
-        lambda u: u.rescales and reductions.is_spatial_mean(u),
-    ),
-    _wrong(
-        "mean-count",
-        "MEAN",
-        "counts the averaged values in an int8, which wraps at 128",
-        _IN_FLOAT,
-        reductions.count_wraps,
-    ),
-    _wrong(
-        "mean-batch",
-        "MEAN",
-        "computes only the first sample of a mean over axes 1 and 2",
-        "set keep_dims",
-        reductions.drops_the_batch,
-    ),
-    _wrong(
-        "negative-axis",
-        _REDUCTIONS,
-        "adds the number of axes to a negative axis, not the rank",
-        "count the axes from the front",
-        lambda u: reductions.has_negative_axis(u) and reductions.reduces_other_axes(u),
-    ),
-    _wrong(
-        "reduce-axes",
-        _REDUCTIONS,
-        "mistakes which of these axes are repeated",
-        "list at most two axes, once each and in ascending order",
-        lambda u: not reductions.has_negative_axis(u) and reductions.reduces_other_axes(u),
-    ),
-    _wrong(
-        "conv-dilation",
-        _CONVOLUTIONS,
-        "uses the height's dilation for the width too",
-        _IN_FLOAT,
-        lambda u: u.quantized and u.option("dilation_h_factor", 1) != u.option("dilation_w_factor", 1),
-    ),
-    _wrong("conv-groups", "CONV_2D", "ignores the groups", "use one CONV_2D for each group", is_grouped),
-    _wrong(
-        "fc-int16",
-        "FULLY_CONNECTED",
-        "reads int16 weights as int8, and accumulates in 32 bits",
-        None,
-        lambda u: u.x.dtype is u.weights.dtype is DType.INT16,
-    ),
-    _wrong(
-        "split-v-sizes",
-        "SPLIT_V",
-        "gives every output the size of the first",
-        "use one SLICE for each output",
-        lambda u: any(y.shape != u.y.shape for y in u.operator.outputs),
-    ),
-    _wrong(
-        "select-broadcast",
-        "SELECT_V2",
-        "does not broadcast",
-        None,
-        lambda u: any(x.type.size != u.y.type.size for x in u.tensors),
-    ),
-    _wrong("svdf-state", "SVDF", "zeroes the state before every run", None, lambda _: True),
-)
-_DEPARTURES = (
-    _departure("TANH RSQRT SQUARED_DIFFERENCE", _I8, "computes in float and truncates, which can differ by 1 LSB"),
-    _departure("PAD", _I8, "requantizes the copied values and truncates, which can differ by 1 LSB"),
-    _departure(
-        _REDUCTIONS,
-        _I8,
-        "reduces in float, which can differ by 1 LSB",
-        lambda u: not (u.rescales and reductions.is_spatial_mean(u)),
-    ),
-    _departure(
-        "LEAKY_RELU",
-        _I8,
-        "truncates the negative values, which can differ by 1 LSB",
-        lambda u: not (_has_zero_point(u) or u.rescales),
-    ),
-    _departure(
-        "FULLY_CONNECTED",
-        _F32,
-        "multiplies dequantized weights in float, where other runtimes quantize the input",
-        lambda u: u.weights.dtype is _I8,
-    ),
-)
-
 TARGET = Target(
     name="onert-micro",
     title="onert-micro",
@@ -284,7 +193,7 @@ TARGET = Target(
     numerics=MICRO,
     formats=("circle", "tflite"),
     support=lambda: _SUPPORT,
-    rules=(*_REFUSALS, *_WRONG_RESULTS, *_DEPARTURES),
+    rules=(*_REFUSALS, *WRONG_RESULTS, *DEPARTURES),
     tensor_rules=embedded.TENSOR_RULES,
     model_rules=(embedded.misaligned_buffers, _constant_outputs),
     trusts_declared_shapes=True,
@@ -302,5 +211,5 @@ def refusal(operator: Operator) -> str | None:
 
 def departures(operator: Operator) -> list[str]:
     """The known reasons for which onert-micro's result for the operator can differ from TFLite Micro's."""
-    verdicts = replace(TARGET, rules=(*_WRONG_RESULTS, *_DEPARTURES)).rule_verdicts(operator)
+    verdicts = replace(TARGET, rules=(*WRONG_RESULTS, *DEPARTURES)).rule_verdicts(operator)
     return [message for _, _, message in verdicts]
