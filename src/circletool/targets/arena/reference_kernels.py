@@ -145,7 +145,7 @@ def transposed_accumulators(use: Use) -> list[int]:
     """TRANSPOSE_CONV accumulates its whole result in 32 or 64 bits, and widens an int16 bias."""
     bias = use.input("bias")
     widened = [8 * bias.type.size] if bias.dtype is DType.INT16 else []
-    return [WORD * tensor_bytes(use.y), *widened] if use.quantized else []
+    return [WORD * tensor_bytes(use.y), *widened] if use.y.dtype in (DType.INT8, DType.INT16) else []
 
 
 def _if_int8(size: int) -> Callable[[Use], Sequence[int]]:
