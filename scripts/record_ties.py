@@ -1,12 +1,9 @@
 """Records what the installed wheels give for the cases of tests/ties. Other profiles' outputs are kept."""
 
 import argparse
-import json
 import sys
-import tempfile
 from pathlib import Path
 
-import numpy as np
 from tosa_differential import Tools
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -20,20 +17,8 @@ def ask_tosa(tools: Tools) -> dict[str, list[int]]:
     answers = {}
     for name in record.TOSA_CASES:
         model, (arrays,) = CASES[name]()
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(Path(folder, "model.tosa"))
-            inputs = {f"{tensor.name}.npy": array for tensor, array in zip(model.main.inputs, arrays, strict=True)}
-            for file, array in inputs.items():
-                np.save(Path(folder, file), array)
-            fields = {
-                "tosa_file": "model.tosa",
-                "ifm_name": [tensor.name for tensor in model.main.inputs],
-                "ifm_file": list(inputs),
-                "ofm_name": [tensor.name for tensor in model.main.outputs],
-            }
-            (description := Path(folder, "desc.json")).write_text(json.dumps(fields))
-            if isinstance(outputs := tools.run(description), dict):
-                answers[name] = record.flattened([outputs.values()])
+        if isinstance(outputs := tools.results(model, arrays), list):
+            answers[name] = record.flattened([outputs])
     return answers
 
 

@@ -79,6 +79,23 @@ class Tools:
             status = subprocess.run(command, capture_output=True, env={"PATH": ""}, timeout=120).returncode
             return status or {name: np.load(file) for name, file in zip(fields["ofm_name"], files, strict=True)}
 
+    def results(self, model: circletool.Model, arrays: list[np.ndarray]) -> int | list[np.ndarray]:
+        """Save a TOSA model and run the file."""
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(Path(folder, "model.tosa"))
+            files = [f"{index}.npy" for index in range(len(arrays))]
+            for file, array in zip(files, arrays, strict=True):
+                np.save(Path(folder, file), np.array(array, order="C"))
+            fields = {
+                "tosa_file": "model.tosa",
+                "ifm_name": [tensor.name for tensor in model.main.inputs],
+                "ifm_file": files,
+                "ofm_name": [tensor.name for tensor in model.main.outputs],
+            }
+            (description := Path(folder, DESCRIPTION)).write_text(json.dumps(fields))
+            outputs = self.run(description)
+        return outputs if isinstance(outputs, int) else as_declared(outputs, model.main.outputs)
+
 
 def our_outcome(description: Path) -> tuple[circletool.Model, dict[str, np.ndarray]] | circletool.CircletoolError:
     try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Protocol, get_args
 
-from circletool.errors import InputError, UnsupportedError, located, within_memory
+from circletool.errors import InputError, located, within_memory
 from circletool.formats.circle.binary import write_binary
 from circletool.formats.files import PathLike, chunks, read_bytes, refuse_unwritable, replacing
 from circletool.formats.flatbuffer import load_schema
@@ -45,6 +45,18 @@ class Model(Network):
         from circletool.formats.circle.model_object import to_object
 
         return to_object(self)
+
+    @within_memory
+    def to_tosa(self, *, allow_inexact: bool = False) -> "Model":
+        """The main graph in TOSA 1.0, with the integer results of TFLite Micro for every input.
+
+        `allow_inexact` also converts operators that can differ from those, with a warning that says how.
+        """
+        if self.format == "tosa":
+            return self
+        from circletool.transforms.to_tosa.network import convert
+
+        return Model.of(convert(self, allow_inexact))
 
     def save(self, path: PathLike, *, name: str | None = None) -> None:
         """Write the format that the suffix names; JSON, recipes and C arrays hold the model's own format.
@@ -89,9 +101,7 @@ class Model(Network):
         if format == "tosa":
             from circletool.formats import tosa
 
-            if self.format != "tosa":
-                raise UnsupportedError(f"a {self.format} model cannot be converted to TOSA, only the other way")
-            return tosa.write_binary(self)
+            return tosa.write_binary(self.to_tosa())
         if self.format == "tosa":
             from circletool.transforms.from_tosa import lower
 

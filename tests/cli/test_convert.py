@@ -27,8 +27,8 @@ def test_in_place(cli, tmp_path):
     assert circletool.load(path).format == "circle"
 
 
-@pytest.mark.parametrize("name", ["model.onnx", "model.tosa"])
+@pytest.mark.parametrize("name", ["model.onnx", "model.circle"])
 def test_a_refusal_leaves_the_old_file(cli, tmp_path, name):
     (tmp_path / name).write_bytes(b"old")
-    assert cli("convert", EDGES, tmp_path / name).status == 2
+    assert cli("convert", EDGES, tmp_path / name, "--allow-inexact").status == 2
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -18,7 +18,7 @@ Fixed = TypeVar("Fixed", int, Array)
 _THIRD = 715827883
 _EXP_MINUS_EIGHTH = 1895147668
 _EXP_MINUS_POWERS = {-2: 1672461947, -1: 1302514674, 0: 790015084, 1: 290630308, 2: 39332535, 3: 720401, 4: 242}
-_NEWTON_START, _NEWTON_SLOPE = 1515870810, -1010580540
+NEWTON_START, NEWTON_SLOPE = 1515870810, -1010580540
 """48/17 and -32/17, with two integer bits."""
 _SQRT_HALF = 1518500250
 _FOURTH_ROOT_OF_HALF = 1805811301
@@ -134,7 +134,7 @@ def _two_over_one_plus(fraction: Fixed, bits: int) -> Fixed:
     """With two integer bits, by three Newton iterations. No product here can saturate."""
     tie, point = 1 << (bits - 2), bits - 1
     half = (fraction + (1 << point)) >> 1
-    guess: Fixed = _constant(_NEWTON_START, bits) + ((half * _constant(_NEWTON_SLOPE, bits) + tie) >> point)
+    guess: Fixed = _constant(NEWTON_START, bits) + ((half * _constant(NEWTON_SLOPE, bits) + tie) >> point)
     for _ in range(3):
         error = (1 << (bits - 3)) - ((half * guess + tie) >> point)
         guess = guess + 4 * ((guess * error + tie) >> point)

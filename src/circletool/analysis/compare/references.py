@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -20,6 +20,7 @@ from circletool.ir import Array, DType, Graph, Network, Tensor
 from circletool.model import load
 from circletool.numerics.runtimes import RUNTIMES
 from circletool.runtime.interpreter import Interpreter
+from circletool.transforms.to_tosa.names import tosa_names
 
 Against: TypeAlias = str | PathLike | Network | Mapping[int | str, ArrayLike]
 Layers: TypeAlias = Mapping[int | str, Array]
@@ -90,25 +91,31 @@ class Dumped:
 
 
 class SecondRun:
-    def __init__(self, graph: Graph, interpreter: Interpreter) -> None:
-        self.graph, self.interpreter = graph, interpreter
-        other = interpreter.graph
-        for role, ours, theirs in (("inputs", graph.inputs, other.inputs), ("outputs", graph.outputs, other.outputs)):
-            if len(ours) != len(theirs):
-                raise InputError(f"the models have {len(ours)} and {len(theirs)} {role}")
+    def __init__(self, ours: Interpreter, interpreter: Interpreter) -> None:
+        self.graph, self.interpreter = ours.graph, interpreter
+        graph, other = ours.graph, interpreter.graph
+        is_converted = (ours.model.format == "tosa") != (interpreter.model.format == "tosa")
+        for role, here, there in (("inputs", graph.inputs, other.inputs), ("outputs", graph.outputs, other.outputs)):
+            if len(here) != len(there):
+                raise InputError(f"the models have {len(here)} and {len(there)} {role}")
         indices = graph.indices() | other.indices()
-        pairs = _paired_layers(graph, other)
+        pairs = _namesakes(graph, other) if is_converted else _paired_layers(graph, other)
+        self.meanings = {
+            one: replace(twin, quantization=one.quantization) if is_converted and one.dtype is twin.dtype else twin
+            for one, twin in (pairs | dict(zip(graph.inputs, other.inputs, strict=True))).items()
+        }
+        """What the other side's values stand for. TOSA stores no scales, so its integers mean what their twins' do."""
         self.pairs = {indices[one]: indices[twin] for one, twin in pairs.items() if is_comparable(one)}
 
     def counterparts(self, sample: int, inputs: Sequence[Array], ours: Layers) -> dict[int, Counterpart]:
-        other = self.interpreter
+        targets = [self.meanings[tensor] for tensor in self.graph.inputs]
         with located("the second model"):
-            theirs = other.trace(*map(converted, inputs, self.graph.inputs, other.inputs))
+            theirs = self.interpreter.trace(*map(converted, inputs, self.graph.inputs, targets))
         found = {}
         for index, twin in self.pairs.items():
             values, shape = theirs[twin], ours[index].shape
             if values.squeeze().shape == ours[index].squeeze().shape:
-                found[index] = Counterpart(values.reshape(shape), other.graph.tensors[twin])
+                found[index] = Counterpart(values.reshape(shape), self.meanings[self.graph.tensors[index]])
             elif (tensor := self.graph.tensors[index]) in self.graph.outputs:
                 raise InputError(
                     f"output {tensor.name!r} has shape {list(shape)}, and {list(values.shape)} in the other"
@@ -123,13 +130,13 @@ def open_reference(against: Against, ours: Interpreter, numerics: str, batch: bo
     graph = ours.graph
     if isinstance(against, Network):
         with located("the second model"):
-            return SecondRun(graph, Interpreter(against, numerics))
+            return SecondRun(ours, Interpreter(against, numerics))
     if isinstance(against, Mapping):
         return Dumped(graph, from_mapping(against, graph), batch)
     if not isinstance(against, str | os.PathLike):
         raise InputError(f"compare with a dump, the name of a runtime or a model, not a {type(against).__name__}")
     if isinstance(against, str) and against.lower() in RUNTIMES:
-        return SecondRun(graph, Interpreter(ours.model, against))
+        return SecondRun(ours, Interpreter(ours.model, against))
     if is_model_file(path := Path(against)):
         return open_reference(load(path), ours, numerics, batch)
     return Dumped(graph, read_dump(path, graph, batch), batch)
@@ -158,6 +165,18 @@ def converted(values: Array, source: Tensor, target: Tensor) -> Array:
 def is_comparable(tensor: Tensor) -> bool:
     """A variable has several values in one run, and a handle means nothing outside its runtime."""
     return not tensor.is_variable and tensor.dtype not in (DType.RESOURCE, DType.VARIANT, DType.STRING)
+
+
+def _namesakes(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
+    """For a model and its TOSA form: the results with the same name and type; and the outputs, by position."""
+
+    def results(graph: Graph) -> dict[tuple[str, DType], Tensor]:
+        names = tosa_names(graph)
+        return {(names[x], x.dtype): x for operator in graph.operators for x in operator.outputs}
+
+    ours, theirs = results(graph), results(other)
+    pairs = {tensor: theirs[key] for key, tensor in ours.items() if key in theirs}
+    return pairs | dict(zip(graph.outputs, other.outputs, strict=True))
 
 
 def _paired_layers(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:

@@ -21,9 +21,15 @@ def command(
     ],
     format: Annotated[
         Format | None,
-        typer.Option(metavar="NAME", help="The format inside JSON or a C array: circle or tflite; SRC's by default."),
+        typer.Option(metavar="NAME", help="Inside JSON or a C array: circle, tflite or tosa; SRC's by default."),
     ] = None,
     array: ArrayOption = None,
+    allow_inexact: Annotated[
+        bool,
+        typer.Option(
+            "--allow-inexact", help="To TOSA: also convert operators whose integers can differ from TFLite Micro's."
+        ),
+    ] = False,
 ) -> None:
     """Write a model in another format, as JSON or as a C array.
 
@@ -31,8 +37,14 @@ def command(
     """
     if format and destination.suffix.lower()[1:] in set(get_args(Format)) - {format}:
         raise InputError(f"{destination}: its suffix contradicts --format {format}")
+    to_tosa = "tosa" in (format, destination.suffix.lower()[1:])
+    if allow_inexact and not to_tosa:
+        raise InputError("--allow-inexact applies only to a conversion to TOSA")
     model = load(source, array=array)
-    if format and format not in (model.format, destination.suffix.lower()[1:]):
+    if to_tosa:
+        with located(source):
+            model = model.to_tosa(allow_inexact=allow_inexact)
+    elif format and format not in (model.format, destination.suffix.lower()[1:]):
         with located(source):
             model = load(model.to_bytes(format))
     model.save(destination)
