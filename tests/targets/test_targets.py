@@ -128,6 +128,16 @@ CASES = {
         ["error shape"],
         [],
     ),
+    "negative-size": (
+        lambda: edited(single("ABS", X), lambda g: setattr(g.inputs[0], "shape", (-1, 4))),
+        ["error shape"],
+        REFUSES,
+    ),
+    "builtin-with-custom-options": (
+        lambda: edited(single("ABS", X), lambda g: setattr(g.operators[0], "custom_options", b"abc")),
+        REFUSES,
+        [],
+    ),
     "custom": (
         lambda: edited(single("ABS", X), lambda g: setattr(g.operators[0], "kind", "CUSTOM:mine")),
         ["error operator"],
@@ -170,6 +180,17 @@ def test_onert_micro(case, wanted):
 def test_formats():
     circle = circletool.load(network().to_bytes("circle"))
     assert (verdicts(circle, "micro"), verdicts(circle, "litert")) == (["warning format"], ["error format"])
+
+
+def test_another_schema_version():
+    model = network()
+    model.extras["version"] = 2
+    assert (verdicts(model, "micro"), verdicts(model, "litert")) == ([], ["error format"])
+
+
+def test_stale_dimensions_with_the_right_size():
+    model, _ = edited(single("ABS", X), lambda g: setattr(g.outputs[0], "shape", (4, 2)))
+    assert (verdicts(model, "micro"), verdicts(model, "litert")) == (["warning shape"], [])
 
 
 def test_free_axes():

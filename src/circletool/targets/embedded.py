@@ -10,12 +10,13 @@ from circletool.formats.circle.arena import ALIGNMENT
 from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Array, Network
-from circletool.targets.rules import TensorRule
+from circletool.targets.rules import TensorRule, has_negative_size
 from circletool.targets.target import Target
 
 _WORD = 4
 
 TENSOR_RULES = (
+    TensorRule("error", "target-shape", "cannot allocate {t.type}", has_negative_size, "inputs"),
     TensorRule(
         "warning", "target-shape", "has no dynamic dimensions, and takes only {t.type}", lambda t: t.free_axes, "inputs"
     ),

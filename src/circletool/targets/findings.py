@@ -9,7 +9,7 @@ from circletool.formats.circle.compression import compressed_tensors
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Network, Operator, Shape, Tensor
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.rules import Use, Verdict
+from circletool.targets.rules import Severity, Use, Verdict
 from circletool.targets.target import Target
 
 
@@ -61,8 +61,10 @@ def _operator_verdicts(
                     "target-shape",
                     f"{trusts}, but the result's shape depends on values computed at run time",
                 )
-        elif prod(shape) != tensor.type.size:
-            yield "error", "target-shape", f"{trusts}, but the result is {list(shape)}"
+        elif shape != tensor.shape:
+            # With the right number of elements, only a kernel that reads the dimensions goes wrong.
+            severity: Severity = "warning" if prod(shape) == tensor.type.size else "error"
+            yield severity, "target-shape", f"{trusts}, but the result is {list(shape)}"
 
 
 def _adds_dynamic_dimensions(operator: Operator, result: Tensor) -> bool:

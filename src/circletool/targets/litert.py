@@ -14,6 +14,7 @@ from circletool.targets.rules import (
     TensorRule,
     Use,
     has_int64_operand,
+    has_negative_size,
     is_power_of_two,
     per_channel,
     scale,
@@ -65,6 +66,12 @@ def _early_reads(target: Target, model: Network) -> Iterator[Finding]:
         elif operator.kind == "READ_VARIABLE" and use.x in variables and variables[use.x] not in assigned:
             message = f"{target.title} refuses to read a variable before it is assigned"
             yield Places(model, model.main).operator("error", "target-refuses", index, message)
+
+
+def _schema_version(target: Target, model: Network) -> Iterator[Finding]:
+    if model.format == "tflite" and "version" in model.extras:
+        message = f"{target.title} refuses the schema version {model.extras['version']}; it must be 3"
+        yield Finding("error", "target-format", "the model", message)
 
 
 _RULES = (
@@ -183,6 +190,7 @@ _RULES = (
 )
 
 _TENSOR_RULES = (
+    TensorRule("error", "target-refuses", "refuses a negative size outside the shape signature", has_negative_size),
     TensorRule(
         "error",
         "target-refuses",
@@ -204,5 +212,5 @@ TARGET = Target(
     support=partial(support_of, "litert"),
     rules=_RULES,
     tensor_rules=_TENSOR_RULES,
-    model_rules=(_early_reads, calls.shared_buffers),
+    model_rules=(_schema_version, _early_reads, calls.shared_buffers),
 )

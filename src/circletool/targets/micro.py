@@ -55,6 +55,12 @@ _RULES = (
     *COMMON,
     *scales.MICRO,
     Rule("ADD", "refuses", "8- and 16-bit integers without a scale", lambda u: u.quantized and not u.y.quantization),
+    Rule(
+        ANY_KIND,
+        "refuses",
+        "a builtin operator with custom options",
+        lambda u: u.operator.custom_options and not u.operator.kind.startswith("CUSTOM:"),
+    ),
     Rule("GATHER", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
     Rule(
         "DEPTHWISE_CONV_2D",

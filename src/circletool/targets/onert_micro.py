@@ -195,7 +195,7 @@ TARGET = Target(
     support=lambda: _SUPPORT,
     rules=(*_REFUSALS, *WRONG_RESULTS, *DEPARTURES),
     tensor_rules=embedded.TENSOR_RULES,
-    model_rules=(embedded.misaligned_buffers, _constant_outputs),
+    model_rules=(embedded.misaligned_buffers, embedded.buffers_outside, _constant_outputs),
     trusts_declared_shapes=True,
     takes_custom_kernels=False,
 )

@@ -146,6 +146,10 @@ def per_channel(tensor: Tensor) -> bool:
     return bool(tensor.quantization and tensor.quantization.per_channel)
 
 
+def has_negative_size(tensor: Tensor) -> bool:
+    return min(tensor.shape, default=0) < 0
+
+
 def has_int64_operand(use: Use) -> bool:
     return any(use[position].dtype is DType.INT64 for position in (1, 2, 3))
 
