@@ -15,13 +15,12 @@ def judge(model, steps, target):
     """What the wheel did ("agrees", "differs" or "refuses"), and our fault if there is one.
 
     If the wheel runs the model, so must we. If it refuses it or its results are not ours, `verify` must say so.
-    A wrong kernel can be right by chance, so only a predicted refusal is held against a wheel that agrees.
+    A wrong kernel can be right by chance, and a branch that aborts need not be taken.
     """
     model = circletool.load(model.to_bytes("tflite"))
     findings = circletool.verify(model, target)
     errors = [finding for finding in findings if finding.severity == "error"]
     foreseen = errors or any(finding.code in _FOREWARNED for finding in findings)
-    says_wrong = any(finding.code == "target-wrong" for finding in errors)
     try:
         with warnings.catch_warnings(action="ignore", category=circletool.CircletoolWarning):
             interpreter = circletool.Interpreter(model, target)
@@ -34,9 +33,12 @@ def judge(model, steps, target):
         foreseen = foreseen or isinstance(results, circletool.InputError)
         return "refuses", None if foreseen else f"verify misses the refusal {' '.join(str(refusal).split())}"
     if isinstance(results, Exception):
+        says_wrong = any(finding.code == "target-wrong" for finding in errors)
         return "differs", None if says_wrong else f"it runs, but we refuse it: {results}"
     if all(_is_same(*pair) for both in zip(results, answers, strict=True) for pair in zip(*both, strict=True)):
-        return "agrees", f"it runs, but verify says: {errors[0]}" if errors and not says_wrong else None
+        lucky = ("target-wrong", "target-aborts") if len(model.graphs) > 1 else ("target-wrong",)
+        certain = [finding for finding in errors if finding.code not in lucky]
+        return "agrees", f"it runs, but verify says: {certain[0]}" if certain else None
     return "differs", None if foreseen else "its results differ, and verify misses that"
 
 

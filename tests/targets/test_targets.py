@@ -193,6 +193,12 @@ def test_stale_dimensions_with_the_right_size():
     assert (verdicts(model, "micro"), verdicts(model, "litert")) == (["warning shape"], [])
 
 
+def test_only_arm_boards_can_drive_an_ethos_u():
+    model, _ = edited(single("ABS", X), lambda g: setattr(g.operators[0], "kind", "CUSTOM:ethos-u"))
+    assert verdicts(model, "cmsis-nn-mve") == ["warning build"]
+    assert verdicts(model, "esp-nn") == verdicts(model, "micro") == ["error operator"]
+
+
 def test_free_axes():
     builder = circletool.Builder("tflite")
     model = builder.build(builder.abs(builder.input("x", (None, 2))))

@@ -71,5 +71,6 @@ TARGET = replace(
     version="TFLite Micro 90b983c2 of 2026-08-20",
     numerics=MICRO_2026_08,
     rules=(*micro.TARGET.rules, *_FAULTS),
+    drives_ethos_u=True,
     memory=builds.MICRO_32,
 )

@@ -40,6 +40,8 @@ class Target:
     """Its user can register kernels for custom operators."""
     decompresses: bool = False
     """It can be built to read the weights that COMPRESSION_METADATA lists."""
+    drives_ethos_u: bool = False
+    """It can be built with the kernel that hands Vela's command stream to the NPU."""
     memory: MemoryModel | None = None
     """How it fills TFLite Micro's arena; None for a runtime that has no such arena."""
 
