@@ -100,6 +100,17 @@ def heavy_int8(layers: int) -> Model:
     return b.build(x)
 
 
+def unfused(blocks: int) -> Model:
+    """Each block is PAD, CONV_2D, MUL, ADD and RELU6, which one convolution can replace."""
+    b, rng = Builder("tflite"), np.random.default_rng(0)
+    x = b.input("x", (1, 4, 4, 2))
+    for _ in range(blocks):
+        weights = rng.normal(0, 0.1, (2, 3, 3, 2)).astype(np.float32)
+        x = b.conv_2d(b.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]]), weights, padding="VALID")
+        x = b.relu6(b.add(b.mul(x, [0.5, 0.25]), [1.0, 2.0]))
+    return b.build(x)
+
+
 def heavy(layers: int) -> Model:
     """Each layer has 256 MiB of weights, and adds up its input's 8,192 values for each result."""
     b = Builder("tflite")

@@ -32,6 +32,7 @@ def size(example: Path, seconds: float) -> None:
     _start_up(example, seconds)
     _operator_count(seconds)
     _edit_count(seconds)
+    _optimizing(seconds)
     _live_memory()
     with tempfile.TemporaryDirectory() as scratch:
         _testgen(Path(scratch), seconds)
@@ -76,6 +77,12 @@ def _edit_count(seconds: float) -> None:
     for name, job in jobs.items():
         few, many = in_turns({key: partial(job, model) for key, model in models.items()}, seconds).values()
         print(f"| {name} of each of 2,000 operators / 200 | {many / few:.1f} ({many:.2f} s) |")
+
+
+def _optimizing(seconds: float) -> None:
+    jobs = {str(blocks): partial(circletool.optimize, networks.unfused(blocks)) for blocks in (40, 400)}
+    few, many = in_turns(jobs, seconds).values()
+    print(f"| `optimize` of 2,000 operators / 200 | {many / few:.1f} ({many:.1f} s) |")
 
 
 def _edit_each(model: circletool.Model) -> None:

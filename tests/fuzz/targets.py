@@ -87,7 +87,7 @@ def _attempt():
 
 
 def model(data):
-    """Through load, dump, verify, plan, save, prepare and run."""
+    """Through load, dump, verify, plan, optimize, save, prepare and run."""
     path, loaded = _file("model", data), None
     with _attempt():
         verify.command(path)
@@ -107,7 +107,8 @@ def model(data):
             lambda: plan.command(path),
             lambda: circletool.verify(loaded, target=("micro", "litert", "onert-micro")[turn // 3 % 3]),
             lambda: circletool.diff(loaded, circletool.load(data)),
-        )[turn % 3],
+            lambda: circletool.optimize(loaded, (None, "cmsis-nn-mve", "onert-micro")[turn // 4 % 3], strip=True),
+        )[turn % 4],
     ]
     for step in steps:
         with _attempt():

@@ -11,10 +11,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import typer
+
+if TYPE_CHECKING:
+    from circletool.inference.findings import Finding
 
 _GAP = "  "
 _DEFAULT_WIDTH = 80
@@ -38,6 +41,11 @@ def report(level: str, message: str) -> None:
 
 def print_line(text: str = "") -> None:
     print(printable(text))
+
+
+def print_findings(findings: Iterable["Finding"]) -> None:
+    for finding in findings:
+        print_line(f"{finding.severity}: {finding} [{finding.code}]")
 
 
 def print_heading(text: str) -> None:

@@ -46,7 +46,7 @@ CASES = {
     "int64-indices": ("micro", "int8", IMAGE, lambda b, x: b.pad(x, b.constant([[1, 0]] * 4, dtype="int64"))),
     "negative-axes": ("micro", "int8", IMAGE, lambda b, x: b.transpose(x, [0, -1, 2, 1])),
     "ellipsis": ("micro", "int8", IMAGE, lambda b, x: b.strided_slice(x, [0, 1], [0, 3], [1, 1], ellipsis_mask=1)),
-    "many-inputs": ("micro", "int8", IMAGE, lambda b, x: b.concatenation([x] * 23, axis=-1)),
+    "many-inputs": ("micro", "int8", IMAGE, lambda b, x: b.concatenation([x] * 200, axis=-1)),
     "block-padding": ("micro", "int8", IMAGE, lambda b, x: b.space_to_batch_nd(x, [2, 2], [[1, 1], [0, 2]])),
     "lacking-clamp": ("micro", "float32", IMAGE, lambda b, x: b.relu_n1_to_1(x)),
     "lacking-select": ("micro", "float32", IMAGE, lambda b, x: b.select(b.less(x, 0), x, b.neg(x))),
@@ -55,6 +55,7 @@ CASES = {
     "lacking-padv2": ("onert-micro", "float32", IMAGE, lambda b, x: b.padv2(x, [[1, 0]] * 4, 0.0)),
     "int8-relu": ("onert-micro", "int8", (3, 5), lambda b, x: b.relu6(x)),
     "unequal-split": ("onert-micro", "float32", IMAGE, lambda b, x: b.split_v(x, [1, 3], -2, num_splits=2)[1]),
+    "many-parts": ("onert-micro", "int8", (7, 3), lambda b, x: b.pack(b.unpack(x, num=7)[::-1], axis=-1)),
     "three-axes": ("onert-micro", "float32", FIVE, lambda b, x: b.sum(x, [-1, 1, 2])),
     "batch-of-means": ("onert-micro", "float32", (2, 3, 3, 2), lambda b, x: b.mean(x, [1, 2])),
 }

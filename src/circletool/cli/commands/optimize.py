@@ -5,7 +5,7 @@ import typer
 
 from circletool.analysis.optimization import Report, optimize_file
 from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, ModelOutputOption, TargetOption
-from circletool.cli.output import counted, print_json, print_line, print_table, report
+from circletool.cli.output import counted, print_findings, print_json, print_line, print_table, report
 from circletool.errors import InputError
 from circletool.formats.files import refuse_overwriting
 from circletool.testing.assertions import DEFAULT_ATOL
@@ -88,8 +88,7 @@ def _print_report(result: Report, target: str | None) -> None:
         print_line()
     print_line("The results agree in every numerics profile." if result.checked else "The results were not checked.")
     if target:
-        for finding in result.findings:
-            print_line(f"{finding.severity}: {finding} [{finding.code}]")
+        print_findings(result.findings)
         errors = sum(finding.severity == "error" for finding in result.findings)
         print_line(
             f"{counted(errors, 'error')} and {counted(len(result.findings) - errors, 'warning')} remain for {target}"

@@ -10,7 +10,7 @@ from circletool.cli.arguments import (
     ModelArgument,
     TargetOption,
 )
-from circletool.cli.output import counted, print_json, print_line
+from circletool.cli.output import counted, print_findings, print_json, print_line
 from circletool.errors import InputError, located
 from circletool.formats.files import refuse_overwriting, replacing
 from circletool.targets.registry import target_named
@@ -44,8 +44,7 @@ def command(
         about = runtime and {"name": runtime.name, "version": runtime.version, "numerics": runtime.numerics.name}
         print_json({"errors": errors, "warnings": len(findings) - errors, "findings": findings, "target": about})
     else:
-        for finding in findings:
-            print_line(f"{finding.severity}: {finding} [{finding.code}]")
+        print_findings(findings)
         if runtime:
             print_line(f"Checked for {runtime.name}: {runtime.version}")
         print_line(f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}")

@@ -119,7 +119,9 @@ def run_optimizer(model: Network, settings: Settings) -> tuple[Model, Counter[st
     fix_input_shapes(network, settings.input_shapes)
     if target and target.trusts_declared_shapes and "avoid-faults" in passes:
         inputs = enumerate(network.main.inputs)
-        fix_input_shapes(network, {position: x.shape for position, x in inputs if x.free_axes and min(x.shape) > 0})
+        fix_input_shapes(
+            network, {position: x.shape for position, x in inputs if x.free_axes and min(x.shape, default=0) > 0}
+        )
     if settings.input_shapes:
         require_fitting_shapes(network)
     reference = Reference(network, settings.seed) if settings.check else None

@@ -43,6 +43,9 @@ _STATIC_SHAPE: list[tuple[tuple[str, ...] | None, Form]] = [
     (("SPACE_TO_BATCH_ND",), splitting.with_separate_pad),
     (("CONCATENATION",), splitting.in_halves),
     (("SPLIT", "SPLIT_V"), splitting.as_slices),
+    (("PACK",), splitting.as_concatenation),
+    (("UNPACK",), splitting.as_split),
+    (("SLICE",), spellings.as_strided_slice),
     (("DEPTHWISE_CONV_2D",), weighted.with_true_depth_multiplier),
     (LAYERS, splitting.with_separate_activation),
     (CONVOLUTIONS[:2], weighted.with_exact_input),
@@ -71,7 +74,7 @@ def avoid_faults(graph: Rewriter, operator: Operator) -> bool:
     # An SVDF keeps its place, so its state does not matter.
     if not graph.is_plain(operator) and (operator.kind != "SVDF" or graph.is_faulty(operator)):
         return False
-    best = _best_form(graph, graph.target, operator, _DEPTH, set())
+    best = _best_form(graph, graph.target, operator, set())
     return best != [operator] and graph.substitute([operator], best)
 
 
@@ -85,12 +88,12 @@ def _densify(graph: Rewriter, tensor: Tensor) -> bool:
     return True
 
 
-def _best_form(graph: Rewriter, target: Target, operator: Operator, depth: int, used: set[Form]) -> list[Operator]:
+def _best_form(graph: Rewriter, target: Target, operator: Operator, used: set[Form]) -> list[Operator]:
     best, fewest = [operator], faults([operator], target)
-    for form, parts in _forms(graph, operator, used) if depth and any(fewest) else ():
-        # Halving is the one rewrite that can help again.
-        again = (used | {form}) - {splitting.in_halves}
-        candidate = [each for part in parts for each in _best_form(graph, target, part, depth - 1, again)]
+    for form, parts in _forms(graph, operator, used) if len(used) < _DEPTH and any(fewest) else ():
+        # Halving is the one rewrite that can help again, and it ends by itself.
+        again = used if form is splitting.in_halves else used | {form}
+        candidate = [each for part in parts for each in _best_form(graph, target, part, again)]
         if (found := faults(candidate, target)) < fewest:
             best, fewest = candidate, found
         if not any(fewest):

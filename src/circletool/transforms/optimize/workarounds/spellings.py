@@ -1,7 +1,6 @@
 """Other ways to write the same operator."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,12 +84,12 @@ def as_pool(graph: Rewriter, operator: Operator) -> list[Operator]:
     if operator.kind == "RELU_0_TO_1" or (clamp := clamp_of(graph, operator)) is None:
         return []
     x, y = clamp.x, operator.outputs[0]
-    options: dict[str, Any] = dict.fromkeys(("filter_height", "filter_width", "stride_h", "stride_w"), 1)
-    pool = partial(new_operator, "MAX_POOL_2D", padding="VALID", fused_activation_function=operator.kind, **options)
+    window = dict.fromkeys(("filter_height", "filter_width", "stride_h", "stride_w"), 1)
+    options: dict[str, Any] = {**window, "padding": "VALID", "fused_activation_function": operator.kind}
     if len(x.shape) == 4:
-        return [pool([x], [y])]
+        return [new_operator("MAX_POOL_2D", [x], [y], **options)]
     image, result = (temporary(tensor, "image", (1, 1, 1, x.type.size)) for tensor in (x, y))
-    return [reshape(x, image), pool([image], [result]), reshape(result, y)]
+    return [reshape(x, image), new_operator("MAX_POOL_2D", [image], [result], **options), reshape(result, y)]
 
 
 def as_synonym(graph: Rewriter, operator: Operator) -> list[Operator]:
@@ -122,6 +121,14 @@ def as_maximum_and_minimum(graph: Rewriter, operator: Operator) -> list[Operator
 
 def as_reshape(_: Rewriter, operator: Operator) -> list[Operator]:
     return [reshape(data_of(operator), operator.outputs[0])]
+
+
+def as_strided_slice(graph: Rewriter, operator: Operator) -> list[Operator]:
+    x, y, begin = data_of(operator), operator.outputs[0], graph.values(operator.inputs[1])
+    if begin is None or not x.shape or not same_encoding(x, y):
+        return []
+    bounds = {"begin": begin, "end": begin + y.shape, "strides": np.ones_like(begin)}
+    return [new_operator("STRIDED_SLICE", [x, *(integers(y, *bound) for bound in bounds.items())], [y])]
 
 
 def with_plain_bounds(graph: Rewriter, operator: Operator) -> list[Operator]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from circletool.ir import Operator
+from circletool.ir import Operator, Tensor
 from circletool.transforms.optimize.activations import RANGES, is_real
 from circletool.transforms.optimize.operators import (
     changed,
@@ -59,6 +59,29 @@ def as_slices(graph: Rewriter, operator: Operator) -> list[Operator]:
         slices.append(crop(x, y, corner))
         corner[axis] += y.shape[axis]
     return slices
+
+
+def as_concatenation(_: Rewriter, pack: Operator) -> list[Operator]:
+    parts, y = pack.present_inputs, pack.outputs[0]
+    if not same_encoding(y, *parts) or not has_one_scale(y):
+        return []
+    axis, slabs = _slabs(pack, y, parts)
+    return [*map(reshape, parts, slabs), new_operator("CONCATENATION", slabs, [y], axis=axis)]
+
+
+def as_split(_: Rewriter, unpack: Operator) -> list[Operator]:
+    x, parts = data_of(unpack), unpack.outputs
+    if not same_encoding(x, *parts) or not has_one_scale(x):
+        return []
+    axis, slabs = _slabs(unpack, x, parts)
+    split = new_operator("SPLIT", [integers(x, "axis", axis), x], slabs, num_splits=len(parts))
+    return [split, *map(reshape, slabs, parts)]
+
+
+def _slabs(operator: Operator, whole: Tensor, parts: list[Tensor]) -> tuple[int, list[Tensor]]:
+    """The axis of a PACK or an UNPACK, and for each part a tensor that has it with size 1."""
+    axis = operator.options["axis"] % len(whole.shape)
+    return axis, [temporary(part, "slab", (*whole.shape[:axis], 1, *whole.shape[axis + 1 :])) for part in parts]
 
 
 def with_separate_reshape(graph: Rewriter, operator: Operator) -> list[Operator]:
