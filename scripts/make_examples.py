@@ -1,4 +1,7 @@
-"""Write examples/: a classifier of edges in 8x8 images, whose weights are set by hand, with one input for it."""
+"""Write examples/: a classifier of edges in 8x8 images, whose weights are set by hand, with one input for it.
+
+It also writes a model that CMSIS-NN computes wrongly on Helium. Its logs are from firmware, and are not written here.
+"""
 
 import argparse
 import sys
@@ -33,6 +36,19 @@ def edge_classifier() -> circletool.Model:
     return b.build(scores)
 
 
+def strided_network() -> circletool.Model:
+    """Three convolutions along a signal. The second has the width, kernel and stride that CMSIS-NN pads wrongly."""
+    b = circletool.Builder("tflite")
+    x = b.input("signal", (1, 1, 32, 4), "int8", circletool.Quantization(2**-5, -3))
+    for name, channels, width, stride in (("wide", 8, 3, 1), ("strided", 8, 5, 2), ("scores", 2, 3, 1)):
+        places = np.arange(channels * width * x.shape[-1]).reshape(channels, 1, width, -1)
+        values = ((places * places * 31 + places * 17) % 251 - 125).astype(np.int8)
+        weights = b.constant(values, quantization=circletool.Quantization(np.full(channels, 0.003, np.float32)))
+        x = b.conv_2d(x, weights, stride_w=stride, quantization=circletool.Quantization(2**-5, 2))
+        x.name = name
+    return b.build(x)
+
+
 def image(label: str, position: int, contrast: float) -> np.ndarray:
     """Brightness from 0 to 1, with a fixed texture in place of random noise, so that the files never change."""
     rows, columns = np.indices((8, 8))
@@ -50,6 +66,7 @@ def files() -> dict[str, bytes]:
     return {
         "edges_float.tflite": real.to_bytes(),
         "edges.tflite": integer.to_bytes(),
+        "strided.tflite": strided_network().to_bytes(),
         "vertical.csv": "".join(",".join(map(str, row)) + "\n" for row in pixels).encode(),
         "labels.txt": "".join(f"{label}\n" for label in LABELS).encode(),
     }

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -320,14 +319,19 @@ def test_the_anomaly_detector_differs_by_rounding_at_operator_2(cli, shared, tmp
 
 @pytest.mark.corpus
 @pytest.mark.oracle
-def test_the_diagnosis_in_the_manual(cli, shared, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(shared / "corpus/mlperf-tiny/ad01_int8/model.tflite", "ad01_int8.tflite")
-    manual = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
-    subprocess.run([sys.executable, "-c", re.search(r"```py\n(.*?)```", manual, re.DOTALL)[1]], check=True)
-    first, second = re.findall(r"```sh\n\$ circletool (.*?)\n(.*?)```", manual, re.DOTALL)
-    assert cli(*first[0].split()).out == first[1]
-    assert cli(*second[0].split()).out.endswith(second[1].removeprefix("..."))
+def test_the_wheel_s_layers_differ_from_litert_s_by_rounding(shared, tmp_path):
+    path, dump = shared / "corpus/mlperf-tiny/ad01_int8/model.tflite", tmp_path / "wheel.npz"
+    program = """import sys, numpy as np
+from tflite_micro.python.tflite_micro import runtime
+wheel = runtime.Interpreter.from_file(sys.argv[1], intrepreter_config=runtime.InterpreterConfig.kPreserveAllTensors)
+wheel.set_input(np.random.default_rng(0).integers(-128, 128, (1, 640), np.int8), 0)
+wheel.invoke()
+np.savez(sys.argv[2], **{str(i): wheel.GetTensor(i, 0)["tensor_data"] for i in [0, *range(21, 31)]})"""
+    subprocess.run([sys.executable, "-c", program, path, dump], check=True)
+    result = circletool.compare(circletool.load(path), dump, numerics="litert")
+    assert (result.first_difference.operator, result.first_difference.cause) == (1, "rounding")
+    assert [layer.new_mismatches for layer in result.layers] == [0, 0, 1, 5, 1, 0, 0, 0, 1, 0, 0]
+    assert circletool.compare(circletool.load(path), dump).first_difference is None
 
 
 def test_the_manual_lists_each_cause_with_its_code():

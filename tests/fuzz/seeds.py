@@ -100,6 +100,12 @@ def layer_dumps():
     ]
 
 
+def board_logs():
+    logs = [targets.STRIDED.with_name(name).read_bytes() for name in ("strided.log", "strided_whole.log")]
+    printed = b"I (31) app: op 0: 1, -2, 3,\nI (32) app: 4, 5\n[00:00:01.000,000] <inf> app: output: 0x7f 80 ffffffa0\n"
+    return [*logs, b"".join(logs), printed]
+
+
 READERS = {
     "binary": (targets.model, binary_models),
     "fields": (targets.fields, lambda: [bytes(targets.CHANGE_BYTES) + data for data in binary_models()]),
@@ -108,4 +114,5 @@ READERS = {
     "kernel-test": (targets.kernel_test, kernel_tests),
     "tensor": (targets.tensor, tensors),
     "layers": (targets.layers, layer_dumps),
+    "board-log": (targets.board_log, board_logs),
 }

@@ -1,8 +1,10 @@
 """What a fuzzer's bytes are fed to. A target raises nothing unless it has found a fault."""
 
 import io
+import re
 import tempfile
 import warnings
+import zlib
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
@@ -18,6 +20,7 @@ from circletool.formats.flatbuffer import decode, encode, load_schema
 from circletool.formats.tensors import Conversion, read_tensor
 
 EXAMPLE = Path(__file__).parents[2] / "examples/edges.tflite"
+STRIDED = EXAMPLE.with_name("strided.tflite")
 TENSOR_SUFFIXES = (
     ".csv",
     ".json",
@@ -186,3 +189,12 @@ def tensor(data):
 def layers(data):
     with _attempt():
         compare.command(EXAMPLE, against=str(_file("layers", data)), inputs=DataSetOptions(seed=0))
+
+
+def board_log(data):
+    """Each line gets the right CRC, so that changes reach more than the check."""
+    signed = re.sub(rb"(@ct1 [^*\n]*) \*\w*", lambda line: b"%s *%08x" % (line[1], zlib.crc32(line[1])), data)
+    path = _file("board.log", signed)
+    for inputs in DataSetOptions(), DataSetOptions(seed=0):
+        with _attempt():
+            compare.command(STRIDED, against=str(path), inputs=inputs)

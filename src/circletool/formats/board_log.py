@@ -11,6 +11,8 @@ from circletool.errors import InputError, warn
 from circletool.formats.files import Bytes
 from circletool.ir import Array, Network
 
+COMPILED = "compiled"
+"""What the C of `circletool compile` prints in place of a target."""
 _MARK = b"@ct1 "
 _LINE = re.compile(
     rb"(?P<text>@ct1 (?P<model>[0-9a-f]{8}) (?P<run>\d{1,10}) (?:"

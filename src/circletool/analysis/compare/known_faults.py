@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from circletool.analysis.compare.causes import ARITHMETIC, NOT_QUANTIZED, OVERWRITTEN, STATE_RESET, STOPPED, UNKNOWN
 from circletool.errors import CircletoolError
+from circletool.formats.board_log import COMPILED
 from circletool.ir import Network, Operator
 from circletool.targets.registry import TARGETS
 from circletool.targets.rules import Rule, Use
@@ -32,7 +33,7 @@ def possible_targets(named: Target | None, kernels: str | None) -> list[Target]:
     """`kernels` is what a board's log says of itself."""
     if target := named or TARGETS.get(kernels or ""):
         return [target]
-    return [] if kernels == "compiled" else [each for each in TARGETS.values() if each.memory and each.name != "micro"]
+    return [] if kernels == COMPILED else [each for each in TARGETS.values() if each.memory and each.name != "micro"]
 
 
 def known_faults(

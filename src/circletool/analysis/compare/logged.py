@@ -9,7 +9,7 @@ import numpy as np
 
 from circletool.analysis.compare.references import Against, Counterpart, Layers, is_comparable
 from circletool.errors import InputError, located, warn
-from circletool.formats.board_log import LoggedRun, LoggedTensor, is_board_log, model_id, read_runs
+from circletool.formats.board_log import COMPILED, LoggedRun, LoggedTensor, is_board_log, model_id, read_runs
 from circletool.formats.files import read_bytes
 from circletool.formats.tensors.sources import Form, form_of_file
 from circletool.ir import Array, Network, Tensor
@@ -48,6 +48,12 @@ class Logged:
                 "and build TFLite Micro without TF_LITE_STRIP_ERROR_STRINGS"
             )
         self._ever_finishes = any(run.status == 0 or self._next_result(run) is None for run in runs)
+        logged = {index for run in runs for index in run.tensors}
+        # Compiled C does not store every result.
+        expected = self.graph.outputs if self.kernels == COMPILED else map(self.graph.tensor, self._writers)
+        lost = [x for x in expected if is_comparable(x) and self._indices[x] not in logged]
+        if lost and any(run.status == 0 for run in runs):
+            warn(f"the log lacks {len(lost):,} of the model's results, such as tensor {self._indices[lost[0]]}")
 
     @property
     def samples(self) -> int:

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from circletool.analysis.compare.dumps import Dump, fitted, from_mapping, read_dump
 from circletool.analysis.pairing import pair_operators
-from circletool.errors import InputError, located
+from circletool.errors import InputError, UnreadableModelError, located
 from circletool.formats.files import PathLike
 from circletool.formats.recognize import is_model_file
 from circletool.formats.tensors.conversion import is_quantized, quantized
+from circletool.formats.tensors.sources import Form, form_of_file
 from circletool.ir import Array, DType, Graph, Network, Tensor
 from circletool.model import load
 from circletool.numerics.runtimes import RUNTIMES
@@ -137,9 +138,17 @@ def open_reference(against: Against, ours: Interpreter, numerics: str, batch: bo
         raise InputError(f"compare with a dump, the name of a runtime or a model, not a {type(against).__name__}")
     if isinstance(against, str) and against.lower() in RUNTIMES:
         return SecondRun(ours, Interpreter(ours.model, against))
-    if is_model_file(path := Path(against)):
-        return open_reference(load(path), ours, numerics, batch)
-    return Dumped(graph, read_dump(path, graph, batch), batch)
+    if not is_model_file(path := Path(against)):
+        return Dumped(graph, read_dump(path, graph, batch), batch)
+    try:
+        other = load(path)
+    except UnreadableModelError as no_model:
+        # JSON and C source hold either a model or an output.
+        if path.is_file() and form_of_file(path) is Form.TEXT:
+            with located(f"{no_model}; read as an output"):
+                return Dumped(graph, read_dump(path, graph, batch), batch)
+        raise
+    return open_reference(other, ours, numerics, batch)
 
 
 def is_alike(one: Tensor, other: Tensor) -> bool:

@@ -78,7 +78,7 @@ class Reruns:
         fitting = [rerun for rerun in self._standing if index in rerun.evidence]
         return Verdict(
             [Explanation(rerun.cause, rerun.description, ()) for rerun in fitting],
-            any(rerun.evidence[index].supports(rerun.cause, self._rivals, operators) for rerun in fitting),
+            any(x.supports(each.cause, self._rivals, operators) for each in fitting for x in each.evidence.values()),
         )
 
     def _holds(

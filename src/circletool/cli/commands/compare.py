@@ -22,6 +22,7 @@ from circletool.cli.arguments import (
 from circletool.cli.inputs import DEFAULT_DATA, DataSetOptions
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, progress_bar, report, wrapped
 from circletool.errors import advising
+from circletool.formats.board_log import COMPILED
 from circletool.formats.files import refuse_overwriting
 from circletool.ir import Array
 from circletool.runtime.interpreter import Interpreter
@@ -81,6 +82,7 @@ def command(
         print_json(result.to_json())
     else:
         _print(result)
+        _print_wanted(result.first_difference, bool(comparer.log and comparer.log.kernels == COMPILED))
     if result.first_difference:
         raise typer.Exit(1)
 
@@ -150,10 +152,14 @@ def _print_difference(first: FirstDifference, layer: Layer, samples: int) -> Non
     _print_explanations(first)
     if first.location and not first.explanations:
         _print_text(_location_text(first.location, f" in sample {first.sample}" * (samples > 1)))
-    if first.wanted:
+
+
+def _print_wanted(first: FirstDifference | None, is_compiled: bool) -> None:
+    if first and first.wanted:
         listed = ", ".join(map(str, first.wanted))
         print_line(f"Log these tensors whole: {listed}")
-        print_line(f"  board_log.Invoke(interpreter, {{{listed}}});")
+        macro, call = f"-D<NAME>_LOG_WHOLE={listed.replace(' ', '')}", f"board_log.Invoke(interpreter, {{{listed}}});"
+        print_line(f"  {macro if is_compiled else call}")
 
 
 def _print_explanations(first: FirstDifference) -> None:

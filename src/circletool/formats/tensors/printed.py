@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from circletool.errors import InputError
+from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.conversion import Conversion, described, from_numbers
 from circletool.formats.tensors.tables import number
-from circletool.formats.tensors.texts import from_text
+from circletool.formats.tensors.texts import ONE_HEADER, flat_numbers, from_text
 from circletool.ir import Array, Tensor
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
@@ -24,6 +26,7 @@ _LABEL = re.compile(
     r"(?: \(?[A-Za-z][\w/-]{0,60}+\)?)? ?[:=](?P<values>[^:=]*+)$",
     re.IGNORECASE,
 )
+_ELLIPSIS = re.compile(r"\.\.\.(?=[\s\]}]*+\Z)")
 _SEPARATORS = re.compile(r"[\s,;\[\]{}]++")
 # printf("%02x") extends the sign of an int8_t.
 _BYTE = re.compile(r"(?:0x)?(?:ffffff(?=[89a-f].))?([0-9a-f]{1,2})")
@@ -46,16 +49,17 @@ def labelled_texts(text: str) -> Iterator[tuple[str, str]]:
 
 def from_printed(text: str, tensor: Tensor) -> Array:
     """The whole tensor in its shape, or the values that the text has, flat."""
-    words = _words(text := _without_prefixes(text))
-    data = _hex_bytes(words)
-    if data is None or words[0].startswith("0x"):
-        try:
+    words = _words(text := _ELLIPSIS.sub("", _without_prefixes(text)))
+    if (data := _hex_bytes(words)) is None:
+        if (
+            not ONE_HEADER.match(text)
+            and 0 < (values := flat_numbers(text, tensor, Columns(None))).size < tensor.type.size
+        ):
+            return from_numbers(values, tensor, Conversion())
+        return from_text(text, tensor, Conversion())
+    if words[0].startswith("0x") and len(words) == tensor.type.size and tensor.dtype.numpy.itemsize > 1:
+        with suppress(InputError):
             return from_text(text, tensor, Conversion())
-        except InputError:
-            if data is None and not _is_start_of(words, text, tensor):
-                raise
-    if data is None:
-        return from_numbers(np.array([number(word) for word in words], object), tensor, Conversion())
     size = tensor.dtype.numpy.itemsize
     if len(data) % size or tensor.dtype.numpy.hasobject:
         raise InputError(f"{len(data)} hex bytes are no whole values of {described(tensor)}")
@@ -67,8 +71,7 @@ def _without_prefixes(text: str) -> str:
 
 
 def _words(text: str) -> list[str]:
-    words = [word for word in _SEPARATORS.split(text.lower()) if word]
-    return words[:-1] if words[-1:] == ["..."] else words
+    return [word for word in _SEPARATORS.split(_ELLIPSIS.sub("", text).lower()) if word]
 
 
 def _is_values(text: str) -> bool:
@@ -84,9 +87,3 @@ def _hex_bytes(words: list[str]) -> bytes | None:
     digits = [found[1] for word in words if (found := _BYTE.fullmatch(word))]
     is_hex = any(not word.isdecimal() or re.fullmatch(r"0\d", word) for word in words)
     return bytes(int(each, 16) for each in digits) if is_hex and len(digits) == len(words) else None
-
-
-def _is_start_of(words: list[str], text: str, tensor: Tensor) -> bool:
-    could_be_decimal_commas = tensor.dtype.is_float and "." not in text and re.search(r"\d,\d", text)
-    is_numbers = all(number(word) is not None for word in words)
-    return 0 < len(words) < tensor.type.size and is_numbers and not could_be_decimal_commas

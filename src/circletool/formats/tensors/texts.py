@@ -39,8 +39,7 @@ _Blocks: TypeAlias = Iterator[tuple[list[int], Array]]
 def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
     columns = Columns(conversion.columns)
     if conversion.as_bytes:
-        found = _parse(text, Tensor(tensor.name, DType.UINT8, ()), columns)
-        values = as_tensor(found, None) if isinstance(found, Table) else _whole(found).reshape(-1)
+        values = flat_numbers(text, Tensor(tensor.name, DType.UINT8, ()), columns)
         data = from_numbers(values, Tensor("--bytes", DType.UINT8, values.shape), Conversion()).tobytes()
         return from_bytes(data, tensor, conversion)
     if header := ONE_HEADER.match(text):
@@ -49,6 +48,12 @@ def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
         return from_numbers(as_tensor(found, tensor), tensor, conversion)
     values = _whole(found)
     return from_numbers(values.reshape(one_sample(values.shape, tensor)), tensor, conversion)
+
+
+def flat_numbers(text: str, tensor: Tensor, columns: Columns) -> Array:
+    """However many there are, and not yet in the tensor's type."""
+    found = _parse(text, tensor, columns)
+    return as_tensor(found, None) if isinstance(found, Table) else _whole(found).reshape(-1)
 
 
 def text_samples(
