@@ -86,6 +86,11 @@ def floats(*shape):
     return data(*shape, dtype="float32")
 
 
+def doubled_in_float(size):
+    operands = [1, 2 * size, 2 * size, 2], const(floats(2, 3, 3, 2).array), floats(1, size, size, 2)
+    return single("TRANSPOSE_CONV", *operands, padding="SAME", stride_h=2, stride_w=2)
+
+
 def wide(*shape):
     return data(*shape, dtype="int16")
 
@@ -177,7 +182,13 @@ CASES = {
     "esp-softmax-rank-4": (ESP, single("SOFTMAX", data(1, 1, 1, 10)), "esp-nn-softmax-scratch"),
     "onert-conv": (ONERT, conv(IMAGE, (4, 3, 3, 4), per_channel=True), None),
     "onert-conv-per-tensor": (ONERT, conv(IMAGE, (4, 3, 3, 4)), "onert-micro-conv-per-tensor"),
-    "onert-groups": (ONERT, conv(IMAGE, (4, 3, 3, 2), per_channel=True), "onert-micro-conv-groups"),
+    "onert-groups": (ONERT, conv(IMAGE, (4, 3, 3, 2), per_channel=True), None),
+    "onert-float-groups": (
+        ONERT,
+        single("CONV_2D", floats(1, 4, 5, 4), const(floats(4, 3, 3, 2).array), const(floats(4).array)),
+        "onert-micro-conv-groups",
+    ),
+    "onert-no-axes": (ONERT, single("SUM", floats(2, 3), const(np.int32([]))), "onert-micro-empty"),
     "onert-relu": (ONERT, single("RELU", data(8), quantization=Quantization(0.05)), None),
     "onert-relu-zero-point": (ONERT, single("RELU", data(8, zero_point=-60), **OUT), "onert-micro-relu-int8"),
     "onert-last-axis": (ONERT, single("SUM", floats(2, 3, 4), [2]), None),
@@ -202,6 +213,10 @@ CASES = {
         single("BATCH_MATMUL", floats(5, 2, 3), floats(3, 4)),
         "onert-micro-matmul-broadcast",
     ),
+    "onert-comparison": (ONERT, single("LESS", floats(2, 1), floats(3)), None),
+    "onert-comparison-square": (ONERT, single("LESS", floats(3, 1), floats(3)), "onert-micro-comparison-broadcast"),
+    "onert-transposed-even": (ONERT, doubled_in_float(4), None),
+    "onert-transposed-odd": (ONERT, doubled_in_float(3), "onert-micro-transpose-conv-padding"),
     "onert-pack-last": (ONERT, single("PACK", floats(3), floats(3), values_count=2, axis=-1), None),
     "onert-pack-first": (
         ONERT,

@@ -10,7 +10,7 @@ from circletool.targets import embedded
 from circletool.targets import onert_micro_reductions as reductions
 from circletool.targets.faults import fault
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.onert_micro_results import CONVOLUTIONS, DEPARTURES, REDUCTIONS, WRONG_RESULTS
+from circletool.targets.onert_micro_results import COMPARISONS, CONVOLUTIONS, DEPARTURES, REDUCTIONS, WRONG_RESULTS
 from circletool.targets.rules import ANY_KIND, Rule, Use, has_int64_operand, per_channel
 from circletool.targets.support import Support
 from circletool.targets.target import Target
@@ -44,8 +44,7 @@ _SUPPORT = {
     for types, kinds in _KERNELS.items()
     for kind in kinds.split()
 }
-_COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
-_BROADCASTING = f"ADD SUB MUL DIV SQUARED_DIFFERENCE MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD {_COMPARISONS}"
+_BROADCASTING = f"ADD SUB MUL DIV SQUARED_DIFFERENCE MAXIMUM MINIMUM FLOOR_DIV FLOOR_MOD {COMPARISONS}"
 _SPACE_AND_BATCH = "BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND"
 
 
@@ -84,16 +83,9 @@ _REFUSALS = (
     _refusal(
         "empty",
         ANY_KIND,
-        "a non-constant tensor without elements",
+        "a tensor without elements",
         None,
-        lambda u: any(0 in x.shape and not x.is_constant for x in u.tensors),
-    ),
-    _refusal(
-        "empty",
-        f"PAD TRANSPOSE {REDUCTIONS}",
-        "an empty list of axes",
-        "remove the operator",
-        lambda u: u[1].is_constant and 0 in u[1].shape,
+        lambda u: any(0 in x.shape for x in ([u.y] if u.operator.kind == "FILL" else u.tensors)),
     ),
     _refusal("rank", ANY_KIND, "a rank above 6", "reshape to a lower rank", lambda u: u.rank > 6),
     _refusal(
@@ -144,11 +136,12 @@ _REFUSALS = (
     ),
     _refusal(
         "weights-type",
-        f"{CONVOLUTIONS} FULLY_CONNECTED TRANSPOSE_CONV SVDF BATCH_MATMUL",
+        f"{CONVOLUTIONS} FULLY_CONNECTED TRANSPOSE_CONV SVDF",
         "{u.x.dtype} inputs with {u.weights.dtype} weights",
         None,
         _has_other_weights,
     ),
+    _refusal("weights-type", "BATCH_MATMUL", "operands of two types", None, lambda u: u[0].dtype is not u[1].dtype),
     _refusal(
         "fc-per-channel",
         "FULLY_CONNECTED",

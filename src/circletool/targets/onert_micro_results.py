@@ -3,12 +3,14 @@
 from collections.abc import Callable
 
 from circletool.ir import DType, Shape, Tensor
+from circletool.primitives import TransposeConv
 from circletool.targets import onert_micro_reductions as reductions
 from circletool.targets.faults import fault, is_grouped
 from circletool.targets.rules import Rule, Use, scale, zero_points
 
 REDUCTIONS = "MEAN SUM REDUCE_MAX REDUCE_PROD"
 CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
+COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
 _IN_FLOAT = "run it in float32"
 
 
@@ -19,6 +21,16 @@ def _has_zero_point(use: Use) -> bool:
 def _batch_axes(matrices: Tensor) -> Shape:
     """The kernel extends each shape to rank 5."""
     return (1, 1, 1, *matrices.shape[:-2])[-3:]
+
+
+def _pads_by_the_input(use: Use) -> bool:
+    """It computes the padding of a convolution over the input, where it should take the output."""
+    is_valid = use.option("padding") == "VALID"
+    for axis in primitive.window if isinstance(primitive := use.primitive, TransposeConv) else ():
+        windows = int((axis.size + axis.stride - (axis.kernel if is_valid else 1)) / axis.stride)
+        if max((windows - 1) * axis.stride + axis.kernel - axis.size, 0) // 2 != axis.before:
+            return True
+    return False
 
 
 def _wrong(name: str, kinds: str, what: str, workaround: str | None, applies: Callable[[Use], object]) -> Rule:
@@ -103,7 +115,13 @@ WRONG_RESULTS = (
         _IN_FLOAT,
         lambda u: u.quantized and u.option("dilation_h_factor", 1) != u.option("dilation_w_factor", 1),
     ),
-    _wrong("conv-groups", "CONV_2D", "ignores the groups", "use one CONV_2D for each group", is_grouped),
+    _wrong(
+        "conv-groups",
+        "CONV_2D",
+        "ignores the groups in float32",
+        "use one CONV_2D for each group",
+        lambda u: not u.quantized and is_grouped(u),
+    ),
     _wrong(
         "fc-int16",
         "FULLY_CONNECTED",
@@ -124,6 +142,20 @@ WRONG_RESULTS = (
         "does not broadcast",
         None,
         lambda u: any(x.type.size != u.y.type.size for x in u.tensors),
+    ),
+    _wrong(
+        "comparison-broadcast",
+        COMPARISONS,
+        "does not broadcast operands that have equally many elements",
+        "give both operands the output's shape",
+        lambda u: u[0].type.size == u[1].type.size != u.y.type.size,
+    ),
+    _wrong(
+        "transpose-conv-padding",
+        "TRANSPOSE_CONV",
+        "computes the padding from the input's size, not the output's",
+        "use VALID padding on an input no smaller than the kernel, and crop the output with SLICE",
+        _pads_by_the_input,
     ),
     _wrong(
         "matmul-adjoint",
