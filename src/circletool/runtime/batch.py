@@ -44,9 +44,12 @@ class Worker:
                 return
         for sample in range(count):
             self.runner.machine.restore({}, {})
-            with located(f"sample {first + sample}"):
-                program, values = self.runner.start([array[sample, ...] for array in chunk])
-            yield slice(first + sample, first + sample + 1), [values[slot][None] for slot in program.outputs]
+            yield self.run_one(chunk, sample, first)
+
+    def run_one(self, chunk: list[Array], sample: int, first: int) -> tuple[slice, list[Array]]:
+        with located(f"sample {first + sample}"):
+            program, values = self.runner.start([array[sample, ...] for array in chunk])
+        return slice(first + sample, first + sample + 1), [values[slot][None] for slot in program.outputs]
 
 
 class Batches:
@@ -56,18 +59,16 @@ class Batches:
 
     def run(self, arrays: list[Array], threads: int | None, progress: Callable[[int], object] | None) -> list[Array]:
         """The graph's outputs, for its inputs with one more leading axis."""
-        counts = sorted({len(array) for array in arrays})
-        if len(counts) != 1 or not counts[0]:
-            raise InputError(f"every input needs the same number of samples, and at least one; got {counts}")
+        count = sample_count(arrays)
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
         program = self._workers[0].runner.fitting_program(tuple(array.shape[1:] for array in arrays))
         if threads is None:
             threads = _default_threads()
             threads = threads if program.whole else min(threads, _MOST_NUMPY_THREADS)
-        size = _chunk_size(program, counts[0], threads)
-        threads = min(-(-counts[0] // size), threads)
-        job = _Job(arrays, size, progress)
+        size = chunk_size(program, count, threads)
+        threads = min(-(-count // size), threads)
+        job = Job(arrays, size, progress)
         self._workers += [Worker(self._make_runner()) for _ in range(threads - len(self._workers))]
         if threads == 1:
             job.work(self._workers[0])
@@ -80,7 +81,16 @@ class Batches:
         return job.results
 
 
-def _chunk_size(program: Program, count: int, threads: int) -> int:
+def sample_count(arrays: list[Array]) -> int:
+    if not arrays:
+        raise InputError("a model without inputs has no samples to run")
+    counts = sorted({len(array) for array in arrays})
+    if len(counts) != 1 or not counts[0]:
+        raise InputError(f"every input needs the same number of samples, and at least one; got {counts}")
+    return counts[0]
+
+
+def chunk_size(program: Program, count: int, threads: int) -> int:
     largest = max((x.size for x in program.inference.operands.values() if not x.is_constant), default=1)
     most = max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK))
     if program.whole:
@@ -89,7 +99,7 @@ def _chunk_size(program: Program, count: int, threads: int) -> int:
     return -(-count // -(-count // most))
 
 
-class _Job:
+class Job:
     def __init__(self, arrays: list[Array], size: int, progress: Callable[[int], object] | None) -> None:
         self.arrays, self.size, self.progress = arrays, size, progress
         self.results: list[Array] = []

@@ -21,6 +21,7 @@ from circletool.runtime.inputs import as_input, in_order
 from circletool.runtime.machine import GraphRunner, Machine, declared_shapes
 from circletool.runtime.program import Program
 from circletool.runtime.steps import Values
+from circletool.runtime.streams import run_in_order
 from circletool.runtime.trace import Trace
 from circletool.runtime.user_kernels import UserKernel, user_definitions
 
@@ -113,6 +114,19 @@ class Interpreter:
         with self._lock:
             self._batches = self._batches or Batches(lambda: GraphRunner(self._machine.fresh(), self.graph))
             results = self._batches.run(arrays, threads, progress)
+        return [results[self.graph.outputs.index(tensor)] for tensor in self.outputs]
+
+    @within_memory
+    def run_stream(
+        self,
+        *inputs: ArrayLike | Mapping[str, ArrayLike],
+        progress: Callable[[int], object] | None = None,
+        **named: ArrayLike,
+    ) -> list[Array]:
+        """Like `run_batch`, but the samples run in order, and the state carries over as it does between runs."""
+        arrays = self._arrays(inputs, named, batched=True)
+        with self._lock:
+            results = run_in_order(self._runner, arrays, progress)
         return [results[self.graph.outputs.index(tensor)] for tensor in self.outputs]
 
     def reset(self) -> None:

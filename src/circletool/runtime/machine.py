@@ -94,6 +94,15 @@ class Machine:
         finally:
             self.depth -= 1
 
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        state, resources = self.state.copy(), self.resources.copy()
+        try:
+            yield
+        except BaseException:
+            self.restore(state, resources)
+            raise
+
     def restore(self, state: dict[Tensor, Array], resources: dict[Any, Any]) -> None:
         """In place, because kernels hold on to the dictionaries."""
         self.state.clear()

@@ -1,4 +1,4 @@
-"""A program for several independent samples at once: every computed tensor has one more axis in front."""
+"""A program for several samples at once: every computed tensor has one more axis in front."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,9 +13,10 @@ from circletool.runtime.program import Program
 from circletool.runtime.steps import Step, Values, make_step
 
 
-def can_stack(program: Program) -> bool:
-    """False if the graph has state or data-dependent shapes."""
-    plain = (b.folded or (b.prepared and b.prepared.pure and not b.prepared.dynamic) for b in program.operators)
+def can_stack(program: Program, in_order: bool = False) -> bool:
+    """False if the graph has state or data-dependent shapes. Samples `in_order` may pass through private state."""
+    steps = (bound.prepared for bound in program.operators if not bound.folded)
+    plain = (step and (step.pure or (in_order and step.private_state)) and not step.dynamic for step in steps)
     return all(plain) and not program.variables and not _rounds_computed_floats(program)
 
 
@@ -58,7 +59,7 @@ class StackedProgram:
     def _step(self, bound: Bound, single: Step) -> Step:
         program, operator, prepared = self.program, bound.operator, bound.prepared
         assert prepared
-        operands = program.inference.operands_of(operator)
+        operands, host = program.inference.operands_of(operator), program.inference.host
         inputs = [program.indices[tensor] if tensor else -1 for tensor in operator.inputs]
         varying = list({slot: None for slot, x in zip(inputs, operands, strict=True) if x and not x.is_constant})
         results = {
@@ -67,8 +68,11 @@ class StackedProgram:
         shapes = {slot: (self.count, *result.shape) for slot, result in results.items()}
         if prepared.reshapes and varying == inputs[:1]:
             return _reshaping(varying[0], shapes)
+        if prepared.stacks and varying:
+            stacked = replace(prepared, result=[result.with_shape(shapes[slot]) for slot, result in results.items()])
+            return make_step(replace(bound, prepared=stacked), operands, inputs, list(results), host, {})
         if merged := self._merged(bound, prepared, operands):
-            step = make_step(*merged, inputs, list(results), program.inference.host, program.backend.cache(*merged))
+            step = make_step(*merged, inputs, list(results), host, program.backend.cache(*merged))
             return _on_merged_axes(step, varying, shapes)
         return _one_by_one(single, varying, shapes, self.count)
 

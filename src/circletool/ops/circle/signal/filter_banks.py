@@ -125,7 +125,7 @@ def signal_filter_bank_spectral_subtraction(
         return noise, (np.maximum(subtracted, floor).reshape(data.shape), estimates.reshape(data.shape))
 
     result = TensorType(x.dtype, x.shape)
-    return with_state(op, [result, result], result, step, stacks=not x.is_constant)
+    return with_state(op, [result, result], result, step, stacks=True)
 
 
 @CIRCLE.operator("CUSTOM:SignalPCAN", [DType.UINT32])
