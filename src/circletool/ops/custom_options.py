@@ -25,6 +25,14 @@ def decode_custom_options(data: bytes, names: Iterable[str] | Mapping[str, Param
     return {name: value for name, value in found.items() if value is not None}
 
 
+def first_option_names(data: bytes, count: int) -> list[str]:
+    try:
+        keys = flexbuffers.GetRoot(data).AsMap.Keys if data and count else []
+        return [keys[index].AsKey for index in range(min(len(keys), count))]
+    except Exception as error:
+        raise InvalidModelError("its custom options are not a FlexBuffer map") from error
+
+
 def encode_custom_options(options: Mapping[str, Any]) -> bytes:
     builder = flexbuffers.Builder()
     with builder.Map():

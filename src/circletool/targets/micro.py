@@ -10,7 +10,7 @@ from circletool.inference.findings import Finding
 from circletool.ir import DType, Network
 from circletool.numerics.runtimes import MICRO
 from circletool.ops.custom_options import decode_custom_options
-from circletool.targets import calls, embedded, scales
+from circletool.targets import calls, embedded, scales, signal
 from circletool.targets.arena import builds
 from circletool.targets.rules import (
     ANY_KIND,
@@ -54,6 +54,7 @@ def _circle_read_as_tflite(target: Target, model: Network) -> Iterator[Finding]:
 _RULES = (
     *COMMON,
     *scales.MICRO,
+    *signal.RULES,
     Rule("ADD", "refuses", "8- and 16-bit integers without a scale", lambda u: u.quantized and not u.y.quantization),
     Rule(
         ANY_KIND,

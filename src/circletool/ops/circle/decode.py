@@ -21,7 +21,7 @@ def tflm_decode(op: Op, *pairs: Const) -> Prepared:
     op.require_type(pairs and len(pairs) % 2 == 0, f"it takes two inputs for each result, got {len(pairs)}")
     op.require_type(all(x.is_constant for x in pairs), "its inputs must be constants")
     results = [_declared(op, index) for index in range(len(pairs) // 2)]
-    decoders = [_decoder(op, *pairs[2 * index : 2 * index + 2], result) for index, result in enumerate(results)]
+    decoders = [_decoder(op, *triple) for triple in zip(pairs[::2], pairs[1::2], results, strict=True)]
 
     def run() -> Array | list[Array]:
         arrays = [decode().reshape(result.shape) for decode, result in zip(decoders, results, strict=True)]

@@ -32,8 +32,8 @@ def convolution_2d_transpose_bias(
     op.require_rank(weights, 4)
     sizes, kernel, strides = x.shape[1:3], weights.shape[1:3], (stride_h, stride_w)
     declared = op.output().shape or ()
-    if len(declared) == 4 and min(declared[1:3]) > 0:
-        grown = declared[1:3]
+    grown = tuple(declared[1:3])
+    if len(declared) == 4 and min(grown) > 0:
         reduced = tuple(axis.output for axis in padded_window(op, grown, kernel, strides, (1, 1), padding))
         op.require(reduced == sizes, f"a result of height and width {list(grown)} does not fit {x}")
     else:

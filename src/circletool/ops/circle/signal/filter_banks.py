@@ -171,6 +171,7 @@ def signal_filter_bank_log(op: Op, x: Operand, *, output_scale: int, input_corre
         # Upstream divides the position in a segment by 2**16, although a segment has 2**9 steps.
         log2 = (exponent << 16) + fraction + left + ((right - left) * (fraction & 0x1FF) >> 16)
         logarithm = (_LN_2 * log2 + (1 << 15)) >> 16
-        return np.minimum(((output_scale * logarithm + (1 << 15)) & _LOW_32) >> 16, 2**15 - 1).astype(np.int16)
+        scaled: Array = ((output_scale * logarithm + (1 << 15)) & _LOW_32) >> 16
+        return np.minimum(scaled, 2**15 - 1).astype(np.int16)
 
     return Prepared(TensorType(DType.INT16, x.shape), run, stacks=True)

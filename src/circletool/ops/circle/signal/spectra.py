@@ -27,8 +27,8 @@ def signal_window(op: Op, x: Operand, window: Const, *, shift: int) -> Prepared:
     factors = window.value.astype(np.int32)
 
     def run(data: Array) -> Array:
-        products = data.reshape(-1, factors.size) * factors >> shift
-        return np.clip(products, _LEAST, _MOST).astype(np.int16).reshape(data.shape)
+        products: Array = np.clip(data.reshape(-1, factors.size) * factors >> shift, _LEAST, _MOST)
+        return products.astype(np.int16).reshape(data.shape)
 
     return Prepared(TensorType(x.dtype, x.shape), run, stacks=True)
 
