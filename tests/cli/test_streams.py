@@ -35,16 +35,27 @@ def test_a_stream_keeps_state_across_chunks_and_a_batch_warns_that_it_does_not(c
     assert cli("run", "copy.circle", "--batch", "-i", "[[1,2,3,4]]").err == ""
 
 
-@pytest.mark.parametrize("source", ["a.wav", "a.npy", "a.csv"])
+@pytest.mark.parametrize("source", ["a.wav", "a.npy", "a.csv", "a.raw", "a.pcm"])
 @pytest.mark.parametrize("mode", ["--stream", "--batch"])
 def test_a_signal_is_cut_into_windows(cli, source, mode):
     np.save("a.npy", (signal := np.arange(5, 16, dtype=np.int16))[None])
     np.savetxt("a.csv", signal, "%d")
+    signal.tofile("a.raw")
+    signal.tofile("a.pcm")
     with wave.open("a.wav", "wb") as sound:
         sound.setparams((1, 2, 16_000, 0, "NONE", ""))
         sound.writeframes(signal.tobytes())
     finished = cli("run", "copy.circle", mode, "-i", source, "--hop", 3)
     assert (finished.out, finished.err) == ("0: 5, 6, 7, 8\n1: 8, 9, 10, 11\n2: 11, 12, 13, 14\n", "")
+
+
+@pytest.mark.parametrize(
+    ("model", "size", "cause"), [("copy", 9, "not a whole number of 16-bit"), ("total", 16, "of an int16 input")]
+)
+def test_a_raw_signal_must_be_16_bit_pcm(cli, model, size, cause):
+    Path("a.raw").write_bytes(bytes(size))
+    finished = cli("run", f"{model}.circle", "--stream", "-i", "a.raw", "--hop", 1)
+    assert (finished.status, cause in finished.err) == (2, True)
 
 
 def test_an_array_fits_a_flat_input_of_its_size(cli):

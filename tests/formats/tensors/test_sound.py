@@ -36,6 +36,21 @@ def test_real_values_follow_the_stated_full_scale(read, saving):
     assert read(quantized, saving=saving, full_scale=32768).tolist() == [0, 64, -128, 1]
 
 
+@pytest.mark.parametrize("subtype", ["PCM_24", "FLOAT"])
+def test_any_encoding_is_rounded_to_16_bit_pcm_on_request(read, subtype):
+    signal = np.array([0.5, -1, 0.75 / 32768, 1])
+    assert read(signal=signal, saving={"subtype": subtype}, full_scale=32768).tolist() == [[16384, -32768, 1, 32767]]
+
+
+@pytest.mark.parametrize("stated", [0x7FFFF000, 0x80000000, 0xFFFFFFFF])
+def test_a_recording_from_a_pipe_is_read_to_its_end(tmp_path, stated):
+    soundfile.write(path := tmp_path / "a.wav", PCM, 16_000)
+    data, size = path.read_bytes(), stated.to_bytes(4, "little")
+    path.write_bytes(data[:4] + size + data[8:40] + size + data[44:] + b"\1")
+    with pytest.warns(CircletoolWarning, match="it holds 4 audio samples"):
+        assert read_tensor(path, MONO).tolist() == [PCM.tolist()]
+
+
 def test_channels_are_the_last_axis(read):
     assert read(Tensor("x", DType.INT16, (1, 2, 2)), PCM.reshape(2, 2)).tolist() == [PCM.reshape(2, 2).tolist()]
 
@@ -55,7 +70,11 @@ def test_a_dynamic_dimension_takes_the_length(read):
         ({"signal": PCM.reshape(2, 2)}, "it has 2 channels"),
         ({"tensor": Tensor("x", DType.INT16, (1, 2, 2))}, "it has one channel"),
         ({"tensor": Tensor("x", DType.FLOAT32, (4,))}, "--full-scale 1"),
-        ({"saving": {"subtype": "PCM_24"}}, "--full-scale 1"),
+        ({"saving": {"subtype": "PCM_24"}}, "--full-scale 32768 rounds"),
+        ({"full_scale": 1}, "takes the values of 16-bit PCM"),
+        ({"tensor": Tensor("x", DType.INT8, (1, 2), Quantization(1.0))}, "takes 2; if the model takes features"),
+        ({"saving": {"subtype": "PCM_24"}, "cut": -3}, "truncated: it holds 3 of its 4"),
+        ({"cut": 30}, "ends within its header"),
         ({"hertz": 8000, "rate": 16_000}, "8000 Hz, not 16000"),
         ({"cut": -2}, "truncated: it holds 3 of its 4"),
         ({"cut": 14}, "cannot read it as WAV"),

@@ -18,7 +18,7 @@ from circletool.formats.tensors.numpy_files import Archive, StoredArray
 from circletool.formats.tensors.raw import back_to_back
 from circletool.formats.tensors.reading import read_source, renamed, require_table_for_columns
 from circletool.formats.tensors.shapes import each_sample, window_length
-from circletool.formats.tensors.sound import read_signal
+from circletool.formats.tensors.sound import read_raw_signal, read_signal
 from circletool.formats.tensors.sources import Form, assign, form_of, form_of_file, match_keys
 from circletool.formats.tensors.texts import holds_names, text_samples
 from circletool.formats.text import decode_text, is_utf16
@@ -129,7 +129,8 @@ class _Opener:
             raise InputError(f"{source}: it has no column of labels; only a table, JSON Lines or an .npz can have one")
         if form is Form.FOLDER and not hop:
             return [self._folder(path, tensors)]
-        data = read_bytes(path) if form in (Form.TEXT, Form.UNNAMED, Form.SOUND) else source.encode(errors="replace")
+        is_read_whole = form in (Form.TEXT, Form.UNNAMED, Form.SOUND) or (form is Form.RAW and hop)
+        data = read_bytes(path) if is_read_whole else source.encode(errors="replace")
         with located(source[:200]):
             if form is Form.NPY:
                 return [self._stored(source, StoredArray(self.files.enter_context(path.open("rb"))), 0, tensors[0])]
@@ -143,8 +144,10 @@ class _Opener:
                 text = decode_text(data)
                 release(data)
                 return self._text(source, text, tensors)
+            if hop and form in (Form.RAW, Form.UNNAMED):
+                return [self._loaded(source, read_raw_signal(data, tensors[0], self.conversion), 0, tensors[0])]
             if hop:
-                raise InputError("--hop cuts one WAV file, array or table into windows")
+                raise InputError("--hop cuts one recording, array or table into windows")
             if form is Form.SOUND:
                 raise InputError("it is one recording" + advice("--hop", "; add --hop N to cut it into windows"))
             raise InputError("a data set is .npy, .npz, HDF5, a table with a sample in each row, or a folder")
