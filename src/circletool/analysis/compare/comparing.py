@@ -29,6 +29,7 @@ from circletool.analysis.compare.references import (
     open_reference,
 )
 from circletool.analysis.compare.reruns import Reruns
+from circletool.analysis.compare.unset import unset_elements, without_unset
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, warn
 from circletool.ir import Array, Network, Tensor
 from circletool.ir.graph import require_network
@@ -104,6 +105,7 @@ class Comparer:
         self._reruns = Reruns(model, numerics, tolerance, self._has_state, self.stream)
         self._recovery = Recovery(model, numerics_named(numerics))
         self._injected: InjectedRun | None = None
+        self._unset = unset_elements(self.graph) if self._is_device else {}
         self._first: First | None = None
         self._overwritten: dict[int, list[int]] = {}
         self._wanted: set[int] = set()
@@ -168,7 +170,7 @@ class Comparer:
         if resets:
             self._reset()
         ours = self.interpreter.trace(*inputs)
-        theirs = self.reference.counterparts(sample, inputs, ours)
+        theirs = without_unset(self.reference.counterparts(sample, inputs, ours), ours, self._unset)
         if self.writers and not self.log and not any(tensors[index] in self.writers for index in theirs):
             raise InputError("the other side has no tensor that an operator computes, so there is nothing to compare")
         errors = self._errors(ours, theirs)
