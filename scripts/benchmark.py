@@ -7,7 +7,7 @@ from benchmarks import size, speed
 from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).parent.parent
-TABLES = ("tiny", "large", "files", "batches", "preparing", "tosa", "size")
+TABLES = ("tiny", "large", "files", "batches", "stream", "preparing", "tosa", "size")
 
 
 def main() -> None:
@@ -30,6 +30,8 @@ def main() -> None:
                 speed.preparing(arguments.corpus, arguments.seconds)
             case "batches":
                 speed.batches(arguments.corpus, arguments.seconds)
+            case "stream":
+                speed.stream(arguments.corpus.with_name("corpus-more"), arguments.seconds)
             case "tosa":
                 speed.tosa(arguments.tools, arguments.seconds)
             case "size":

@@ -27,6 +27,16 @@ that names all such operators of the model; from Python, `Interpreter(model, ker
 
 {circle}
 
+| Custom operators | Notes |
+|---|---|
+| Signal... | TFLite Micro's [Signal library](signal.md) |
+| TFLM_DECODE | Lookup tables, Huffman codes and pruning. Each result is decoded once, and is then a constant |
+| Convolution2DTransposeBias | MediaPipe's. The result has its declared height and width, as in LiteRT's XNNPACK delegate |
+| MaxPoolingWithArgmax2D | MediaPipe's. An index is the position in the window plus 0.1, as in its own CPU kernel |
+| MaxUnpooling2D | MediaPipe's with float32 indices, or LiteRT's perception kernel with int32 indices into the image |
+
+LiteRT runs MediaPipe's three only in a delegate, so `verify --target litert` says that their kernels must be registered.
+
 ## TOSA
 
 CONST and CONST_SHAPE are read as constant tensors. [TOSA](tosa.md) has the versions and the arithmetic.

@@ -69,6 +69,16 @@ def batches(corpus: Path, seconds: float) -> None:
         _row(name, _milliseconds(times["1"]), [times["micro"] * _SAMPLES / times["1"], times["1"] / times["2"]])
 
 
+def stream(corpus: Path, seconds: float) -> None:
+    model = circletool.load(corpus / "tflm-signal/audio_preprocessor_int8/model.tflite")
+    interpreter, micro, xs = Interpreter(model), peer("micro", model.to_bytes()), _inputs(model, _SAMPLES)
+    ours = {"run_stream": partial(interpreter.run_stream, xs), "run": lambda: [interpreter.run(x) for x in xs]}
+    times = in_turns(ours | {"micro": lambda: [micro(x) for x in xs]}, seconds)
+    print(f"| {_SAMPLES:,} frames | Our time | Speed / micro |\n|---|--:|--:|")
+    for name in ours:
+        _row(f"`{name}`", _milliseconds(times[name]), [times["micro"] / times[name]])
+
+
 def tosa(tools: Path, seconds: float) -> None:
     """Both sides read the graph and the input, run, and write the output; the reference model also has to start."""
     program = next(tools.resolve().glob("lib/python*/site-packages/tosa_tools/bin/tosa_reference_model"))
