@@ -113,3 +113,13 @@ def test_a_faulty_sample_has_its_number_in_the_data_set(cli, mode):
     b.build(b.gather([1.0, 2.0], b.input("index", (1,), "int32"))).save("lookup.circle")
     np.save("indices.npy", np.int32([[0]] * 1030 + [[2]]))
     assert "lookup.circle: sample 1030: " in cli("run", "lookup.circle", mode, "-i", "indices.npy").err
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize(("word", "index"), [("silence", 0), ("yes", 2)])
+def test_a_recording_becomes_a_word(cli, shared, word, index):
+    preprocessor = shared / "corpus-more/tflm-signal/audio_preprocessor_int8/model.tflite"
+    recording = shared / f"samples/audio/{word}_1000ms.wav"
+    assert cli("run", preprocessor, "--stream", "-i", recording, "--hop", 320, "-o", "f.npy").err == ""
+    finished = cli("run", shared / "corpus/tflm-models/micro_speech_quantized/model.tflite", "-i", "f.npy", "--json")
+    assert np.argmax(json.loads(finished.out)["outputs"][0]["values"]) == index
