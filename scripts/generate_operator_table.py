@@ -31,11 +31,11 @@ that names all such operators of the model; from Python, `Interpreter(model, ker
 |---|---|
 | Signal... | TFLite Micro's [Signal library](signal.md) |
 | TFLM_DECODE | Lookup tables, Huffman codes and pruning. Each result is decoded once, and is then a constant |
-| Convolution2DTransposeBias | MediaPipe's. The result has its declared height and width, as in LiteRT's XNNPACK delegate |
+| Convolution2DTransposeBias | MediaPipe's. The result has its declared height and width, as in XNNPACK |
 | MaxPoolingWithArgmax2D | MediaPipe's. An index is the position in the window plus 0.1, as in its own CPU kernel |
 | MaxUnpooling2D | MediaPipe's with float32 indices, or LiteRT's perception kernel with int32 indices into the image |
 
-LiteRT runs MediaPipe's three only in a delegate, so `verify --target litert` says that their kernels must be registered.
+LiteRT runs MediaPipe's three only in a delegate, so `verify --target litert` says that it has no kernel for them.
 
 ## TOSA
 
