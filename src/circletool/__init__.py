@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from circletool.analysis.compare.known_faults import KnownFault
     from circletool.analysis.compare.report import FirstDifference, Layer
     from circletool.analysis.diff import Difference, diff
+    from circletool.analysis.ranking.ranker import RankedLayer, Ranking
     from circletool.analysis.verify import verify
     from circletool.builder.builder import Builder, TosaBuilder
     from circletool.builder.editor import Editor, TosaEditor
@@ -50,6 +51,7 @@ _LAZY_NAMES = {
     "analysis.compare.known_faults": ("KnownFault",),
     "analysis.compare.report": ("FirstDifference", "Layer"),
     "analysis.diff": ("Difference", "diff"),
+    "analysis.ranking.ranker": ("RankedLayer", "Ranking"),
     "analysis.verify": ("verify",),
     "builder.builder": ("Builder", "TosaBuilder"),
     "builder.editor": ("Editor", "TosaEditor"),
@@ -106,6 +108,8 @@ __all__ = [
     "Plan",
     "Quantization",
     "QuantizationDetails",
+    "RankedLayer",
+    "Ranking",
     "Scratch",
     "Signature",
     "Tensor",

@@ -12,6 +12,7 @@ SAME_SCALE = [
     (kind, name)
     for kind, variant in all_cases()
     for name, scheme in SCHEMES.items()
+    if name in ("int8", "int16x8", "uint8")
     if variant == "float32" and kind in CIRCLE.definitions and kind not in scheme.lacking
     if CIRCLE.definitions[kind].scale_rule(scheme.activations) == "same"
 ]

@@ -30,6 +30,7 @@ from circletool.analysis.compare.references import (
 )
 from circletool.analysis.compare.reruns import Reruns
 from circletool.analysis.compare.unset import unset_elements, without_unset
+from circletool.analysis.ranking.ranker import Ranker
 from circletool.errors import CircletoolError, CircletoolWarning, InputError, warn
 from circletool.ir import Array, Network, Tensor
 from circletool.ir.graph import require_network
@@ -137,9 +138,12 @@ class Comparer:
         if self.log and not self.batch:
             self.log.keep_first_run()
         count = 0
+        ranker = Ranker(self.interpreter, self.reference.interpreter) if isinstance(self.reference, SecondRun) else None
         with np.errstate(all="ignore"):
             for count, inputs in enumerate(samples, start=1):
                 self._add(count - 1, inputs)
+                if ranker:
+                    ranker.keep(inputs)
         if not count:
             raise InputError("there are no samples to compare")
         if not isinstance(self.reference, SecondRun) and self.reference.samples != count:
@@ -154,7 +158,7 @@ class Comparer:
         layers = [conclusions.layer(index) for index in sorted(shown, key=self._turn)]
         check_for_nan(layers, differs=first is not None)
         evidence = self._first.ours if self._first else {}
-        return Comparison(count, layers, first, self.model, self.numerics, evidence)
+        return Comparison(count, layers, first, self.model, self.numerics, evidence, ranker)
 
     def _samples(self, inputs: Sequence[Any]) -> Iterable[Sequence[Array]]:
         ordered, tensors = in_order(self.interpreter.input_names, inputs, {}), self.interpreter.inputs

@@ -7,6 +7,7 @@ from typing import Any
 
 from circletool.analysis.compare.plot import plot_errors
 from circletool.analysis.compare.report import FirstDifference, Layer
+from circletool.analysis.ranking.ranker import Ranker, Ranking
 from circletool.errors import InputError
 from circletool.formats.files import PathLike
 from circletool.ir import Array, Network
@@ -21,6 +22,12 @@ class Comparison:
     _numerics: str = field(repr=False)
     _evidence: Mapping[int | str, Array] = field(repr=False)
     """Our layers in the run that first differs."""
+    _ranker: Ranker | None = field(default=None, repr=False)
+
+    @property
+    def ranking(self) -> Ranking | None:
+        """If one model is float and the other quantized, the error that each layer adds."""
+        return self._ranker.ranking if self._ranker else None
 
     def write_case(self, folder: PathLike, format: str = "npz") -> list[Path]:
         """Write the first differing operator as a test: the inputs that both sides gave it, and our result."""
@@ -40,4 +47,5 @@ class Comparison:
             "samples": self.samples,
             "first_difference": self.first_difference and asdict(self.first_difference),
             "layers": [asdict(layer) for layer in self.layers],
+            "ranking": self.ranking and asdict(self.ranking),
         }

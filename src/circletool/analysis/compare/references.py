@@ -1,7 +1,6 @@
 """What a model is compared with: a device's dump, or a run of another model or with other numerics."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from circletool.analysis.compare.dumps import Dump, fitted, from_mapping, read_dump
-from circletool.analysis.pairing import pair_operators
+from circletool.analysis.pairing import paired_layers
 from circletool.errors import InputError, UnreadableModelError, located
 from circletool.formats.files import PathLike
 from circletool.formats.recognize import is_model_file
@@ -100,7 +99,7 @@ class SecondRun:
             if len(here) != len(there):
                 raise InputError(f"the models have {len(here)} and {len(there)} {role}")
         indices = graph.indices() | other.indices()
-        pairs = _namesakes(graph, other) if is_converted else _paired_layers(graph, other)
+        pairs = _namesakes(graph, other) if is_converted else paired_layers(graph, other)
         self.meanings = {
             one: replace(twin, quantization=one.quantization) if is_converted and one.dtype is twin.dtype else twin
             for one, twin in (pairs | dict(zip(graph.inputs, other.inputs, strict=True))).items()
@@ -185,16 +184,4 @@ def _namesakes(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
 
     ours, theirs = results(graph), results(other)
     pairs = {tensor: theirs[key] for key, tensor in ours.items() if key in theirs}
-    return pairs | dict(zip(graph.outputs, other.outputs, strict=True))
-
-
-def _paired_layers(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
-    """Results of operators of one kind that have the same name or the same place; and the outputs, by position."""
-    counts = [Counter(operator.kind for operator in each.operators) for each in (graph, other)]
-    pairs: dict[Tensor, Tensor] = {}
-    for one, twin in pair_operators(graph, other).items():
-        # Where one model has more of a kind, the order alone does not say which is which.
-        certain = counts[0][one.kind] == counts[1][one.kind]
-        if one.kind == twin.kind:
-            pairs |= {a: b for a, b in zip(one.outputs, twin.outputs, strict=False) if certain or a.name == b.name}
     return pairs | dict(zip(graph.outputs, other.outputs, strict=True))

@@ -21,6 +21,7 @@ from circletool.cli.arguments import (
 )
 from circletool.cli.inputs import DEFAULT_DATA, DataSetOptions
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, progress_bar, report, wrapped
+from circletool.cli.ranking_text import print_ranking
 from circletool.errors import advising
 from circletool.formats.board_log import COMPILED
 from circletool.formats.files import refuse_overwriting
@@ -111,7 +112,9 @@ def _print(result: Comparison) -> None:
             print_line(fitted(f"Output {layer.name!r} over {result.samples:,} samples, in real values:"))
             top1 = "" if layer.top1_agreement is None else f", top-1 agreement {layer.top1_agreement:.2%}"
             print_line(f"  mean error {layer.mean_error:.3g}, largest {layer.largest_error:.3g}{top1}")
-    if first := result.first_difference:
+    if result.ranking and result.first_difference:
+        print_ranking(result.ranking)
+    elif first := result.first_difference:
         _print_difference(first, next(layer for layer in result.layers if layer.tensor == first.tensor), result.samples)
     else:
         partial = sum(not layer.is_whole for layer in result.layers)
