@@ -194,7 +194,6 @@ def layers(data):
 def board_log(data):
     """Each line gets the right CRC, so that changes reach more than the check."""
     signed = re.sub(rb"(@ct1 [^*\n]*) \*\w*", lambda line: b"%s *%08x" % (line[1], zlib.crc32(line[1])), data)
-    path = _file("board.log", signed)
-    for inputs in DataSetOptions(), DataSetOptions(seed=0):
-        with _attempt():
-            compare.command(STRIDED, against=str(path), inputs=inputs)
+    inputs = DataSetOptions() if b"@ct1" in data else DataSetOptions(sources=["0," * 128])
+    with _attempt():
+        compare.command(STRIDED, against=str(_file("board.log", signed)), inputs=inputs)

@@ -188,15 +188,16 @@ class Comparer:
             known = {
                 index: converted(other.values, other.tensor, tensors[index])
                 for index, other in theirs.items()
-                if other.is_whole and index not in self._overwritten and (tensors[index].data is None or index in wrong)
+                if other.is_whole and (tensors[index].data is None or index in wrong)
             }
         if wrong and (not self._first or self._turn(wrong[0]) < self._turn(self._first.tensor)):
             location = Location.of(errors[wrong[0]]) if errors[wrong[0]].wrong.any() else None
             self._first = First(wrong[0], sample, location, ours, set(map(self.graph.tensor, known)))
         # In a stream, the injected run must see every sample to have the right state.
         differs = self.stream or any(error.real.any() for error in errors.values())
-        injected = self._inject(inputs, known, resets) if differs else ours
-        in_doubt = after_unknown_values(self.graph, known, [*wrong, *self._overwritten])
+        # Where some tensors are overwritten, smaller ones may be too without showing it.
+        injected = None if self._overwritten else self._inject(inputs, known, resets) if differs else ours
+        in_doubt = after_unknown_values(self.graph, known, wrong)
         self._wanted |= {index for index in wrong if theirs[index].checksum is not None and index not in in_doubt}
         self._record(ours, theirs, errors, injected, known, in_doubt)
 

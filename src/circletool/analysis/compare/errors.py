@@ -128,7 +128,7 @@ class Location:
     """The indices along the last axis that have any."""
     channel_count: int
     border: int | None
-    """In an NHWC tensor, all are within this many pixels of an edge; None if they reach the middle."""
+    """In an NHWC tensor, all are within this many pixels of an edge; None if they reach the middle, or may."""
     higher: int
     """How many of the other side's values are above ours."""
     lower: int
@@ -141,7 +141,7 @@ class Location:
             [int(index) for index in np.unravel_index(errors.wrong.argmax(), errors.wrong.shape)],
             np.flatnonzero(wrong.reshape(-1, wrong.shape[-1]).any(0)).tolist(),
             wrong.shape[-1],
-            _border(np.asarray(wrong.any((0, 3)))) if wrong.ndim == 4 else None,
+            _border(np.asarray(wrong.any((0, 3)))) if wrong.ndim == 4 and errors.seen is None else None,
             higher,
             int(np.count_nonzero(wrong)) - higher,
         )
