@@ -21,6 +21,12 @@ def test_a_c_array_of_the_other_format(cli, tmp_path):
     assert "contradicts" in cli("convert", EDGES, tmp_path / "model.tflite", "--format", "circle").err
 
 
+def test_a_c_array_takes_a_name(cli, tmp_path):
+    assert cli("convert", EDGES, tmp_path / "model.cc", "--name", "kws").status == 0
+    assert all("g_kws_len" in (tmp_path / name).read_text() for name in ("model.cc", "model.h"))
+    assert "only a C array" in cli("convert", EDGES, tmp_path / "model.circle", "--name", "kws").err
+
+
 def test_in_place(cli, tmp_path):
     path = shutil.copy(EDGES, tmp_path / "model.circle")
     assert cli("convert", path, path).status == 0

@@ -30,6 +30,7 @@ def command(
             "--allow-inexact", help="To TOSA: also convert operators whose integers can differ from TFLite Micro's."
         ),
     ] = False,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="Call a C array g_NAME.")] = None,
 ) -> None:
     """Write a model in another format, as JSON or as a C array.
 
@@ -47,4 +48,4 @@ def command(
     elif format and format not in (model.format, destination.suffix.lower()[1:]):
         with located(source):
             model = load(model.to_bytes(format))
-    model.save(destination)
+    model.save(destination, name=name)
