@@ -11,8 +11,8 @@ from circletool.ir import Tensor, TensorType
 _LONGEST_NAME = 512
 
 _HEADER = """\
-#ifndef {NAME}_H
-#define {NAME}_H
+#ifndef CIRCLETOOL_{NAME}_H
+#define CIRCLETOOL_{NAME}_H
 
 #include <stdint.h>
 

@@ -1,7 +1,12 @@
 /* For the inner loops that need all 14 registers, which no compiler's allocator leaves to inline assembly. */
 #include "common.h"
 
-#define ASSEMBLY __attribute__((naked, noinline))
+/* GCC would put its stack canary and its profiling calls even into a naked function, which has no frame for them. */
+#if defined(__clang__) || __GNUC__ >= 11
+#define ASSEMBLY __attribute__((naked, noinline, no_instrument_function, no_stack_protector))
+#else
+#define ASSEMBLY __attribute__((naked, noinline, no_instrument_function, optimize("no-stack-protector")))
+#endif
 #define IN_REGISTER __attribute__((unused))
 #define TEXT(macro) TEXT_EXPANDED(macro)
 #define TEXT_EXPANDED(value) #value
