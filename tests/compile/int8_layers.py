@@ -11,11 +11,20 @@ class Int8Chain(RandomGraph):
         super().__init__(seed, "int8")
 
     def steps(self):
-        return ["add_convolution", "add_pointwise", "add_depthwise", "add_depthwise", "add_residual", "add_pool"]
+        return [
+            "add_convolution",
+            "add_pointwise",
+            "add_depthwise",
+            "add_depthwise",
+            "add_residual",
+            "add_column",
+            "add_pool",
+        ]
 
     def window(self, x, dilates=True):
         if self.pick(True, False, False):
-            return super().window(x, dilates)
+            (height, width), options = super().window(x, dilates)
+            return [height, self.pick(1, min(width, x.shape[2]))], options
         stride, padding = self.pick(1, 1, 2), self.pick("SAME", "VALID") if min(x.shape[1:3]) > 2 else "SAME"
         return [3, 3], {"padding": padding, "stride_h": stride, "stride_w": stride} | self.activation()
 
@@ -38,6 +47,9 @@ class Int8Chain(RandomGraph):
     def add_pointwise(self, x):
         weights = self.weights(x, (self.pick(2, 4, 7, 8, 12, 20, 36, 132), 1, 1, x.shape[3]), 0)
         return self.b.conv_2d(x, *weights, **self.activation(), **self.result())
+
+    def add_column(self, x):
+        return self.add_depthwise(self.b.reshape(x, [x.shape[0], -1, 1, x.shape[3]]))
 
     def add_residual(self, x):
         weights = self.weights(x, (x.shape[3], 1, 1, x.shape[3]), 0)

@@ -32,4 +32,8 @@ def geometry_of(layer: Weighted) -> Geometry:
     if not isinstance(layer, Conv | TransposeConv):
         return Geometry(layer.result.size // layer.filter.channels, _POINT, _POINT)
     support(len(layer.window) == 2, f"{len(layer.window)} spatial axes")
-    return Geometry(layer.x.shape[0], layer.window[0], layer.window[1], layer.groups if isinstance(layer, Conv) else 1)
+    rows, columns = layer.window
+    if (columns.size, columns.kernel, columns.output, columns.before) == (1, 1, 1, 0):
+        # A signal in one column has the bytes of one in a row, and the kernels' inner loops run along rows.
+        rows, columns = _POINT, rows
+    return Geometry(layer.x.shape[0], rows, columns, layer.groups if isinstance(layer, Conv) else 1)

@@ -164,7 +164,7 @@ def _depthwise(layer: Weighted, geometry: Geometry, packed: _Packed) -> Call:
     rows, columns, channels = geometry.rows, geometry.columns, layer.filter.channels
     # A pair of values is loaded as one word, which may reach one column past a window.
     pitch = columns.extent + columns.extent % 2
-    windows = kernel("windows_int8")
+    windows = kernel("windows_int8", TAPS=columns.kernel, STRIDE=columns.stride, DILATION=columns.dilation)
     is_3x3 = all((axis.kernel, axis.dilation, axis.stride) == (3, 1, rows.stride) for axis in (rows, columns))
     if (
         is_3x3

@@ -11,7 +11,7 @@ from circletool.backends.c.geometry import Geometry, geometry_of
 from circletool.backends.c.stages import bounds, output_stage
 from circletool.backends.c.walks import broadcast_strides, walk
 from circletool.ir import Array, DType
-from circletool.primitives import Clamp, Hybrid, MatMul, TransposeConv, Weighted
+from circletool.primitives import Clamp, FullyConnected, Hybrid, MatMul, TransposeConv, Weighted
 
 _LANES = 4
 _HYBRID_MAGNITUDE = 255
@@ -31,7 +31,11 @@ def weighted(layer: Weighted) -> list[Call]:
     geometry = geometry_of(layer)
     if isinstance(layer.output_stage, Hybrid):
         return [_hybrid(layer, layer.output_stage, geometry)]
-    return [int8.weighted(layer, geometry) or Call(*_convolution(layer, geometry))]
+    if call := int8.weighted(layer, geometry):
+        return [call]
+    if isinstance(layer, FullyConnected) and layer.x.dtype is DType.INT8:
+        return [_dense_rows(layer, geometry.batches)]
+    return [Call(*_convolution(layer, geometry))]
 
 
 def matmul(product: MatMul) -> list[Call]:
@@ -78,6 +82,13 @@ def dense(layers: Sequence[Weighted], dtype: DType) -> tuple[Kernel, list[Fields
         {"depth": w.shape[1], "weights": w.astype(types.weight.numpy), "bias": _bias(bias, types), "stage": stage}
         for w, bias, (_, stage) in zip(matrices, biases, stages, strict=True)
     ]
+
+
+def _dense_rows(layer: FullyConnected, rows: int) -> Call:
+    """Its dot product has DSP instructions too, and it serves any weights and any rounding."""
+    function, (fields,) = dense([layer], layer.result.dtype)
+    loop = kernel("dense_rows", INPUT=layer.x.dtype, OUTPUT=layer.result.dtype, DENSE=function)
+    return Call(loop, {"rows": rows, "channels": layer.filter.channels, "dense": fields})
 
 
 def _convolution(layer: Weighted, geometry: Geometry, magnitude: int | None = None) -> Bound:

@@ -16,6 +16,13 @@
 #define ALIGNED
 #endif
 
+/* Before a loop with a constant count. Clang unrolls such a loop unasked. */
+#if defined(__GNUC__) && __GNUC__ >= 8 && !defined(__clang__) && !defined(__OPTIMIZE_SIZE__)
+#define UNROLL _Pragma("GCC unroll 16")
+#else
+#define UNROLL
+#endif
+
 /* The name of a function that belongs to this instance of a kernel. */
 #define LOCAL(name) JOIN(KERNEL, name)
 #define JOIN(a, b) JOIN_EXPANDED(a, b)

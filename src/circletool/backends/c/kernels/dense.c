@@ -1,4 +1,4 @@
-/* One output channel of a fully connected layer inside a recurrent operator. */
+/* One output channel of a fully connected layer. */
 #include "common.h"
 
 struct KERNEL {

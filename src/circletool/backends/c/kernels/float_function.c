@@ -6,10 +6,10 @@
 #define NEGATE(x) (-(x))
 #define SQUARE(x) ((x) * (x))
 #define ELU(x) ((x) > 0 ? (x) : expm1f(x))
-#define GELU(x) (0.5f * (x) * (1 + erff((x)*0.70710678f)))
+#define GELU(x) (0.5f * (x) * (1 + erff(0.70710678f * (x))))
 #define TANH_GELU(x) (0.5f * (x) * (1 + tanhf(0.79788456f * ((x) + 0.044715f * (x) * (x) * (x)))))
-#define HARD_SWISH(x) ((x)*CLAMP((x) + 3, 0, 6) / 6)
-#define LEAKY_RELU(x) ((x) > 0 ? (x) : (x)*p->alpha)
+#define HARD_SWISH(x) (CLAMP((x) + 3, 0, 6) * (x) / 6)
+#define LEAKY_RELU(x) ((x) > 0 ? (x) : p->alpha * (x))
 
 struct KERNEL {
   float alpha;
