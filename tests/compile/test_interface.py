@@ -2,6 +2,7 @@
 
 import shutil
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,6 +145,22 @@ def test_the_log_has_every_layer(tmp_path):
         i: zlib.crc32(trace[i].tobytes()) for i in layers
     }
     assert b"".join(run.tensors[listed].pieces.values()) == trace[listed].tobytes()
+
+
+def test_compare_reads_the_log_and_finds_a_damaged_layer(cli, tmp_path):
+    edges = Path(__file__).parents[2] / "examples/edges.tflite"
+    compiled = compile_to_c(circletool.load(edges), log=True)
+    body = "for (int i = 0; i < NET_INPUT0_SIZE; i++) ((int8_t *)net_input(0))[i] = (int8_t)(i * 37); net_invoke();"
+
+    def compared():
+        (tmp_path / "board.log").write_text(run_main(tmp_path, body, compiled))
+        return cli("compare", edges, "--against", tmp_path / "board.log")
+
+    assert compared().status == 0
+    compiled.files["net.c"] = compiled.files["net.c"].replace(".input_zero_point = -128", ".input_zero_point = 0")
+    finished = compared()
+    assert finished.status == 1
+    assert "operator 1 (DEPTHWISE_CONV_2D" in finished.out
 
 
 def test_the_log_counts_runs_from_a_reset_and_goes_to_the_callers_function(tmp_path):
