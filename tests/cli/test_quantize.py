@@ -34,6 +34,12 @@ def test_promoted_layers_are_reported(cli):
     assert float(done.out.splitlines()[-1].split()[2]) >= 48
 
 
+def test_what_verify_finds_in_the_result_is_a_warning(cli):
+    network(lambda b, x: b.tanh(x)).save("tanh.tflite")
+    done = cli("quantize", "tanh.tflite", "-i", "data.npy", "-o", "out.circle", "--target", "onert-micro")
+    assert (done.status, "can differ by 1 LSB" in done.err) == (0, True)
+
+
 def test_weights_alone_need_no_data(cli):
     done = cli("quantize", "float.tflite", "-o", "out.circle", "--scheme", "weights-int4")
     assert (done.status, done.out.splitlines()[-1]) == (0, "Give samples with -i to measure what was lost.")

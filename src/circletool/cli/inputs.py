@@ -20,6 +20,10 @@ from circletool.runtime.state import has_state
 from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
 from circletool.testing.data_files import read_or_draw_inputs
 
+HopOption = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="Cut one long signal into input-sized windows, N time steps apart."),
+]
 LabelsOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The class names, as text, CSV or JSON; by default the model's own.")
 ]
@@ -113,10 +117,7 @@ class DataSetOptions(InputOptions):
     stream: Annotated[
         bool, typer.Option("--stream", help="Like --batch, but the model's state carries over from sample to sample.")
     ] = False
-    hop: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Cut one long signal into input-sized windows, N time steps apart."),
-    ] = None
+    hop: HopOption = None
 
     def __post_init__(self) -> None:
         if self.batch and self.stream:

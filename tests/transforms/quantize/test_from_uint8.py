@@ -57,6 +57,16 @@ def test_a_concatenation_gets_operands_with_its_scale():
     assert_same_real_values(model, converted)
 
 
+def test_relu6_gets_an_operand_with_its_scale():
+    model = of_bytes(lambda b, x: b.relu6(x, quantization=Quantization(0.025)))
+    assert_same_real_values(model, quantize(model))
+
+
+def test_a_float_model_with_a_uint8_input_is_calibrated():
+    model = of_bytes(lambda b, x: b.fully_connected(b.dequantize(x), np.eye(4)))
+    assert quantize(model, [BYTES]).main.operators[-1].inputs[1].dtype == "int8"
+
+
 def test_an_operator_that_reads_the_stored_values_still_gets_uint8():
     model = of_bytes(lambda b, x: b.cast(x, dtype="int32"))
     with pytest.warns(CircletoolWarning, match="left in uint8.*CAST"):

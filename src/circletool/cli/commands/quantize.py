@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from circletool.analysis.compare.comparing import each_sample
+from circletool.analysis.verify import verify
 from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, ModelOutputOption, TargetOption
-from circletool.cli.inputs import InputOptions
+from circletool.cli.inputs import HopOption, InputOptions
 from circletool.cli.output import counted, print_json, print_line, print_table, progress_bar, wrapped
-from circletool.errors import InputError, located
+from circletool.errors import InputError, located, warn
 from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import Layout, Samples
 from circletool.ir import Array, Tensor
@@ -23,10 +24,7 @@ from circletool.transforms.quantize.schemes import SCHEMES
 
 @dataclass(frozen=True)
 class CalibrationOptions(InputOptions):
-    hop: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Cut one long signal into input-sized windows, N time steps apart."),
-    ] = None
+    hop: HopOption = None
 
     def __post_init__(self) -> None:
         if self.signature is not None or self.subgraph is not None:
@@ -38,6 +36,7 @@ class CalibrationOptions(InputOptions):
 
 
 _DEFAULT_CALIBRATION = CalibrationOptions()
+_HEADINGS = {"promoted": "Promoted:", "chosen": "As chosen:"}
 
 
 def command(
@@ -98,6 +97,9 @@ def command(
             outcome = job.run(_counting(samples), progress_bar)
             losses = job.losses(outcome.model, _counting(samples)) if samples else None
     outcome.model.save(output)
+    for finding in verify(outcome.model, target):
+        if finding.code != "target-format":
+            warn(str(finding))
     graph, count = outcome.model.main, len(samples or ())
     report = {
         "bytes": len(outcome.model.to_bytes()),
@@ -145,7 +147,7 @@ def _print(output: Path, report: dict[str, Any]) -> None:
         print_line(line)
     for reason in dict.fromkeys(layer.reason for layer in layers if layer.reason):
         print_line()
-        print("\n".join(wrapped(f"{reason[0].upper()}{reason[1:]}:".split(), separator=" ")))
+        print("\n".join(wrapped(_HEADINGS.get(reason, f"Changed, because {reason}:").split(), separator=" ")))
         print_table([">op", "kind", "scheme", "name"], (_row(layer) for layer in layers if layer.reason == reason))
     print_line()
     rows = [

@@ -20,7 +20,11 @@ _OFFSET = 128
 _DETECTION = "CUSTOM:TFLite_Detection_PostProcess"
 
 
-def has_uint8_activations(graph: Graph) -> bool:
+def computes_in_uint8(graph: Graph) -> bool:
+    """False for a float model that only takes or gives uint8."""
+    weighted = [y for op in graph.operators if CIRCLE.input(op, "weights") for y in op.outputs]
+    if weighted and all(y.dtype.is_float for y in weighted):
+        return False
     return any(_is_uint8(tensor) and not tensor.is_constant for tensor in graph.used_tensors())
 
 
@@ -36,8 +40,8 @@ def uint8_to_int8(graph: Graph, per_channel: bool, target: Target | None) -> lis
         )
         tensor.dtype, tensor.quantization = DType.INT8, Quantization(scales, zero_points - _OFFSET, axis)
         tensor.extras = {key: value for key, value in tensor.extras.items() if key != "quantization"}
-        if tensor.data is not None:
-            tensor.data = tensor.data ^ np.uint8(_OFFSET)
+        if tensor.is_constant:
+            tensor.data, tensor.sparsity = before.values().reshape(-1) ^ np.uint8(_OFFSET), None
 
     operators: list[Operator] = []
     kept = []
@@ -60,7 +64,7 @@ def uint8_to_int8(graph: Graph, per_channel: bool, target: Target | None) -> lis
 
 
 def _is_uint8(tensor: Tensor) -> bool:
-    return tensor.dtype is DType.UINT8 and is_quantized(tensor)
+    return tensor.dtype is DType.UINT8 and is_quantized(tensor) and not tensor.is_variable
 
 
 def _has_int8_form(operator: Operator) -> bool:
@@ -89,8 +93,8 @@ def _requantize_weights(operator: Operator, per_channel: bool, target: Target | 
 
 
 def _with_one_scale(operator: Operator) -> list[Operator]:
-    """The uint8 CONCATENATION rescales its operands, but the int8 one does not."""
-    if operator.kind != "CONCATENATION":
+    """These rescale their operands in uint8, but not in int8."""
+    if operator.kind not in ("CONCATENATION", "RELU6"):
         return [operator]
     scale = operator.outputs[0].quantization
     unlike = {x: conversion(x, x.name, DType.INT8, scale) for x in operator.present_inputs if x.quantization != scale}

@@ -24,7 +24,7 @@ from circletool.targets.registry import target_named
 from circletool.targets.target import Target
 from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration, calibrate
-from circletool.transforms.quantize.from_uint8 import has_uint8_activations, uint8_to_int8
+from circletool.transforms.quantize.from_uint8 import computes_in_uint8, uint8_to_int8
 from circletool.transforms.quantize.loss import Loss, output_losses, reference_runs
 from circletool.transforms.quantize.planner import Build, Planner
 from circletool.transforms.quantize.promotion import Promotions, fewest_promotions
@@ -94,7 +94,7 @@ class Job:
         self.default = Setting(scheme, per_channel)
         self.chosen = chosen_settings(graph, self.default, config.layers, request.layers)
         self.ladder = _ladder(scheme, request)
-        self.from_uint8 = has_uint8_activations(graph) and scheme.name == "int8"
+        self.from_uint8 = computes_in_uint8(graph) and scheme.name == "int8"
         if self.from_uint8 and (self.chosen or self.ladder or request.float_io or request.percentile < 100):
             raise InputError("a uint8 model keeps its ranges and layers; only a granularity and a target can be chosen")
 
@@ -124,7 +124,7 @@ class Job:
         return output_losses(model, reference_runs(original, samples), self.numerics)
 
     def run(self, samples: Iterable[Sequence[Array]], progress: Progress = no_progress) -> Outcome:
-        Interpreter(self.source)
+        Interpreter(self.source)  # Refuses a model that cannot run, before it is changed.
         if not self.from_uint8:
             return self._from_float(samples, progress)
         kept = uint8_to_int8(self.source.main, self.default.per_channel, self.target)

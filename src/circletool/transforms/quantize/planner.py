@@ -43,7 +43,7 @@ class Planner:
 
     @property
     def layers(self) -> list[Operator]:
-        return list(filter(has_real_values, self.source.main.operators))
+        return [op for op in self.source.main.operators if has_real_values(op) and op.kind != "DEQUANTIZE"]
 
     def build(self, chosen: Mapping[Operator, Setting]) -> Build:
         """A form's faults can depend on its neighbours' scales, so the graph is rewritten until none is refused."""
