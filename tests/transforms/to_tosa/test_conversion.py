@@ -72,6 +72,16 @@ def test_an_invalid_model_is_called_invalid():
         model.to_tosa()
 
 
+def test_a_stale_shape_after_a_refusal_does_not_make_the_model_invalid():
+    b = Builder()
+    x = b.input("x", (2,), "float32")
+    model = b.build(b.add(b.cumsum(x, 0), x))
+    model.main.operators[0].kind = "CUSTOM:Unknown"
+    model.main.operators[0].outputs[0].shape = (3,)
+    with pytest.raises(UnsupportedError, match="no equivalent of CUSTOM:Unknown"):
+        model.to_tosa()
+
+
 def test_dynamic_dimensions_take_their_stored_sizes():
     model, _ = one_operator("RELU", np.ones((2, 3), np.float32))
     model.main.inputs[0].shape_signature = (-1, 3)

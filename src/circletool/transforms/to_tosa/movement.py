@@ -87,7 +87,7 @@ def gather_nd(emit: Emitter, source: Source, x: Tensor, indices: Tensor) -> Tens
 
 @operator_rule("EMBEDDING_LOOKUP")
 def embedding_lookup(emit: Emitter, source: Source, ids: Tensor, table: Tensor) -> Tensor:
-    if table.dtype is not source.result.dtype:
+    if table.dtype.is_integer and source.result.dtype.is_float:
         raise NoEquivalentError("that dequantizes its table")
     return gathered(emit, table, 0, ids)
 

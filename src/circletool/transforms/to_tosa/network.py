@@ -122,7 +122,8 @@ class _Conversion:
 
     def operator(self, bound: Bound) -> None:
         operator, emit = bound.operator, self.emit
-        if isinstance(bound.error, InvalidModelError):
+        # After a refusal the shapes may be stale ones from the file, so a fault proves nothing.
+        if isinstance(bound.error, InvalidModelError) and not self.refusals:
             raise bound.error
         if bound.folded:
             return
