@@ -174,7 +174,7 @@ def integer_quotient(emit: Emitter, source: Source, a: Tensor, b: Tensor) -> Ten
 @operator_rule("POW")
 def power(emit: Emitter, source: Source, x: Tensor, exponent: Tensor) -> Tensor:
     """TOSA's POW takes only positive bases, so a whole exponent becomes products."""
-    exponents = np.unique(exponent.values()) if exponent.is_constant else ()
+    exponents = np.unique(exponent.values()) if exponent.is_constant else np.empty(0)
     if len(exponents) == 1 and exponents[0] in range(1, 9):
         return broadcast(emit, reduce(partial(emit, "MUL"), [x] * int(exponents[0])), source.result.shape)
     if not (x.is_constant and (x.values() > 0).all()):
