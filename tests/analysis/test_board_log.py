@@ -127,7 +127,8 @@ def test_a_run_that_stops_is_a_difference(tmp_path, status):
 
 
 def test_the_end_of_the_capture_is_no_difference(tmp_path):
-    result = compare(MODEL, saved(tmp_path, lines(), lines(run=1)[:10]))
+    with pytest.warns(CircletoolWarning, match="run 1 ends before operator 1"):
+        result = compare(MODEL, saved(tmp_path, lines(), lines(run=1)[:10]))
     assert (result.samples, result.first_difference) == (2, None)
 
 

@@ -163,6 +163,16 @@ def test_an_empty_cell_does_not_shift_the_first_values(tmp_path):
         circletool.compare(MODEL, path, [X])
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("Layer 1: 4, 5", "'layer1'; name each .* op3"), ("boot\nready", "no line is the logging header's")],
+)
+def test_a_log_without_known_labels(tmp_path, text, message):
+    (path := tmp_path / "board.log").write_text(text)
+    with pytest.raises(circletool.InputError, match=message):
+        circletool.compare(MODEL, path, [X])
+
+
 def test_a_smaller_array_with_a_shape_is_refused():
     with pytest.raises(circletool.InputError, match=r"int8\[1, 4, 8, 4\] for 'first'"):
         circletool.compare(MODEL, {"first": LAYERS["first"][:, :4]}, [X])

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeAlias
 
@@ -48,7 +49,8 @@ def read_dump(path: Path, graph: Graph, batch: bool) -> Dump:
             return _layer_dump(data, graph)
         if len(graph.outputs) != 1:
             raise InputError(f"the model has {len(graph.outputs)} outputs; put output0, output1... in a folder or .npz")
-    return {graph.tensors.index(graph.outputs[0]): _read_file(path, graph.outputs[0], batch)}
+    with located("no line is the logging header's or has a label") if path.suffix == ".log" else nullcontext():
+        return {graph.tensors.index(graph.outputs[0]): _read_file(path, graph.outputs[0], batch)}
 
 
 def from_mapping(arrays: Mapping[int | str, ArrayLike] | Archive, graph: Graph) -> Dump:

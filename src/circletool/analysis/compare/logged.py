@@ -104,10 +104,13 @@ class Logged:
                 for index, logged in run.tensors.items()
                 if index in ours and is_comparable(tensors[index]) and tensors[index].dtype.bits >= 8
             }
-        # One run without an end is just where the capture was stopped, if others have theirs.
-        has_stopped = bool(run.status) or (run.status is None and not self._ever_finishes)
-        if has_stopped and (index := self._next_result(run)) is not None:
-            found[index] = Counterpart(ours[index], tensors[index], np.zeros(ours[index].shape, bool), is_missing=True)
+        if run.status != 0 and (index := self._next_result(run)) is not None:
+            # Where other runs have their end, this may just be where the capture was stopped.
+            if run.status is None and self._ever_finishes:
+                warn(f"run {run.number} ends before operator {self._writers[index]}: it is cut, or the board halted")
+            else:
+                unseen = np.zeros(ours[index].shape, bool)
+                found[index] = Counterpart(ours[index], tensors[index], unseen, is_missing=True)
         return found
 
     def _keep(self, kept: list[LoggedRun], reason: str) -> None:

@@ -22,7 +22,7 @@ _PREFIX = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _LABEL = re.compile(
-    r"(?<!\w)(?P<kind>op|operator|tensor|input|output)[ _#]{0,2}(?:\[?(?P<number>\d{1,10})\]?)?"
+    r"(?<!\w)(?P<kind>op|operator|layer|tensor|input|output)[ _#]{0,2}(?:\[?(?P<number>\d{1,10})\]?)?"
     r"(?: \(?[A-Za-z][\w/-]{0,60}+\)?)? ?[:=](?P<values>[^:=]*+)$",
     re.IGNORECASE,
 )
