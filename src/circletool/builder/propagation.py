@@ -11,10 +11,11 @@ from circletool.ir import Graph, Network, Operator, Shape, Tensor
 from circletool.ir.edits import GraphIndex, UndoLog
 from circletool.limits import limits
 from circletool.ops.context import Declared
+from circletool.ops.definition import CIRCLE
 from circletool.ops.versions import operator_version
 
-_STATED_SHAPES = {"RESHAPE": (0, 1), "SLICE": (0, 2), "TRANSPOSE_CONV": (2, 0), "CONV_3D_TRANSPOSE": (2, 0)}
-"""The positions of the data input and of the constant that gives the output's shape."""
+_STATED_SHAPES = {"RESHAPE": 1, "SLICE": 2, "TRANSPOSE_CONV": 0, "CONV_3D_TRANSPOSE": 0}
+"""The position of the constant that gives the output's shape."""
 
 OldShapes = Mapping[Tensor, Shape]
 """For each input of an operator that an edit has changed, the shape signature that the operator was made for."""
@@ -121,8 +122,8 @@ class Propagation:
         """Converters write the batch size into shape constants as a plain number."""
         if operator.kind not in _STATED_SHAPES:
             return
-        position = _STATED_SHAPES[operator.kind][1]
-        data, stated = (next(iter(operator.inputs[at:]), None) for at in _STATED_SHAPES[operator.kind])
+        position = _STATED_SHAPES[operator.kind]
+        data, stated = CIRCLE.input(operator, "data"), next(iter(operator.inputs[position:]), None)
         if not (data and data.shape and (before := shapes.get(data))):
             return
         batch = signature_of(data)[0]

@@ -122,7 +122,7 @@ class _IntegerDepthwise(Layout):
 
     def weights(self) -> Array:
         channels, height, width, _ = self.filter.shape
-        rest = np.zeros((channels, self.patches.layers * self.target.dot_depth, width), np.int16)
+        rest: Array = np.zeros((channels, self.patches.layers * self.target.dot_depth, width), np.int16)
         rest[:, :height] = self.filter.centered()[..., 0]
         rest = rest.reshape(channels, -1, self.target.dot_depth, width).swapaxes(2, 3)
         parts = np.empty((self.pixels, *rest.shape[:3], self.parts, self.target.dot_depth), np.int8)

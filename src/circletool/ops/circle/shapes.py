@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from circletool.ir import Array, DType, Shape, TensorType
+from circletool.ir import MAX_RANK, Array, DType, Shape, TensorType
 from circletool.ops import CIRCLE, Const, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import moved, scalar, sizes
 from circletool.ops.circle.common.types import ANY, INDICES
@@ -18,7 +18,7 @@ def reshape(op: Op, x: Operand, shape: Const | None = None, *, new_shape: Sequen
     """Give the elements another shape, in which one size may be -1."""
     if shape is not None and shape.rank == 1:
         op.require_dtype(shape, *INDICES)
-        op.require(shape.size <= 32, f"shape has {shape.size} axes")
+        op.require(shape.size <= MAX_RANK, f"shape has {shape.size} axes")
         wanted = shape.tolist()
     elif new_shape:
         # Old converters write a scalar's shape as [0].
@@ -29,7 +29,7 @@ def reshape(op: Op, x: Operand, shape: Const | None = None, *, new_shape: Sequen
 
 
 def _fitted(op: Op, x: Operand, wanted: list[int]) -> Shape:
-    op.require(len(wanted) <= 32, f"the new shape has {len(wanted)} axes")
+    op.require(len(wanted) <= MAX_RANK, f"the new shape has {len(wanted)} axes")
     op.require(min(wanted, default=0) >= -1 and wanted.count(-1) <= 1, f"{wanted} is not a shape with at most one -1")
     given = [size for size in wanted if size != -1]
     # If both sides are empty, the inferred size makes their other axes hold equally many elements.

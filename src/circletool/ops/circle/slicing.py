@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from circletool.errors import InputError
-from circletool.ir import Array, DType, TensorType
+from circletool.ir import MAX_RANK, Array, DType, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import moved, window
 from circletool.ops.circle.common.types import ANY, INDICES
@@ -43,7 +43,9 @@ def strided_slice(
     offset: bool = False,
 ) -> Prepared:
     """Slice as NumPy does. Bit i of a mask is about entry i; with `offset`, `end` counts from `begin`."""
-    op.require(begin.rank == 1 and begin.size <= 32, f"begin must be a list of at most 32 entries, got {begin}")
+    op.require(
+        begin.rank == 1 and begin.size <= MAX_RANK, f"begin must be a list of at most {MAX_RANK} entries, got {begin}"
+    )
     op.require_shape(end, begin.shape)
     op.require_shape(strides, begin.shape)
     entries = range(begin.size)

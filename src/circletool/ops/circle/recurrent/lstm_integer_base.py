@@ -29,7 +29,8 @@ class IntegerLstm:
 
         def rescale(source: Quantization, matrices: Sequence[Weights]) -> Rescale:
             scales: Array = np.array([op.quantization(matrix).scale for matrix in matrices], ratio_type)
-            products, to_scales = scales * source.scale, np.array(acc_scales, ratio_type)
+            to_scales: Array = np.array(acc_scales, ratio_type)
+            products = scales * source.scale
             ratios = products / to_scales if ratio_type is np.float32 else op.arithmetic.ratio(products, to_scales)
             return Rescale(ratios[:, None], rounding)
 
