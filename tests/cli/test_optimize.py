@@ -63,7 +63,7 @@ def test_strip_keeps_an_arena_plan_that_still_holds(cli):
 def test_a_shape_is_read_as_people_write_it(cli, shape):
     assert cli("optimize", "net.tflite", "-o", "out.tflite", "--input-shape", shape).status == 0
     (y,) = circletool.load("out.tflite").main.outputs
-    assert (y.shape, y.free_axes) == ((3, 4), ())
+    assert (y.shape, y.dynamic_axes) == ((3, 4), ())
 
 
 def test_what_remains_for_the_target_is_listed(cli):

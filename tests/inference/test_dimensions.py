@@ -128,7 +128,7 @@ def test_drawn_operators_keep_their_static_dimensions_at_other_sizes(kind):
             # Equal sizes stay equal, so that the operands often still fit each other.
             other = {size: size if not turn or rng.random() < 0.4 else int(rng.choice(SIZES[1:])) for size in range(99)}
             shapes = [
-                tuple(other.get(size, size) if axis in x.free_axes else size for axis, size in enumerate(shape))
+                tuple(other.get(size, size) if axis in x.dynamic_axes else size for axis, size in enumerate(shape))
                 for x, shape in zip(graph.inputs, drawn, strict=True)
             ]
             inference = machine.infer(graph, shapes, lazy=True)

@@ -77,7 +77,7 @@ def test_trace_has_every_tensor_by_index_and_name():
         layers[99]
 
 
-def test_free_axes_change_between_runs():
+def test_dynamic_axes_change_between_runs():
     interpreter = Interpreter(difference((None, 2)))
     for rows in (3, 0, 1, 3):
         assert_array_equal(interpreter.run(np.full((rows, 2), 3, np.int32), [[1, 2]])[0], np.tile([2, 1], (rows, 1)))

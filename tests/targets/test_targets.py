@@ -199,7 +199,7 @@ def test_only_arm_boards_can_drive_an_ethos_u():
     assert verdicts(model, "esp-nn") == verdicts(model, "micro") == ["error operator"]
 
 
-def test_free_axes():
+def test_dynamic_axes():
     builder = circletool.Builder("tflite")
     model = builder.build(builder.abs(builder.input("x", (None, 2))))
     assert (verdicts(model, "micro"), verdicts(model, "litert")) == (["warning shape"], [])

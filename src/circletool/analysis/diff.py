@@ -227,7 +227,7 @@ def _tensor_changes(what: str, one: Tensor, other: Tensor) -> Iterator[_Change]:
     changes = [
         *_change("names", "name", repr(one.name), repr(other.name)),
         *_change("structure", "type", str(one.type), str(other.type)),
-        *_change("structure", "dynamic dimensions", list(one.free_axes), list(other.free_axes)),
+        *_change("structure", "dynamic dimensions", list(one.dynamic_axes), list(other.dynamic_axes)),
         *_change("structure", "variable", one.is_variable, other.is_variable),
         *_change("structure", "sparse", one.sparsity is not None, other.sparsity is not None),
         *_quantization_changes(one.quantization, other.quantization),

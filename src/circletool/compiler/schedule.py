@@ -28,7 +28,7 @@ def schedule(machine: Machine, graph: Graph) -> Schedule:
     """Raises one `UnsupportedError` that names all the operators without a kernel."""
     for tensor in graph.inputs:
         # Converters leave the batch dynamic in most models, and the runtimes then take its stored size.
-        if set(tensor.free_axes) - {0} or min(tensor.shape, default=0) < 0:
+        if set(tensor.dynamic_axes) - {0} or min(tensor.shape, default=0) < 0:
             shape = list(tensor.shape_signature or tensor.shape)
             raise UnsupportedError(f"input {tensor.name!r} has the dynamic shape {shape}, and C needs static shapes")
     scheduler = _Scheduler(machine, graph)

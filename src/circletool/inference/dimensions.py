@@ -92,15 +92,15 @@ class Dimensions:
             return {0}
         for graph in graphs:
             for parameter, argument in zip(graph.inputs[::-1], operator.present_inputs[::-1], strict=False):
-                if not set(argument.free_axes) <= set(parameter.free_axes):
+                if not set(argument.dynamic_axes) <= set(parameter.dynamic_axes):
                     return set(range(result.rank))
         outputs = [tensor for graph in graphs for tensor in graph.outputs[index : index + 1]]
         alike = [tensor for tensor in outputs if (tensor.dtype, len(tensor.shape)) == (result.dtype, result.rank)]
-        return {i for x in alike for i in range(result.rank) if i in x.free_axes or x.shape[i] != result.shape[i]}
+        return {i for x in alike for i in range(result.rank) if i in x.dynamic_axes or x.shape[i] != result.shape[i]}
 
 
 def declared_symbols(tensor: Tensor) -> Shape:
-    return tuple(UNNAMED if axis in tensor.free_axes else STATIC for axis in range(len(tensor.shape)))
+    return tuple(UNNAMED if axis in tensor.dynamic_axes else STATIC for axis in range(len(tensor.shape)))
 
 
 def fault_for_all_sizes(network: Network, graph: Graph, bounds: Sequence[Bound], host: Host) -> str | None:

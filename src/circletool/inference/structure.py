@@ -120,7 +120,7 @@ def quantization_fault(tensor: Tensor) -> str | None:
 
 
 def fits(shape: Shape, tensor: Tensor) -> bool:
-    free = tensor.free_axes
+    free = tensor.dynamic_axes
     pairs = enumerate(zip(shape, tensor.shape, strict=False))
     return len(shape) == len(tensor.shape) and all(
         got == size or size < 0 or axis in free for axis, (got, size) in pairs

@@ -77,9 +77,14 @@ class Tensor:
         return self.data is not None and not self.is_variable
 
     @property
-    def free_axes(self) -> tuple[int, ...]:
+    def dynamic_axes(self) -> tuple[int, ...]:
         """The axes of the dynamic dimensions."""
         return tuple(axis for axis, size in enumerate(self.shape_signature or ()) if size < 0)
+
+    @property
+    def free_axes(self) -> tuple[int, ...]:
+        """Another name for `dynamic_axes`."""
+        return self.dynamic_axes
 
     def values(self) -> Array:
         """The values, still quantized, as a dense array that must not be changed."""

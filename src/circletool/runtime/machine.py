@@ -31,7 +31,7 @@ def stored_shapes(graph: Graph) -> list[Shape | None]:
 
 def declared_shapes(graph: Graph) -> list[Shape | None]:
     """The same, with None also for one that has a dynamic dimension."""
-    return [None if x.free_axes else shape for x, shape in zip(graph.inputs, stored_shapes(graph), strict=True)]
+    return [None if x.dynamic_axes else shape for x, shape in zip(graph.inputs, stored_shapes(graph), strict=True)]
 
 
 class Machine:

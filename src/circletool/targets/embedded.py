@@ -18,7 +18,11 @@ _WORD = 4
 TENSOR_RULES = (
     TensorRule("error", "target-shape", "cannot allocate {t.type}", has_negative_size, "inputs"),
     TensorRule(
-        "warning", "target-shape", "has no dynamic dimensions, and takes only {t.type}", lambda t: t.free_axes, "inputs"
+        "warning",
+        "target-shape",
+        "has no dynamic dimensions, and takes only {t.type}",
+        lambda t: t.dynamic_axes,
+        "inputs",
     ),
     TensorRule(
         "error", "target-wrong", "reads sparse data as if it were dense", lambda t: t.sparsity is not None, "used"

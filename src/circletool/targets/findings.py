@@ -69,5 +69,5 @@ def _operator_verdicts(
 
 def _adds_dynamic_dimensions(operator: Operator, result: Tensor) -> bool:
     """A call's subgraphs have findings of their own, and a RESHAPE copies the same bytes whatever the shape."""
-    inherited = len(Use(operator).x.free_axes)
-    return len(result.free_axes) > inherited and not operator.callees and operator.kind != "RESHAPE"
+    inherited = len(Use(operator).x.dynamic_axes)
+    return len(result.dynamic_axes) > inherited and not operator.callees and operator.kind != "RESHAPE"

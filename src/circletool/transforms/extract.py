@@ -183,7 +183,7 @@ class Extractor(Generic[AnyNetwork]):
         for original, tensor in zip(main.tensors, piece.main.tensors, strict=True):
             if (shape := self._shapes.get(original, tensor.shape)) != tensor.shape:
                 tensor.shape = shape
-                if len(tensor.shape_signature or ()) != len(shape) or not tensor.free_axes:
+                if len(tensor.shape_signature or ()) != len(shape) or not tensor.dynamic_axes:
                     tensor.shape_signature = None
         for graph in piece.graphs:
             drop_unused_tensors(graph)

@@ -136,7 +136,7 @@ def test_what_cannot_run_is_kept(newer):
     again = circletool.load(model.to_bytes())
     (before,), (after,) = model.main.operators, again.main.operators
     assert (after.kind, after.options, after.custom_options) == (before.kind, before.options, before.custom_options)
-    assert (again.main.inputs[0].extras["type"], again.main.inputs[0].free_axes) == ("FP6E2M3", (0,))
+    assert (again.main.inputs[0].extras["type"], again.main.inputs[0].dynamic_axes) == ("FP6E2M3", (0,))
     assert again.extras["version"]["_minor"] == 1
     with pytest.raises(UnsupportedError, match="no kernel for"):
         Interpreter(again)

@@ -86,7 +86,7 @@ def test_dynamic_dimensions_take_their_stored_sizes():
     model, _ = one_operator("RELU", np.ones((2, 3), np.float32))
     model.main.inputs[0].shape_signature = (-1, 3)
     with pytest.warns(CircletoolWarning, match=r"stored sizes.*float32\[2,3\]"):
-        assert model.to_tosa().main.inputs[0].free_axes == ()
+        assert model.to_tosa().main.inputs[0].dynamic_axes == ()
 
 
 def test_outputs_that_are_inputs_constants_or_repeated():

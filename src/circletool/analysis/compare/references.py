@@ -74,7 +74,7 @@ class Dumped:
                 shape = (self.samples, *tensor.shape) if self.batch else tensor.shape
                 if values.size == np.prod(shape):
                     found[position] = values.reshape(shape)
-                elif tensor.free_axes or values.size > np.prod(shape):
+                elif tensor.dynamic_axes or values.size > np.prod(shape):
                     found[position] = values
         return found
 

@@ -14,7 +14,7 @@ def unset_elements(graph: Graph) -> dict[int, Array]:
     """A flat mask for each tensor that has some: SignalEnergy's bins outside its range, and their copies."""
     masks: dict[Tensor, Array] = {}
     for operator in graph.operators:
-        if operator.kind == "CUSTOM:SignalEnergy" and not (result := operator.outputs[0]).free_axes:
+        if operator.kind == "CUSTOM:SignalEnergy" and not (result := operator.outputs[0]).dynamic_axes:
             options = decode_custom_options(operator.custom_options, ["start_index", "end_index"])
             bins = np.arange(result.type.size)
             masks[result] = (bins < options["start_index"]) | (bins >= options["end_index"])

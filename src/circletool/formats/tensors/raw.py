@@ -29,7 +29,7 @@ def from_bytes(data: Bytes, tensor: Tensor, conversion: Conversion, shape: Shape
     if len(data) != size:
         real = " as float32" * conversion.quantizes(tensor)
         hint = _size_hint(len(data), size, prod(shape), tensor)
-        if tensor.free_axes and not is_stated:
+        if tensor.dynamic_axes and not is_stated:
             hint = hint * (len(data) == 4 * prod(shape)) + _dynamic_dimension_hint(len(data), dtype, tensor)
         raise InputError(f"{len(data)} bytes, but {described(tensor)} takes {size}{real}{hint}")
     stored = np.frombuffer(data, np.uint8)

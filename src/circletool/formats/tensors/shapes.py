@@ -11,7 +11,7 @@ _DYNAMIC = -1
 
 def pattern(tensor: Tensor) -> Shape:
     """The tensor's shape, with -1 for each dynamic dimension."""
-    dynamic = tensor.free_axes
+    dynamic = tensor.dynamic_axes
     return tuple(_DYNAMIC if size < 0 or axis in dynamic else size for axis, size in enumerate(tensor.shape))
 
 
@@ -68,7 +68,7 @@ def each_sample(stacked: Shape, tensor: Tensor, hint: str = "") -> Shape:
 def window_length(step: Shape, tensor: Tensor) -> int:
     """How many time steps of a signal, each of shape `step`, fill the tensor."""
     sizes, size = squeezed(tensor.shape), prod(tensor.shape)
-    if any(axis or len(tensor.shape) == 1 for axis in tensor.free_axes) or (tensor.free_axes and not sizes):
+    if any(axis or len(tensor.shape) == 1 for axis in tensor.dynamic_axes) or (tensor.dynamic_axes and not sizes):
         raise InputError(f"{described(tensor)} has no fixed length to cut windows by")
     fits = len(sizes) <= 1 or squeezed(step) in (sizes, sizes[1:])
     if not (fits and size > 0 < prod(step) and size % prod(step) == 0):

@@ -29,7 +29,7 @@ def as_samples(table: Table, tensor: Tensor) -> Iterator[tuple[list[int], Array]
 
 def as_tensor(table: Table, tensor: Tensor | None) -> Array:
     """The values in row-major order, or flat without a tensor. Any uniform row length is accepted."""
-    rows = list(table.rows(counts_rows=bool(tensor and tensor.free_axes)))
+    rows = list(table.rows(counts_rows=bool(tensor and tensor.dynamic_axes)))
     values, height, width = table.numbers(rows), len(rows), len(rows[0].cells)
     table.refuse_doubtful_commas()
     if tensor is None:
@@ -49,7 +49,7 @@ def as_tensor(table: Table, tensor: Tensor | None) -> Array:
         )
     if shape is None or not fits:
         raise InputError(_count_fault(table, height, values.size, tensor))
-    if tensor.free_axes:
+    if tensor.dynamic_axes:
         _warn_of_numbering(table, rows, tensor)
     return values.reshape(shape)
 

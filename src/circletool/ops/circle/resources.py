@@ -62,7 +62,7 @@ def read_variable(op: Op, handle: Operand) -> Prepared:
     result = TensorType(op.output_dtype(), shape, declared.quantization)
     op.support(result.dtype in ANY, f"a variable of type {result.dtype}")
     # A converter that knows nothing of the shape writes rank 0.
-    dynamic = not shape or shape != declared.shape or bool(op.operator and op.operator.outputs[0].free_axes)
+    dynamic = not shape or shape != declared.shape or bool(op.operator and op.operator.outputs[0].dynamic_axes)
 
     def run(number: Array) -> Array:
         stored: Array | None = host.resources.get(("variable", number.item()))

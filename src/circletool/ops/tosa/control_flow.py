@@ -30,7 +30,8 @@ def while_loop(op: Op, *carried: Operand, cond_graph: str, body_graph: str) -> P
     if op.operator:
         for given, last in zip(op.operator.present_inputs, op.operator.outputs, strict=False):
             op.require(
-                given.free_axes or not last.free_axes, f"{last.name!r} has a dynamic dimension, but is {given.type}"
+                given.dynamic_axes or not last.dynamic_axes,
+                f"{last.name!r} has a dynamic dimension, but is {given.type}",
             )
     if not _has_fixed_shapes(op):
         return prepared if prepared.dynamic else _fixed(op, prepared)
@@ -44,7 +45,7 @@ def while_loop(op: Op, *carried: Operand, cond_graph: str, body_graph: str) -> P
 
 def _has_fixed_shapes(op: Op) -> bool:
     tensors = (*op.operator.present_inputs, *op.operator.outputs) if op.operator else ()
-    return not any(tensor.free_axes or tensor.extras.get("is_unranked") for tensor in tensors)
+    return not any(tensor.dynamic_axes or tensor.extras.get("is_unranked") for tensor in tensors)
 
 
 def _require_shapes(op: Op, what: str, found: Sequence[TensorType], wanted: Sequence[TensorType]) -> None:

@@ -49,7 +49,7 @@ class Reference:
 def _results(interpreter: Interpreter, samples: list[list[Array]]) -> Iterator[tuple[list[Array], list[Array]]]:
     for arrays in samples:
         yield arrays, interpreter.run(*arrays)
-    if any(tensor.free_axes for tensor in interpreter.inputs):
+    if any(tensor.dynamic_axes for tensor in interpreter.inputs):
         larger = [_enlarged(x, tensor) for x, tensor in zip(samples[0], interpreter.inputs, strict=True)]
         # The sizes of dynamic dimensions may be subject to rules that the file does not state.
         with suppress(InputError, InvalidModelError, UnsupportedError):
@@ -57,7 +57,7 @@ def _results(interpreter: Interpreter, samples: list[list[Array]]) -> Iterator[t
 
 
 def _enlarged(array: Array, tensor: Tensor) -> Array:
-    shape = [size * _DYNAMIC_FACTOR if axis in tensor.free_axes else size for axis, size in enumerate(array.shape)]
+    shape = [size * _DYNAMIC_FACTOR if axis in tensor.dynamic_axes else size for axis, size in enumerate(array.shape)]
     tensor.type.with_shape(shape).check_size()
     return np.resize(array, shape)
 

@@ -120,7 +120,7 @@ def run_optimizer(model: Network, settings: Settings) -> tuple[Model, Counter[st
     if target and target.trusts_declared_shapes and "avoid-faults" in passes:
         inputs = enumerate(network.main.inputs)
         fix_input_shapes(
-            network, {position: x.shape for position, x in inputs if x.free_axes and min(x.shape, default=0) > 0}
+            network, {position: x.shape for position, x in inputs if x.dynamic_axes and min(x.shape, default=0) > 0}
         )
     if settings.input_shapes:
         require_fitting_shapes(network)

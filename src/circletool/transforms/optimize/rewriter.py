@@ -72,10 +72,10 @@ class Rewriter(GraphIndex):
 
     def sizes(self, tensor: Tensor) -> Shape | None:
         """Its shape with -1 for each dynamic dimension, or None if nothing is known of it."""
-        return tensor.shape_signature if tensor.free_axes else None if tensor in self._guessed else tensor.shape
+        return tensor.shape_signature if tensor.dynamic_axes else None if tensor in self._guessed else tensor.shape
 
     def is_static(self, *tensors: Tensor) -> bool:
-        return not any(tensor.free_axes or tensor in self._guessed for tensor in tensors)
+        return not any(tensor.dynamic_axes or tensor in self._guessed for tensor in tensors)
 
     def source(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
         """The tensor's producer, if that is a plain operator of one of these kinds."""

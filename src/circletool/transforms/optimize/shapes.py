@@ -76,7 +76,7 @@ def infer_shapes(network: Network, graph: Graph, has_known_inputs: bool) -> Infe
     for tensor in (y for operator in graph.operators for y in operator.outputs if not y.is_variable):
         if tensor not in certain.guessed:
             shape = certain.operand(tensor).shape
-            if tensor.free_axes or shape != tensor.shape:
+            if tensor.dynamic_axes or shape != tensor.shape:
                 tensor.shape, tensor.shape_signature = shape, None
         elif has_known_inputs and tensor not in stored.guessed and fits(shape := stored.operand(tensor).shape, tensor):
             tensor.shape = shape

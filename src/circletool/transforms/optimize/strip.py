@@ -48,7 +48,7 @@ def _strip_tensor(tensor: Tensor, is_embedded: bool) -> None:
     tensor.extras.pop("quantization", None)
     if is_embedded or tensor.shape:
         tensor.extras.pop("has_rank", None)
-    if not tensor.free_axes:
+    if not tensor.dynamic_axes:
         tensor.shape_signature = None
 
 

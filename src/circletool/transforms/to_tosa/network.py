@@ -45,7 +45,7 @@ def convert(network: Network, allow_inexact: bool = False) -> Network:
         raise UnsupportedError("; ".join(faults))
     if conversion.differences:
         warn(differences)
-    if dynamic := [f"{x.name!r} is {x.type}" for x in network.main.inputs if x.free_axes]:
+    if dynamic := [f"{x.name!r} is {x.type}" for x in network.main.inputs if x.dynamic_axes]:
         warn(f"dynamic dimensions take their stored sizes in TOSA, so {', '.join(dynamic)}")
     if others := [repr(signature.name) for signature in network.signatures if signature.graph]:
         warn(f"TOSA has one entry point, so it leaves out the signatures {', '.join(others)}")
