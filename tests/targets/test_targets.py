@@ -128,6 +128,11 @@ CASES = {
         ["error shape"],
         [],
     ),
+    "hybrid-batches": (
+        lambda: single("BATCH_MATMUL", ramp(2, 2, 2, 4), const(IMAGE.reshape(2, 2, 4, 2), Quantization(0.5))),
+        ["error hybrid"],
+        WRONG,
+    ),
     "negative-size": (
         lambda: edited(single("ABS", X), lambda g: setattr(g.inputs[0], "shape", (-1, 4))),
         ["error shape"],

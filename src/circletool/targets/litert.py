@@ -27,7 +27,7 @@ _WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
 
 
 def _is_hybrid(use: Use) -> bool:
-    return use.x.dtype.is_float and use.weights.dtype.is_integer
+    return use.x.dtype.is_float and use[1].dtype.is_integer
 
 
 def _has_idle_ellipsis(use: Use) -> bool:
@@ -179,7 +179,7 @@ _RULES = (
         "BIDIRECTIONAL_SEQUENCE_RNN",
         "wrong results",
         "integer weights with time_major",
-        lambda u: _is_hybrid(u) and u.option("time_major") and u.x.shape[:1] > (1,),
+        lambda u: _is_hybrid(u) and u.option("time_major") and (u.x.shape[:1] > (1,) or u.has(10)),
     ),
     Rule(
         "BIDIRECTIONAL_SEQUENCE_RNN",

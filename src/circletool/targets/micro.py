@@ -62,7 +62,7 @@ _RULES = (
         "a builtin operator with custom options",
         lambda u: u.operator.custom_options and not u.operator.kind.startswith("CUSTOM:"),
     ),
-    Rule("GATHER", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
+    Rule("GATHER DEQUANTIZE", "refuses", "int4 data", lambda u: u.x.dtype is DType.INT4),
     Rule(
         "DEPTHWISE_CONV_2D",
         "wrong results",
