@@ -240,6 +240,7 @@ LITERT = (
     ),
     _unlike("FILL", "a value that is quantized unlike the result", lambda u: [u[1], u.y]),
     _unlike("PADV2", "a value that is quantized unlike the result", lambda u: [u[2], u.y] * (u.has(2) and u.quantized)),
+    _undefined("SUB", lambda u: _is_dead(u.y)),
     _undefined("RELU6", lambda u: 6 / scale(u.y) > 2**31),
     _undefined(
         "RELU_0_TO_1 RELU_N1_TO_1",

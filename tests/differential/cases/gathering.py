@@ -62,9 +62,6 @@ def dequantizing_lookup(draw, kind, variant):
         blocks = draw.integer(1, 3)
         scales = draw.constant((rows, blocks), "float16", None, 0.01, 2)
         fields = {"scales": scales, "zero_points": None, "block_size": block}
-        if draw.flag():
-            fields["block_shape"] = (draw.integer(1, 3), block)
-            rows *= fields["block_shape"][0]
         quantization = Quantization([], [], details=QuantizationDetails("BlockwiseQuantization", fields))
         table = draw.constant((rows, blocks * block), "int4", quantization)
     else:

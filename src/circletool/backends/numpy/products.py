@@ -70,7 +70,9 @@ def _hybrid(layer: Weighted, hybrid: Hybrid, workspace: Workspace, cache: dict[A
     scales, depth = hybrid.weight_scales, layer.filter.depth
     if scales is None:
         multiply = _float(layer, hybrid.clamp, workspace, cache)
-        return lambda x: multiply(np.multiply(*quantize_rows(x.reshape(-1, depth).astype(np.float32), True)))
+        return lambda x: multiply(
+            np.multiply(*quantize_rows(x.reshape(-1, depth).astype(np.float32), hybrid.asymmetric))
+        )
     packed = _pack(layer, None, QUANTIZED_ROWS, cache)
     accumulate = _accumulate(layer, packed, FloatStage(packed.bias, np.dtype(np.float32)), workspace)
     bias, clamp = layer.filter.bias().astype(np.float32), clamp_in_place(hybrid.clamp, layer.result.dtype)
