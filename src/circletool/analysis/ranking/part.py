@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 
-from circletool.ir import Array, Graph, Network, Tensor
+from circletool.ir import Array, Graph, Network, Operator, Tensor
 from circletool.runtime.interpreter import Interpreter
 
 
@@ -12,7 +12,7 @@ class Part:
 
     def __init__(self, network: Network, given: Container[Tensor], wanted: Sequence[Tensor], numerics: str) -> None:
         needed = dict.fromkeys(wanted)
-        self.operators = []
+        self.operators: list[Operator] = []
         for operator in reversed(network.main.operators):
             if any(y in needed and y not in given for y in operator.outputs):
                 self.operators.insert(0, operator)
