@@ -18,7 +18,7 @@ from circletool.ir import Array, Graph, Operator, Tensor, TensorType
 from circletool.ops import State
 from circletool.ops.operands import ValueNeededError
 from circletool.primitives import Concatenate, Pad
-from circletool.runtime.machine import Machine, stored_shapes
+from circletool.runtime.machine import Machine, stored_shapes, warn_of_dead_scales
 from circletool.runtime.program import initial_state
 
 _MOST_INDICES_SHOWN = 5
@@ -60,8 +60,9 @@ class _Scheduler:
         self.refusals: dict[str, list[int]] = defaultdict(list)
 
     def run(self) -> None:
-        places = Places(self.machine.network, self.graph)
+        places, bounds = Places(self.machine.network, self.graph), []
         for index, bound in enumerate(self.inference):
+            bounds.append(bound)
             operator = self.graph.operators[index]
             if bound.error and not isinstance(bound.error, UnsupportedError):
                 bound.error.locate(places.of_operator(index))
@@ -78,6 +79,7 @@ class _Scheduler:
             # Taking the declared shapes keeps the operators after this one out of the message.
             self.inference.guessed.difference_update(operator.outputs)
             self.storage.update({tensor: Buffer(tensor.type) for tensor in operator.outputs})
+        warn_of_dead_scales(bounds, places)
 
     def storage_of(self, tensor: Tensor) -> Storage:
         if tensor not in self.storage:

@@ -9,7 +9,7 @@ from circletool.backends.numpy.workspace import Workspace
 from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, located, warn
 from circletool.inference.dimensions import fault_for_all_sizes
 from circletool.inference.findings import Places
-from circletool.inference.operators import Inference
+from circletool.inference.operators import Bound, Inference
 from circletool.inference.structure import structural_findings
 from circletool.ir import Array, Graph, Network, Shape, Tensor
 from circletool.limits import limits
@@ -32,6 +32,12 @@ def stored_shapes(graph: Graph) -> list[Shape | None]:
 def declared_shapes(graph: Graph) -> list[Shape | None]:
     """The same, with None also for one that has a dynamic dimension."""
     return [None if x.dynamic_axes else shape for x, shape in zip(graph.inputs, stored_shapes(graph), strict=True)]
+
+
+def warn_of_dead_scales(operators: Sequence[Bound], places: Places) -> None:
+    if dead := [(index, bound.dead_scales[-1]) for index, bound in enumerate(operators) if bound.dead_scales]:
+        others = f"; verify lists {len(dead) - 1:,} more such operators" if dead[1:] else ""
+        warn(f"{places.of_operator(dead[0][0])}: {dead[0][1]}{others}")
 
 
 class Machine:
@@ -193,9 +199,5 @@ class GraphRunner:
             with located(f"input {tensor.name!r}"):
                 tensor.type.with_shape(shape).check_size(inference.stored_elements)
         program = Program(inference, self.places, self.machine.state, self.machine.backend, self.machine.depth > 0)
-        if dead := [
-            (index, bound.dead_scales[-1]) for index, bound in enumerate(program.operators) if bound.dead_scales
-        ]:
-            others = f"; verify lists {len(dead) - 1:,} more such operators" if dead[1:] else ""
-            warn(f"{self.places.of_operator(dead[0][0])}: {dead[0][1]}{others}")
+        warn_of_dead_scales(program.operators, self.places)
         return program

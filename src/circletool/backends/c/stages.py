@@ -12,6 +12,7 @@ def rescale_table(rescale: Rescale) -> tuple[Kernel, list[dict[str, Number]]]:
     """The kernel for its rounding, and the parameters of each channel."""
     multipliers, exponents = np.broadcast_arrays(rescale.multiplier, rescale.exponent)
     if rescale.rounding is Rounding.FLOAT:
+        support(np.isfinite(rescale.ratio).all(), "a scale of 0")
         file, columns = "float_rounding", {"ratio": rescale.ratio}
     elif rescale.rounding is Rounding.DOUBLE:
         shifts = {"left_shift": np.maximum(exponents, 0), "right_shift": np.maximum(-exponents, 0)}
@@ -33,6 +34,7 @@ def one_rescale(rescale: Rescale) -> Bound:
 def output_stage(stage: OutputStage, dtype: DType) -> Bound:
     """A kernel that takes an accumulator and its channel to a result of `dtype`."""
     if isinstance(stage, Requantization):
+        support(not stage.overflows_cast, "a ratio of scales that overflows LiteRT's arithmetic")
         rounding, channels = rescale_table(stage.rescale)
         rows = [tuple(channel.values()) for channel in channels]
         per_channel = len(set(rows)) > 1
