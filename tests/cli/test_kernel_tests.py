@@ -18,7 +18,7 @@ def model(tmp_path, monkeypatch):
 
 
 def test_a_header_passes_until_its_reference_changes(cli, model, tmp_path):
-    assert cli("testgen", model, "-o", "out", "-i", "-1.5,2").out == "out/FloatAbsKernel.h\n"
+    assert cli("testgen", model, "-o", "out", "-i", "-1.5,2").out == "out/FloatAbsKernel.h\nout/FloatAbs.test.cpp\n"
     assert cli("test", "out").out == "1 passed, 0 failed\n"
     header = tmp_path / "out/FloatAbsKernel.h"
     header.write_text(header.read_text().replace(" 1.5f", " 1.501f"))

@@ -94,7 +94,7 @@ def test_kws_gives_13_headers(cli, shared, tmp_path):
     finished = cli(
         "testgen", shared / "corpus/mlperf-tiny/kws_ref_model/model.tflite", "-o", tmp_path, "--per-operator"
     )
-    headers = sorted(tmp_path.iterdir())
+    headers = sorted(tmp_path.glob("*.h"))
     assert (finished.status, len(headers)) == (0, 13)
     assert cli("test", tmp_path).out == "13 passed, 0 failed\n"
     assert compiled_values(headers, tmp_path) == first_values(load_cases(tmp_path))

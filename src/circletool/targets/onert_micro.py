@@ -15,6 +15,7 @@ from circletool.targets.rules import ANY_KIND, Rule, Use, has_int64_operand, per
 from circletool.targets.support import Support
 from circletool.targets.target import Target
 
+MAX_INPUTS, MAX_OUTPUTS = 6, 5
 _F32, _I8, _I32, _I64 = DType.FLOAT32, DType.INT8, DType.INT32, DType.INT64
 _KERNELS: dict[tuple[DType, ...], str] = {
     (_F32,): """ABS ADD_N ARG_MAX ARG_MIN BATCH_MATMUL BATCH_TO_SPACE_ND CAST CEIL COS ELU EXP FLOOR FLOOR_DIV FLOOR_MOD
@@ -66,7 +67,7 @@ def _has_refused_negative_axis(use: Use) -> bool:
     return min(axes, default=0) < 0
 
 
-def _constant_outputs(target: Target, model: Network) -> Iterator[Finding]:
+def constant_outputs(target: Target, model: Network) -> Iterator[Finding]:
     if any(tensor.is_constant for tensor in model.main.outputs):
         message = f"{target.title} gives a null pointer for an output that is a constant; remove that output"
         yield Finding("error", "onert-micro-constant-output", "the model", message)
@@ -76,9 +77,9 @@ _REFUSALS = (
     _refusal(
         "operands",
         ANY_KIND,
-        "more than 6 inputs or 5 outputs",
+        f"more than {MAX_INPUTS} inputs or {MAX_OUTPUTS} outputs",
         "split the operator",
-        lambda u: len(u.operator.inputs) > 6 or len(u.operator.outputs) > 5,
+        lambda u: len(u.operator.inputs) > MAX_INPUTS or len(u.operator.outputs) > MAX_OUTPUTS,
     ),
     _refusal(
         "empty",
@@ -188,7 +189,7 @@ TARGET = Target(
     support=lambda: _SUPPORT,
     rules=(*_REFUSALS, *WRONG_RESULTS, *DEPARTURES),
     tensor_rules=embedded.TENSOR_RULES,
-    model_rules=(embedded.misaligned_buffers, embedded.buffers_outside, _constant_outputs),
+    model_rules=(embedded.misaligned_buffers, embedded.buffers_outside, constant_outputs),
     trusts_declared_shapes=True,
     takes_custom_kernels=False,
 )

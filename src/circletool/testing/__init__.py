@@ -4,6 +4,7 @@ from circletool.testing.assertions import assert_close
 from circletool.testing.cases import Case, Result
 from circletool.testing.discovery import load_cases
 from circletool.testing.generation import generate_cases, operator_case
+from circletool.testing.gtest_writer import save_gtest
 from circletool.testing.inputs import seeded_inputs
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "generate_cases",
     "load_cases",
     "operator_case",
+    "save_gtest",
     "seeded_inputs",
 ]

@@ -47,7 +47,7 @@ def generate_cases(
     given = seeded_inputs(interpreter, seed) if inputs is None else inputs
     require_list(given, "inputs")
     require_type(name, str, "name", "a str")
-    name = _safe_name(name)
+    name = safe_name(name)
     cases: list[Case] = []
     if per_operator:
         valid_cases = _operator_cases(model, interpreter.trace(*given), name, numerics)
@@ -95,7 +95,7 @@ def _operator_case(
     return _case(name, piece, [layers[number] for number in needed], numerics)
 
 
-def _safe_name(name: str) -> str:
+def safe_name(name: str) -> str:
     """`name` as a C identifier. If characters are lost, a checksum keeps two models' tests from sharing a file."""
     plain = identifier(name)
     if plain and name.isascii() and len(plain) <= _LONGEST_NAME:

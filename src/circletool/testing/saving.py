@@ -14,7 +14,7 @@ from circletool.formats.tosa.types import SIGNED
 from circletool.ir import Array, Format, Tensor
 from circletool.model import load
 from circletool.testing.contents import Contents
-from circletool.testing.header_writer import file_name, header_text
+from circletool.testing.header_writer import Header
 
 FORMATS = ("onert-micro", "npz", "raw")
 MODEL_SUFFIXES = (".circle", ".tflite", ".tosa")
@@ -32,7 +32,7 @@ def require_format(format: str) -> None:
 def files(name: str, contents: Contents, folder: Path, format: str) -> list[Path]:
     require_format(format)
     if format == "onert-micro":
-        return [folder / file_name(name, contents)]
+        return [folder / Header(name, contents).file_name]
     if contents.fault is not None:
         endings = [_FAULT]
     elif format == "npz":
@@ -49,11 +49,8 @@ def save(name: str, contents: Contents, folder: Path, format: str) -> list[Path]
     model = contents.model()
     with located(name):
         is_header = format == "onert-micro"
-        data = header_text(name, contents).encode() if is_header else model.to_bytes(_model_format(contents, format))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot make the folder: {error.strerror}") from error
+        data = Header(name, contents).text().encode() if is_header else model.to_bytes(_model_format(contents, format))
+    make_folder(folder)
     # The model file is renamed into place last, after its data files are written.
     with replacing(first) as file:
         file.write(data)
@@ -61,6 +58,13 @@ def save(name: str, contents: Contents, folder: Path, format: str) -> list[Path]
         if others:
             _write_data(contents, others, format)
     return paths
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make the folder: {error.strerror}") from error
 
 
 def _write_data(contents: Contents, paths: list[Path], format: str) -> None:

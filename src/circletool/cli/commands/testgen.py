@@ -13,6 +13,7 @@ from circletool.cli.output import print_line, progress_bar
 from circletool.errors import located
 from circletool.formats.files import refuse_overwriting
 from circletool.testing import generate_cases
+from circletool.testing.gtest_writer import gtest_path, save_gtest
 from circletool.testing.saving import require_format
 from circletool.transforms.entry_point import entry_point_model
 
@@ -23,7 +24,9 @@ def command(
     format: Annotated[
         str,
         typer.Option(
-            "--format", metavar="NAME", help="onert-micro (headers), npz, or raw (circle-interpreter's numbered files)."
+            "--format",
+            metavar="NAME",
+            help="onert-micro (C++ tests), npz, or raw (circle-interpreter's numbered files).",
         ),
     ] = "onert-micro",
     per_operator: Annotated[
@@ -45,22 +48,27 @@ def command(
     Example: circletool testgen model.tflite -o tests --per-operator
     """
     require_format(format)
+    name = name or model.stem
     interpreter = inputs.interpreter(model, array, numerics)
     network, arrays = entry_point_model(interpreter), inputs.arrays(interpreter)
     with located(model), progress_bar(len(network.main.operators) if per_operator else 1, "making") as advance:
         cases = generate_cases(
             network,
             arrays,
-            name=name or model.stem,
+            name=name,
             per_operator=per_operator,
             negative=negative,
             numerics=numerics,
             progress=advance,
         )
     sources = [model, *inputs.files(interpreter)]
-    refuse_overwriting([path for case in cases for path in case.files(output, format)], sources, makes_folders=True)
+    gtest = [gtest_path(cases, output, name)] if format == "onert-micro" else []
+    paths = [path for case in cases for path in case.files(output, format)]
+    refuse_overwriting([*paths, *gtest], sources, makes_folders=True)
     with progress_bar(len(cases), "writing") as advance:
         for case in cases:
             for path in case.save(output, format):
                 print_line(str(path))
             advance(1)
+    if gtest:
+        print_line(str(save_gtest(cases, output, name)))
