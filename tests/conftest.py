@@ -6,6 +6,7 @@ from hypothesis import settings
 
 import circletool
 from circletool.cli import main
+from tests.support.commands import foreign_options
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -20,16 +21,18 @@ class Finished:
 
 @pytest.fixture
 def cli(capsys, monkeypatch):
-    """Runs a command in this process, on an 80-column pipe."""
+    """Runs a command in this process, on an 80-column pipe. No message may advise an option that the command lacks."""
     monkeypatch.setenv("COLUMNS", "80")
 
     def run(*arguments):
-        status = 0
+        status, words = 0, [str(argument) for argument in arguments]
         try:
-            main([str(argument) for argument in arguments])
+            main(words)
         except SystemExit as stop:
             status = stop.code or 0
-        return Finished(status, *capsys.readouterr())
+        finished = Finished(status, *capsys.readouterr())
+        assert not foreign_options(words, finished.err), finished.err
+        return finished
 
     return run
 

@@ -61,7 +61,6 @@ def test_a_layers_name_stays_text(cli):
         ("-i data.npy -o out.circle --target litert", "does not read circle files; write .tflite"),
         ("-i data.npy -o out.tflite --layer MEAN", "WHICH=HOW"),
         ("-i data.npy -o out.tflite --config none.json", "none.json"),
-        ("-i data.npy -o out.tflite --subgraph 1", "only the main graph"),
         ("-i data.npy -o out.tflite --min-sqnr 200 --promote-to int16x8", "out of reach"),
     ],
 )

@@ -14,33 +14,29 @@ from typing import Annotated, Any, TextIO, cast
 import typer
 from typer.core import TyperGroup
 
-from circletool.cli.groups import with_groups_expanded
+from circletool.cli.groups import flags_of, with_groups_expanded
 from circletool.cli.output import report
 from circletool.errors import CircletoolError, CircletoolWarning, InputError
 from circletool.limits import limits
 
-COMMANDS = (
-    "dump",
-    "run",
-    "eval",
-    "convert",
-    "verify",
-    "ops",
-    "test",
-    "testgen",
-    "compare",
-    "log-header",
-    "plan",
-    "optimize",
-    "compile",
-    "quantize",
-    "extract",
-    "diff",
-    "bench",
-    "view",
-)
+JOBS = {
+    "Look at a model": ("dump", "view", "diff", "ops"),
+    "Run and measure": ("run", "eval", "bench"),
+    "Change a model": ("convert", "quantize", "optimize", "extract"),
+    "Take it to a board": ("verify", "plan", "compile"),
+    "Find out why results differ": ("compare", "log-header"),
+    "Test kernels": ("test", "testgen"),
+}
+COMMANDS = {name: job for job, names in JOBS.items() for name in names}
 """Each is implemented by the function `command` in `commands/NAME.py`."""
 
+# Older releases of Typer use Click's exceptions and newer ones a private copy; neither exports this base.
+_UsageError = cast(Any, typer.BadParameter.__base__)
+_WHERE_IT_RUNS = {
+    "--target": "--target names a runtime or a board",
+    "--numerics": "--numerics names a runtime's arithmetic",
+    "--cpu": "--cpu names the processor",
+}
 _ERROR_STATUS = 2
 _INTERRUPTED_STATUS = 130
 
@@ -64,7 +60,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Read, write, inspect and run circle, tflite and TOSA models, bit-exact with the runtime you name.
+    """Inspect, run, change and deploy circle, tflite and TOSA models, bit-exact with the runtime you name.
 
     Example: circletool dump model.tflite
     """
@@ -122,7 +118,7 @@ def make_app(arguments: list[str]) -> typer.Typer:
     asks_for_list = named and {"-h", "--help"} & set(arguments[: arguments.index(named[0])])
     for name in named if named and not asks_for_list else COMMANDS:
         module = import_module(f"circletool.cli.commands.{name.replace('-', '_')}")
-        app.command(name)(with_groups_expanded(module.command))
+        app.command(name, rich_help_panel=COMMANDS[name])(with_groups_expanded(module.command))
     return app
 
 
@@ -143,10 +139,17 @@ def _status(arguments: list[str]) -> int:
         return status or 0
     except KeyboardInterrupt:
         return _INTERRUPTED_STATUS
-    except typer.TyperException as error:
-        context = getattr(error, "ctx", None)
-        fault = " ".join(error.format_message().split()).rstrip(".")
-        report("error", f"{fault}; see `{context.command_path if context else 'circletool'} --help`")
+    except _UsageError as error:
+        report("error", _usage_fault(error))
     except (CircletoolError, OSError, MemoryError) as error:
         report("error", str(error) or "out of memory")
     return _ERROR_STATUS
+
+
+def _usage_fault(error: Any) -> str:
+    context, fault = error.ctx, " ".join(error.format_message().split()).rstrip(".")
+    offered = flags_of(context.command) if context else set()
+    unknown = getattr(error, "option_name", None)
+    if unknown in _WHERE_IT_RUNS.keys() - offered and (ways := [t for f, t in _WHERE_IT_RUNS.items() if f in offered]):
+        fault = f"No such option: {unknown}; here {' and '.join(ways)}"
+    return f"{fault}; see `{context.command_path if context else 'circletool'} --help`"

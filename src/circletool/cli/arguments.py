@@ -1,15 +1,18 @@
 """The parameters that several commands share, and how their text is parsed."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from circletool.errors import InputError
+from circletool.formats.figures import require_picture
 from circletool.formats.files import refuse_unwritable_folder
 from circletool.ir import Graph
 from circletool.model import require_model_path
+from circletool.numerics.runtimes import RUNTIMES, numerics_named
 
+T = TypeVar("T")
 _MOST_DIGITS = 10
 
 
@@ -23,6 +26,44 @@ def checked_model_path(path: Path | None) -> Path | None:
 def checked_folder(folder: Path | None) -> Path | None:
     refuse_unwritable_folder(folder)
     return folder
+
+
+def _checked_picture(path: Path | None) -> Path | None:
+    if path is not None:
+        require_picture(path)
+    return path
+
+
+def _checked_numerics(name: str) -> str:
+    if name.lower() not in RUNTIMES:
+        from circletool.targets.registry import TARGETS
+
+        if target := TARGETS.get(name.lower()):
+            raise InputError(f"{name} is a target; for its arithmetic give --numerics {target.numerics.name}")
+    return numerics_named(name).name
+
+
+def _checked_target(name: str | None) -> str | None:
+    if name is None:
+        return None
+    from circletool.targets.registry import target_named
+
+    return target_named(name).name
+
+
+def plot_option(subject: str) -> Any:
+    return typer.Option(
+        "--plot", metavar="PICTURE", callback=_checked_picture, help=f"Draw {subject}, as .png or .svg."
+    )
+
+
+def one_spelling(argument: T | None, option: T | None, name: str, flag: str) -> T:
+    """The value of an argument that can also be given with the option that other commands have for it."""
+    if argument is not None and option is not None:
+        raise InputError(f"{name} and {flag} mean the same; give one of them")
+    if (value := option if argument is None else argument) is None:
+        raise InputError(f"{name} is missing; give it after the model, or with {flag}")
+    return value
 
 
 ModelArgument = Annotated[
@@ -40,6 +81,7 @@ NumericsOption = Annotated[
     typer.Option(
         "--numerics",
         metavar="NAME",
+        callback=_checked_numerics,
         help="The runtime whose arithmetic to reproduce: micro, litert, or micro-2026.08 for older TFLite Micro.",
     ),
 ]
@@ -47,6 +89,7 @@ TargetOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
+        callback=_checked_target,
         help="The runtime that the model is for. On a PC: micro or litert. On a board: micro-32 (reference kernels), "
         "cmsis-nn-dsp (Cortex-M4, M7, M33), cmsis-nn-mve (Cortex-M55, M85), esp-nn (ESP32) or onert-micro.",
     ),

@@ -11,6 +11,11 @@ import typer
 from circletool.errors import advising
 
 
+def flags_of(command: Any) -> set[str]:
+    """Every spelling of the options of one of Typer's commands."""
+    return {flag for option in command.params for flag in (*option.opts, *option.secondary_opts) if flag[0] == "-"}
+
+
 def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
     """`command` as Typer must see it, with one parameter for each field of a group.
 
@@ -33,7 +38,7 @@ def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def expanded(context: typer.Context, **values: Any) -> None:
         grouped = {name: group(**{f.name: values.pop(f.name) for f in fields(group)}) for name, group in groups.items()}
-        with advising({flag for option in context.command.params for flag in option.opts}):
+        with advising(flags_of(context.command)):
             command(**values, **grouped)
 
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

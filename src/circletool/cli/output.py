@@ -1,11 +1,12 @@
 """Printing. Control characters in users' text, such as tensor names, are escaped here.
 
-Output fits the terminal, or $COLUMNS. Piped output is never truncated, so that `grep` finds whole names.
+Output fits the terminal, or $COLUMNS. Piped tables are never truncated, so that `grep` finds whole names.
 """
 
 import json
 import math
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,6 +26,9 @@ _MIN_TRUNCATED_WIDTH = 16
 _MAX_COLUMN_WIDTH = 40
 # Python calls these unprintable, but French, Persian, Indic and East Asian text needs its spaces and joiners.
 _PARTS_OF_WORDS = "\u00a0\u200c\u200d\u202f\u3000"
+_LONGEST_NAME = 60
+# Converters join the names of fused operators, with no spaces, into names of hundreds of characters.
+_LONG_NAME = re.compile(rf"(?<=')[^'\s]{{{_LONGEST_NAME + 1},}}(?=')")
 
 
 def printable(text: str) -> str:
@@ -34,9 +38,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in _PARTS_OF_WORDS else ascii(c)[1:-1] for c in text)
 
 
+def prose(text: str) -> str:
+    """`text` with each long quoted name cut in the middle. Tables and JSON have the whole names."""
+    return _LONG_NAME.sub(lambda name: _truncated(name[0], _LONGEST_NAME), printable(text))
+
+
 def report(level: str, message: str) -> None:
     """One line on standard error, such as `warning: ...`."""
-    print(f"{level}: {printable(message)}", file=sys.stderr)
+    print(f"{level}: {prose(message)}", file=sys.stderr)
 
 
 def print_line(text: str = "") -> None:
@@ -45,7 +54,7 @@ def print_line(text: str = "") -> None:
 
 def print_findings(findings: Iterable["Finding"]) -> None:
     for finding in findings:
-        print_line(f"{finding.severity}: {finding} [{finding.code}]")
+        print(prose(f"{finding.severity}: {finding} [{finding.code}]"))
 
 
 def print_heading(text: str) -> None:
@@ -108,9 +117,9 @@ def wrapped(items: Iterable[str], first: str = "", rest: str | None = None, sepa
 
 
 def fitted(text: str) -> str:
-    """One line, truncated in the middle if the terminal is too narrow for it."""
+    """One line of prose, truncated in the middle if the terminal is too narrow for it."""
     limit = _columns()
-    return _truncated(printable(text), max(limit, _MIN_TRUNCATED_WIDTH)) if limit else printable(text)
+    return _truncated(prose(text), max(limit, _MIN_TRUNCATED_WIDTH)) if limit else prose(text)
 
 
 def element_text(value: object) -> str:

@@ -3,25 +3,29 @@ from typing import Annotated, get_args
 
 import typer
 
-from circletool.cli.arguments import ArrayOption, checked_model_path
+from circletool.cli.arguments import ArrayOption, ModelArgument, checked_model_path, one_spelling
 from circletool.errors import InputError, located
 from circletool.ir import Format
 from circletool.model import load
 
 
 def command(
-    source: Annotated[Path, typer.Argument(metavar="SRC", help="A model, in any of its forms.")],
+    source: ModelArgument,
     destination: Annotated[
-        Path,
+        Path | None,
         typer.Argument(
-            metavar="DST",
+            metavar="OUT",
+            show_default=False,
             callback=checked_model_path,
-            help="Its suffix says what to write: .circle .tflite .tosa .json .h .cc",
+            help="The model to write. Its suffix names the form: .circle .tflite .tosa .json .recipe .h .cc",
         ),
-    ],
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="OUT", callback=checked_model_path, help="The same as OUT.")
+    ] = None,
     format: Annotated[
         Format | None,
-        typer.Option(metavar="NAME", help="Inside JSON or a C array: circle, tflite or tosa; SRC's by default."),
+        typer.Option(metavar="NAME", help="Inside JSON or a C array: circle, tflite or tosa; MODEL's by default."),
     ] = None,
     array: ArrayOption = None,
     allow_inexact: Annotated[
@@ -36,6 +40,7 @@ def command(
 
     Example: circletool convert model.tflite model.circle
     """
+    destination = one_spelling(destination, output, "OUT", "-o")
     if format and destination.suffix.lower()[1:] in set(get_args(Format)) - {format}:
         raise InputError(f"{destination}: its suffix contradicts --format {format}")
     to_tosa = "tosa" in (format, destination.suffix.lower()[1:])

@@ -6,11 +6,18 @@ import typer
 
 from circletool.analysis.evaluation.accuracy import Accuracy, Classifier, LabelledData
 from circletool.analysis.evaluation.plots import plot_confusion
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, NumericsOption, graph_key
-from circletool.cli.inputs import DEFAULT_READING, LabelsOption, ReadingOptions
+from circletool.cli.arguments import (
+    ArrayOption,
+    JsonOption,
+    ModelArgument,
+    NumericsOption,
+    graph_key,
+    one_spelling,
+    plot_option,
+)
+from circletool.cli.inputs import DEFAULT_READING, LabelsOption, ReadingOptions, sources_option
 from circletool.cli.output import counted, print_heading, print_json, print_line, print_table, progress_bar
-from circletool.errors import advising
-from circletool.formats.figures import require_picture
+from circletool.errors import InputError, advising
 from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import source_files
 from circletool.numerics.runtimes import RUNTIMES
@@ -23,13 +30,14 @@ _MOST_LISTED = 20
 def command(
     model: ModelArgument,
     data: Annotated[
-        str,
+        str | None,
         typer.Argument(
             metavar="DATA",
             show_default=False,
             help="A folder with a subfolder for each class; or any data set, with --truth or --label-column.",
         ),
-    ],
+    ] = None,
+    sources: Annotated[list[str] | None, sources_option("The same as DATA.")] = None,
     labels: LabelsOption = None,
     truth: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Each sample's true class, as text, CSV, JSON or .npy.")
@@ -48,9 +56,7 @@ def command(
     reading: ReadingOptions = DEFAULT_READING,
     numerics: NumericsOption = "micro",
     array: ArrayOption = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw the confusion matrix, as .png or .svg.")
-    ] = None,
+    plot: Annotated[Path | None, plot_option("the confusion matrix")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every class, mistake and disagreement.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -58,6 +64,9 @@ def command(
 
     Example: circletool eval model.tflite images --labels labels.txt --pixels 0..1
     """
+    if sources and sources[1:]:
+        raise InputError("eval reads one data set; for a model with several inputs, give one file that holds them all")
+    data = one_spelling(data, sources[0] if sources else None, "DATA", "-i")
     first, second = Classifier(str(model), reading.interpreter(model, array, numerics), graph_key(scores)), None
     if against and against.lower() in RUNTIMES:
         second = Classifier(f"{model} with {against}", reading.interpreter(model, array, against), graph_key(scores))
@@ -65,7 +74,6 @@ def command(
         with advising(["--scores"]):
             second = Classifier(against, reading.interpreter(Path(against), None, numerics), graph_key(scores))
     if plot:
-        require_picture(plot)
         refuse_overwriting(
             [plot], [model, against, labels, truth, *source_files([data], first.interpreter.input_names)]
         )

@@ -3,7 +3,14 @@ from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, TargetOption, checked_model_path
+from circletool.cli.arguments import (
+    ArrayOption,
+    JsonOption,
+    ModelArgument,
+    TargetOption,
+    checked_model_path,
+    plot_option,
+)
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, wrapped
 from circletool.errors import located
 from circletool.formats.circle.offline_plan import ETHOS_U
@@ -24,12 +31,10 @@ def command(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output", "-o", metavar="PLANNED", callback=checked_model_path, help="Write the model with the best plan."
+            "--output", "-o", metavar="OUT", callback=checked_model_path, help="Write the model with the best plan."
         ),
     ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw the arena over time, as .png or .svg.")
-    ] = None,
+    plot: Annotated[Path | None, plot_option("the arena over time")] = None,
     array: ArrayOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -1,7 +1,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,39 +9,25 @@ import typer
 from circletool.analysis.compare.comparing import each_sample
 from circletool.analysis.verify import verify
 from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, ModelOutputOption, TargetOption
-from circletool.cli.inputs import HopOption, InputOptions
+from circletool.cli.inputs import DEFAULT_CALIBRATION, CalibrationOptions
 from circletool.cli.output import counted, print_json, print_line, print_table, progress_bar, wrapped
 from circletool.errors import InputError, located, warn
 from circletool.formats.files import refuse_overwriting
-from circletool.formats.tensors import Layout, Samples
+from circletool.formats.tensors import Samples
 from circletool.ir import Array, Tensor
-from circletool.model import Model
+from circletool.model import load
+from circletool.runtime.interpreter import Interpreter
 from circletool.transforms.quantize.job import Job, LayerOutcome, Request
 from circletool.transforms.quantize.loss import Loss
 from circletool.transforms.quantize.schemes import SCHEMES
 
-
-@dataclass(frozen=True)
-class CalibrationOptions(InputOptions):
-    hop: HopOption = None
-
-    def __post_init__(self) -> None:
-        if self.signature is not None or self.subgraph is not None:
-            raise InputError("only the main graph is quantized, so --signature and --subgraph do not apply")
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(hop=self.hop)
-
-
-_DEFAULT_CALIBRATION = CalibrationOptions()
 _HEADINGS = {"promoted": "Promoted:", "chosen": "As chosen:"}
 
 
 def command(
     model: ModelArgument,
     output: ModelOutputOption,
-    inputs: CalibrationOptions = _DEFAULT_CALIBRATION,
+    inputs: CalibrationOptions = DEFAULT_CALIBRATION,
     scheme: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(SCHEMES)}; int8 by default.")
     ] = None,
@@ -86,12 +71,14 @@ def command(
     request = Request(
         scheme, per_channel, float_io, chosen, config, percentile, target, min_sqnr, promote_to, correct_bias
     )
-    interpreter = inputs.interpreter(model, array, "micro")
+    loaded = load(model, array=array)
+    with located(model):
+        interpreter = Interpreter(loaded)
     refuse_overwriting([output], [model, config, *inputs.files(interpreter)])
-    job = Job(interpreter.model, request)
+    job = Job(loaded, request)
     job.require_readable(output)
     with ExitStack() as stack:
-        has_data = job.needs_samples or inputs.sources or inputs.seed is not None
+        has_data = job.needs_samples or inputs.sources
         samples = stack.enter_context(inputs.samples(interpreter)) if has_data else None
         with located(model):
             outcome = job.run(_counting(samples), progress_bar)
@@ -103,7 +90,7 @@ def command(
     graph, count = outcome.model.main, len(samples or ())
     report = {
         "bytes": len(outcome.model.to_bytes()),
-        "original_bytes": len(Model.of(interpreter.model).to_bytes()),
+        "original_bytes": len(loaded.to_bytes()),
         "samples": count,
         "inputs": [_described(tensor) for tensor in graph.inputs],
         "outputs": [_described(y) | _lost(losses[i] if losses else None) for i, y in enumerate(graph.outputs)],

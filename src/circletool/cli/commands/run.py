@@ -8,12 +8,11 @@ import typer
 
 from circletool.analysis.evaluation.outputs import OutputReader
 from circletool.analysis.evaluation.plots import plot_stream
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, NumericsOption
+from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, NumericsOption, plot_option
 from circletool.cli.inputs import DEFAULT_DATA, DEFAULT_TOLERANCE, DataSetOptions, LabelsOption, ToleranceOptions
 from circletool.cli.output import counted, print_line, progress_bar
 from circletool.cli.results import output_heading, print_outputs, print_samples
 from circletool.errors import InputError, located
-from circletool.formats.figures import require_picture
 from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import Destination, Samples, saving, source_files, write_npz
 from circletool.ir import Array
@@ -46,9 +45,7 @@ def command(
     tolerance: ToleranceOptions = DEFAULT_TOLERANCE,
     top: Annotated[int | None, typer.Option(metavar="K", min=1, help="Print the K highest scores.")] = None,
     labels: LabelsOption = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw a stream's outputs over time, as .png or .svg.")
-    ] = None,
+    plot: Annotated[Path | None, plot_option("a stream's outputs over time")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every value.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -60,7 +57,7 @@ def command(
         raise InputError(f"{'--batch' if inputs.batch else '--stream'} does not go with --trace or --expect")
     if trace and trace.suffix.lower() != ".npz":
         raise InputError(f"{trace}: the suffix of a trace must be .npz")
-    if plot and require_picture(plot) and not inputs.is_data_set:
+    if plot and not inputs.is_data_set:
         raise InputError("--plot draws the outputs of many samples; add --stream or --batch")
     interpreter = inputs.interpreter(model, array, numerics)
     reader = OutputReader(interpreter, top, labels)
