@@ -4,6 +4,7 @@ import pytest
 import circletool
 from circletool import Builder, CircletoolWarning, InputError, Interpreter, Quantization, quantize
 from tests.support.float_networks import NETWORKS, SAMPLES, assert_runtime_agrees, kinds, network, real_outputs, sqnr_db
+from tests.support.oracles import run_oracle
 
 BYTES = np.arange(256, dtype=np.uint8).reshape(64, 4)
 
@@ -83,3 +84,33 @@ def test_the_target_chooses_the_granularity():
 def test_options_that_need_the_float_model_are_refused():
     with pytest.raises(InputError, match="a uint8 model keeps its ranges"):
         quantize(uint8_network("classifier"), SAMPLES, min_sqnr=30)
+
+
+def detector():
+    b, rng = Builder("tflite"), np.random.default_rng(0)
+    encodings = b.input("encodings", (1, 64, 4), "uint8", Quantization(0.02, 100))
+    scores = b.input("scores", (1, 64, 4), "uint8", Quantization(1 / 256))
+    anchors = b.constant(rng.integers(20, 256, (64, 4)), "uint8", Quantization(1 / 255))
+    options = {"max_detections": 5, "num_classes": 3, "nms_iou_threshold": 0.5}
+    model = b.build(*b.detection_postprocess(encodings, scores, anchors, **options))
+    return model, [BYTES[None], rng.permutation(BYTES)[None]]
+
+
+def test_a_detection_postprocess_gets_float_inputs_and_finds_the_same_boxes():
+    model, inputs = detector()
+    converted = quantize(model, target="micro")
+    assert kinds(converted) == ["DEQUANTIZE"] * 3 + kinds(model)
+    assert "uint8" not in {tensor.dtype for tensor in converted.main.tensors}
+    want, got = Interpreter(model).run(*inputs), Interpreter(converted).run(*((x ^ 128).view(np.int8) for x in inputs))
+    assert want[3] == 5
+    np.testing.assert_equal(got, want)
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("oracle", ["micro", "litert"])
+def test_the_runtimes_find_the_boxes_that_litert_finds_in_uint8(oracle):
+    model, inputs = detector()
+    (want,) = run_oracle("litert", model, inputs)
+    (got,) = run_oracle(oracle, quantize(model, target=oracle), [(x ^ 128).view(np.int8) for x in inputs])
+    for ours, theirs in zip(got, want, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-6)
