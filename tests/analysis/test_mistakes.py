@@ -145,3 +145,15 @@ def test_a_known_fault_needs_its_target():
     assert (fault.code, fault.targets) == ("cmsis-nn-transpose-conv-activation", ["cmsis-nn-dsp", "cmsis-nn-mve"])
     first = compare(model, dump, [x], target="cmsis-nn-dsp").first_difference
     assert (first.cause, first.explanations[0].cause) == ("known fault", "missing activation")
+
+
+def test_an_assertion_that_the_board_got_past_is_not_the_cause_of_wrong_values():
+    b, scale = Builder("tflite"), Quantization(0.1)
+    weights = b.constant(np.arange(-16, 16).reshape(8, 4), "int8", scale)
+    layer = b.fully_connected(b.input("x", (4,), "int8", scale), weights, keep_num_dims=True, quantization=scale)
+    model, x = b.build(layer), np.int8([5, -3, 2, 9])
+    assert [finding.code for finding in circletool.verify(model, "cmsis-nn-dsp")] == ["cmsis-nn-fc-rank"]
+    first = compare(
+        model, {"output0": np.int8([7, 1, 90, -4, 3, 3, 50, 8])}, [x], target="cmsis-nn-dsp"
+    ).first_difference
+    assert (first.cause, first.known_faults) == ("unknown", [])

@@ -28,3 +28,13 @@ def test_a_finding_says_what_happens_and_how_to_avoid_it():
 def test_the_manual_has_every_code_and_version(target):
     assert [rule.code for rule in target.rules if rule.code and f"`{rule.code}`" not in MANUAL] == []
     assert all(part in MANUAL for part in target.version.split(", "))
+
+
+@pytest.mark.parametrize("target", ["cmsis-nn-dsp", "cmsis-nn-mve"])
+def test_the_first_four_scratch_buffers_fail_the_assertion_of_fully_connected(target):
+    b, scale = circletool.Builder("tflite"), circletool.Quantization(0.1)
+    x = b.input("x", (1, 2, 4), "int8", scale)
+    for _ in range(6):
+        x = b.fully_connected(x, b.constant([[1] * 4] * 4, "int8", scale), keep_num_dims=True, quantization=scale)
+    found = circletool.verify(b.build(x), target)
+    assert [(each.operator, each.severity) for each in found] == [(index, "error") for index in range(4)]

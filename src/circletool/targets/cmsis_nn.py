@@ -1,11 +1,13 @@
 """TFLite Micro with Arm's CMSIS-NN kernels, for Cortex-M CPUs with the DSP extension or with Helium (MVE)."""
 
 from dataclasses import replace
+from itertools import accumulate, takewhile
 
 from circletool.ir import DType
 from circletool.targets import cmsis_nn_convolutions as shapes
 from circletool.targets import micro_32
 from circletool.targets.arena import builds
+from circletool.targets.arena.memory_model import KernelMemory, MemoryModel
 from circletool.targets.faults import fault, has_bias, has_types, is_grouped, shared_int16_faults
 from circletool.targets.rules import Rule, Use, per_channel, zero_points
 
@@ -30,9 +32,25 @@ def _transposes_in_place(use: Use, ranks: tuple[int, ...]) -> bool:
     return _is_int8(use) and rank in ranks and use.values(1) == list(range(rank)) and min(use.x.shape[-2:]) > 1
 
 
-def _runs_as_convolution(use: Use) -> bool:
-    is_deep_enough = bool(use.weights.shape) and use.weights.shape[-1] % 4 == 0
-    return has_types(use, DType.INT8) and len(use.y.shape) > 2 and is_deep_enough
+def _has_low_scratch_index(use: Use, memory: MemoryModel) -> bool:
+    """The wrapper asserts that the index of its scratch buffer, among all those of the model, is at least 4."""
+    if not shapes.runs_as_convolution(use) or per_channel(use.weights):
+        return False
+    operators = (operator for graph in (use.model.graphs if use.model else ()) for operator in graph.operators)
+    earlier = map(Use, takewhile(lambda operator: operator is not use.operator, operators))
+    counts = (len(memory.kernels.get(each.operator.kind, KernelMemory()).scratch(each)) for each in earlier)
+    return all(total < 4 for total in accumulate(counts))
+
+
+def _low_scratch_index(memory: MemoryModel) -> Rule:
+    return fault(
+        "cmsis-nn-fc-scratch-index",
+        "FULLY_CONNECTED",
+        "asserts",
+        "per-tensor weights with an output of rank 3 or 4, unless earlier operators have four scratch buffers",
+        "build with NDEBUG, or reshape the output to rank 2",
+        lambda u: _has_low_scratch_index(u, memory),
+    )
 
 
 def _identity_transpose(*ranks: int) -> Rule:
@@ -153,22 +171,12 @@ _TRANSPOSE_CONV = (
 _OTHERS = (
     *shared_int16_faults("cmsis-nn", "refuses"),
     fault(
-        "cmsis-nn-fc-scratch-index",
-        "FULLY_CONNECTED",
-        "may abort",
-        "per-tensor weights with an output of rank 3 or 4, unless earlier operators have four scratch buffers",
-        "build with NDEBUG, or reshape the output to rank 2",
-        lambda u: _runs_as_convolution(u) and not per_channel(u.weights),
-        verb="fails an assertion on",
-    ),
-    fault(
         "cmsis-nn-fc-rank",
         "FULLY_CONNECTED",
-        "aborts",
+        "asserts",
         "an output whose rank is not 2, 3 or 4",
         "build with NDEBUG, or reshape the output to rank 2",
         lambda u: not 2 <= len(u.y.shape) <= 4,
-        verb="fails an assertion on",
     ),
     fault(
         "cmsis-nn-softmax-int16",
@@ -238,9 +246,12 @@ DSP = replace(
     name="cmsis-nn-dsp",
     title="TFLite Micro with CMSIS-NN",
     version=f"{micro_32.TARGET.version}, CMSIS-NN 4ab83cc3",
-    rules=(*_FAULTS, _identity_transpose(2)),
+    rules=(*_FAULTS, _identity_transpose(2), _low_scratch_index(builds.CMSIS_NN_DSP)),
     memory=builds.CMSIS_NN_DSP,
 )
 MVE = replace(
-    DSP, name="cmsis-nn-mve", rules=(*_FAULTS, _identity_transpose(2, 4), *_HELIUM_FAULTS), memory=builds.CMSIS_NN_MVE
+    DSP,
+    name="cmsis-nn-mve",
+    rules=(*_FAULTS, _identity_transpose(2, 4), _low_scratch_index(builds.CMSIS_NN_MVE), *_HELIUM_FAULTS),
+    memory=builds.CMSIS_NN_MVE,
 )

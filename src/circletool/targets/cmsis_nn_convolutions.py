@@ -9,6 +9,18 @@ _MOST_CHANNELS_OF_DIRECT_TRANSPOSE_CONV = 16
 """REVERSE_TCOL_EFFICIENT_THRESHOLD."""
 
 
+def runs_as_convolution(use: Use) -> bool:
+    """Whether the wrapper runs a FULLY_CONNECTED as a 1x1 convolution."""
+    has_aligned_depth = bool(use.weights.shape) and use.weights.shape[-1] % 4 == 0
+    return has_types(use, DType.INT8) and len(use.y.shape) > 2 and has_aligned_depth
+
+
+def reverses_weights(use: Use) -> bool:
+    """Whether the wrapper runs a TRANSPOSE_CONV as a convolution with reversed weights."""
+    has_short_strides = max(use.option("stride_h"), use.option("stride_w")) <= 2
+    return has_short_strides and use.x.shape[3:] > (_MOST_CHANNELS_OF_DIRECT_TRANSPOSE_CONV,)
+
+
 def _one_row(use: Use) -> Axis | None:
     """The width's axis, if the wrapper chooses a 1xN kernel, as arm_nn_is_convolve_1_x_n decides."""
     if len(window := use.window) != 2 or use.x.dtype is not DType.INT8:
@@ -98,12 +110,11 @@ def transpose_conv_clamps(use: Use) -> bool:
 
 
 def _direct_window(use: Use) -> tuple[Axis, Axis] | None:
-    """Rows and columns, if the wrapper chooses arm_transpose_conv_s8 and not a convolution with reversed weights."""
+    """Rows and columns, if the wrapper chooses arm_transpose_conv_s8."""
     if not has_types(use, DType.INT8) or not isinstance(primitive := use.primitive, TransposeConv):
         return None
     rows, columns = primitive.window
-    is_reversed = max(rows.stride, columns.stride) <= 2 and use.x.shape[3] > _MOST_CHANNELS_OF_DIRECT_TRANSPOSE_CONV
-    return None if is_reversed else (rows, columns)
+    return None if reverses_weights(use) else (rows, columns)
 
 
 def transpose_conv_drops_rows(use: Use) -> bool:

@@ -29,7 +29,7 @@ def target_findings(model: Network, target: Target, inferred: Mapping[Tensor, Sh
                 if tensor in scopes[rule.scope] and rule.applies(tensor):
                     yield places.tensor(rule.severity, rule.code, index, f"{target.title} {rule.what.format(t=tensor)}")
         for index, operator in enumerate(graph.operators):
-            for severity, code, message in _operator_verdicts(operator, target, inferred):
+            for severity, code, message in _operator_verdicts(model, operator, target, inferred):
                 yield places.operator(severity, code, index, message)
 
 
@@ -45,11 +45,11 @@ def _compression_findings(model: Network, target: Target) -> Iterator[Finding]:
 
 
 def _operator_verdicts(
-    operator: Operator, target: Target, inferred: Mapping[Tensor, Shape | None]
+    model: Network, operator: Operator, target: Target, inferred: Mapping[Tensor, Shape | None]
 ) -> Iterator[Verdict]:
     # A constant that cannot be read is a finding already.
     with suppress(CircletoolError):
-        yield from kernel_verdicts(operator, target)
+        yield from kernel_verdicts(operator, target, model)
     for tensor in operator.outputs if target.trusts_declared_shapes else ():
         if tensor not in inferred:
             continue

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from circletool.formats.circle.offline_plan import ETHOS_U
-from circletool.ir import Operator
+from circletool.ir import Network, Operator
 from circletool.targets.rules import Use, Verdict
 from circletool.targets.support import Support, type_signature
 from circletool.targets.target import Target
@@ -11,7 +11,7 @@ from circletool.targets.target import Target
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "SVDF", "UNIDIRECTIONAL_SEQUENCE_LSTM")
 
 
-def kernel_verdicts(operator: Operator, target: Target) -> list[Verdict]:
+def kernel_verdicts(operator: Operator, target: Target, model: Network | None = None) -> list[Verdict]:
     """Raises CircletoolError if a constant that a rule needs cannot be read."""
     if operator.kind == ETHOS_U and target.drives_ethos_u:
         return [("warning", "target-build", f"{target.title} must be built with CO_PROCESSOR=ethos_u to run it")]
@@ -20,7 +20,7 @@ def kernel_verdicts(operator: Operator, target: Target) -> list[Verdict]:
         return [("error", "target-operator", f"{target.title} has no kernel for it{hint}")]
     if refusal := _unlisted_type(Use(operator), target, support):
         return [("error", "target-refuses", refusal)]
-    found = [*_version_verdicts(operator, target, support), *target.rule_verdicts(operator)]
+    found = [*_version_verdicts(operator, target, support), *target.rule_verdicts(operator, model)]
     certain = any(severity == "error" for severity, _, _ in found)
     return [*(v for v in _type_verdicts(operator, target, support) if v[0] == "error" or not certain), *found]
 
@@ -47,7 +47,9 @@ def _type_verdicts(operator: Operator, target: Target, support: Support) -> Iter
     types = " -> ".join(
         ", ".join(dict.fromkeys(t.dtype for t in side)) for side in (operator.present_inputs, operator.outputs)
     )
-    hybrid = operator.kind in _WEIGHTED and use.x.dtype.is_float and use[1 + (not use.has(1))].dtype.is_integer
+    # An LSTM without an input gate has no input 1.
+    weights = use[1] if use.has(1) else use[2]
+    hybrid = operator.kind in _WEIGHTED and use.x.dtype.is_float and weights.dtype.is_integer
     if hybrid and not target.runs_hybrid:
         yield "error", "target-hybrid", f"{name} cannot run a float input with integer weights; quantize it fully"
     elif signature in support.wrong:

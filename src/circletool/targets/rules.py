@@ -8,12 +8,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from circletool.inference.standalone import geometry_of, primitive_of
-from circletool.ir import DType, Operator, Tensor
+from circletool.ir import DType, Network, Operator, Tensor
 from circletool.ops import CIRCLE
 from circletool.ops.definition import Role
 from circletool.primitives import Conv, Pool, Primitive, Window
 
-Consequence: TypeAlias = Literal["refuses", "aborts", "wrong results", "may abort", "differs"]
+Consequence: TypeAlias = Literal["refuses", "aborts", "asserts", "wrong results", "may abort", "differs"]
+"""A kernel that asserts is right in a build with NDEBUG. Whether one may abort depends on the input values."""
 Severity: TypeAlias = Literal["error", "warning"]
 Verdict: TypeAlias = tuple[Severity, str, str]
 """A finding without its place: the severity, the code and the message."""
@@ -22,6 +23,7 @@ ANY_KIND = "*"
 _CONSEQUENCES: dict[Consequence, Verdict] = {
     "refuses": ("error", "target-refuses", "refuses"),
     "aborts": ("error", "target-aborts", "aborts on"),
+    "asserts": ("error", "target-aborts", "fails an assertion on"),
     "wrong results": ("error", "target-wrong", "computes wrong results for"),
     "may abort": ("warning", "target-aborts", "aborts on"),
     "differs": ("warning", "target-differs", "gives unexpected results for"),
@@ -35,6 +37,8 @@ class Use:
     """An operator, with ways to ask about it that hold for any file."""
 
     operator: Operator
+    model: Network | None = None
+    """The model that it is in. A transform has none yet, so a rule must then assume the worst."""
 
     def __getitem__(self, position: int) -> Tensor:
         """An input, or an empty tensor of no known type if it is absent."""

@@ -45,7 +45,7 @@ class Target:
     memory: MemoryModel | None = None
     """How it fills TFLite Micro's arena; None for a runtime that has no such arena."""
 
-    def rule_verdicts(self, operator: Operator) -> Iterator[Verdict]:
+    def rule_verdicts(self, operator: Operator, model: Network | None = None) -> Iterator[Verdict]:
         """Those that do not follow from the operator's kind and types alone."""
-        use = Use(operator)
+        use = Use(operator, model)
         return (rule.verdict(self.title, use) for rule in self.rules if rule.covers(operator) and rule.applies(use))

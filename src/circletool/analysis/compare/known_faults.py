@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from circletool.analysis.compare.causes import ARITHMETIC, NOT_QUANTIZED, OVERWRITTEN, STATE_RESET, STOPPED, UNKNOWN
 from circletool.errors import CircletoolError
 from circletool.formats.board_log import COMPILED
-from circletool.ir import Network, Operator
+from circletool.ir import Network
 from circletool.targets.registry import TARGETS
 from circletool.targets.rules import Rule, Use
 from circletool.targets.target import Target
 
 _REPRODUCED_AS = {"cmsis-nn-lstm-state": STATE_RESET}
 """Faults that a hypothesis imitates exactly. Unless that fits, they are not the cause."""
-_FAILURES = ("aborts", "may abort", "refuses")
+_FAILURES = ("aborts", "asserts", "may abort", "refuses")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,20 +42,20 @@ def known_faults(
     """`causes` are those that the values bear out, and `targets` those that the other side may be."""
     found: dict[tuple[int, str, str], KnownFault] = {}
     for index in suspects if model.format != "tosa" else ():
-        operator = model.main.operators[index]
+        use = Use(model.main.operators[index], model)
         for board in targets:
-            for rule in (rule for rule in _applying(board, operator) if _fits(rule, causes)):
-                _, code, message = rule.verdict(board.title, Use(operator))
+            for rule in (rule for rule in _applying(board, use) if _fits(rule, causes)):
+                _, code, message = rule.verdict(board.title, use)
                 is_certain = rule.consequence != "differs" and (len(suspects) == 1 or code in _REPRODUCED_AS)
                 fault = KnownFault(index, code, message, [], len(targets) == 1 and is_certain)
                 found.setdefault((index, code, message), fault).targets.append(board.name)
     return list(found.values())
 
 
-def _applying(target: Target, operator: Operator) -> Iterator[Rule]:
+def _applying(target: Target, use: Use) -> Iterator[Rule]:
     for rule in target.rules:
         with suppress(CircletoolError):
-            if rule.covers(operator) and rule.applies(Use(operator)):
+            if rule.covers(use.operator) and rule.applies(use):
                 yield rule
 
 

@@ -15,10 +15,11 @@ from circletool.targets.arena.reference_kernels import (
     opens,
     transposed_accumulators,
 )
+from circletool.targets.cmsis_nn_convolutions import reverses_weights, runs_as_convolution
+from circletool.targets.faults import has_types
 from circletool.targets.rules import Use, per_channel
 
 _DEPTHWISE_CHANNEL_BLOCK = 124
-_REVERSED_ABOVE_CHANNELS = 16
 
 
 def cmsis_nn_kernels(reference: dict[str, KernelMemory], abi: Abi, mve: bool) -> dict[str, KernelMemory]:
@@ -135,20 +136,12 @@ def _depthwise_scratch(mve: bool, use: Use) -> int:
     return 0 if int8_weights and all(axis.kernel == 3 and axis.before <= 1 for axis in window) else 2 * taps * channels
 
 
-def _has_int8_operands(use: Use) -> bool:
-    return _is_int8(use) and use.weights.dtype is DType.INT8
-
-
-def _runs_as_convolution(use: Use) -> bool:
-    return _has_int8_operands(use) and len(use.y.shape) > 2 and dim(use.weights, -1) % 4 == 0
-
-
 def _weight_sums(mve: bool, use: Use) -> list[int]:
-    return [WORD * dim(use.y, -1)] * (mve and _has_int8_operands(use) and not _runs_as_convolution(use))
+    return [WORD * dim(use.y, -1)] * (mve and has_types(use, DType.INT8) and not runs_as_convolution(use))
 
 
 def _fully_connected_scratch(mve: bool, use: Use) -> list[int]:
-    if _runs_as_convolution(use) and not per_channel(use.weights):
+    if runs_as_convolution(use) and not per_channel(use.weights):
         return [sum(multipliers(use))]
     return _weight_sums(mve, use) * use.computed(1, 2)
 
@@ -156,9 +149,9 @@ def _fully_connected_scratch(mve: bool, use: Use) -> list[int]:
 def _transposed_scratch(mve: bool, use: Use) -> list[int]:
     if not _is_int8(use):
         return transposed_accumulators(use)
-    stride_h, stride_w = use.option("stride_h", 1), use.option("stride_w", 1)
-    if dim(use.x, 3) > _REVERSED_ABOVE_CHANNELS and max(stride_h, stride_w) <= 2:
+    if reverses_weights(use):
         return [_im2col(mve, use), use.weights.type.size]
+    stride_h, stride_w = use.option("stride_h", 1), use.option("stride_w", 1)
     # CMSIS-NN does take stride_h for the width.
     width = (dim(use.x, 2) - 1) * stride_w + max(dim(use.weights, 2), stride_h)
     return [WORD * dim(use.y, 3) * width * max(dim(use.weights, 1), stride_h), 0]
