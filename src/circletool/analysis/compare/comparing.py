@@ -229,18 +229,16 @@ class Comparer:
         tensors = self.graph.tensors
         for index, other in theirs.items():
             record = self.records.setdefault(index, Record(is_alike(tensors[index], other.tensor)))
-            record.total.add(errors[index], ranks=tensors[index] in self.graph.outputs)
+            record.total.count(errors[index], is_output=tensors[index] in self.graph.outputs)
             if self._is_device and not record.mistake:
                 record.mistake = evident_mistake(self.graph, index, ours[index], other, self._overwritten)
             if injected is None or index in in_doubt or injected[index].shape != other.values.shape:
                 record.new = None
             elif record.new:
-                new = (
-                    errors[index]
-                    if injected is ours
-                    else Errors.of(injected[index], tensors[index], other, self.tolerance)
-                )
-                record.new.add(new)
+                new = errors[index]
+                if injected is not ours:
+                    new = Errors.of(injected[index], tensors[index], other, self.tolerance)
+                record.new.count(new)
                 if new.wrong.any() and record.alike and not record.mistake and record.examined < _SAMPLES_EXAMINED:
                     self._examine(record, tensors[index], other, injected, known)
 
@@ -250,9 +248,11 @@ class Comparer:
         return {index: Errors.of(ours[index], tensors[index], theirs[index], self.tolerance) for index in order}
 
     def _reset(self) -> None:
-        for side in (self, self.reference, self._injected):
-            if isinstance(side, Comparer | SecondRun | InjectedRun):
-                side.interpreter.reset()
+        self.interpreter.reset()
+        if isinstance(self.reference, SecondRun):
+            self.reference.interpreter.reset()
+        if self._injected:
+            self._injected.interpreter.reset()
 
     def _inject(self, inputs: Sequence[Array], known: Mapping[int, Array], is_reset: bool) -> Layers | None:
         try:

@@ -1,6 +1,5 @@
 """How far one array is from another, and where."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from circletool.analysis.compare.references import Counterpart, is_alike, real_values
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, Tensor
+from circletool.numerics.loss import Loss, differences
 
 _FLOAT_TOLERANCES = {1: 0.25, 2: 0.02}
 """By the bytes of an element. Runtimes sum floats in different orders, so equal bits cannot be asked for."""
@@ -44,9 +44,7 @@ class Errors:
     @classmethod
     def of(cls, ours: Array, tensor: Tensor, other: Counterpart, tolerance: float | None) -> "Errors":
         here, there = real_values(ours, tensor), real_values(other.values, other.tensor)
-        same = (here == there) | (np.isnan(here) & np.isnan(there))
-        real = np.where(same, 0, there - here)
-        real = np.where(np.isnan(real), np.inf, real)
+        real = differences(here, there)
         lsb = max((size for size in map(_lsb, (tensor, other.tensor)) if size), default=None)
         resolution: Array | float
         if lsb is None:
@@ -75,48 +73,31 @@ def _typical_size(values: Array) -> float:
 
 
 @dataclass
-class Tally:
-    """Errors summed over samples."""
+class Tally(Loss):
+    """The errors of one tensor, summed over samples. Our values are the signal."""
 
     values: int = 0
     mismatches: int = 0
-    largest: float = 0.0
     absolute: float = 0.0
-    noise: float = 0.0
-    signal: float = 0.0
     lsb: float | None = None
-    rows: int = 0
-    agreeing_rows: int = 0
     is_whole: bool = True
     both_nan: int = 0
 
-    def add(self, errors: Errors, ranks: bool = False) -> None:
+    def count(self, errors: Errors, is_output: bool = False) -> None:
         self.mismatches += max(int(np.count_nonzero(errors.wrong)), errors.differs_unseen)
         if errors.seen is not None:
-            errors, ranks, self.is_whole = errors.where_seen(), False, False
-        sizes = np.abs(errors.real)
+            errors, self.is_whole = errors.where_seen(), False
+        elif is_output:
+            self._add_rows(errors.ours, errors.theirs)
+        self._add_errors(errors.ours, sizes := np.abs(errors.real))
         self.values += sizes.size
         self.both_nan += int(np.count_nonzero(np.isnan(errors.ours) & np.isnan(errors.theirs)))
-        self.largest = max(self.largest, float(sizes.max(initial=0)))
         self.absolute += float(sizes.sum())
-        self.noise += float(np.square(sizes).sum())
-        self.signal += float(np.square(np.abs(errors.ours[np.isfinite(errors.ours)])).sum())
         self.lsb = errors.lsb
-        if ranks and sizes.size and sizes.ndim and sizes.shape[-1] > 1 and errors.ours.dtype.kind != "c":
-            agree = errors.ours.argmax(-1) == errors.theirs.argmax(-1)
-            self.rows += agree.size
-            self.agreeing_rows += int(np.count_nonzero(agree))
 
     @property
     def largest_in_lsb(self) -> float | None:
-        return None if self.lsb is None else round(self.largest / self.lsb, 2)
-
-    @property
-    def sqnr_db(self) -> float | None:
-        """None without noise."""
-        if not self.noise:
-            return None
-        return 10 * math.log10(ratio) if (ratio := self.signal / self.noise) > 0 else -math.inf
+        return None if self.lsb is None else round(self.largest_error / self.lsb, 2)
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,9 +18,10 @@ from circletool.analysis.ranking.twins import float_twins
 from circletool.errors import CircletoolError, warn
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, Graph, Tensor
+from circletool.numerics.loss import Loss
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.state import has_state
-from circletool.transforms.quantize.loss import Loss, as_real, as_stored
+from circletool.transforms.quantize.loss import as_quantized, as_real
 
 Cause: TypeAlias = Literal["clipping", "rounding", "weights", "arithmetic"]
 
@@ -129,7 +130,7 @@ class Ranker:
         own, effects = _OwnError(y), [Loss() for _ in real.outputs]
         for sample in samples:
             values = sample.real
-            stored = {x: as_stored(values[twins[x]], x).reshape(sample.quantized[x].shape) for x in layer.inputs}
+            stored = {x: as_quantized(values[twins[x]], x).reshape(sample.quantized[x].shape) for x in layer.inputs}
             rounded = {twins[x]: as_real(q, x).reshape(values[twins[x]].shape) for x, q in stored.items()}
             expected = values[twin] if operator is None else original.run({**values, **rounded}.__getitem__)[0]
             actual = as_real(layer.run(stored.__getitem__)[0], y).reshape(expected.shape)
@@ -180,7 +181,7 @@ class _OwnError:
     def _storing(self, real: Array) -> tuple[Array, Array]:
         """The squared errors of the nearest quantized values, and which lie more than one LSB outside the range."""
         assert self.tensor.quantization
-        errors = np.abs(as_real(as_stored(real, self.tensor), self.tensor).astype(np.float64) - real)
+        errors = np.abs(as_real(as_quantized(real, self.tensor), self.tensor).astype(np.float64) - real)
         return np.square(errors), errors > 1.001 * self.tensor.quantization.scales.max()
 
 
@@ -192,6 +193,6 @@ def _quantized_parts(graph: Graph) -> tuple[bool, bool]:
 
 def _trace(interpreter: Interpreter, inputs: Sequence[Array]) -> dict[Tensor, Array]:
     """The tensors that depend on the inputs, and the outputs."""
-    graph, trace = interpreter.graph, interpreter.trace(*map(as_stored, inputs, interpreter.inputs))
+    graph, trace = interpreter.graph, interpreter.trace(*map(as_quantized, inputs, interpreter.inputs))
     wanted = downstream(graph, graph.inputs) | set(graph.outputs)
     return {tensor: trace[index] for index, tensor in enumerate(graph.tensors) if tensor in wanted}

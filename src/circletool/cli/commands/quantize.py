@@ -16,9 +16,9 @@ from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import Samples
 from circletool.ir import Array, Tensor
 from circletool.model import load
+from circletool.numerics.loss import Loss
 from circletool.runtime.interpreter import Interpreter
 from circletool.transforms.quantize.job import Job, LayerOutcome, Request
-from circletool.transforms.quantize.loss import Loss
 from circletool.transforms.quantize.schemes import SCHEMES
 
 _HEADINGS = {"promoted": "Promoted:", "chosen": "As chosen:"}

@@ -15,6 +15,7 @@ from circletool.formats.tensors.samples import Progress, no_progress
 from circletool.ir import Array, DType, Format, Network, Operator
 from circletool.ir.copying import copy_network
 from circletool.model import Model, load
+from circletool.numerics.loss import Loss
 from circletool.numerics.runtimes import MICRO, Numerics
 from circletool.ops import CIRCLE
 from circletool.runtime.interpreter import Interpreter
@@ -25,7 +26,7 @@ from circletool.targets.target import Target
 from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration, calibrate
 from circletool.transforms.quantize.from_uint8 import computes_in_uint8, uint8_to_int8
-from circletool.transforms.quantize.loss import Loss, output_losses, reference_runs
+from circletool.transforms.quantize.loss import output_losses, reference_runs
 from circletool.transforms.quantize.planner import Build, Planner
 from circletool.transforms.quantize.promotion import Promotions, fewest_promotions
 from circletool.transforms.quantize.qconf import Configuration, read_qconf
