@@ -247,6 +247,20 @@ def test_command(cli, tmp_path):
     assert cli("plan", source, "-o", source).status == 2
 
 
+def test_the_bytes_in_use_are_those_of_the_model_that_is_written(cli, tmp_path):
+    chain(48, 32, 32, 64).save(source := tmp_path / "a.tflite")
+    text = cli("plan", source, "-o", planned := tmp_path / "b.tflite").out
+    assert f"in use after loading {circletool.plan(circletool.load(planned)).used_bytes:,}" in " ".join(text.split())
+
+
+def test_the_picture_names_the_tensors_whose_names_fit(tmp_path):
+    model = chain(48, 32, 32, 64)
+    model.main.inputs[0].name = "long" * 15
+    circletool.plan(model).plot(path := tmp_path / "arena.svg")
+    assert ": t3<" in path.read_text()
+    assert "longlong" not in path.read_text()
+
+
 @pytest.mark.oracle
 @pytest.mark.parametrize("seed", range(30))
 def test_the_wheel_agrees_on_heads_and_results(seed):

@@ -57,7 +57,7 @@ def command(
         print_json(result.to_json() | ({} if ram is None and flash is None else {"fits": not missing}))
     else:
         _print_needs(deployed, output)
-        _print_sizes(result)
+        _print_sizes(result, deployed)
         _print_peak(result)
         if ram is not None or flash is not None:
             _print_verdict(deployed, missing)
@@ -85,7 +85,7 @@ def _print_needs(result: Plan, output: Path | None) -> None:
         _print_paragraph(note)
 
 
-def _print_sizes(result: Plan) -> None:
+def _print_sizes(result: Plan, deployed: Plan) -> None:
     scratch = result.scratch
     # Only Vela's plan can be used with an Ethos-U operator.
     is_fixed = ETHOS_U in result.custom_operators
@@ -96,8 +96,8 @@ def _print_sizes(result: Plan) -> None:
         ("head, lower bound", None if is_fixed else result.lower_bound_bytes),
         ("with scratch, TFLite Micro's plan", scratch.default_bytes if scratch and not is_fixed else None),
         ("with scratch, best plan found", scratch and scratch.planned_bytes),
-        ("tail", result.tail_bytes),
-        ("in use after loading", result.used_bytes),
+        ("tail", deployed.tail_bytes),
+        ("in use after loading", deployed.used_bytes),
     ]
     print_line()
     print_table(["arena", ">bytes"], [(what, f"{size:,}") for what, size in rows if size is not None])

@@ -88,7 +88,8 @@ class Plan:
 
     def plot(self, path: PathLike) -> None:
         """Draw both plans over time, as PNG or SVG."""
-        plot_arena(self.allocations, self.peak, self.default_bytes, self.planned_bytes, self.lower_bound_bytes, path)
+        heads = self.default_bytes, self.planned_bytes, self.lower_bound_bytes
+        plot_arena(self.allocations, self.peak, *heads, self.scratch is not None, path)
 
     def to_json(self) -> dict[str, Any]:
         return {
