@@ -1,15 +1,20 @@
-"""Write examples/: a classifier of edges in 8x8 images, whose weights are set by hand, with one input for it.
+"""Write examples/: the guides' gesture classifier, and a classifier of edges in 8x8 images with weights set by hand.
 
-It also writes a model that CMSIS-NN computes wrongly on Helium. Its logs are from firmware, and are not written here.
+The gestures' logs are from firmware, and are not written here. Each holds only for the model that the firmware ran, so
+a file is rewritten only if what it holds has changed.
 """
 
 import argparse
+import io
 import sys
+from functools import partial
 from pathlib import Path
 
+import gesture_example
 import numpy as np
 
 import circletool
+from circletool import testing
 
 TARGET = Path(__file__).parent.parent / "examples"
 LABELS = ["flat", "vertical", "horizontal"]
@@ -36,19 +41,6 @@ def edge_classifier() -> circletool.Model:
     return b.build(scores)
 
 
-def strided_network() -> circletool.Model:
-    """Three convolutions along a signal. The second has the width, kernel and stride that CMSIS-NN pads wrongly."""
-    b = circletool.Builder("tflite")
-    x = b.input("signal", (1, 1, 32, 4), "int8", circletool.Quantization(2**-5, -3))
-    for name, channels, width, stride in (("wide", 8, 3, 1), ("strided", 8, 5, 2), ("scores", 2, 3, 1)):
-        places = np.arange(channels * width * x.shape[-1]).reshape(channels, 1, width, -1)
-        values = ((places * places * 31 + places * 17) % 251 - 125).astype(np.int8)
-        weights = b.constant(values, quantization=circletool.Quantization(np.full(channels, 0.003, np.float32)))
-        x = b.conv_2d(x, weights, stride_w=stride, quantization=circletool.Quantization(2**-5, 2))
-        x.name = name
-    return b.build(x)
-
-
 def image(label: str, position: int, contrast: float) -> np.ndarray:
     """Brightness from 0 to 1, with a fixed texture in place of random noise, so that the files never change."""
     rows, columns = np.indices((8, 8))
@@ -57,7 +49,7 @@ def image(label: str, position: int, contrast: float) -> np.ndarray:
     return np.clip(0.5 + contrast * (bright - 0.5) + texture, 0, 1).astype(np.float32).reshape(1, 8, 8, 1)
 
 
-def files() -> dict[str, bytes]:
+def edge_files() -> dict[str, bytes]:
     real = edge_classifier()
     samples = [image(label, at, contrast) for label in LABELS for at in range(2, 7) for contrast in (-1, -0.5, 0.5, 1)]
     integer = circletool.quantize(real, samples, correct_bias=False)
@@ -66,30 +58,65 @@ def files() -> dict[str, bytes]:
     return {
         "edges_float.tflite": real.to_bytes(),
         "edges.tflite": integer.to_bytes(),
-        "strided.tflite": strided_network().to_bytes(),
         "vertical.csv": "".join(",".join(map(str, row)) + "\n" for row in pixels).encode(),
         "labels.txt": "".join(f"{label}\n" for label in LABELS).encode(),
     }
 
 
-def is_current() -> bool:
-    """Another BLAS may move a calibrated scale by its last bit, so the integer model need only give the same scores."""
-    made = files()
-    pixels = np.loadtxt(TARGET / "vertical.csv", np.int8, delimiter=",").reshape(1, 8, 8, 1)
-    models = circletool.load(made.pop("edges.tflite")), circletool.load(TARGET / "edges.tflite")
-    same_scores = np.array_equal(*(circletool.Interpreter(model).run(pixels) for model in models))
-    return same_scores and all((TARGET / name).read_bytes() == content for name, content in made.items())
+def gesture_files() -> dict[str, bytes]:
+    real = gesture_example.gesture_classifier()
+    calibration, _ = gesture_example.recordings(100, seed=2)
+    x, y = gesture_example.recordings(200, seed=3)
+    return {
+        "gestures/float.tflite": real.to_bytes(),
+        "gestures/int8.tflite": circletool.quantize(real, calibration[:, None]).to_bytes(),
+        "gestures/calibration.npz": archive(acceleration=calibration),
+        "gestures/test.npz": archive(acceleration=x, gesture=y),
+        "gestures/circle.csv": table(x[2]),
+        "gestures/rest.csv": table(x[50]),
+        "gestures/labels.txt": "".join(f"{label}\n" for label in gesture_example.LABELS).encode(),
+    }
+
+
+def table(recording: np.ndarray) -> bytes:
+    return "".join(",".join(map(str, row)) + "\n" for row in ["xyz", *recording]).encode()
+
+
+def archive(**arrays: np.ndarray) -> bytes:
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def contents(name: str, data: bytes) -> list[np.ndarray]:
+    """What must stay the same: another BLAS may move a weight or a scale by its last bit, and another zlib any byte."""
+    if name.endswith(".tflite"):
+        interpreter = circletool.Interpreter(circletool.load(data))
+        return list(interpreter.trace(*testing.seeded_inputs(interpreter, 0)).values())
+    if name.endswith(".npz"):
+        return list(np.load(io.BytesIO(data)).values())
+    return [np.frombuffer(data, np.uint8)]
+
+
+def is_current(name: str, data: bytes) -> bool:
+    if not (TARGET / name).exists():
+        return False
+    made, stored = contents(name, data), contents(name, (TARGET / name).read_bytes())
+    return [x.shape for x in made] == [x.shape for x in stored] and all(
+        map(partial(np.allclose, atol=1e-4), made, stored)
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="only say whether the files are stale")
-    if parser.parse_args().check:
-        return int(not is_current())
-    TARGET.mkdir(exist_ok=True)
-    for name, content in files().items():
-        (TARGET / name).write_bytes(content)
-    return 0
+    parser.add_argument("--check", action="store_true", help="only list the files that are stale")
+    check = parser.parse_args().check
+    stale = {name: data for name, data in (edge_files() | gesture_files()).items() if not is_current(name, data)}
+    for name, data in stale.items():
+        print(TARGET / name)
+        if not check:
+            (TARGET / name).parent.mkdir(parents=True, exist_ok=True)
+            (TARGET / name).write_bytes(data)
+    return int(check and bool(stale))
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ from circletool import CircletoolWarning, InputError, compare
 from tests.support.board_log import run_lines, saved
 from tests.support.device import X, device_layers, network
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
-STRIDED = circletool.load(EXAMPLES / "strided.tflite")
-FIRMWARE_LOG = (EXAMPLES / "strided_whole.log").read_text()
+EXAMPLES = Path(__file__).parents[2] / "examples/gestures"
+GESTURES = circletool.load(EXAMPLES / "int8.tflite")
+FIRMWARE_LOG = (EXAMPLES / "board_whole.log").read_text()
 MODEL = network()
 INDICES = {tensor.name: index for index, tensor in enumerate(MODEL.main.tensors)}
 ODD_FAULT = {1: {"result": lambda y: np.roll(y, 1, axis=1)}}
@@ -43,15 +43,15 @@ def each_line(form):
 )
 def test_a_log_is_found_amid_other_output(tmp_path, data):
     (path := tmp_path / "screenlog.0").write_bytes(data)
-    result = compare(STRIDED, path)
+    result = compare(GESTURES, path)
     assert result.samples == 1
-    assert [(layer.values, layer.mismatches) for layer in result.layers] == [(128, 0), (256, 0), (128, 8), (32, 4)]
+    assert [(layer.values, layer.mismatches) for layer in result.layers[:3]] == [(192, 0), (1024, 0), (512, 9)]
     assert [fault.code for fault in result.first_difference.known_faults] == ["cmsis-nn-conv-1xn-padding"]
 
 
 def test_the_firmware_s_log_suits_the_model_with_a_plan_too(cli, tmp_path):
-    circletool.plan(STRIDED).embed().save(path := tmp_path / "planned.tflite")
-    finished = cli("compare", path, "--against", EXAMPLES / "strided.log", "--json")
+    circletool.plan(GESTURES).embed().save(path := tmp_path / "planned.tflite")
+    finished = cli("compare", path, "--against", EXAMPLES / "board.log", "--json")
     first = json.loads(finished.out)["first_difference"]
     assert finished.status == 1
     assert (first["operator"], first["cause_codes"], first["wanted"]) == (1, ["known-fault"], [6])
@@ -59,7 +59,7 @@ def test_the_firmware_s_log_suits_the_model_with_a_plan_too(cli, tmp_path):
 
 
 def test_a_fault_is_not_blamed_on_another_target():
-    first = compare(STRIDED, EXAMPLES / "strided_whole.log", target="cmsis-nn-dsp").first_difference
+    first = compare(GESTURES, EXAMPLES / "board_whole.log", target="cmsis-nn-dsp").first_difference
     assert (first.cause, first.known_faults) == ("unknown", [])
 
 

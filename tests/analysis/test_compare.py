@@ -335,7 +335,7 @@ np.savez(sys.argv[2], **{str(i): wheel.GetTensor(i, 0)["tensor_data"] for i in [
 
 
 def test_the_manual_lists_each_cause_with_its_code():
-    manual = (Path(__file__).parents[2] / "docs/deployment.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/compare.md").read_text(encoding="utf-8")
     table = manual.partition("| Cause | Code |")[2].partition("\n\n")[0]
     assert dict(re.findall(r"^\| `(.+?)` \| `(.+?)` \|", table, re.MULTILINE)) == CODES
 

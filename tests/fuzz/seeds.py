@@ -101,7 +101,7 @@ def layer_dumps():
 
 
 def board_logs():
-    logs = [targets.STRIDED.with_name(name).read_bytes() for name in ("strided.log", "strided_whole.log")]
+    logs = [targets.GESTURES.with_name(name).read_bytes() for name in ("board.log", "board_whole.log")]
     printed = b"I (31) app: op 0: 1, -2, 3,\nI (32) app: 4, 5\n[00:00:01.000,000] <inf> app: output: 0x7f 80 ffffffa0\n"
     return [*logs, b"".join(logs), printed]
 

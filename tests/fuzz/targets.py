@@ -20,7 +20,7 @@ from circletool.formats.flatbuffer import decode, encode, load_schema
 from circletool.formats.tensors import Conversion, read_tensor
 
 EXAMPLE = Path(__file__).parents[2] / "examples/edges.tflite"
-STRIDED = EXAMPLE.with_name("strided.tflite")
+GESTURES = EXAMPLE.parent / "gestures/int8.tflite"
 TENSOR_SUFFIXES = (
     ".csv",
     ".json",
@@ -196,4 +196,4 @@ def board_log(data):
     signed = re.sub(rb"(@ct1 [^*\n]*) \*\w*", lambda line: b"%s *%08x" % (line[1], zlib.crc32(line[1])), data)
     inputs = DataSetOptions() if b"@ct1" in data else DataSetOptions(sources=["0," * 128])
     with _attempt():
-        compare.command(STRIDED, against=str(_file("board.log", signed)), inputs=inputs)
+        compare.command(GESTURES, against=str(_file("board.log", signed)), inputs=inputs)
