@@ -16,10 +16,10 @@ from circletool.compiler.memory import lay_out
 from circletool.compiler.model_source import ModelSource
 from circletool.compiler.schedule import schedule
 from circletool.compiler.self_test import SELF_TEST_DECLARATION, self_test_source
-from circletool.errors import InputError, InvalidModelError, UnsupportedError, within_memory
+from circletool.errors import InputError, UnsupportedError, within_memory
 from circletool.formats.c_source.writer import checked_name
 from circletool.formats.files import PathLike, read_bytes, refuse_overwriting, replacing
-from circletool.inference.structure import structural_findings
+from circletool.inference.structure import require_sound
 from circletool.ir import Network
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import numerics_named
@@ -128,9 +128,7 @@ def _check_model(model: Network) -> None:
         raise UnsupportedError("a TOSA graph cannot be compiled; convert it to circle or tflite first")
     require_understood(model, model.main)
     for graph in model.reachable(model.main):
-        for finding in structural_findings(model, graph):
-            if finding.severity == "error":
-                raise (UnsupportedError if finding.code == "unreadable-constant" else InvalidModelError)(str(finding))
+        require_sound(model, graph)
 
 
 def _check_arguments(name: str, cpu: str) -> None:

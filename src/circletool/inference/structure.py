@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from circletool.errors import InvalidModelError
+from circletool.errors import InvalidModelError, UnsupportedError
 from circletool.formats.circle.offline_plan import ethos_u_scratch
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Graph, Network, Shape, Tensor, storage
@@ -38,6 +38,14 @@ def unknown_field_findings(network: Network, graph: Graph) -> Iterator[Finding]:
     for index, operator in enumerate(graph.operators):
         if _has_newer_field(operator.extras):
             yield places.operator("error", "unknown-field", index, _NEWER_FIELD)
+
+
+def require_sound(network: Network, graph: Graph) -> None:
+    """Raise the first error among the structural findings."""
+    for finding in structural_findings(network, graph):
+        if finding.severity == "error":
+            is_unsupported = finding.code in ("unreadable-constant", "unknown-field")
+            raise (UnsupportedError if is_unsupported else InvalidModelError)(str(finding))
 
 
 def _data_flow(places: Places, indices: dict[Tensor, int]) -> Iterator[Finding]:

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 from circletool.backends.numpy.workspace import Workspace
-from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, located, warn
+from circletool.errors import CircletoolError, InputError, InvalidModelError, located, warn
 from circletool.inference.dimensions import fault_for_all_sizes
 from circletool.inference.findings import Places
 from circletool.inference.operators import Bound, Inference
-from circletool.inference.structure import structural_findings
+from circletool.inference.structure import require_sound
 from circletool.ir import Array, Graph, Network, Shape, Tensor
 from circletool.limits import limits
 from circletool.numerics.runtimes import Numerics
@@ -135,9 +135,7 @@ class GraphRunner:
 
     def check(self, shapes: Sequence[Shape | None]) -> None:
         """Raise the first fault that shows before a run. An entry graph is prepared too."""
-        for finding in structural_findings(self.machine.network, self.graph):
-            if finding.severity == "error":
-                raise (UnsupportedError if finding.code == "unreadable-constant" else InvalidModelError)(str(finding))
+        require_sound(self.machine.network, self.graph)
         machine, stored = self.machine, stored_shapes(self.graph)
         if None in stored or machine.depth:
             checked_operators(machine.infer(self.graph, shapes), self.places)

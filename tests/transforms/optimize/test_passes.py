@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from circletool import Builder, Interpreter, Quantization, optimize
+from circletool import Builder, Interpreter, Quantization, UnsupportedError, optimize
 
 Q = Quantization(0.05, -3)
 
@@ -245,3 +245,11 @@ def test_long_chains_collapse_without_recursion():
     model = b.build(b.reshape(x, [3, 2]))
     model.main.operators[-1].inputs[1] = shape
     assert kinds(optimize(model).main) == "RESHAPE"
+
+
+def test_a_channels_first_graph_is_refused_even_without_the_check():
+    b = Builder()
+    model = b.build(b.add(b.conv_2d(b.input("x", (1, 4, 4, 4)), values(4, 1, 1, 4)), values(4)))
+    model.main.extras["deprecated_data_format"] = "CHANNELS_FIRST"
+    with pytest.raises(UnsupportedError, match="CHANNELS_FIRST"):
+        optimize(model, check=False)

@@ -135,3 +135,10 @@ def test_the_command_writes_nothing_until_a_difference_is_allowed(cli, tmp_path)
     assert (refused.status, "--allow-inexact" in refused.err, target.exists()) == (2, True, False)
     allowed = cli("convert", source, target, "--allow-inexact")
     assert (allowed.status, "warning:" in allowed.err, target.exists()) == (0, True, True)
+
+
+def test_a_channels_first_graph_is_not_converted_as_channels_last():
+    model, _ = one_operator("MAX_POOL_2D", np.ones((1, 2, 2, 2), np.float32), filter_height=2, filter_width=2)
+    model.main.extras["deprecated_data_format"] = "CHANNELS_FIRST"
+    with pytest.raises(UnsupportedError, match="CHANNELS_FIRST"):
+        model.to_bytes("tosa")

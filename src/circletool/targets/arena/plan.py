@@ -11,7 +11,7 @@ from circletool.formats.circle import offline_plan
 from circletool.formats.circle.arena import NEVER, Block, Schedule
 from circletool.formats.circle.offline_plan import ETHOS_U, ONLINE
 from circletool.formats.files import PathLike, read_bytes
-from circletool.inference.structure import structural_findings
+from circletool.inference.structure import require_sound
 from circletool.ir.graph import require_network
 from circletool.model import Model, load
 from circletool.targets.arena.allocations import Allocation, Peak
@@ -200,9 +200,7 @@ def _require_plannable(model: Model) -> None:
     if model.format == "tosa":
         raise UnsupportedError("TFLite Micro does not run TOSA; convert the model to tflite first")
     for graph in model.graphs:
-        for finding in structural_findings(model, graph):
-            if finding.severity == "error":
-                raise InvalidModelError(str(finding))
+        require_sound(model, graph)
 
 
 def _layout(loader: Loader, offsets: list[int]) -> _Layout:

@@ -7,8 +7,9 @@ import numpy as np
 
 from circletool.ir import DType, Shape, Tensor
 from circletool.primitives.windows import Axis, element_counts
+from circletool.transforms.emitting import NoEquivalentError, constant
 from circletool.transforms.from_tosa.data_movement import padded
-from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError, Rule, constant
+from circletool.transforms.from_tosa.emitter import Emitter, Rule
 
 
 def _on_floats(rule: Rule) -> Rule:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from circletool.ir import Shape, Tensor
-from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError, Rule, constant, values_of
+from circletool.transforms.emitting import NoEquivalentError, constant
+from circletool.transforms.from_tosa.emitter import Emitter, Rule, values_of
 
 
 def padded(emit: Emitter, x: Tensor, counts: Sequence[int], fill: float = 0) -> Tensor:

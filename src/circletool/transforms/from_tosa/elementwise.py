@@ -3,7 +3,8 @@
 from typing import Any
 
 from circletool.ir import DType, Tensor
-from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError, Rule, constant, values_of
+from circletool.transforms.emitting import NoEquivalentError, constant
+from circletool.transforms.from_tosa.emitter import Emitter, Rule, values_of
 
 _SAME_NAME = "ABS ADD BITWISE_XOR CEIL COS EQUAL EXP FLOOR GREATER GREATER_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR"
 _DIRECT = {kind: kind for kind in f"{_SAME_NAME} MAXIMUM MINIMUM POW RSQRT SIN SUB TANH".split()} | {

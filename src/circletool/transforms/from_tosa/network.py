@@ -7,14 +7,15 @@ import numpy as np
 from circletool.errors import InvalidModelError, UnsupportedError, located, warn
 from circletool.inference.findings import Places
 from circletool.inference.operators import Bound
-from circletool.inference.structure import structural_findings
+from circletool.inference.structure import require_sound
 from circletool.ir import DType, Graph, Network, Operator, Tensor
 from circletool.numerics.runtimes import MICRO
 from circletool.ops import TOSA
 from circletool.ops.tosa.rules import MOVABLE
 from circletool.runtime.machine import Machine, declared_shapes
+from circletool.transforms.emitting import NoEquivalentError, all_options, listed
 from circletool.transforms.from_tosa import convolutions, data_movement, elementwise
-from circletool.transforms.from_tosa.emitter import Emitter, NoEquivalentError
+from circletool.transforms.from_tosa.emitter import Emitter
 
 _RULES = elementwise.RULES | data_movement.RULES | convolutions.RULES
 _CALLS = {
@@ -29,11 +30,7 @@ def lower(network: Network) -> Network:
     with np.errstate(all="ignore"):
         graphs = [_GraphLowering(lowering, graph).lowered() for graph in lowering.graphs]
     if lowering.refusals:
-        listed = (
-            f"{what} ({first}{f' and {len(rest)} more' if rest else ''})"
-            for what, (first, *rest) in lowering.refusals.items()
-        )
-        raise UnsupportedError(f"circle and tflite have no exact equivalent of {'; '.join(listed)}")
+        raise UnsupportedError(f"circle and tflite have no exact equivalent of {listed(lowering.refusals)}")
     if lowering.nan_sensitive_kinds:
         kinds = ", ".join(sorted(lowering.nan_sensitive_kinds))
         warn(f"circle and tflite leave open what {kinds} do with NaN; the results are the same for all other values")
@@ -55,9 +52,7 @@ class _Lowering:
 class _GraphLowering:
     def __init__(self, whole: _Lowering, graph: Graph) -> None:
         self.whole, self.graph, self.emit = whole, graph, Emitter(whole.target)
-        for finding in structural_findings(whole.network, graph):
-            if finding.severity == "error":
-                raise InvalidModelError(str(finding))
+        require_sound(whole.network, graph)
         if None in (shapes := declared_shapes(graph)):
             raise UnsupportedError("a TOSA graph with a dynamic dimension cannot be converted")
         self.places = Places(whole.network, graph)
@@ -125,8 +120,7 @@ class _GraphLowering:
 
     def apply_rule(self, operator: Operator) -> None:
         emit, declared = self.emit, self.tensor(operator.outputs[0])
-        defaults = {name: option.default for name, option in TOSA.definitions[operator.kind].options.items()}
-        options = defaults | {name: value for name, value in operator.options.items() if value is not None}
+        options = all_options(operator, TOSA.definitions[operator.kind])
         if "nan_mode" in options and operator.present_inputs[0].dtype.is_float:
             if options["nan_mode"] == "IGNORE":
                 raise NoEquivalentError("that ignores NaN")

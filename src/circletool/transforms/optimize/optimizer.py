@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import filterfalse
 
-from circletool.errors import InputError, InvalidModelError, UnsupportedError, within_memory
-from circletool.formats.circle.compression import require_decompressed
+from circletool.errors import InputError, UnsupportedError, within_memory
 from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.formats.circle.stale import drop_stale_metadata
-from circletool.inference.structure import structural_findings
+from circletool.inference.structure import require_sound
 from circletool.ir import Graph, Network
 from circletool.ir.copying import copy_network
 from circletool.ir.edits import drop_unused_tensors
 from circletool.ir.graph import require_network
 from circletool.model import Model
+from circletool.runtime.interpreter import require_understood
 from circletool.targets.registry import target_named
 from circletool.targets.target import Target
 from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
@@ -150,13 +150,9 @@ def _require_optimizable(model: Network) -> None:
         raise UnsupportedError("only circle and tflite models can be optimized; `circletool convert` makes one of TOSA")
     if any(operator.kind == ETHOS_U for graph in model.graphs for operator in graph.operators):
         raise UnsupportedError("Vela has compiled this model and fixed its memory; optimize it before Vela")
-    require_decompressed(model)
     for graph in model.graphs:
-        for finding in structural_findings(model, graph):
-            if finding.severity == "error":
-                raise (
-                    UnsupportedError if finding.code in ("unreadable-constant", "unknown-field") else InvalidModelError
-                )(str(finding))
+        require_understood(model, graph)
+        require_sound(model, graph)
 
 
 def _call_counts(network: Network) -> Counter[Graph | None]:

@@ -9,7 +9,8 @@ from circletool.numerics.curves import Interpolated, TwoSlopes
 from circletool.numerics.fixed_point import Rescale, wide
 from circletool.ops.circle.common.fused import activation_clamp
 from circletool.primitives import Binary, Clip, Lookup, Prelu, QuantizedBinary, Requantization, Requantize
-from circletool.transforms.to_tosa.emitter import Emitter, NoEquivalentError, constant
+from circletool.transforms.emitting import NoEquivalentError, constant
+from circletool.transforms.to_tosa.emitter import Emitter
 from circletool.transforms.to_tosa.fixed_point import (
     Span,
     centered,

@@ -6,22 +6,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.inference.operators import apply, operand_of
 from circletool.ir import Array, DType, Operator, Tensor
-from circletool.ops import TOSA, Op
-from circletool.ops.context import Declared, Host
+from circletool.ops import TOSA
+from circletool.ops.context import Host
 from circletool.primitives import Clamp
+from circletool.transforms.emitting import constant, default_options, inferred_operator
 
 Value: TypeAlias = Tensor | Array | float
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
-
-
-class NoEquivalentError(Exception):
-    """TOSA cannot compute this; the message qualifies the operator's name, as "on uint8" does."""
-
-
-def constant(values: ArrayLike, dtype: DType) -> Tensor:
-    return Tensor.constant("", np.asarray(values), dtype)
 
 
 def sizes(values: ArrayLike) -> Tensor:
@@ -39,14 +31,11 @@ class Emitter:
     def __call__(self, kind: str, *inputs: Tensor, dtype: DType | None = None, **options: Any) -> Tensor:
         """Emit an operator and return its result."""
         definition = TOSA.definitions[kind]
-        defaults = {name: p.default for name, p in definition.options.items() if p.default not in (p.empty, None)}
-        # That option of CAST is from TOSA 1.1.
-        operator = Operator(kind, [*inputs], [], options if kind == "CAST" else defaults | options)
-        op = Op(self.host, [Declared(dtype)], building=True)
-        _, (made,) = apply(operator, definition, op, [operand_of(x) for x in inputs])
-        operator.outputs.append(result := Tensor("", made.dtype, made.shape))
+        # CAST's only option is from TOSA 1.1.
+        defaults = {} if kind == "CAST" else default_options(definition)
+        operator, _ = inferred_operator(self.host, definition, inputs, dtype, defaults | options)
         self.operators.append(operator)
-        return result
+        return operator.outputs[0]
 
     def map(self, kind: str, *operands: Value, **options: Any) -> Tensor:
         """An element-wise operator that broadcasts as NumPy does. Numbers take the type of the last tensor."""

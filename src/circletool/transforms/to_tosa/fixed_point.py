@@ -14,7 +14,8 @@ from circletool.ir import Array, DType, Tensor
 from circletool.numerics.fixed_functions import NEWTON_SLOPE, NEWTON_START
 from circletool.numerics.fixed_point import Rescale, Rounding, narrow_multiplier, wide
 from circletool.primitives import Clamp, Requantization
-from circletool.transforms.to_tosa.emitter import Emitter, NoEquivalentError, Value, constant
+from circletool.transforms.emitting import NoEquivalentError, constant
+from circletool.transforms.to_tosa.emitter import Emitter, Value
 
 
 @dataclass(frozen=True)

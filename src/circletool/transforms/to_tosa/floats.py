@@ -9,7 +9,8 @@ import numpy as np
 from circletool.backends.numpy.elementwise import quantize as quantize_kernel
 from circletool.ir import Array, DType, Tensor
 from circletool.primitives import Clamp, Dequantize, FloatFunction, Quantize
-from circletool.transforms.to_tosa.emitter import LARGEST_FLOAT, Emitter, NoEquivalentError, Value
+from circletool.transforms.emitting import NoEquivalentError
+from circletool.transforms.to_tosa.emitter import LARGEST_FLOAT, Emitter, Value
 from circletool.transforms.to_tosa.layout import looked_up
 from circletool.transforms.to_tosa.rules import Source, operator_rule, primitive_rule
 

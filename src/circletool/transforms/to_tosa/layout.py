@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from circletool.ir import DType, Shape, Tensor
 from circletool.primitives import Concatenate, Pad, Slice, Split, Stack, Transpose
-from circletool.transforms.to_tosa.emitter import Emitter, constant, sizes
+from circletool.transforms.emitting import constant
+from circletool.transforms.to_tosa.emitter import Emitter, sizes
 from circletool.transforms.to_tosa.rules import primitive_rule
 
 _LONGEST_LIST = 64

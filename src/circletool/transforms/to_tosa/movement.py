@@ -5,7 +5,8 @@ from math import prod
 import numpy as np
 
 from circletool.ir import DType, Tensor
-from circletool.transforms.to_tosa.emitter import Emitter, NoEquivalentError, constant
+from circletool.transforms.emitting import NoEquivalentError, constant
+from circletool.transforms.to_tosa.emitter import Emitter
 from circletool.transforms.to_tosa.layout import block, broadcast, gathered, joined, padded, piece, tiled
 from circletool.transforms.to_tosa.rules import Source, operator_rule
 

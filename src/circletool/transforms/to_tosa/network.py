@@ -1,18 +1,20 @@
 """Applies the rules to a model's main graph, and collects everything that TOSA cannot compute exactly."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from circletool.errors import InvalidModelError, UnsupportedError, advice, located, warn
 from circletool.inference.findings import Places
-from circletool.inference.operators import Bound, options_of
-from circletool.inference.structure import structural_findings
+from circletool.inference.operators import Bound
+from circletool.inference.structure import require_sound
 from circletool.ir import DType, Graph, Network, Operator, Tensor, TensorType
 from circletool.numerics.runtimes import MICRO
 from circletool.ops.operands import ValueNeededError
+from circletool.runtime.interpreter import require_understood
 from circletool.runtime.machine import Machine, stored_shapes
+from circletool.transforms.emitting import NoEquivalentError, all_options, listed
 from circletool.transforms.to_tosa import (  # noqa: F401 - importing registers the rules
     elementwise,
     floats,
@@ -24,7 +26,7 @@ from circletool.transforms.to_tosa import (  # noqa: F401 - importing registers 
     softmax,
     windows,
 )
-from circletool.transforms.to_tosa.emitter import Emitter, NoEquivalentError
+from circletool.transforms.to_tosa.emitter import Emitter
 from circletool.transforms.to_tosa.names import tosa_names, unused
 from circletool.transforms.to_tosa.rules import BY_KIND, BY_PRIMITIVE, Source
 
@@ -37,8 +39,8 @@ def convert(network: Network, allow_inexact: bool = False) -> Network:
     conversion = _Conversion(network)
     with np.errstate(all="ignore"):
         graph = conversion.graph()
-    faults = [f"TOSA has no equivalent of {_listed(conversion.refusals)}"] if conversion.refusals else []
-    differences = f"in TOSA, results can differ from TFLite Micro's: {_listed(conversion.differences)}"
+    faults = [f"TOSA has no equivalent of {listed(conversion.refusals)}"] if conversion.refusals else []
+    differences = f"in TOSA, results can differ from TFLite Micro's: {listed(conversion.differences)}"
     if conversion.differences and not allow_inexact:
         faults.append(differences + advice("--allow-inexact", "; --allow-inexact accepts that"))
     if faults:
@@ -52,13 +54,7 @@ def convert(network: Network, allow_inexact: bool = False) -> Network:
     return Network("tosa", [graph])
 
 
-def _listed(places: Mapping[str, Sequence[str]]) -> str:
-    return "; ".join(
-        f"{what} ({first}{f' and {len(rest)} more' if rest else ''})" for what, (first, *rest) in places.items()
-    )
-
-
-def _obstacle(tensor: TensorType) -> str | None:
+def _unsupported_part(tensor: TensorType) -> str | None:
     if tensor.dtype not in _TYPES:
         return str(tensor.dtype)
     if tensor.rank > _MOST_AXES:
@@ -69,9 +65,8 @@ def _obstacle(tensor: TensorType) -> str | None:
 class _Conversion:
     def __init__(self, network: Network) -> None:
         self.source = graph = network.main
-        for finding in structural_findings(network, graph):
-            if finding.severity == "error":
-                raise InvalidModelError(str(finding))
+        require_understood(network, graph)
+        require_sound(network, graph)
         if None in (shapes := stored_shapes(graph)):
             raise UnsupportedError("TOSA needs a size for each dimension, but an input's stored shape has none")
         self.places, self.inference = Places(network, graph), Machine(network, MICRO).infer(graph, shapes)
@@ -100,8 +95,8 @@ class _Conversion:
         outputs = [*map(self.tensor, self.source.outputs)]
         if not self.refusals:
             for tensor in (*inputs, *outputs):
-                if obstacle := _obstacle(tensor.type):
-                    self.refusals[f"a graph with {obstacle}"].append(f"tensor {tensor.name!r}")
+                if part := _unsupported_part(tensor.type):
+                    self.refusals[f"a graph with {part}"].append(f"tensor {tensor.name!r}")
         for position, tensor in enumerate(outputs):
             if not self.refusals and (tensor in inputs or tensor in outputs[:position]):
                 outputs[position] = self.emit("IDENTITY", tensor)
@@ -159,10 +154,8 @@ class _Conversion:
             data = [x for x, role in roles if role.reaches_kernel][: len(primitive.inputs)]
             results = rule(self.emit, primitive, *self.operands(operator, data))
         elif rule := BY_KIND.get(operator.kind):
-            given = {name: value for name, value in options_of(operator, definition).items() if value is not None}
-            options = {name: option.default for name, option in definition.options.items()} | given
             operands, declared = self.inference.operands_of(operator), operator.outputs[0].type
-            source = Source(operator.kind, operands, options, prepared, declared)
+            source = Source(operator.kind, operands, all_options(operator, definition), prepared, declared)
             results = rule(self.emit, source, *self.operands(operator, operator.inputs))
         elif prepared.reshapes:
             results = self.operands(operator, operator.inputs[:1])
@@ -175,7 +168,7 @@ class _Conversion:
         operands = [self.inference.operand(x) for x in (*operator.present_inputs, *operator.outputs)]
         if operator.kind in ("ARG_MAX", "ARG_MIN"):
             operands.pop()
-        if obstacle := next(filter(None, (_obstacle(x) for x in operands if not x.is_constant)), None):
-            raise NoEquivalentError(f"with {obstacle}")
+        if part := next(filter(None, (_unsupported_part(x) for x in operands if not x.is_constant)), None):
+            raise NoEquivalentError(f"with {part}")
         tensors = [self.tensor(x) for x in inputs if x]
         return [self.emit.cast(x, DType.FLOAT32) if x.dtype is DType.FLOAT16 else x for x in tensors]

@@ -22,7 +22,8 @@ from circletool.primitives import (
     TransposeConv,
     Weighted,
 )
-from circletool.transforms.to_tosa.emitter import Emitter, NoEquivalentError, constant
+from circletool.transforms.emitting import NoEquivalentError, constant
+from circletool.transforms.to_tosa.emitter import Emitter
 from circletool.transforms.to_tosa.fixed_point import Span, note_overflow, requantized, shift_right, wrapping_add
 from circletool.transforms.to_tosa.hybrid import quantized_rows
 from circletool.transforms.to_tosa.layout import around, block, broadcast, joined, padded, piece, with_size
@@ -98,8 +99,8 @@ def _transposed_by_spreading(emit: Emitter, layer: TransposeConv, x: Tensor) -> 
         (before, size, after), shape = around(x.shape, position), with_size(x.shape, position, axis.size * axis.stride)
         margins = [0, 0, 0, (axis.stride - 1) * after]
         x = emit.reshape(padded(emit, emit.reshape(x, (before * size, after)), margins, layer.input_zero_point), shape)
-        reach = (axis.kernel - 1) * axis.dilation
-        window.append(Axis(shape[position], axis.kernel, 1, axis.dilation, reach - axis.before, axis.output))
+        span = (axis.kernel - 1) * axis.dilation
+        window.append(Axis(shape[position], axis.kernel, 1, axis.dilation, span - axis.before, axis.output))
     mirrored = replace(layer.filter, read=lambda: np.flip(layer.filter.read(), tuple(range(1, len(window) + 1))))
     plain = Conv(x.type, layer.result, mirrored, layer.input_zero_point, layer.output_stage, tuple(window))
     return _convolution(emit, plain, x)

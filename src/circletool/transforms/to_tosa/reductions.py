@@ -6,7 +6,8 @@ from math import prod
 from circletool.ir import DType, Tensor
 from circletool.ops.circle.common.fused import real_range
 from circletool.primitives import Clamp, Reduce
-from circletool.transforms.to_tosa.emitter import Emitter, NoEquivalentError
+from circletool.transforms.emitting import NoEquivalentError
+from circletool.transforms.to_tosa.emitter import Emitter
 from circletool.transforms.to_tosa.fixed_point import Span, centered, note_overflow, requantized
 from circletool.transforms.to_tosa.floats import divide, product, square, square_root
 from circletool.transforms.to_tosa.rules import Source, operator_rule, primitive_rule

@@ -9,7 +9,8 @@ import numpy as np
 from circletool.ir import Array, DType, Tensor
 from circletool.primitives import BilinearResize, NearestResize, ResizeAxis
 from circletool.primitives.resizing import FRACTION_BITS
-from circletool.transforms.to_tosa.emitter import Emitter, constant, sizes
+from circletool.transforms.emitting import constant
+from circletool.transforms.to_tosa.emitter import Emitter, sizes
 from circletool.transforms.to_tosa.fixed_point import rounding_shift, shift_right
 from circletool.transforms.to_tosa.layout import gathered
 from circletool.transforms.to_tosa.rules import primitive_rule

@@ -5,8 +5,9 @@ import numpy as np
 from circletool.ir import Array, DType, Tensor
 from circletool.numerics.fixed_point import Rescale, Rounding
 from circletool.primitives import Clamp, Requantization, Softmax, Softmax8, Softmax16
+from circletool.transforms.emitting import NoEquivalentError, constant
 from circletool.transforms.to_tosa.elementwise import interpolated
-from circletool.transforms.to_tosa.emitter import Emitter, NoEquivalentError, constant
+from circletool.transforms.to_tosa.emitter import Emitter
 from circletool.transforms.to_tosa.fixed_point import (
     Span,
     centered,
