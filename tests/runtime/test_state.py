@@ -109,6 +109,15 @@ def test_an_unassigned_variable_reads_as_its_zero_point():
     np.testing.assert_array_equal(circletool.Interpreter(b.build(value)).run()[0], np.int8([-7, -7]), strict=True)
 
 
+@pytest.mark.parametrize(("dtype", "zero_point", "litert_gives"), [("int8", -7, -7), ("uint8", 128, 0)])
+def test_only_an_int8_variable_tensor_starts_at_its_zero_point(dtype, zero_point, litert_gives):
+    b, quantization = circletool.Builder(), Quantization(0.5, zero_point)
+    model = b.build(
+        b.concatenation(b.input("x", (1,), dtype, quantization), b.variable("v", (1,), dtype, quantization))
+    )
+    assert circletool.Interpreter(model).run([1])[0].tolist() == [1, litert_gives]
+
+
 def stored_then_read(values, **read_as):
     b = circletool.Builder()
     handle = b.var_handle()

@@ -16,6 +16,7 @@ from circletool.inference.findings import Places
 from circletool.inference.operators import Bound, Inference
 from circletool.ir import Array, Graph, Operator, Tensor, TensorType
 from circletool.ops import State
+from circletool.ops.circle.resources import unassigned_value
 from circletool.ops.operands import ValueNeededError
 from circletool.primitives import Concatenate, Pad
 from circletool.runtime.machine import Machine, stored_shapes, warn_of_dead_scales
@@ -169,8 +170,8 @@ class _Scheduler:
     def _variable(self, name: Hashable, used_as: TensorType) -> Buffer:
         if name not in self.variables:
             c_type(used_as.dtype)
-            unassigned = Tensor("", used_as.dtype, used_as.shape, used_as.quantization)
-            self.variables[name] = self._new_state(used_as, initial_state(unassigned, self.machine.format))
+            used_as.check_size()
+            self.variables[name] = self._new_state(used_as, unassigned_value(used_as))
         held = self.variables[name].type
         support((held.dtype, held.size) == (used_as.dtype, used_as.size), "a variable whose type or size changes")
         return self.variables[name]

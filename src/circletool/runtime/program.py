@@ -14,7 +14,7 @@ from circletool.backends.numpy.calls import LONG_LOOP
 from circletool.errors import CircletoolError, located
 from circletool.inference.findings import Places
 from circletool.inference.operators import Bound, Inference
-from circletool.ir import Array, Format, Tensor
+from circletool.ir import Array, DType, Format, Tensor
 from circletool.runtime.backend import Backend
 from circletool.runtime.steps import Step, Values, make_step
 
@@ -48,11 +48,11 @@ def checked_operators(inference: Inference, places: Places) -> list[Bound]:
 
 
 def initial_state(tensor: Tensor, format: Format) -> Array:
-    """TFLite Micro clears a variable whatever its buffer holds, and LiteRT refuses one that has a buffer."""
+    """ResetVariableTensor, which uses the zero point only for int8. It ignores the buffer, unlike TOSA."""
     if tensor.data is not None and (format == "tosa" or not tensor.is_variable):
         return tensor.values()
     tensor.type.check_size()
-    zero_point = tensor.quantization.zero_point if tensor.quantization and tensor.dtype.is_integer else 0
+    zero_point = tensor.quantization.zero_point if tensor.quantization and tensor.dtype is DType.INT8 else 0
     return np.full(tensor.shape, np.int64(zero_point)).astype(tensor.dtype.numpy)
 
 

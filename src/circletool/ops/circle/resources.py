@@ -67,7 +67,7 @@ def read_variable(op: Op, handle: Operand) -> Prepared:
     def run(number: Array) -> Array:
         stored: Array | None = host.resources.get(("variable", number.item()))
         if stored is None:
-            return _zeros(result)
+            return unassigned_value(result)
         if stored.dtype != result.dtype.numpy or not (dynamic or stored.size == prod(shape)):
             held = TensorType(DType.of(stored.dtype), stored.shape)
             raise InvalidModelError(f"the variable holds {held}, but is read as {result}")
@@ -76,7 +76,8 @@ def read_variable(op: Op, handle: Operand) -> Prepared:
     return Prepared(result, run, dynamic=dynamic, pure=False)
 
 
-def _zeros(result: TensorType) -> Array:
+def unassigned_value(result: TensorType) -> Array:
+    """What a resource variable holds before its first assignment: real zeros."""
     if result.dtype is DType.STRING:
         return np.full(result.shape, b"", object)
     zero_point = result.quantization.zero_point if result.quantization and result.dtype.is_integer else 0
