@@ -137,4 +137,4 @@ def _check_arguments(name: str, cpu: str) -> None:
     if name.lower() in _LIBRARY_HEADERS:
         raise InputError(f"the name {name!r} would hide the C library's {name.lower()}.h")
     if cpu not in CPUS:
-        raise InputError(f"the CPU must be {' or '.join(CPUS)}, not {cpu!r}")
+        raise InputError(f"the CPU must be {' or '.join(CPUS)}, not {cpu!r}; cortex-m4 suits the M7, M33 and M55 too")
