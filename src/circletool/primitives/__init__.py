@@ -13,8 +13,7 @@ from circletool.primitives.elementwise import (
     TosaRescale,
 )
 from circletool.primitives.float_functions import FloatFunction
-from circletool.primitives.layout import Slice, Split, Stack, Transpose
-from circletool.primitives.movement import Concatenate, Pad
+from circletool.primitives.movement import Concatenate, Pad, Slice, Split, Stack, Transpose
 from circletool.primitives.output_stages import Clamp, Hybrid, OutputStage, RawAccumulators, Requantization
 from circletool.primitives.pools import AveragePool, L2Pool, MaxPool, Pool, TosaAveragePool
 from circletool.primitives.products import Conv, Filter, FullyConnected, MatMul, TransposeConv, Weighted

@@ -8,7 +8,6 @@ from circletool.backends import Kernel
 from circletool.backends.numpy import (
     elementwise,
     float_functions,
-    layout,
     movement,
     pooling,
     products,
@@ -38,16 +37,16 @@ _MAKERS: dict[type[primitives.Primitive], Callable[[Any], Kernel]] = {
     primitives.QuantizedBinary: elementwise.quantized_binary,
     primitives.Reduce: reductions.reduce,
     primitives.Requantize: elementwise.requantize,
-    primitives.Slice: layout.slice_,
+    primitives.Slice: movement.slice_,
     primitives.Softmax: reductions.softmax,
     primitives.Softmax8: reductions.softmax8,
     primitives.Softmax16: reductions.softmax16,
-    primitives.Split: layout.split,
-    primitives.Stack: layout.stack,
+    primitives.Split: movement.split,
+    primitives.Stack: movement.stack,
     primitives.Svdf: recurrent.svdf,
     primitives.TosaAveragePool: pooling.tosa_average_pool,
     primitives.TosaRescale: tosa_rescale,
-    primitives.Transpose: layout.transpose,
+    primitives.Transpose: movement.transpose,
 }
 
 
