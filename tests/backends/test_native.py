@@ -236,6 +236,14 @@ def test_the_linker_refuses_an_access_outside_a_buffer(instruction_set):
         )
 
 
+def test_the_linker_refuses_an_offset_that_would_wrap_in_32_bits(instruction_set):
+    from circletool.backends.native.linker import Executable
+
+    copy = instructions.Copy(scratch(2**32), offsets([2**31]), scratch(16), offsets([0]), 1, 16)
+    with pytest.raises(AssertionError, match="to 2147483648"):
+        Executable(instruction_set, [copy])
+
+
 def test_instructions_mirror_the_c_structs():
     header = re.sub("//.*", "", (Path(native.__file__).parent / "c" / "instructions.h").read_text())
     structs = {

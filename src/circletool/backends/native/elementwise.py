@@ -7,9 +7,10 @@ import numpy as np
 
 from circletool import primitives
 from circletool.backends.native import instructions, output_stages
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instructions import ELEMENTS, Function, Instruction, Operands, Operation
 from circletool.backends.native.memory import Address, constant, grid, offsets
-from circletool.backends.native.output_stages import ESTIMATE_MARGIN, ONE, require
+from circletool.backends.native.output_stages import ESTIMATE_MARGIN, ONE
 from circletool.ir import Array, DType
 from circletool.numerics.fixed_point import Rounding
 from circletool.primitives.elementwise import every_value

@@ -62,7 +62,7 @@ def _greatest(table: Address, count: int) -> int:
     """The greatest offset of a table, of which a kernel reads the first `count`."""
     assert table.buffer.extremes
     length, least, greatest = table.buffer.extremes
-    if table.offset or not 0 < count <= length or least < 0:
+    if table.offset or not 0 < count <= length or least < 0 or greatest >= 2**31:
         raise AssertionError(f"a kernel would read {count} of {length} offsets, from {least} to {greatest}")
     return greatest if count == length else int(contents(table, count, "int32").max())
 
@@ -125,10 +125,8 @@ class PackWeights(NamedTuple):
     zero_point: int
 
     def accesses(self, target: InstructionSet) -> Accesses:
-        yield (
-            self.input,
-            (self.channels - 1) * self.channel_stride + (self.depth - 1) * self.depth_stride + self.element.size,
-        )
+        last = (self.channels - 1) * self.channel_stride + (self.depth - 1) * self.depth_stride
+        yield self.input, last + self.element.size
         yield self.output, packed_size(target, self.element, self.channels, self.depth)
         yield self.bias, 4 * self.channels
 

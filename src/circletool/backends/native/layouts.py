@@ -4,10 +4,10 @@ from math import ceil, prod
 
 import numpy as np
 
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import ProductKind
 from circletool.backends.native.memory import Address
-from circletool.backends.native.output_stages import require
 from circletool.backends.native.patches import InterleavedPatches, Patches
 from circletool.ir import Array, DType
 from circletool.primitives import Axis, Conv, Filter, FullyConnected, Window

@@ -57,16 +57,12 @@ class Executable:
         return self._locations[buffer] + address.offset
 
     def _encode(self, fields: tuple[Any, ...]) -> bytes:
-        layout = _layout(type(fields))
-        words = [
-            self._locate(field)
-            if type(field) is Address
-            else self._encode(field)
-            if isinstance(field, tuple)
-            else field or 0
-            for field in fields
-        ]
-        return layout.pack(*words)
+        return _layout(type(fields)).pack(*map(self._word, fields))
+
+    def _word(self, field: Any) -> Any:
+        if type(field) is Address:
+            return self._locate(field)
+        return self._encode(field) if isinstance(field, tuple) else field or 0
 
 
 def place(lifetimes: dict[Buffer, list[int]], allocate: Callable[[int], Array]) -> tuple[object, dict[Buffer, int]]:
@@ -97,8 +93,8 @@ def _check(instruction: Instruction, address: Address, size: int) -> None:
 @cache
 def _layout(kind: Any) -> struct.Struct:
     def code(annotation: Any) -> str:
-        return (
-            "d" if annotation is float else f"{8 * len(annotation._fields)}s" if hasattr(annotation, "_fields") else "q"
-        )
+        if hasattr(annotation, "_fields"):
+            return f"{8 * len(annotation._fields)}s"
+        return "d" if annotation is float else "q"
 
     return struct.Struct("".join(map(code, kind.__annotations__.values())))

@@ -8,11 +8,11 @@ import numpy as np
 
 from circletool import primitives
 from circletool.backends.native import elementwise, matmul, movement, products, reductions
+from circletool.backends.native.coverage import NotNativeError, require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import ELEMENTS, Instruction
 from circletool.backends.native.linker import MOST_ARRAYS
 from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant
-from circletool.backends.native.output_stages import NotNativeError, require
 from circletool.ir import Array, TensorType
 
 _LOWERINGS: dict[type[primitives.Primitive], Callable[..., Iterator[Instruction]]] = {

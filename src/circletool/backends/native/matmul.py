@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 
 from circletool.backends.native import output_stages
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import (
     ELEMENTS,
@@ -18,9 +19,7 @@ from circletool.backends.native.instructions import (
     packed_size,
 )
 from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, grid, offsets, scratch
-from circletool.backends.native.output_stages import require
 from circletool.backends.native.patches import Source
-from circletool.backends.native.products import padded_zero_point
 from circletool.backends.native.weights import pack
 from circletool.ir import Array, DType, TensorType
 from circletool.limits import limits
@@ -57,11 +56,9 @@ def matmul(product: MatMul, a: Address, b: Address, y: Address, target: Instruct
         assert isinstance(stage, Requantization)
         table = output_stages.multipliers(stage.rescale, columns)
         require(output_stages.can_estimate(stage, table, depth * 255 * 255))
-        source, b_zero = (
-            Source(a, element, product.zero_points[0]),
-            product.zero_points[1] - 128 * (element is Element.UINT8),
-        )
-        a, a_zero = scratch(product.a.size * size), padded_zero_point(source, target)
+        source = Source(a, element, product.zero_points[0])
+        b_zero = product.zero_points[1] - 128 * (element is Element.UINT8)
+        a, a_zero = scratch(product.a.size * size), source.padded_zero_point(target)
         yield PadInput(source.address, a, element, 1, source.zero_point, 1, 0, 0, 0, 1, 0, 0, product.a.size, 0)
         packing = packing._replace(bias_base=depth * a_zero * b_zero, zero_point=a_zero)
         if b_zero:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from circletool import primitives
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import Requantization
 from circletool.backends.native.memory import Address, constant
@@ -18,15 +19,6 @@ Only results within 257 LSBs of the zero point escape the clamp, so there every 
 Rounding the accumulator, the scale, their product and the sum then costs at most 1.01 each, rounding the offset 0.5,
 and truncating 1. That makes less than 6.
 """
-
-
-class NotNativeError(Exception):
-    """The C kernels do not cover this case, so NumPy's run it."""
-
-
-def require(condition: object) -> None:
-    if not condition:
-        raise NotNativeError
 
 
 def multipliers(rescale: Rescale, channels: int) -> Array:

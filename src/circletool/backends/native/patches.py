@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import Element, Instruction, Interleave, PadInput
 from circletool.backends.native.memory import LARGEST_BUFFER, Address, grid, offsets, scratch
-from circletool.backends.native.output_stages import require
 from circletool.limits import limits
 from circletool.primitives import Window
 
@@ -25,6 +25,10 @@ class Source:
     element: Element
     zero_point: int = 0
     step: int = 1
+
+    def padded_zero_point(self, target: InstructionSet) -> int:
+        """The value that stands for zero once PadInput has converted the input for an integer product."""
+        return self.zero_point + target.padded_offset - (128 if self.element is Element.UINT8 else 0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from circletool.backends.native import output_stages
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import (
     ELEMENTS,
@@ -18,7 +19,6 @@ from circletool.backends.native.instructions import (
 )
 from circletool.backends.native.layouts import layout_of
 from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, grid, offsets, scratch
-from circletool.backends.native.output_stages import require
 from circletool.backends.native.patches import Source
 from circletool.backends.native.weights import Packed, pack
 from circletool.ir import Array, DType
@@ -104,8 +104,9 @@ class _Product:
             yield from band.preparation
             for group, template in enumerate(templates):
                 x = band.input + group * layout.filter.shape[-1] * layout.patches.size
-                corrections = correction and scratch(4 * band.row_count)
-                if correction and corrections:
+                corrections = None
+                if correction:
+                    corrections = scratch(4 * band.row_count)
                     yield correction._replace(input=x, output=corrections, row_count=band.row_count)
                 product = template._replace(input=x, row_corrections=corrections, row_count=band.row_count)
                 width = product.channels * size
@@ -138,7 +139,7 @@ class _Product:
             product = self._instruction(packed, constant(bias[channels], np.float32), len(channels))
             return product._replace(low=stage.low, high=stage.high)
         sums = packed.sums - self.layout.runs * self.layout.length * self.layout.zero_point
-        folded = bias[channels] - padded_zero_point(source, self.target) * sums
+        folded = bias[channels] - source.padded_zero_point(self.target) * sums
         product = self._instruction(packed, constant(folded, np.int32), len(channels))
         if stage:
             table = stage.table[channels]
@@ -152,8 +153,3 @@ class _Product:
         return Product(
             unset, self.rows, self.taps, packed.weights, bias, None, unset, None, kind, 0, self.tap_count, channels, 4
         )
-
-
-def padded_zero_point(source: Source, target: InstructionSet) -> int:
-    """The value that stands for zero once PadInput has converted the input for an integer product."""
-    return source.zero_point + target.padded_offset - (128 if source.element is Element.UINT8 else 0)

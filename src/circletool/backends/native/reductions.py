@@ -7,9 +7,9 @@ import numpy as np
 
 from circletool import primitives
 from circletool.backends.native import instructions, output_stages
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instructions import ELEMENTS, Instruction, Operation
 from circletool.backends.native.memory import Address, constant, offsets, scratch
-from circletool.backends.native.output_stages import require
 from circletool.ir import DType
 from circletool.limits import limits
 
@@ -18,11 +18,8 @@ _MOST_VISITS = 64
 
 
 def pool(primitive: primitives.AveragePool | primitives.MaxPool, x: Address, y: Address) -> Iterator[Instruction]:
-    dtype, clamp, spans = (
-        primitive.x.dtype,
-        primitive.clamp,
-        [np.stack(axis.spans, axis=1) for axis in primitive.window],
-    )
+    dtype, clamp = primitive.x.dtype, primitive.clamp
+    spans = [np.stack(axis.spans, axis=1) for axis in primitive.window]
     area = prod(min(axis.kernel, axis.size) for axis in primitive.window)
     require(all((span[:, 0] < span[:, 1]).all() for span in spans))
     require(area * primitive.result.size <= _MOST_VISITS * primitive.x.size and _sum_fits(dtype, area))
