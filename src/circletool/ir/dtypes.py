@@ -104,6 +104,13 @@ _HELD_AS = {
 }
 
 
+def finite_bounds(dtype: DType) -> tuple[float, float]:
+    """C++'s numeric_limits lowest() and max(), from which the runtimes start a search for a maximum or a minimum."""
+    if dtype.is_float:
+        return float(np.finfo(dtype.numpy).min), float(np.finfo(dtype.numpy).max)
+    return (False, True) if dtype is DType.BOOL else dtype.bounds
+
+
 @cache
 def _numpy_type(dtype: DType) -> np.dtype[Any]:
     if dtype.startswith(("bfloat", "float8")):

@@ -67,6 +67,11 @@ def rounding_shift(values: ArrayLike, count: ArrayLike) -> Array:
     return np.asarray((values + ((1 << count) >> 1) - ((values < 0) & (count > 0))) >> count)
 
 
+def truncating_divide(dividends: Array, divisors: Array | int) -> Array:
+    """C's integer division, which rounds toward zero."""
+    return np.asarray((dividends - np.fmod(dividends, divisors)) // divisors)
+
+
 def quantize_multiplier(ratio: ArrayLike) -> tuple[Array, Array]:
     """QuantizeMultiplier: (m, e) with ratio ≈ m * 2**(e - 31) and 2**30 <= m < 2**31, or (0, 0) for a tiny ratio."""
     fraction, exponent = np.frexp(np.asarray(ratio, np.float64))

@@ -59,8 +59,6 @@ class Prepared:
         from circletool.backends.numpy.kernels import make_kernel
 
         with np.errstate(all="ignore"):
-            return (
-                self.run.make()
-                if isinstance(self.run, Lazy)
-                else make_kernel(self.run, workspace or Workspace(), cache)
-            )
+            if isinstance(self.run, Lazy):
+                return self.run.make()
+            return make_kernel(self.run, workspace or Workspace(), cache)

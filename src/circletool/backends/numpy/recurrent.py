@@ -15,15 +15,7 @@ from circletool.limits import limits
 from circletool.numerics import fixed_functions
 from circletool.numerics.curves import Sigmoid16
 from circletool.numerics.fixed_point import Rescale, rounding_shift, saturate
-from circletool.primitives import (
-    Clamp,
-    FixedPointCell,
-    FullyConnected,
-    Lstm,
-    Requantization,
-    Svdf,
-    TabulatedCell,
-)
+from circletool.primitives import Clamp, FixedPointCell, FullyConnected, Lstm, Requantization, Svdf, TabulatedCell
 from circletool.primitives.elementwise import every_value
 
 Function: TypeAlias = Callable[[Array], Array]
@@ -37,17 +29,14 @@ _GATE_SIGMOID, _GATE_TANH = Sigmoid16(3, 0, tanh=False), Sigmoid16(3, 0, tanh=Tr
 def svdf(primitive: Svdf) -> Kernel:
     features, time, stage = _products([primitive.features]), primitive.time, primitive.time.output_stage
     dtype = np.int64 if primitive.x.dtype.is_integer else np.float32
-    taps, bias, zero_point = (
-        time.filter.centered().astype(dtype),
-        time.filter.bias().astype(dtype),
-        time.input_zero_point,
-    )
+    taps, bias = time.filter.centered().astype(dtype), time.filter.bias().astype(dtype)
+    zero_point = time.input_zero_point
     assert isinstance(stage, Requantization | Clamp)
-    finish = stage if isinstance(stage, Requantization) else _clamping(stage)
+    store = stage if isinstance(stage, Requantization) else _clamping(stage)
     return svdf_kernel(
         (primitive.x.shape[0], primitive.features.filter.channels, primitive.memory),
         lambda x: features(x)[:, 0] + zero_point,
-        lambda remembered: finish(filtered_in_time(remembered.astype(dtype) - zero_point, taps) + bias),
+        lambda remembered: store(filtered_in_time(remembered.astype(dtype) - zero_point, taps) + bias),
     )
 
 

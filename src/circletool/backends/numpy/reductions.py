@@ -7,9 +7,10 @@ import numpy as np
 
 from circletool.backends import Kernel
 from circletool.backends.numpy.elementwise import in_float32, look_up
-from circletool.ir import Array, DType
+from circletool.ir import Array
+from circletool.ir.dtypes import finite_bounds
 from circletool.numerics.fixed_functions import bit_length, reciprocal, reciprocal_of_one
-from circletool.numerics.fixed_point import rounding_shift, saturate, wide
+from circletool.numerics.fixed_point import rounding_shift, saturate, truncating_divide, wide
 from circletool.numerics.tables import interpolate
 from circletool.primitives import Reduce, Softmax, Softmax8, Softmax16
 
@@ -33,9 +34,9 @@ def reduce(primitive: Reduce) -> Kernel:
     if operation == "mean" and x.dtype.is_float:
         return in_float32(x, lambda data: combine(data) / count)
     if operation == "mean":
-        return lambda data: _truncated_quotient(combine(data, dtype=np.int64), max(count, 1)).astype(data.dtype)
+        return lambda data: truncating_divide(combine(data, dtype=np.int64), max(count, 1)).astype(data.dtype)
     if operation in ("max", "min"):
-        combine = partial(combine, initial=_extremes(x.dtype)[operation == "min"])
+        combine = partial(combine, initial=finite_bounds(x.dtype)[operation == "min"])
     return in_float32(x, partial(combine, dtype=None if x.dtype.is_float else x.dtype.numpy))
 
 
@@ -96,14 +97,3 @@ def distances_from_maximum(x: Array) -> Array:
     """How far each 8-bit value is below its row's largest. Where int8 wraps, the bits are still right."""
     distances: Array = np.maximum.reduce(x, -1, keepdims=True) - x
     return distances.view(np.uint8)
-
-
-def _truncated_quotient(dividends: Array, divisor: int) -> Array:
-    return np.asarray((dividends - np.fmod(dividends, divisor)) // divisor)
-
-
-def _extremes(dtype: DType) -> tuple[float, float]:
-    """Where the runtimes start a search, which for floats is not at infinity."""
-    if dtype.is_float:
-        return float(np.finfo(dtype.numpy).min), float(np.finfo(dtype.numpy).max)
-    return (False, True) if dtype is DType.BOOL else dtype.bounds

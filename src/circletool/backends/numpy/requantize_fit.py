@@ -26,13 +26,9 @@ def fitted_line(acc: Array, levels: Array, ends: tuple[int, int], slope: Array, 
     line, pending = np.zeros((3, bias.size), np.float32), np.arange(bias.size)
     points, nearest = acc.astype(np.float32), slope.astype(np.float32).view(np.int32)
     for pivot, ulps in product(_PIVOTS, _SLOPE_ULPS):
-        shift = (
-            np.float32(0) if pivot is None else np.round(bias - pivot / np.maximum(slope, 2**-16)).astype(np.float32)
-        )
-        shifts, slopes = (
-            np.broadcast_to(shift, bias.shape)[pending],
-            np.maximum(nearest[pending] + ulps, 0).view(np.float32),
-        )
+        shift = np.zeros(bias.shape) if pivot is None else np.round(bias - pivot / np.maximum(slope, 2**-16))
+        shifts = shift[pending].astype(np.float32)
+        slopes = np.maximum(nearest[pending] + ulps, 0).view(np.float32)
         products = (points + shifts) * slopes
         least, beyond = (floors - products).max(axis=0), (ceilings - products).min(axis=0)
         offsets = np.nextafter(

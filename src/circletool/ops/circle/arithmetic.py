@@ -10,7 +10,7 @@ from circletool.backends.numpy.elementwise import as_divisor, in_float32
 from circletool.backends.numpy.output_stage import clamp_in_place
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
-from circletool.numerics.fixed_point import Rescale, Rounding, power_of_two, wide
+from circletool.numerics.fixed_point import Rescale, Rounding, power_of_two, truncating_divide, wide
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import paired, to_quantized
 from circletool.ops.circle.common.fused import Activation, activation_clamp, requantization
@@ -62,7 +62,7 @@ def div(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation
         return _unquantized(op, a, b, "divide", fused_activation_function)
     result = TensorType(a.dtype, op.broadcast(a, b))
     clamp = clamp_in_place(activation_clamp(result, fused_activation_function), a.dtype)
-    return paired(a, b, result, lambda x, y: clamp((x - np.fmod(x, as_signed_divisor(x, y))) // y))
+    return paired(a, b, result, lambda x, y: clamp(truncating_divide(x, as_signed_divisor(x, y))))
 
 
 @CIRCLE.operator("SQUARED_DIFFERENCE", (*FLOATS, *QUANTIZED, DType.INT32), scales="free")

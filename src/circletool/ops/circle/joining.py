@@ -33,31 +33,32 @@ def concatenation(op: Op, *parts: Operand, axis: int = 0, fused_activation_funct
     result = TensorType(first.dtype, (*before, sum(shape[axis] for shape in shapes), *after), result_quantization)
 
     batchable = axis > 0 and all_non_constant(*parts)
-    if first.rank and all(convert is np.atleast_1d for convert in converters):
+    if first.rank and not any(converters):
         return Prepared.of(Concatenate(tuple(part.type for part in parts), result, axis), batchable)
 
     def run(*arrays: Array) -> Array:
-        return np.concatenate([convert(array) for convert, array in zip(converters, arrays, strict=True)], axis)
+        pairs = zip(converters, map(np.atleast_1d, arrays), strict=True)
+        return np.concatenate([convert(array) if convert else array for convert, array in pairs], axis)
 
     return Prepared(result, run, batchable=batchable)
 
 
-def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[Array], Array]:
-    """The runtimes rescale uint8, refuse to rescale int8, and copy the other types."""
+def _converter(op: Op, part: Operand, target: Quantization | None) -> Callable[[Array], Array] | None:
+    """The runtimes rescale uint8 (ConcatenationWithScaling), refuse to rescale int8, and copy the other types."""
     if part.quantization is None or target in (None, part.quantization):
-        return np.atleast_1d
+        return None
     op.require_type(
         part.dtype is not DType.INT8,
         f"{part} has {part.quantization} and the result {target}, but int8 is not rescaled",
     )
     if part.dtype is not DType.UINT8:
         note_copied(op, part, target)
-        return np.atleast_1d
+        return None
     source, target = op.quantization(part), op.quantization(Operand(part.dtype, (), target, "the result"))
     ratio = source.scales[0] * (1 / target.scales[0])
     scaled = np.arange(256, dtype=np.float32) * ratio + np.float32(-source.zero_point) * ratio
     table: Array = np.clip(round_to_int32(scaled, target.zero_point), 0, 255).astype(np.uint8)
-    return lambda data: table[np.atleast_1d(data)]
+    return table.take
 
 
 @CIRCLE.operator("PACK", ANY, scales="same")

@@ -81,10 +81,8 @@ def instance_norm(
     op.require_rank(x, 3, 4)
     axes, channels, spread = ((1, 2), x.shape[3], (-1,)) if x.rank == 4 else ((2,), x.shape[1], (-1, 1))
     _require_channels(op, channels, gamma, beta)
-    count, clamp = (
-        x.size // max(x.shape[0] * channels, 1),
-        clamp_in_place(Clamp(*real_range(fused_activation_function)), x.dtype),
-    )
+    count = x.size // max(x.shape[0] * channels, 1)
+    clamp = clamp_in_place(Clamp(*real_range(fused_activation_function)), x.dtype)
 
     def run(data: Array, scales: Array, offsets: Array) -> Array:
         centered = data - data.sum(axes, np.float64, keepdims=True) / count

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from circletool.ir import TensorType
+from circletool.ir.dtypes import finite_bounds
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.fused import Activation, activation_clamp
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
@@ -45,7 +44,7 @@ def max_pool_2d(
     fused_activation_function: Activation = "NONE",
 ) -> Prepared:
     """The largest value in each window of NHWC images."""
-    pool = partial(MaxPool, initial=x.dtype.bounds[0] if x.dtype.is_integer else float(np.finfo(x.dtype.numpy).min))
+    pool = partial(MaxPool, initial=finite_bounds(x.dtype)[0])
     return _pool(op, x, (filter_height, filter_width), (stride_h, stride_w), padding, fused_activation_function, pool)
 
 
@@ -62,15 +61,7 @@ def l2_pool_2d(
     fused_activation_function: Activation = "NONE",
 ) -> Prepared:
     """The root of the mean square in each window of NHWC images."""
-    return _pool(
-        op,
-        x,
-        (filter_height, filter_width),
-        (stride_h, stride_w),
-        padding,
-        fused_activation_function,
-        L2Pool,
-    )
+    return _pool(op, x, (filter_height, filter_width), (stride_h, stride_w), padding, fused_activation_function, L2Pool)
 
 
 def _pool(

@@ -65,10 +65,8 @@ def batch_matmul(
     if (a.dtype, b.dtype) not in ((DType.FLOAT32, DType.INT8), (DType.INT16, DType.INT8)):
         op.require_same_dtype(a, b)
     op.require(min(a.rank, b.rank) >= 2, f"the operands must have rank 2 or more, got {a} and {b}")
-    (rows, depth), (terms, columns) = (
-        a.shape[-2:][:: -1 if adjoint_lhs else 1],
-        b.shape[-2:][:: -1 if adjoint_rhs else 1],
-    )
+    rows, depth = a.shape[-2:][:: -1 if adjoint_lhs else 1]
+    terms, columns = b.shape[-2:][:: -1 if adjoint_rhs else 1]
     op.require(depth == terms, f"{a} and {b} do not multiply: their inner dimensions differ, {depth} and {terms}")
     shape = (*op.broadcast(a.with_shape(a.shape[:-2]), b.with_shape(b.shape[:-2])), rows, columns)
     product = partial(MatMul, a.type, b.type, transpose_a=adjoint_lhs, transpose_b=adjoint_rhs)

@@ -11,6 +11,7 @@ from circletool.limits import limits
 from circletool.numerics.fixed_point import wide, wrap
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.arithmetic import sum_output_stage
+from circletool.ops.circle.common.data_movement import scalar
 from circletool.ops.circle.common.elementwise import note_unlike_quantization, to_quantized
 from circletool.ops.circle.common.fused import requantization
 from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
@@ -98,7 +99,7 @@ def arg_min(op: Op, x: Operand, axis: Ints, *, output_type: str = "INT32") -> Pr
 @CIRCLE.operator("CUMSUM", (DType.FLOAT32, DType.INT8, *INDICES))
 def cumsum(op: Op, x: Operand, axis: Ints, *, exclusive: bool = False, reverse: bool = False) -> Prepared:
     """Running sums along `axis`, from its end if `reverse`, and without each element's own value if `exclusive`."""
-    along = _one_axis(op, x, axis)
+    along = op.axis(scalar(op, axis), x.rank)
     direction = -1 if reverse else 1
 
     def accumulate(terms: Array) -> Array:
@@ -140,16 +141,11 @@ def _quantized_sum(op: Op, x: Operand, axes: Ints, keep_dims: bool, operation: R
     return _prepared(replace(reduction, result=result, input_zero_point=source.zero_point, output_stage=stage))
 
 
-def _one_axis(op: Op, x: Operand, axis: Ints) -> int:
-    op.require(axis.size == 1, f"axis must be one number, got {axis}")
-    return op.axis(axis.tolist()[0], x.rank)
-
-
 def _position(op: Op, x: Operand, axis: Ints, output_type: str, find: Callable[[Array, int], Any]) -> Prepared:
     # Some writers leave the option unset, so the tensor's own type decides.
     dtype = op.output().dtype or DType.of(output_type)
     op.require_type(dtype in INDICES, f"the result must be int32 or int64, got {dtype}")
-    along = _one_axis(op, x, axis)
+    along = op.axis(scalar(op, axis), x.rank)
     op.require(x.shape[along], f"axis {along} of {x} is empty")
     result = TensorType(dtype, x.shape[:along] + x.shape[along + 1 :])
     return Prepared(result, lambda data: np.asarray(find(data, along), dtype.numpy), batchable=along > 0)

@@ -39,8 +39,7 @@ def multinomial(op: Op, logits: Operand, num_samples: Ints, *, seed: int = 0, se
     dtype = op.output_dtype(DType.INT64)
     op.require_type(dtype in (DType.INT32, DType.INT64), f"the result must be int32 or int64, not {dtype}")
     op.require_rank(logits, 2)
-    data_movement.require_one_element(op, num_samples)
-    (rows, classes), (count,) = logits.shape, num_samples.tolist()
+    (rows, classes), count = logits.shape, data_movement.scalar(op, num_samples)
     op.require(classes > 0 and count >= 0, f"cannot draw {count} samples from {classes} classes")
     stream = _Stream(op, seed, seed2)
 

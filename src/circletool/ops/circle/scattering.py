@@ -6,6 +6,7 @@ import numpy as np
 
 from circletool.errors import InputError
 from circletool.ir import Array, DType
+from circletool.ir.dtypes import finite_bounds
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import (
     all_non_constant,
@@ -125,20 +126,13 @@ def unsorted_segment_prod(op: Op, x: Operand, segment_ids: Operand, num_segments
 @CIRCLE.operator("UNSORTED_SEGMENT_MAX", _SEGMENTED, literals={"segment_ids": DType.INT32})
 def unsorted_segment_max(op: Op, x: Operand, segment_ids: Operand, num_segments: Ints) -> Prepared:
     """The maximum of the slices that have the same id; an empty segment has the least finite value."""
-    return _segments(op, x, segment_ids, num_segments, np.fmax, _finite_bounds(x.dtype)[0])
+    return _segments(op, x, segment_ids, num_segments, np.fmax, finite_bounds(x.dtype)[0])
 
 
 @CIRCLE.operator("UNSORTED_SEGMENT_MIN", _SEGMENTED, literals={"segment_ids": DType.INT32})
 def unsorted_segment_min(op: Op, x: Operand, segment_ids: Operand, num_segments: Ints) -> Prepared:
     """The minimum of the slices that have the same id; an empty segment has the greatest finite value."""
-    return _segments(op, x, segment_ids, num_segments, np.fmin, _finite_bounds(x.dtype)[1])
-
-
-def _finite_bounds(dtype: DType) -> tuple[float, float]:
-    if dtype.is_integer:
-        return dtype.bounds
-    largest = float(np.finfo(dtype.numpy).max)
-    return -largest, largest
+    return _segments(op, x, segment_ids, num_segments, np.fmin, finite_bounds(x.dtype)[1])
 
 
 def _segments(

@@ -8,6 +8,7 @@ import numpy as np
 from circletool.ir import Array, DType, TensorType
 from circletool.ops import CIRCLE, Const, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import all_non_constant, moved, scalar
+from circletool.ops.circle.common.elementwise import broadcasts_per_sample
 from circletool.ops.circle.common.types import ANY, FLOATS, INDICES, INTEGERS
 
 _ORDERED = (*FLOATS, *INTEGERS)
@@ -33,13 +34,7 @@ def select_v2(op: Op, condition: Operand, x: Operand, y: Operand) -> Prepared:
     op.require_dtype(condition, DType.BOOL)
     op.require_same_dtype(x, y)
     result = moved(op, x, op.broadcast(condition, x, y), y)
-    batchable = result.rank > 0 and all(
-        (z.rank < result.rank or z.shape[0] == 1)
-        if z.is_constant
-        else (z.rank, z.shape[:1]) == (result.rank, result.shape[:1])
-        for z in (condition, x, y)
-    )
-    return Prepared(result, np.where, batchable=batchable)
+    return Prepared(result, np.where, batchable=broadcasts_per_sample(result, condition, x, y))
 
 
 @CIRCLE.operator("WHERE", (DType.BOOL, *_ORDERED), keeps_type=False)

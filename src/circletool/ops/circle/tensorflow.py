@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from circletool.backends.numpy.padded_input import tap_positions
 from circletool.ir import Array, DType, TensorType
 from circletool.limits import limits
 from circletool.numerics import special
@@ -104,10 +105,5 @@ def first_maxima(data: Array, window: Window) -> tuple[Array, Array]:
 
 def _taps(axis: Axis) -> list[tuple[slice, slice]]:
     """For each tap of the window, the outputs for which it lies inside the input, and the elements that it reads."""
-    taps = []
-    for offset in range(max(-axis.before, -axis.size), min(axis.kernel - axis.before, axis.size)):
-        first, end = max(0, -(offset // axis.stride)), min(axis.output, -((offset - axis.size) // axis.stride))
-        if first < end:
-            start = first * axis.stride + offset
-            taps.append((slice(first, end), slice(start, start + (end - first) * axis.stride, axis.stride)))
-    return taps
+    taps = range(max(0, axis.before - axis.size), min(axis.kernel, axis.before + axis.size))
+    return [tap_positions(axis, tap, axis.output, axis.size) for tap in taps]

@@ -73,11 +73,17 @@ def scales_and_zero_points(op: Op, x: Operand) -> tuple[Array, Array]:
 
 def paired(a: Operand, b: Operand, result: TensorType, run: Primitive | Kernel | Lazy) -> Prepared:
     """An operator on two operands that broadcast."""
-    batchable = result.rank > 0 and all(
-        (x.rank < result.rank or x.shape[0] == 1) if x.is_constant else x.rank == result.rank for x in (a, b)
+    return Prepared(result, run, batchable=broadcasts_per_sample(result, a, b))
+
+
+def broadcasts_per_sample(result: TensorType, *operands: Operand) -> bool:
+    """Whether the non-constant operands have the result's axis 0, and the constants only repeat along it."""
+    return result.rank > 0 and all(
+        (x.rank < result.rank or x.shape[0] == 1)
+        if x.is_constant
+        else (x.rank, x.shape[:1]) == (result.rank, result.shape[:1])
+        for x in operands
     )
-    same_batch = len({x.shape[:1] for x in (a, b) if not x.is_constant}) == 1
-    return Prepared(result, run, batchable=batchable and same_batch)
 
 
 def note_unlike_quantization(op: Op, *operands: Operand) -> None:

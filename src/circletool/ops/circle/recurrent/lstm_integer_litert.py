@@ -10,7 +10,7 @@ from circletool.backends.numpy.recurrent import fixed_point_sigmoid, fixed_point
 from circletool.backends.numpy.row_products import integer_product
 from circletool.ir import Array, DType, Quantization, TensorType
 from circletool.numerics.fixed_functions import inverse_sqrt
-from circletool.numerics.fixed_point import Rescale, multiply, rounding_shift, saturate, wrap
+from circletool.numerics.fixed_point import Rescale, multiply, rounding_shift, saturate, truncating_divide, wrap
 from circletool.ops import Op, Prepared, Weights
 from circletool.ops.circle.recurrent.lstm_gates import Gate, Lstm
 from circletool.ops.circle.recurrent.lstm_integer_base import (
@@ -151,10 +151,6 @@ class FixedPointLstm(IntegerLstm):
 def _normalized(acc: Array, least_variance: int) -> Array:
     """ApplyLayerNorm: each row minus its mean, divided by its standard deviation, with 10 fractional bits."""
     count = acc.shape[1]
-    mean = _truncated(acc.sum(axis=1, keepdims=True) << 10, count)
-    variance = _truncated(np.square(acc).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
+    mean = truncating_divide(acc.sum(axis=1, keepdims=True) << 10, count)
+    variance = truncating_divide(np.square(acc).sum(axis=1, keepdims=True) * (2**20 // count) - mean * mean, 2**20)
     return multiply((acc << 10) - mean, *inverse_sqrt(np.where(variance < 1, least_variance, variance)))
-
-
-def _truncated(values: Array, divisor: int) -> Array:
-    return np.asarray(np.sign(values) * (np.abs(values) // divisor))

@@ -33,11 +33,6 @@ def require_type_option(op: Op, x: Operand, number: int | None) -> None:
     op.require_type(number in (None, wanted), f"the option T must be {wanted} for {x}, got {number}")
 
 
-def bit_length(x: Array) -> Array:
-    """Of integers from 0 to 2**53."""
-    return np.frexp(x)[1]
-
-
 def with_state(
     op: Op,
     results: Sequence[TensorType],

@@ -5,8 +5,9 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.ir import Array, DType, TensorType
 from circletool.limits import limits
+from circletool.numerics.fixed_functions import bit_length
 from circletool.ops import CIRCLE, Const, Op, Operand, Prepared
-from circletool.ops.circle.signal.common import bit_length, require_options, require_vector, with_state
+from circletool.ops.circle.signal.common import require_options, require_vector, with_state
 
 _LOW_32 = 2**32 - 1
 _GAIN_TABLE_SIZE = 125
@@ -165,7 +166,7 @@ def signal_filter_bank_log(op: Op, x: Operand, *, output_scale: int, input_corre
 
     def run(data: Array) -> Array:
         values = np.maximum(data << input_correction_bits, 1).astype(np.int64)
-        exponent = bit_length(values).astype(np.int64) - 1
+        exponent = bit_length(values) - 1
         fraction = (values << 16 >> exponent) & 0xFFFF
         left, right = _LOG2_CORRECTIONS[fraction >> 9], _LOG2_CORRECTIONS[(fraction >> 9) + 1]
         # Upstream divides the position in a segment by 2**16, although a segment has 2**9 steps.

@@ -3,15 +3,10 @@
 import numpy as np
 
 from circletool.ir import Array, DType, TensorType
+from circletool.numerics.fixed_functions import bit_length
 from circletool.numerics.kiss_fft import RealFft, radices
 from circletool.ops import CIRCLE, Const, Kernel, Lazy, Op, Operand, Prepared
-from circletool.ops.circle.signal.common import (
-    bit_length,
-    require_options,
-    require_samples,
-    require_type_option,
-    require_vector,
-)
+from circletool.ops.circle.signal.common import require_options, require_samples, require_type_option, require_vector
 
 _FFT_TYPES = (DType.INT16, DType.INT32, DType.FLOAT32)
 _LEAST, _MOST = DType.INT16.bounds
