@@ -13,7 +13,7 @@ import numpy as np
 
 from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError
 from circletool.inference.findings import Places
-from circletool.inference.operators import Bound, apply, context_of, folder, operand_of, options_of
+from circletool.inference.operators import Bound, Folder, apply, context_of, operand_of, options_of
 from circletool.ir import Array, DType, Graph, Network, Operator, Shape, Tensor
 from circletool.ops import Const, Definition, Op, Operand, Prepared
 from circletool.ops.context import Host, TypeMismatchError
@@ -167,7 +167,7 @@ def _value_symbols(
         if flow == "moved" and copies and y.dtype in _SIZE_TYPES:
             # The kernel moves the symbols as it would the values.
             operands = [replace(x.operand, read=partial(_as_values, x)) if moves else x.operand for x, moves in pairs]
-            return folder(definition, prepared, operands)(index)
+            return Folder(definition, prepared, operands)(index)
     return np.broadcast_to(UNNAMED, y.shape)
 
 

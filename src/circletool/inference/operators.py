@@ -1,6 +1,6 @@
 """Takes a graph's operators through their definitions, to learn every tensor's type before anything runs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import zip_longest
@@ -67,27 +67,45 @@ def apply(
     with np.errstate(all="ignore"):
         prepared = definition.prepare(op, operands, options_of(operator, definition))
     foldable = prepared.pure and (not prepared.needs_data or all(x is None or x.is_constant for x in operands))
-    read = folder(definition, prepared, operands, stored_elements) if foldable else None
+    read = Folder(definition, prepared, operands, stored_elements) if foldable else None
     return prepared, [
         Operand(y.dtype, y.shape, y.quantization, read=partial(read, index) if read else None)
         for index, y in enumerate(prepared.types)
     ]
 
 
-def folder(
-    definition: Definition, prepared: Prepared, operands: Sequence[Operand | None], stored_elements: int = 0
-) -> Callable[[int], Array]:
+@dataclass(eq=False, slots=True)
+class Folder:
     """Gives a result's values by its index. The kernel is made and run on the first call."""
 
-    @cache
-    def results() -> list[Array]:
-        for result in prepared.types:
-            result.check_size(stored_elements)
-        data = (x for x, entry in zip_longest(operands, definition.inputs_for(len(operands))) if entry.reaches_kernel)
-        with np.errstate(all="ignore"):
-            return results_of(prepared, prepared.kernel()(*(x.value if x and x.is_constant else None for x in data)))
+    definition: Definition
+    prepared: Prepared
+    operands: Sequence[Operand | None]
+    stored_elements: int = 0
+    results: list[Array] | None = None
 
-    return lambda index: results()[index]
+    def __call__(self, index: int) -> Array:
+        # Producers are run from a stack, because a chain of constant operators can be deeper than Python's.
+        stack = [(self, self.waiting_producers())]
+        while self.results is None:
+            if producer := next(stack[-1][1], None):
+                stack.append((producer, producer.waiting_producers()))
+            else:
+                stack.pop()[0].run()
+        return self.results[index]
+
+    def waiting_producers(self) -> Iterator["Folder"]:
+        readers = (x.read.func for x in self.operands if x and isinstance(x.read, partial))
+        return (reader for reader in readers if isinstance(reader, Folder) and reader.results is None)
+
+    def run(self) -> None:
+        for result in self.prepared.types:
+            result.check_size(self.stored_elements)
+        entries = self.definition.inputs_for(len(self.operands))
+        data = (x for x, entry in zip_longest(self.operands, entries) if entry.reaches_kernel)
+        with np.errstate(all="ignore"):
+            returned = self.prepared.kernel()(*(x.value if x and x.is_constant else None for x in data))
+            self.results = results_of(self.prepared, returned)
 
 
 def operand_of(tensor: Tensor) -> Operand:
