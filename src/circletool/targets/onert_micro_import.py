@@ -69,8 +69,8 @@ def _alike(*tensors: Tensor) -> bool:
 
 
 def _same_quantization(*tensors: Tensor) -> bool:
-    stated = {(x.quantization.scales[0], x.quantization.zero_points[0]) if _scale_count(x) else None for x in tensors}
-    return None not in stated and len(stated) == 1
+    schemes = [x.quantization for x in tensors if x.quantization and _scale_count(x)]
+    return len(schemes) == len(tensors) and len({(q.scales[0], q.zero_points[0]) for q in schemes}) == 1
 
 
 def _axis_fits(axis: int, rank: int) -> bool:
