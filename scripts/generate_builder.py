@@ -11,21 +11,25 @@ from pathlib import Path
 from typing import Literal, get_origin
 
 from circletool.builder.base import BaseBuilder
-from circletool.builder.options import DERIVED
+from circletool.builder.options import CALLEES, DEFAULTS_BY_TYPE, DERIVED
 from circletool.ops import CIRCLE, TOSA, Definition, OperatorSet
 
 ROOT = Path(__file__).parent.parent
 TARGET = ROOT / "src/circletool/builder"
 INDENT = " " * 8
 WIDTH = 120 - len(INDENT) - len('"""')
+RESULT_KEYWORDS = {"name": "Names", "dtype": "DTypes", "shape": "Shapes"}
+TAKE_DTYPE_SECOND = ("CAST", "BITCAST")
 
 HEADER = '''"""A method for each {title} operator. Generated from their definitions by scripts/generate_builder.py."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, Unpack
 
-from circletool.builder.assembly import ResultType, ResultTypeAndShape, Shapes
-from circletool.builder.base import BaseBuilder
+from circletool.builder.assembly import CommonKeywords, DTypes, Names, ResultKeywords, Shapes
+from circletool.builder.base import BaseBuilder, Body
 from circletool.builder.constants import Value, Values
 from circletool.ir import Tensor
 
@@ -52,22 +56,29 @@ class Module:
             name += "_"
         derived = DERIVED.get(kind, {}) if self.format == "circle" else {}
         options = [option for option in definition.options.values() if option.name not in derived]
-        parameters = [*inputs(definition), *(self.option(definition, option) for option in options)]
+        callees = [CALLEES[option.name] for option in options if option.name in CALLEES]
+        positional = inputs(definition)
+        keywords = [*(f"{x}: Body | None = None" for x in callees), *(self.option(definition, x) for x in options)]
         arguments = [f"{'*' * entry.variadic}{entry.name}" for entry in definition.inputs]
-        arguments += [f"{option.name}={option.name}" for option in options]
-        if any(entry.name == "shape" for entry in definition.inputs):
-            parameters += ["result_shape: Shapes = None", "**result: Unpack[ResultType]"]
-            arguments += ["shape=result_shape"]
-        else:
-            parameters += ["**result: Unpack[ResultTypeAndShape]"]
-        if parameters[len(definition.inputs) : -1] and not any(entry.variadic for entry in definition.inputs):
-            parameters.insert(len(definition.inputs), "*")
+        arguments += [f"{x}={x}" for x in (*callees, *(option.name for option in options))]
+        # A parameter may not share its name with a key of the TypedDict, so these methods list the keys.
+        taken = {*definition.options, *(entry.name for entry in definition.inputs)} & set(RESULT_KEYWORDS)
+        is_listed = bool(taken) or kind in TAKE_DTYPE_SECOND
+        for key, annotation in RESULT_KEYWORDS.items() if is_listed else ():
+            own = f"result_{key}" if key in taken else key
+            is_second = key == "dtype" and kind in TAKE_DTYPE_SECOND
+            (positional if is_second else keywords).append(f"{own}: {annotation} = None")
+            arguments.append(f"{own if key == 'name' else key}={own}")
+        star = ["*"] if keywords and not any(entry.variadic for entry in definition.inputs) else []
+        rest = f"**result: Unpack[{'CommonKeywords' if is_listed else 'ResultKeywords'}]"
+        parameters = [*positional, *star, *keywords, rest]
 
         call = f"({', '.join([repr(kind), *arguments, '**result'])})"
+        several = "self._calling" if callees else "self._several"
         if definition.results == "none":
-            returned, body = "None", f"self._several{call}"
+            returned, body = "None", f"{several}{call}"
         elif definition.results == "several":
-            returned, body = "list[Tensor]", f"return self._several{call}"
+            returned, body = "list[Tensor]", f"return {several}{call}"
         else:
             returned, body = "Tensor", f"return self._one{call}"
         text = inspect.getdoc(definition.function) or f"Add {kind}."
@@ -82,6 +93,8 @@ class Module:
             names = (name for name, value in definition.function.__globals__.items() if value is annotation)
             if (name := next(names, None)) and self.aliases.setdefault(name, text) == text:
                 text = name
+        if option.name in CALLEES or option.name in DEFAULTS_BY_TYPE.get(definition.kind, ()):
+            return f"{option.name}: {text} | None = None"
         default = re.sub(r"^(-?inf)$", r'float("\1")', repr(option.default))
         return f"{option.name}: {text}" + ("" if option.default is option.empty else f" = {default}")
 

@@ -272,7 +272,7 @@ def doubling_model():
         return b.while_(start, x, cond_subgraph_index=goes_on, body_subgraph_index=body)[1]
 
     (y,) = b.if_(flag, x, then_subgraph_index=b.subgraph(doubled, x), else_subgraph_index=b.subgraph(b.neg, x))
-    assert (y.shape, y.free_axes) == ((2,), ())
+    assert (y.shape, y.dynamic_axes) == ((2,), ())
     return b.build(y)
 
 

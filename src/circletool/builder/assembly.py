@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from operator import index
-from typing import Any, TypeAlias, TypedDict, cast
+from typing import Any, Literal, TypeAlias, TypedDict, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from circletool.builder.constants import Value, Values, as_tensor, is_loose, is_numeric, literal, typings
 from circletool.builder.options import complete_options, custom_options, suggestion
@@ -20,20 +20,31 @@ from circletool.ops.context import Declared, TypeMismatchError
 
 Sizes: TypeAlias = Sequence[int | None]
 """A shape, with None or -1 for a dynamic dimension."""
-DTypes: TypeAlias = DTypeLike | list[DTypeLike | None] | None
+DTypeName: TypeAlias = Literal[
+    "bool", "int2", "int4", "int8", "int16", "int32", "int48", "int64", "uint4", "uint8", "uint16", "uint32", "uint64",
+    "float8_e4m3fn", "float8_e5m2", "bfloat16", "float16", "float32", "float64", "complex64", "complex128", "string",
+    "resource", "variant", "ggml_q4_0", "ggml_q4_1", "ggml_q8_0", "ggml_q8_1", "mxfp4", "mxint8", "shape",
+]  # fmt: skip
+ElementType: TypeAlias = DTypeName | DType | np.dtype[Any] | type[np.generic | complex | float | int]
+"""Narrower than NumPy's DTypeLike, so that a type checker finds a misspelt name."""
+DTypes: TypeAlias = ElementType | list[ElementType | None] | None
+Names: TypeAlias = str | Sequence[str] | None
 Quantizations: TypeAlias = Quantization | Sequence[Quantization | None] | None
 Shapes: TypeAlias = Sizes | Sequence[Sizes] | None
 
 
-class ResultType(TypedDict, total=False):
-    """What an operator's method may be told of its result or, in lists, of each of its results."""
+class CommonKeywords(TypedDict, total=False):
+    """Those of `ResultKeywords` that are no operator's own parameter."""
 
-    dtype: DTypes
     quantization: Quantizations
     intermediates: Sequence[Tensor]
 
 
-class ResultTypeAndShape(ResultType, total=False):
+class ResultKeywords(CommonKeywords, total=False):
+    """What an operator's method may be told of its result or, in lists, of each of its results."""
+
+    name: Names
+    dtype: DTypes
     shape: Shapes
 
 
@@ -60,6 +71,15 @@ def wanted_results(dtype: DTypes, quantization: Quantizations, shape: Shapes) ->
         Declared(None if d is None else DType.of(d), None if s is None else shape_of(s), quantization_of(q))
         for d, s, q in zip_longest(dtypes, shapes or [None], quantizations)
     ]
+
+
+def result_names(name: Names, count: int) -> list[str]:
+    """One name for several results gives `y`, `y:1`, `y:2`, as in TensorFlow. An empty name is yet to be chosen."""
+    if name is None or isinstance(name, str):
+        return [f"{name}:{position}" if name and position else name or "" for position in range(count)]
+    if not (isinstance(name, Sequence) and len(name) == count and all(isinstance(each, str) for each in name)):
+        raise InputError(f"name must be a string, or a list of {count} for its results, not {name!r:.60}")
+    return list(name)
 
 
 def quantization_of(given: object) -> Quantization | None:
@@ -119,12 +139,21 @@ def _declared_inputs(request: Request, format: Format, definition: Definition | 
     for position, entry in enumerate(entries):
         if data is DType.INT16 and entry.name == "weights":
             declared[position] = DType.INT8
+        elif entry.name == "output_zp":
+            declared[position] = request.wanted[0].dtype
+        elif entry.name == "multiplier" and not _is_scale32(request, data):
+            declared[position] = DType.INT16
         elif data and data.is_integer and entry.name.endswith("bias"):
             declared[position] = DType.INT48 if format == "tosa" and data is DType.INT16 else DType.INT32
     return [
         literal(cast(ArrayLike, x), dtype, data) if is_loose(x) else tensor
         for x, tensor, dtype in zip_longest(request.inputs, typed, declared[: len(typed)])
     ]
+
+
+def _is_scale32(request: Request, data: DType | None) -> bool:
+    given = request.options.get("scale32")
+    return data is not DType.INT48 if given is None else bool(given)
 
 
 def spelled_out(definition: Definition | None, inputs: Sequence[Values | None]) -> list[Value | None]:

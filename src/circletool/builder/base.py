@@ -1,14 +1,18 @@
 """Builds a model one operator at a time, inferring each result. The operators' own methods are generated on top."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar, cast, get_args
+from typing import Any, Generic, TypeAlias, TypeVar, cast, get_args
 
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from circletool.builder.assembly import (
     DTypes,
+    ElementType,
+    Names,
     Quantizations,
     Request,
     Shapes,
@@ -17,20 +21,26 @@ from circletool.builder.assembly import (
     input_stems,
     loadable_inputs,
     quantization_of,
+    result_names,
     shape_of,
     spelled_out,
     wanted_results,
 )
-from circletool.builder.constants import Value, Values, constant
+from circletool.builder.constants import Value, Values, as_tensor, constant
+from circletool.builder.expressions import arithmetic, indexed
+from circletool.builder.options import CALLEES, has_option
 from circletool.builder.results import Result, Results
 from circletool.errors import InputError, located
 from circletool.inference.structure import quantization_fault
 from circletool.ir import DType, Format, Graph, Quantization, Signature, Tensor
+from circletool.ir.expressions import set_owner
 from circletool.model import Model
 from circletool.ops.versions import operator_version
 
 Key = TypeVar("Key", int, str)
 """How options refer to a subgraph: by index in circle and tflite, by name in TOSA."""
+Body: TypeAlias = Callable[..., Tensor | Sequence[Tensor] | None]
+"""Adds the operators of a subgraph, given its inputs, and returns its outputs."""
 
 
 @dataclass(slots=True)
@@ -40,7 +50,7 @@ class _Scope:
 
 
 class BaseBuilder(Generic[Key]):
-    def __init__(self, format: Format) -> None:
+    def __init__(self, format: Format = "circle") -> None:
         if format not in get_args(Format):
             raise InputError(f"the format must be one of {', '.join(get_args(Format))}, not {format!r}")
         graph = Graph("main")
@@ -53,9 +63,11 @@ class BaseBuilder(Generic[Key]):
         self._signatures: dict[str, tuple[int, Sequence[str] | None, Sequence[str] | None]] = {}
         self._names = {tensor.name for each in model.graphs for tensor in each.tensors}
         self._checked = True
+        for tensor in graph.tensors:
+            set_owner(tensor, self)
 
     def input(
-        self, name: str, shape: Sizes, dtype: DTypeLike = "float32", quantization: Quantization | None = None
+        self, name: str, shape: Sizes, dtype: ElementType = "float32", quantization: Quantization | None = None
     ) -> Tensor:
         """Add an input to the graph. None or -1 in `shape` is a dynamic dimension."""
         with located(f"input {name!r}"):
@@ -69,7 +81,7 @@ class BaseBuilder(Generic[Key]):
         self,
         name: str,
         shape: Sequence[int],
-        dtype: DTypeLike = "float32",
+        dtype: ElementType = "float32",
         quantization: Quantization | None = None,
         *,
         initial: ArrayLike | None = None,
@@ -90,7 +102,7 @@ class BaseBuilder(Generic[Key]):
     def constant(
         self,
         values: ArrayLike,
-        dtype: DTypeLike | None = None,
+        dtype: ElementType | None = None,
         quantization: Quantization | None = None,
         *,
         name: str = "",
@@ -105,6 +117,8 @@ class BaseBuilder(Generic[Key]):
         kind: str,
         /,
         *inputs: Value | None,
+        name: Any = None,
+        result_name: Names = None,
         dtype: DTypes = None,
         quantization: Quantizations = None,
         shape: Shapes = None,
@@ -113,26 +127,31 @@ class BaseBuilder(Generic[Key]):
     ) -> list[Tensor]:
         """Add an operator by its kind, such as "CONV_2D" or "CUSTOM:name", and give its outputs.
 
-        `dtype`, `quantization` and `shape` describe the first output or, as lists, each in turn. `shape` is needed
-        only where it depends on non-constant values, or where circletool has no definition of the operator.
+        `name`, `dtype`, `quantization` and `shape` describe the first output or, as lists, each in turn. `shape` is
+        needed only where it depends on non-constant values, or where circletool has no definition of the operator.
+        Where `name` can be an option, as for such a custom operator, `result_name` names the outputs.
         """
+        is_unknown_custom = kind.startswith("CUSTOM:") and kind not in self._results.definitions
+        if name is not None and (is_unknown_custom or has_option(kind, self._model.format, "name")):
+            options["name"], name = name, None
         with located(kind):
             self._require_reachable(inputs)
             request = Request(kind, inputs, options, wanted_results(dtype, quantization, shape), intermediates)
             operator, results = assemble(request, self._model.format, self._results, self._checked)
+            names = result_names(result_name or name, len(results))
         for tensor, stem in input_stems(operator, self._results.definitions.get(kind)):
             self._add(tensor, stem)
         for tensor in operator.intermediates:
             self._add(tensor, "intermediate")
         stem = kind.rpartition(":")[2].lower()
-        for result in results:
-            operator.outputs.append(self._add(self._results.assign(Tensor("", DType.UNKNOWN, ()), result), stem))
+        for text, result in zip(names, results, strict=True):
+            operator.outputs.append(self._add(self._results.assign(Tensor(text, DType.UNKNOWN, ()), result), stem))
         if self._model.format != "tosa":
             operator.version = operator_version(operator)
         self._scope.graph.operators.append(operator)
         return list(operator.outputs)
 
-    def subgraph(self, body: Callable[..., Tensor | Sequence[Tensor] | None], *like: Tensor, name: str = "") -> Key:
+    def subgraph(self, body: Body, *like: Tensor, name: str = "") -> Key:
         """Add a graph for IF, WHILE and their like to call, and give what their options refer to it by.
 
         `body` is called once, with an input of the type of each of `like`. What it adds to this builder goes into the
@@ -154,7 +173,7 @@ class BaseBuilder(Generic[Key]):
                 returned = body(*graph.inputs)
                 graph.outputs = self._outputs(returned if isinstance(returned, Sequence) else filter(None, [returned]))
             except BaseException:
-                del graphs[index:]
+                self._drop_subgraphs(index)
                 raise
             finally:
                 self._scope = outer
@@ -195,14 +214,46 @@ class BaseBuilder(Generic[Key]):
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        graph = self._scope.graph
-        tensors, operators = len(graph.tensors), len(graph.operators)
+        graph, graphs = self._scope.graph, self._model.graphs
+        tensors, operators, subgraphs = len(graph.tensors), len(graph.operators), len(graphs)
         try:
             yield
         except BaseException:
             self._scope.members.difference_update(graph.tensors[tensors:])
             del graph.tensors[tensors:], graph.operators[operators:]
+            self._drop_subgraphs(subgraphs)
             raise
+
+    def _drop_subgraphs(self, first: int) -> None:
+        if self._model.graphs[first:]:
+            del self._model.graphs[first:]
+            self._results.forget_subgraphs()
+
+    def _python_operator(self, symbol: str, *operands: Any) -> Tensor:
+        with self._all_or_nothing():
+            if symbol == "[]":
+                return indexed(self._one, self._model.format, *operands)
+            return arithmetic(self._one, self._model.format, symbol, *operands)
+
+    def _calling(self, kind: str, /, *inputs: Values, **keywords: Any) -> list[Tensor]:
+        """What the method of an operator with subgraphs does. Each function that it is given becomes one."""
+        definition = self._results.definitions[kind]
+        functions = {option: keywords.pop(CALLEES[option]) for option in definition.options if option in CALLEES}
+        with self._all_or_nothing():
+            with located(kind):
+                if any(map(callable, inputs)):
+                    raise InputError(f"pass the functions as {' and '.join(f'{CALLEES[x]}=' for x in functions)}")
+                given: list[Any] = spelled_out(definition, inputs)
+                first = sum(not entry.variadic for entry in definition.inputs)
+                for option, function in functions.items():
+                    if (function is None) == (keywords[option] is None):
+                        raise InputError(f"it needs either a function as {CALLEES[option]}, or {option}")
+                    callee = keywords[option] if function is None else function
+                    if callable(callee):
+                        given[first:] = map(as_tensor, given[first:])
+                        callee = self.subgraph(callee, *given[first:])
+                    keywords[option] = callee
+            return self._several(kind, *given, **keywords)
 
     def _several(self, kind: str, /, *inputs: Values | None, **keywords: Any) -> list[Tensor]:
         """What an operator's own method does."""
@@ -217,7 +268,7 @@ class BaseBuilder(Generic[Key]):
                 raise InputError(f"{kind}: it has {len(results)} results here; add it with operator({kind!r}, ...)")
         return results[0]
 
-    def _declare(self, name: str, shape: Sizes, dtype: DTypeLike, quantization: Quantization | None) -> Tensor:
+    def _declare(self, name: str, shape: Sizes, dtype: ElementType, quantization: Quantization | None) -> Tensor:
         if not isinstance(name, str):
             raise InputError("the name comes first, and must be a string")
         result = Result.stated(DType.of(dtype), shape_of(shape), quantization_of(quantization))
@@ -234,6 +285,7 @@ class BaseBuilder(Generic[Key]):
             self._names.add(tensor.name)
             self._scope.members.add(tensor)
             self._scope.graph.tensors.append(tensor)
+            set_owner(tensor, self)
         return tensor
 
     def _fresh_name(self, stem: str) -> str:

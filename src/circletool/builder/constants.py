@@ -21,7 +21,7 @@ _MAX_TYPINGS = 256
 
 def constant(name: str, values: ArrayLike, dtype: DType | None, quantization: Quantization | None = None) -> Tensor:
     """Without `dtype` an array keeps its type, and Python numbers become int32 or float32."""
-    array = _array(values)
+    array = as_array(values)
     if dtype is None:
         dtype = DType.of(array.dtype) if isinstance(values, np.ndarray | np.generic) else _plain_type(array)
     if fault := _misfit(array, dtype):
@@ -33,12 +33,12 @@ def as_tensor(value: Value) -> Tensor:
     """For a place that calls for no particular type."""
     if isinstance(value, Tensor):
         return value
-    return constant("", value, _plain_type(_array(value)) if is_loose(value) else None)
+    return constant("", value, _plain_type(as_array(value)) if is_loose(value) else None)
 
 
 def literal(values: ArrayLike, declared: DType | None, data: DType | None) -> Tensor:
     """Integers take the `declared` type, or without one any numbers take that of the `data`. The rest keep theirs."""
-    array = _array(values)
+    array = as_array(values)
     dtype, kinds = (declared, "iu") if declared else (data, "iufc")
     return constant("", values, dtype if dtype and array.dtype.kind in kinds else _plain_type(array))
 
@@ -80,14 +80,14 @@ def is_loose(value: Value | None) -> bool:
 
 
 def _candidates(values: ArrayLike, peers: Sequence[DType], last: Sequence[DType]) -> list[Tensor]:
-    array = _array(values)
+    array = as_array(values)
     numbers = list(filter(is_numeric, peers))
     others = {"i": [*numbers, *last], "u": numbers, "f": numbers, "c": numbers}.get(array.dtype.kind, [])
     dtypes = dict.fromkeys([_plain_type(array), *others, *([] if array.size else [DType.INT32, *last])])
     return [Tensor.constant("", array, dtype) for dtype in dtypes if not _misfit(array, dtype)]
 
 
-def _array(values: ArrayLike) -> Array:
+def as_array(values: ArrayLike) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:

@@ -1,11 +1,13 @@
 """Edits a model, and infers the shapes downstream of each edit again."""
 
+from __future__ import annotations
+
 from abc import ABC
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 from circletool.builder.assembly import DTypes, Quantizations, Shapes, Sizes, shape_of
 from circletool.builder.base import BaseBuilder, Key
@@ -111,7 +113,8 @@ class BaseEditor(BaseBuilder[Key]):
     ) -> list[Tensor]:
         """Add the same operator on other inputs, and return its outputs, whose types are inferred again.
 
-        Pass all of its inputs, or only those that are not constants. Keywords change its options.
+        Pass all of its inputs, or only those that are not constants. Keywords change its options, or
+        describe the outputs as for `operator`.
         """
         found = self._operator(operator)
         non_constant = [position for position, x in enumerate(found.inputs) if x and not x.is_constant]
@@ -253,9 +256,9 @@ class Editor(BaseEditor[int], Builder, ABC):
     itself. For a TOSA model this gives a `TosaEditor`.
     """
 
-    def __new__(cls, model: object = None, *arguments: Any, **keywords: Any) -> Any:
+    def __new__(cls, model: Network | None = None, subgraph: int | str = 0, *_: Any, **__: Any) -> Self:
         if cls is Editor and isinstance(model, Network) and model.format == "tosa":
-            return TosaEditor(model, *arguments, **keywords)
+            return cast(Self, TosaEditor(model, subgraph))
         return super().__new__(cls)
 
 

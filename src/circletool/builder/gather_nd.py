@@ -24,14 +24,14 @@ def check_gather_nd(data: Tensor, indices: Tensor, batch_dims: int) -> None:
         raise InvalidModelError(f"a scalar cannot be gathered from or with, got {shapes}")
     if not isinstance(batch_dims, Integral) or not 0 <= batch_dims < min(len(data.shape), len(indices.shape)):
         raise InvalidModelError(f"batch_dims must be 0 or more and below the ranks of {shapes}, got {batch_dims}")
-    if len(indices.shape) - 1 in indices.free_axes:
+    if len(indices.shape) - 1 in indices.dynamic_axes:
         raise InvalidModelError("the last axis of indices cannot be free: it decides the result's rank")
     if batch_dims + indices.shape[-1] > len(data.shape):
         raise InvalidModelError(
             f"{batch_dims} batch axes and {indices.shape[-1]} coordinates are more than the axes of data {data.type}"
         )
     for axis in range(batch_dims):
-        if data.shape[axis] != indices.shape[axis] and axis not in (*data.free_axes, *indices.free_axes):
+        if data.shape[axis] != indices.shape[axis] and axis not in (*data.dynamic_axes, *indices.dynamic_axes):
             raise InvalidModelError(f"{shapes} differ in batch axis {axis}")
 
 
@@ -45,12 +45,12 @@ class BatchedGather:
     def add(self, flatten_batch: bool, wrap_negative: bool) -> Tensor:
         merged = self.batch_dims if flatten_batch and self.batch_dims > 1 else 0
         indexed = range(self.batch_dims, self.batch_dims + self.depth)
-        if self.indices.is_constant and set(indexed).isdisjoint(self.data.free_axes):
+        if self.indices.is_constant and set(indexed).isdisjoint(self.data.dynamic_axes):
             coordinates = self._constant_coordinates(wrap_negative)
             shape = (*_merged(self.places, merged), coordinates.shape[-1])
             return self._add("GATHER_ND", self.data, self._constant(coordinates.reshape(shape)))
 
-        count = -1 if self.indices.free_axes else prod(self.places)
+        count = -1 if self.indices.dynamic_axes else prod(self.places)
         rows = self.indices if self.indices.dtype is self.dtype else self._add("CAST", self.indices, dtype=self.dtype)
         rows = self._reshape(rows, (count, self.depth)) if self.depth or count >= 0 else rows
         if wrap_negative and self.depth:
@@ -78,7 +78,7 @@ class BatchedGather:
         return np.indices(self.places)[: self.batch_dims].reshape(self.batch_dims, prod(self.places)).T
 
     def _batch_columns(self) -> list[Tensor]:
-        if not self.indices.free_axes:
+        if not self.indices.dynamic_axes:
             return [self._constant(self._grid())]
         rank = len(self.places)
         places, columns = self._sizes(self.indices, range(rank)), []
@@ -92,7 +92,7 @@ class BatchedGather:
     def _shaped(self, picked: Tensor, merged: int) -> Tensor:
         """From rows back to the places of the indices."""
         rest = range(self.batch_dims + self.depth, len(self.data.shape))
-        if not self.indices.free_axes and set(rest).isdisjoint(self.data.free_axes):
+        if not self.indices.dynamic_axes and set(rest).isdisjoint(self.data.dynamic_axes):
             return self._reshape(picked, (*_merged(self.places, merged), *self.data.shape[rest.start :]))
         parts: list[Value] = [[-1]] if merged else []
         for tensor, axes in ((self.indices, range(merged, len(self.places))), (self.data, rest)):
@@ -100,7 +100,7 @@ class BatchedGather:
         return self._add("RESHAPE", picked, self._add("CONCATENATION", *parts) if parts[1:] else parts[0])
 
     def _sizes(self, tensor: Tensor, axes: range, dtype: DType = DType.INT32) -> Tensor:
-        if set(axes).isdisjoint(tensor.free_axes):
+        if set(axes).isdisjoint(tensor.dynamic_axes):
             return self.builder.constant([tensor.shape[axis] for axis in axes], dtype)
         return self._add("SLICE", self._add("SHAPE", tensor, dtype=dtype), [axes.start], [len(axes)])
 

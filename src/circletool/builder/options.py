@@ -34,6 +34,19 @@ DERIVED: dict[str, dict[str, _Rule]] = {
 }
 """circle's options that follow from the inputs, the other options and the result's type."""
 
+DEFAULTS_BY_TYPE: dict[str, dict[str, Callable[[DType], Any]]] = {
+    "RESCALE": {"scale32": lambda dtype: dtype is not DType.INT48}
+}
+"""TOSA's options whose default depends on the type of the first input."""
+
+CALLEES = {
+    **{f"{role}_{ending}": role for role in ("cond", "body", "then") for ending in ("subgraph_index", "graph")},
+    **dict.fromkeys(("else_subgraph_index", "else_graph"), "else_"),
+    "init_subgraph_index": "init",
+    "decomposition_subgraph_index": "decomposition",
+}
+"""The options that refer to a subgraph, with the keywords that take a function in their place."""
+
 RESULT_TYPE_OPTIONS = {"ARG_MAX": "output_type", "ARG_MIN": "output_type", "SHAPE": "out_type"}
 """circle's options that say what `dtype` says."""
 
@@ -71,10 +84,17 @@ def complete_options(
         if name in CLAMP_BOUNDS and inputs and inputs[0]:
             stored[name] = read_number(write_number(value, inputs[0].dtype, name), inputs[0].dtype)
         elif name in fields:
-            stored[name] = _stored(value, fields[name], schema)
+            # Each format has tensor types that the other lacks.
+            own = load_schema(format) if fields[name].target == "TensorType" else schema
+            stored[name] = _stored(value, fields[name], own)
         elif value != defaults.get(name):
             stored[name] = value
     return plain_options(schema.defaults(table) | stored, table, schema)
+
+
+def has_option(kind: str, format: Format, name: str) -> bool:
+    schema = load_schema(format)
+    return name in schema.fields(schema.option_tables.get(kind, ""))
 
 
 def custom_options(kind: str, options: Mapping[str, Any]) -> bytes:
@@ -103,8 +123,11 @@ def _derived(
     kind: str, format: Format, inputs: Sequence[Tensor | None], options: Mapping[str, Any], dtype: DType | None
 ) -> dict[str, Any]:
     if format == "tosa":
-        accumulates = "acc_type" in load_schema(format).fields(load_schema(format).option_tables.get(kind, ""))
-        return {"acc_type": usual_accumulator(kind, inputs[0].dtype)} if accumulates and inputs and inputs[0] else {}
+        if not (inputs and (x := inputs[0])):
+            return {}
+        if has_option(kind, format, "acc_type"):
+            return {"acc_type": usual_accumulator(kind, x.dtype)}
+        return {name: default(x.dtype) for name, default in DEFAULTS_BY_TYPE.get(kind, {}).items()}
     found = {RESULT_TYPE_OPTIONS[kind]: dtype} if kind in RESULT_TYPE_OPTIONS else {}
     for name, rule in DERIVED.get(kind, {}).items():
         try:
@@ -139,6 +162,8 @@ def _scalar(value: Any, field: Field, schema: Schema) -> Any:
         names = schema.enums[field.target]
         if field.target == "TensorType" and not isinstance(value, int):
             value = DType.of(value).name
+            if value not in names:
+                raise InputError(f"{schema.name} has no type {value.lower()}")
         if isinstance(value, str):
             if value.upper() not in names:
                 raise InputError(f"{field.name} must be {' or '.join(names)}, got {value!r}")

@@ -156,7 +156,7 @@ class Propagation:
                 shape = signature_of(argument)
                 if argument in reshaped and shape != signature_of(parameter):
                     # A dimension that a loop lets grow stays dynamic.
-                    dynamic = parameter.free_axes if len(shape) == len(parameter.shape) else ()
+                    dynamic = parameter.dynamic_axes if len(shape) == len(parameter.shape) else ()
                     shapes[parameter] = tuple(-1 if axis in dynamic else size for axis, size in enumerate(shape))
             if shapes:
                 self.undo.on_failure(self.results.forget_subgraphs)

@@ -22,7 +22,7 @@ from circletool.runtime.machine import Machine
 @dataclass(frozen=True, slots=True)
 class Result:
     type: TensorType
-    free_axes: frozenset[int] = frozenset()
+    dynamic_axes: frozenset[int] = frozenset()
     known: Symbolic | None = None
     """Which of its dynamic dimensions equal others, and its values if it is constant."""
 
@@ -33,7 +33,7 @@ class Result:
 
     @property
     def signature(self) -> Shape:
-        return tuple(-1 if axis in self.free_axes else size for axis, size in enumerate(self.type.shape))
+        return tuple(-1 if axis in self.dynamic_axes else size for axis, size in enumerate(self.type.shape))
 
     def is_interchangeable(self, other: "Result") -> bool:
         """Whether inference cannot tell them apart. Constants count as different, without being compared."""
@@ -87,7 +87,7 @@ class Results:
 
     def assign(self, tensor: Tensor, result: Result) -> Tensor:
         tensor.dtype, tensor.shape, tensor.quantization = result.type.dtype, result.type.shape, result.type.quantization
-        tensor.shape_signature = result.signature if result.free_axes else None
+        tensor.shape_signature = result.signature if result.dynamic_axes else None
         self.note(tensor, result)
         return tensor
 

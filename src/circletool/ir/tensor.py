@@ -9,6 +9,7 @@ import numpy as np
 from circletool.errors import InputError, InvalidModelError, located
 from circletool.ir import storage
 from circletool.ir.dtypes import MAX_RANK, Array, DType, Shape
+from circletool.ir.expressions import Expression
 from circletool.ir.quantization import Quantization
 from circletool.ir.sparsity import Sparsity, stored_positions
 from circletool.limits import limits
@@ -45,8 +46,11 @@ class TensorType:
 
 
 @dataclass(eq=False, slots=True)
-class Tensor:
-    """A value in a graph. Tensors are equal only to themselves, and their names need not be unique."""
+class Tensor(Expression):
+    """A value in a graph. Tensors are equal only to themselves, and their names need not be unique.
+
+    On a tensor of a builder or an editor, arithmetic and indexing add operators: `2 * x[0, 1:] + y`.
+    """
 
     name: str
     dtype: DType

@@ -7,7 +7,8 @@ from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.types import FLOATS, INTEGERS
 
 _NUMBERS = (*FLOATS, DType.FLOAT64, DType.BFLOAT16, *INTEGERS, DType.COMPLEX64)
-_TARGETS = (*_NUMBERS, DType.BOOL)
+_FLOAT8 = (DType.FLOAT8_E4M3FN, DType.FLOAT8_E5M2)
+_TARGETS = (*_NUMBERS, *_FLOAT8, DType.BOOL)
 _PACKED = (DType.INT2, DType.INT4, DType.UINT4)
 
 
@@ -21,6 +22,9 @@ def cast(op: Op, x: Operand) -> Prepared:
 
     def run(data: Array) -> Array:
         values = data.real if takes_real_part else data
+        if dtype is not x.dtype and (dtype in _FLOAT8 or x.dtype in _FLOAT8):
+            # LiteRT goes through float32 both ways.
+            values = values.astype(np.float32)
         return _truncate(values, dtype) if truncates else values.astype(dtype.numpy)
 
     return Prepared(TensorType(dtype, x.shape, op.output().quantization), run, batchable=True)
@@ -49,7 +53,8 @@ def densify(op: Op, x: Operand) -> Prepared:
 
 def _truncate(values: Array, dtype: DType) -> Array:
     low, high = dtype.bounds
-    real = np.nan_to_num(values.astype(np.float64))
+    # LiteRT clamps a packed type with std::min, which gives the upper bound for NaN.
+    real = np.nan_to_num(values.astype(np.float64), nan=high if dtype in _PACKED else 0)
     # A 64-bit type's greatest value rounds up as a float, and would then overflow.
     inside = np.clip(real, low, np.nextafter(float(high + 1), 0)).astype(dtype.numpy)
     return np.where(real >= float(high), dtype.numpy.type(high), inside)

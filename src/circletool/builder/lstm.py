@@ -1,0 +1,34 @@
+"""Splits an LSTM's stacked weights into the operands of its four gates."""
+
+from typing import Any
+
+import numpy as np
+
+from circletool.builder.constants import Value, Values, as_array
+from circletool.errors import InputError
+from circletool.ir import Tensor
+
+GATES = 4
+
+
+def per_gate(given: Values, name: str, rank: int) -> list[Value]:
+    """`given` has the gates along its first axis, or is a list with a value of this `rank` for each."""
+    if isinstance(given, Tensor):
+        if not given.is_constant or (given.quantization and given.quantization.scales.size > 1):
+            raise InputError(
+                f"{name} can be split only if it is a constant with at most one scale; pass a list of four"
+            )
+        parts = per_gate(given.values(), name, rank)
+        return [Tensor.constant("", np.asarray(part), given.dtype, given.quantization) for part in parts]
+    values: Any = given
+    if isinstance(values, list | tuple) and any(isinstance(part, Tensor) for part in values):
+        if len(values) != GATES:
+            raise InputError(f"{name} needs a tensor for each of {GATES} gates, not {len(values)}")
+        return list(values)
+    array = as_array(values)
+    if array.ndim == rank + 1 and len(array) == GATES:
+        return list(array)
+    if array.ndim != rank or len(array) % GATES:
+        wanted = "[4 * units, features]" if rank == 2 else "[4 * units]"
+        raise InputError(f"{name} must have shape {wanted}, not {list(array.shape)}")
+    return list(np.split(array, GATES))
