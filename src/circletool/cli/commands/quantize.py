@@ -18,7 +18,8 @@ from circletool.ir import Array, Tensor
 from circletool.model import load
 from circletool.numerics.loss import Loss
 from circletool.runtime.interpreter import Interpreter
-from circletool.transforms.quantize.job import Job, LayerOutcome, Request
+from circletool.transforms.quantize.job import Job, LayerOutcome
+from circletool.transforms.quantize.request import Request
 from circletool.transforms.quantize.schemes import SCHEMES
 
 _HEADINGS = {"promoted": "Promoted:", "chosen": "As chosen:"}

@@ -9,7 +9,7 @@ from circletool.errors import InputError, located
 from circletool.ir import Array, Network, Tensor
 from circletool.ops import CIRCLE
 from circletool.runtime.interpreter import Interpreter
-from circletool.transforms.quantize.scale_rules import is_real
+from circletool.transforms.quantize.scale_rules import is_float32
 from circletool.transforms.quantize.schemes import Range
 
 _BINS = 2**15
@@ -24,7 +24,7 @@ HUGE_RATIO = 64
 
 
 @dataclass(frozen=True, slots=True)
-class Spread:
+class Statistics:
     """What one tensor held. Huge values, such as -1e9 or infinity, lie far beyond all of its ordinary ones."""
 
     whole: Range
@@ -38,7 +38,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Calibration:
-    spreads: dict[Tensor, Spread] = field(default_factory=dict)
+    statistics: dict[Tensor, Statistics] = field(default_factory=dict)
     example: dict[Tensor, Array] = field(default_factory=dict)
     """Every tensor's value for the first sample."""
     means: dict[Tensor, Array] = field(default_factory=dict)
@@ -58,11 +58,11 @@ class _Histogram:
         self.low = float(values.min(initial=self.low, where=finite))
         self.high = float(values.max(initial=self.high, where=finite))
 
-    def spread(self, percentile: float) -> Spread:
+    def statistics(self, percentile: float) -> Statistics:
         positive, negative = self.counts.reshape(2, _BINS)
         occupied = np.flatnonzero(positive[1:] + negative[1:]) + 1
         huge = _first_huge_bin(occupied)
-        return Spread(
+        return Statistics(
             self._range(_INFINITE_BIN, percentile),
             self._range(huge, percentile),
             float(_EDGES[occupied[0]]) if occupied.size else 0.0,
@@ -102,9 +102,9 @@ def calibrate(network: Network, samples: Iterable[Sequence[Array]], percentile: 
     """The samples are successive runs, so state carries over from one to the next."""
     interpreter, graph = Interpreter(network), network.main
     indices, example = graph.indices(), {}
-    histograms = {tensor: _Histogram() for tensor in graph.used_tensors() if is_real(tensor)}
+    histograms = {tensor: _Histogram() for tensor in graph.used_tensors() if is_float32(tensor)}
     weighted = (CIRCLE.input(op, "data") for op in graph.operators if CIRCLE.input(op, "weights"))
-    means = {x: _Mean() for x in weighted if x and is_real(x)}
+    means = {x: _Mean() for x in weighted if x and is_float32(x)}
     for number, sample in enumerate(samples):
         with located(f"sample {number}"):
             trace = interpreter.trace(*sample)
@@ -119,5 +119,5 @@ def calibrate(network: Network, samples: Iterable[Sequence[Array]], percentile: 
             example = {x: trace[indices[x]] for x in graph.used_tensors() if indices[x] in trace}
     if not example:
         return Calibration()
-    spreads = {x: histogram.spread(100 if x.is_constant else percentile) for x, histogram in histograms.items()}
-    return Calibration(spreads, example, {x: (m.total / m.count).astype(np.float32) for x, m in means.items()})
+    statistics = {x: histogram.statistics(100 if x.is_constant else percentile) for x, histogram in histograms.items()}
+    return Calibration(statistics, example, {x: (m.total / m.count).astype(np.float32) for x, m in means.items()})

@@ -32,13 +32,10 @@ def uint8_to_int8(graph: Graph, per_channel: bool, target: Target | None) -> lis
     """Changes the graph in place. Returns the operators that have no int8 form, and stay uint8 between conversions."""
     old = {x: replace(x) for x in graph.used_tensors() if _is_uint8(x)}
     for tensor, before in old.items():
-        assert before.quantization
-        scales, zero_points, axis = (
-            before.quantization.scales,
-            before.quantization.zero_points,
-            before.quantization.axis,
-        )
-        tensor.dtype, tensor.quantization = DType.INT8, Quantization(scales, zero_points - _OFFSET, axis)
+        unsigned = before.quantization
+        assert unsigned
+        tensor.dtype = DType.INT8
+        tensor.quantization = Quantization(unsigned.scales, unsigned.zero_points - _OFFSET, unsigned.axis)
         tensor.extras = {key: value for key, value in tensor.extras.items() if key != "quantization"}
         if tensor.is_constant:
             tensor.data, tensor.sparsity = before.values().reshape(-1) ^ np.uint8(_OFFSET), None
@@ -78,11 +75,11 @@ def _requantize_weights(operator: Operator, per_channel: bool, target: Target | 
     if not (x and x.quantization and weights and weights.quantization and weights.is_constant):
         return
     inputs, axis = operator.inputs, CIRCLE.definitions[operator.kind].channel_axis
-    grid, real = weights.quantization, weights.quantization.dequantize(weights.values())
+    former, real = weights.quantization, weights.quantization.dequantize(weights.values())
     # The runtimes take the bias's scale to be this product, whatever the file says.
-    real_bias = bias.values() * (grid.scales.astype(np.float64) * x.quantization.scale) if bias else np.zeros(1)
+    real_bias = bias.values() * (former.scales.astype(np.float64) * x.quantization.scale) if bias else np.zeros(1)
     for along in (axis, None) if per_channel else (None, axis):
-        scales = weight_quantization(real, _INT8, along, np.zeros(1), grid)
+        scales = weight_quantization(real, _INT8, along, np.zeros(1), former)
         new = {weights: quantized_constant(weights.name, real, DType.INT8, scales)}
         if bias:
             new[bias] = quantized_bias(bias.name, real_bias, DType.INT32, x.quantization.scale, scales)
@@ -98,12 +95,13 @@ def _with_one_scale(operator: Operator) -> list[Operator]:
         return [operator]
     scale = operator.outputs[0].quantization
     unlike = {x: conversion(x, x.name, DType.INT8, scale) for x in operator.present_inputs if x.quantization != scale}
-    return [*_feeding(operator, unlike), operator]
+    return _after_conversions(operator, unlike)
 
 
 def _with_float_inputs(operator: Operator) -> list[Operator]:
+    """Neither runtime's detection postprocess takes int8."""
     quantized = {x: conversion(x, x.name, DType.FLOAT32, None) for x in operator.present_inputs if is_quantized(x)}
-    return [*_feeding(operator, quantized), operator]
+    return _after_conversions(operator, quantized)
 
 
 def _still_in_uint8(operator: Operator, old: dict[Tensor, Tensor]) -> list[Operator]:
@@ -111,9 +109,10 @@ def _still_in_uint8(operator: Operator, old: dict[Tensor, Tensor]) -> list[Opera
     results = {y: replace(old[y], name=f"{y.name}/uint8") for y in operator.outputs if y in old}
     operator.outputs = [results.get(y, y) for y in operator.outputs]
     after = [Operator("QUANTIZE", [result], [y]) for y, result in results.items()]
-    return [*_feeding(operator, before), operator, *after]
+    return _after_conversions(operator, before) + after
 
 
-def _feeding(operator: Operator, conversions: dict[Tensor, Operator]) -> list[Operator]:
+def _after_conversions(operator: Operator, conversions: dict[Tensor, Operator]) -> list[Operator]:
+    """The conversions, and then the operator, which now reads their results."""
     operator.inputs = [conversions[x].outputs[0] if x and x in conversions else x for x in operator.inputs]
-    return list(conversions.values())
+    return [*conversions.values(), operator]

@@ -1,16 +1,14 @@
-"""One quantization from start to end: the request, the steps, and what became of each layer."""
+"""Carries out one request to quantize, and says what became of each layer."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Real
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from circletool.errors import InputError, UnsupportedError, advice, located, warn
+from circletool.errors import InputError, UnsupportedError, located, warn
 from circletool.formats.circle.stale import drop_stale_metadata
-from circletool.formats.files import PathLike
 from circletool.formats.tensors.samples import Progress, no_progress
 from circletool.ir import Array, DType, Format, Network, Operator
 from circletool.ir.copying import copy_network
@@ -30,33 +28,10 @@ from circletool.transforms.quantize.loss import output_losses, reference_runs
 from circletool.transforms.quantize.planner import Build, Planner
 from circletool.transforms.quantize.promotion import Promotions, fewest_promotions
 from circletool.transforms.quantize.qconf import Configuration, read_qconf
-from circletool.transforms.quantize.schemes import FLOAT, SCHEMES, Scheme, scheme_named
+from circletool.transforms.quantize.request import Request
+from circletool.transforms.quantize.schemes import FLOAT, SCHEMES, scheme_named
 from circletool.transforms.quantize.settings import Setting, chosen_settings
 from circletool.transforms.quantize.weights import make_weights_real
-
-
-@dataclass(frozen=True)
-class Request:
-    """The options of `quantize`."""
-
-    scheme: str | None = None
-    per_channel: bool | None = None
-    float_io: bool = False
-    layers: Mapping[str | int, str] = field(default_factory=dict)
-    config: PathLike | None = None
-    percentile: float = 100
-    target: str | None = None
-    min_sqnr: float | None = None
-    promote_to: str | None = None
-    correct_bias: bool = True
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.percentile, Real) and 50 < self.percentile <= 100):
-            raise InputError(f"the percentile must be above 50 and at most 100, as 99.99 is, not {self.percentile!r}")
-        if self.min_sqnr is not None and not (isinstance(self.min_sqnr, Real) and math.isfinite(self.min_sqnr)):
-            raise InputError(f"the goal for the SQNR must be a number of dB, not {self.min_sqnr!r}")
-        if self.promote_to and self.min_sqnr is None:
-            raise InputError(f"layers are promoted only for a goal{advice('--min-sqnr', '; give --min-sqnr')}")
 
 
 @dataclass(frozen=True)
@@ -94,9 +69,9 @@ class Job:
         per_channel = config.per_channel is not False if request.per_channel is None else request.per_channel
         self.default = Setting(scheme, per_channel)
         self.chosen = chosen_settings(graph, self.default, config.layers, request.layers)
-        self.ladder = _ladder(scheme, request)
+        self.wider_schemes = request.wider_schemes(scheme)
         self.from_uint8 = computes_in_uint8(graph) and scheme.name == "int8"
-        if self.from_uint8 and (self.chosen or self.ladder or request.float_io or request.percentile < 100):
+        if self.from_uint8 and (self.chosen or self.wider_schemes or request.float_io or request.percentile < 100):
             raise InputError("a uint8 model keeps its ranges and layers; only a granularity and a target can be chosen")
 
     @property
@@ -105,7 +80,7 @@ class Job:
 
     @property
     def needs_samples(self) -> bool:
-        return bool(self.ladder) or self._calibrates
+        return bool(self.wider_schemes) or self._calibrates
 
     @property
     def _calibrates(self) -> bool:
@@ -141,23 +116,25 @@ class Job:
         return _for_target(model, self.target) if self.target else model
 
     def _from_float(self, samples: Iterable[Sequence[Array]], progress: Progress) -> Outcome:
-        grids = make_weights_real(self.source.main, Machine(self.source, MICRO))
-        samples = list(samples) if self.ladder else samples
+        former_scales = make_weights_real(self.source.main, Machine(self.source, MICRO))
+        samples = list(samples) if self.wider_schemes else samples
         calibration = calibrate(self.source, samples, self.request.percentile)
         if self.needs_samples and not calibration.example:
             raise InputError("there are no samples to take the tensors' ranges from")
         correction = BiasCorrection(calibration if self.request.correct_bias else Calibration())
-        planner = Planner(self.source, calibration, grids, correction, self.default, self.request.float_io, self.target)
-        promoted = self._promotions(planner, samples, progress) if self.ladder else {}
-        settings = self._with(promoted)
+        planner = Planner(
+            self.source, calibration, former_scales, correction, self.default, self.request.float_io, self.target
+        )
+        promoted = self._promotions(planner, samples, progress) if self.wider_schemes else {}
+        settings = self._settings(promoted)
         build = planner.build(settings)
         layers = [self._layer(operator, build, operator in promoted) for operator in planner.layers]
-        self._require_progress(build, bool(promoted))
+        self._require_quantized_layer(build, bool(promoted))
         model = self._finished(build.model)
         self._warn(build, settings)
         return Outcome(model, layers)
 
-    def _with(self, promoted: Promotions) -> dict[Operator, Setting]:
+    def _settings(self, promoted: Promotions) -> dict[Operator, Setting]:
         changed = {op: replace(self.chosen.get(op, self.default), scheme=new) for op, new in promoted.items()}
         return self.chosen | changed
 
@@ -165,12 +142,12 @@ class Job:
         runs = list(reference_runs(self.source, samples))
 
         def worst_sqnr(promoted: Promotions) -> float:
-            losses = output_losses(planner.build(self._with(promoted)).model, runs, self.numerics)
+            losses = output_losses(planner.build(self._settings(promoted)).model, runs, self.numerics)
             return min((loss.sqnr_db for loss in losses), default=math.inf)
 
         assert self.request.min_sqnr is not None
         free = [op for op in planner.layers if self.chosen.get(op, self.default).scheme is self.default.scheme]
-        return fewest_promotions(free, self.ladder, self.request.min_sqnr, worst_sqnr, progress)
+        return fewest_promotions(free, self.wider_schemes, self.request.min_sqnr, worst_sqnr, progress)
 
     def _layer(self, operator: Operator, build: Build, promoted: bool) -> LayerOutcome:
         form, asked = build.forms[operator], self.chosen.get(operator, self.default)
@@ -187,7 +164,7 @@ class Job:
             self.indices[operator], operator.kind, name, form.scheme.name, per_channel, reason, promoted
         )
 
-    def _require_progress(self, build: Build, promoted: bool) -> None:
+    def _require_quantized_layer(self, build: Build, promoted: bool) -> None:
         """Refuse a model in which nothing was quantized, unless warnings will give the reasons."""
         if build.reasons or any(form.scheme is not FLOAT and op.kind != "QUANTIZE" for op, form in build.forms.items()):
             return
@@ -210,17 +187,6 @@ class Job:
         wide = (op for op, form in build.forms.items() if form.scheme.weights is DType.INT16)
         if not self.target and any(CIRCLE.input(operator, "weights") for operator in wide):
             warn("int16 weights are for ONE's runtimes; TFLite Micro and LiteRT need the scheme int16x8")
-
-
-def _ladder(scheme: Scheme, request: Request) -> list[Scheme]:
-    """The schemes to which a goal may promote a layer."""
-    if request.min_sqnr is None:
-        return []
-    names = scheme.promotions
-    last = "float32" if request.promote_to is None else scheme_named(request.promote_to).name
-    if last not in names:
-        raise InputError(f"{scheme.name} can be promoted to {', '.join(names) or 'nothing'}, not to {last}")
-    return [SCHEMES[name] for name in names[: names.index(last) + 1]]
 
 
 def _for_target(model: Model, target: Target) -> Model:

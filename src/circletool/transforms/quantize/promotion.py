@@ -22,24 +22,24 @@ _MOST_COMBINATIONS = 128
 
 def fewest_promotions(
     layers: Sequence[Operator],
-    ladder: Sequence[Scheme],
+    wider_schemes: Sequence[Scheme],
     goal_db: float,
     measure: Callable[[Promotions], float],
     progress: Progress,
 ) -> Promotions:
-    """`ladder` has the schemes to promote to, cheapest first. `measure` gives the worst output's SQNR."""
+    """`wider_schemes` are those to promote to, cheapest first. `measure` gives the worst output's SQNR."""
     search = _Search(layers, goal_db, measure)
     if search.reaches({}):
         return {}
-    sufficient = [scheme for scheme in ladder if search.reaches(dict.fromkeys(layers, scheme))]
+    sufficient = [scheme for scheme in wider_schemes if search.reaches(dict.fromkeys(layers, scheme))]
     if not sufficient:
-        best = max(search.sqnr(dict.fromkeys(layers, scheme)) for scheme in ladder)
+        best = max(search.sqnr(dict.fromkeys(layers, scheme)) for scheme in wider_schemes)
         raise UnsupportedError(
             f"an SQNR of {goal_db:g} dB is out of reach: promoting every layer that may be promoted gives {best:.1f} dB"
         )
     with progress(len(layers) * len(sufficient), "layers") as advance:
-        found = [search.cheapened(search.smallest_set(scheme, advance), ladder) for scheme in sufficient]
-    return min(found, key=lambda promoted: (len(promoted), sum(map(ladder.index, promoted.values()))))
+        found = [search.narrowed(search.smallest_set(scheme, advance), wider_schemes) for scheme in sufficient]
+    return min(found, key=lambda promoted: (len(promoted), sum(map(wider_schemes.index, promoted.values()))))
 
 
 class _Search:
@@ -66,9 +66,10 @@ class _Search:
             promoted = best
         return promoted
 
-    def cheapened(self, promoted: Promotions, ladder: Sequence[Scheme]) -> Promotions:
+    def narrowed(self, promoted: Promotions, wider_schemes: Sequence[Scheme]) -> Promotions:
+        """Give each promoted layer the cheapest scheme that still reaches the goal."""
         for layer in list(promoted):
-            promoted = next(filter(self.reaches, ({**promoted, layer: scheme} for scheme in ladder)))
+            promoted = next(filter(self.reaches, ({**promoted, layer: scheme} for scheme in wider_schemes)))
         return promoted
 
     def _demote(
@@ -85,7 +86,7 @@ class _Search:
             advance(1)
             if self.reaches(fewer := _without(promoted, layer)):
                 promoted = fewer
-                # The tensors that it shares with its neighbours are rounded now, whatever becomes of those.
+                # The tensors that it shares with its neighbours are now quantized, so demoting those costs less.
                 touched = {*layer.present_inputs, *layer.outputs}
                 costs |= {op: added_noise(op) for op in costs if touched & {*op.present_inputs, *op.outputs}}
         return promoted

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from circletool.formats.files import PathLike
 from circletool.ir import Network
 from circletool.model import Model
-from circletool.transforms.quantize.job import Job, Request
+from circletool.transforms.quantize.job import Job
+from circletool.transforms.quantize.request import Request
 from circletool.transforms.quantize.samples import Sample, input_arrays
 from circletool.transforms.quantize.schemes import SchemeName
 

@@ -37,7 +37,7 @@ class Plan:
     interface: Mapping[Tensor, Scheme]
     """For each real input and output of the graph."""
     ranges: Mapping[Tensor, Range]
-    grids: Mapping[Tensor, Quantization]
+    former_scales: Mapping[Tensor, Quantization]
     """The quantization that some weights had before."""
     correction: BiasCorrection
 
@@ -49,7 +49,7 @@ class Rewriter:
     """
 
     def __init__(self, source: Network, plan: Plan, runs: Callable[[Operator], bool]) -> None:
-        """`runs` says whether the target has a conversion."""
+        """`runs` says whether the target runs a given QUANTIZE. If not, the conversion goes through float32."""
         self.source, self.plan, self.runs = source.main, plan, runs
         self.model = Model.of(copy_network(source))
         self.copies = dict(zip(self.source.tensors, self.model.main.tensors, strict=False))
@@ -59,7 +59,7 @@ class Rewriter:
         """The new operators in order, each with the layer, input or output of the source whose form calls for it."""
         self.producers: dict[Tensor, Operator] = {y: op for op in self.source.operators for y in op.outputs}
         self.constants: dict[tuple[Tensor, DType, Quantization | None], Tensor] = {}
-        self.stand_ins: dict[Tensor, Tensor] = {}
+        self.replacements: dict[Tensor, Tensor] = {}
         """The quantized constant that takes the index of a float one, if that is no longer used."""
         self.conversions: dict[tuple[Tensor, DType, Quantization | None], Tensor] = {}
 
@@ -67,7 +67,7 @@ class Rewriter:
         graph, plan = self.model.main, self.plan
         for x in self.source.inputs:
             if (scheme := plan.interface.get(x, FLOAT)).is_integer:
-                self._retype(x, scheme, self._own(x, scheme))
+                self._retype(x, scheme, self._quantization_of(x, scheme))
         for operator, copy in zip(self.source.operators, graph.operators, strict=True):
             form = plan.forms.get(operator, Form())
             if form.scheme.is_integer:
@@ -83,7 +83,7 @@ class Rewriter:
         graph.operators = list(self.origins)
 
         used = dict.fromkeys(graph.used_tensors())
-        in_place = (x if x in used else self.stand_ins.get(x, x) for x in graph.tensors)
+        in_place = (x if x in used else self.replacements.get(x, x) for x in graph.tensors)
         graph.tensors = list(dict.fromkeys([*in_place, *used]))
         return self.model
 
@@ -91,7 +91,11 @@ class Rewriter:
         graph, ends = self.model.main, {}
         for y in filter(self.real.__contains__, self.source.outputs):
             scheme, old = self.plan.interface[y], self.copies[y]
-            new = self._as_integer(y, scheme, self._own(y, scheme), y) if scheme.is_integer else self._as_float(y)
+            new = (
+                self._as_integer(y, scheme, self._quantization_of(y, scheme), y)
+                if scheme.is_integer
+                else self._as_float(y)
+            )
             if old not in ends and new is not old and old not in graph.inputs:
                 old.name, new.name = f"{old.name}/{old.dtype}", old.name
             ends[old] = new
@@ -123,7 +127,8 @@ class Rewriter:
     def _range(self, tensor: Tensor, scheme: Scheme) -> Range:
         return self.ranges.get((tensor, scheme.activations), self.plan.ranges[tensor])
 
-    def _own(self, tensor: Tensor, scheme: Scheme, symmetric: bool = False) -> Quantization:
+    def _quantization_of(self, tensor: Tensor, scheme: Scheme, symmetric: bool = False) -> Quantization:
+        """The one that its producer gave it, if that suits, and otherwise one for its range."""
         copy = self.copies[tensor]
         if copy.dtype is scheme.activations and copy.quantization and not (symmetric and copy.quantization.zero_point):
             return copy.quantization
@@ -142,17 +147,17 @@ class Rewriter:
         results = [y for y in operator.outputs if y in self.real]
         shared = self._shared_scale(list(data.values()), results, scheme) if rule.shared else None
         for position, x in data.items():
-            copy.inputs[position] = self._as_integer(
-                x, scheme, shared or self._own(x, scheme, form.symmetric), operator
-            )
+            wanted = shared or self._quantization_of(x, scheme, form.symmetric)
+            copy.inputs[position] = self._as_integer(x, scheme, wanted, operator)
         if rule.weights is not None:
-            self._quantize_weights(operator, copy, form, self._own(next(iter(data.values())), scheme).scale)
+            x = next(iter(data.values()))
+            self._quantize_weights(operator, copy, form, self._quantization_of(x, scheme).scale)
         for y in results:
-            self._retype(y, scheme, shared or rule.fixed.get(y) or self._own(y, scheme))
+            self._retype(y, scheme, shared or rule.fixed.get(y) or self._quantization_of(y, scheme))
 
     def _shared_scale(self, operands: list[Tensor], results: list[Tensor], scheme: Scheme) -> Quantization:
         """A scale that an earlier operator fixed passes through, unless it meets another or is too narrow."""
-        first, *others = {self._own(x, scheme) for x in operands}
+        first, *others = {self._quantization_of(x, scheme) for x in operands}
         low, high = (first.scale * (bound - first.zero_point) for bound in scheme.activations.bounds)
         observed = (self.plan.ranges[y] for y in results)
         if not others and all(low - first.scale <= least and most <= high + first.scale for least, most in observed):
@@ -183,7 +188,7 @@ class Rewriter:
         position = CIRCLE.definitions[operator.kind].position("bias")
         assert position is not None
         if old := CIRCLE.input(operator, "bias"):
-            self.stand_ins.setdefault(self.copies[old], bias)
+            self.replacements.setdefault(self.copies[old], bias)
         copy.inputs += [None] * (position + 1 - len(copy.inputs))
         copy.inputs[position] = bias
 
@@ -193,14 +198,14 @@ class Rewriter:
         assert weights
         if weights not in self.real:
             return self.copies[weights]
-        grid = self.plan.grids.get(weights)
-        scales = weight_quantization(weights.values(), form.scheme, form.rule.channel_axis, least_scale, grid)
+        former = self.plan.former_scales.get(weights)
+        scales = weight_quantization(weights.values(), form.scheme, form.rule.channel_axis, least_scale, former)
         return self._constant(weights, form.scheme.weights, scales)
 
     def _constant(self, tensor: Tensor, dtype: DType, quantization: Quantization) -> Tensor:
         if (key := (tensor, dtype, quantization)) not in self.constants:
             self.constants[key] = quantized_constant(tensor.name, tensor.values(), dtype, quantization)
-            self.stand_ins.setdefault(self.copies[tensor], self.constants[key])
+            self.replacements.setdefault(self.copies[tensor], self.constants[key])
         return self.constants[key]
 
     def _as_float(self, tensor: Tensor) -> Tensor:

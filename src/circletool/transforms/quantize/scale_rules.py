@@ -8,7 +8,7 @@ import numpy as np
 from circletool.errors import CircletoolError
 from circletool.inference.operators import options_of
 from circletool.ir import Array, DType, Operator, Quantization, Tensor
-from circletool.ops import Op, Operand
+from circletool.ops import CIRCLE, Op, Operand
 from circletool.ops.context import Declared
 from circletool.runtime.machine import Machine
 from circletool.transforms.quantize.schemes import Scheme
@@ -34,12 +34,12 @@ class ScaleRule:
     """The axis along which the weights may have per-channel scales."""
 
 
-def is_real(tensor: Tensor | None) -> bool:
+def is_float32(tensor: Tensor | None) -> bool:
     return tensor is not None and tensor.dtype is DType.FLOAT32
 
 
-def has_real_values(operator: Operator) -> bool:
-    return any(map(is_real, (*operator.inputs, *operator.outputs)))
+def has_float_tensors(operator: Operator) -> bool:
+    return any(map(is_float32, (*operator.inputs, *operator.outputs)))
 
 
 def scale_rule(
@@ -48,7 +48,7 @@ def scale_rule(
     """None if the operator stays in float32. `example` has its inputs' values in some run."""
     definition = machine.definitions[operator.kind]
     declared = definition.scale_rule(scheme.activations)
-    if declared == "float" or not any(map(is_real, operator.inputs)):
+    if declared == "float" or not any(map(is_float32, operator.inputs)):
         return None
     if any(x.is_variable for x in operator.present_inputs):
         return None
@@ -68,7 +68,7 @@ def scale_rule(
     quantization = None if declared == "fixed" else Quantization(_PLACEHOLDER_SCALE)
     results = [
         Declared(scheme.activations, y.shape, quantization)
-        if is_real(y)
+        if is_float32(y)
         else Declared(y.dtype, y.shape, y.quantization)
         for y in operator.outputs
     ]
@@ -90,9 +90,9 @@ def scale_rule(
     return ScaleRule(weights=weights, bias=bias, channel_axis=axis)
 
 
-def weight_only_rule(operator: Operator, machine: Machine) -> ScaleRule | None:
+def weight_only_rule(operator: Operator) -> ScaleRule | None:
     """None if the operator has no constant weights or table."""
-    definition = machine.definitions[operator.kind]
+    definition = CIRCLE.definitions[operator.kind]
     if operator.kind == "BATCH_MATMUL":
         position, axis = 1, -2 if operator.options.get("adjoint_rhs") else -1
     elif operator.kind in _TABLES:
@@ -102,14 +102,14 @@ def weight_only_rule(operator: Operator, machine: Machine) -> ScaleRule | None:
     else:
         return None
     weights = operator.inputs[position]
-    if not (weights and is_real(weights) and weights.is_constant and len(weights.shape) > 1):
+    if not (weights and is_float32(weights) and weights.is_constant and len(weights.shape) > 1):
         return None
     return ScaleRule(weights=position, channel_axis=axis % len(weights.shape) if weights.shape[axis] > 1 else None)
 
 
 def _operand(tensor: Tensor, values: Array, dtype: DType) -> Operand:
     """A real tensor becomes `dtype`, with a placeholder for its scale. Any other stays as it is."""
-    if not is_real(tensor):
+    if not is_float32(tensor):
         return Operand(tensor.dtype, values.shape, tensor.quantization, read=lambda: values)
     return Operand(
         dtype, values.shape, Quantization(_PLACEHOLDER_SCALE), read=lambda: np.zeros_like(values, dtype.numpy)

@@ -7,7 +7,7 @@ from circletool.ir import Array, DType, Graph, Quantization, Tensor
 from circletool.ir.edits import drop_unused_tensors
 from circletool.ops import CIRCLE
 from circletool.runtime.machine import Machine, declared_shapes
-from circletool.transforms.quantize.scale_rules import is_real
+from circletool.transforms.quantize.scale_rules import is_float32
 from circletool.transforms.quantize.schemes import Scheme, quantized_constant
 
 
@@ -16,45 +16,49 @@ def make_weights_real(graph: Graph, machine: Machine) -> dict[Tensor, Quantizati
 
     Returns the quantization that 8-bit weights had, by which they can be quantized again without loss.
     """
-    inference, folded, grids = machine.infer(graph, declared_shapes(graph)), set(), {}
+    inference, folded, former_scales = machine.infer(graph, declared_shapes(graph)), set(), {}
     for bound in inference:
         operator = bound.operator
-        if bound.folded and all(x.is_constant for x in operator.present_inputs) and all(map(is_real, operator.outputs)):
+        if (
+            bound.folded
+            and all(x.is_constant for x in operator.present_inputs)
+            and all(map(is_float32, operator.outputs))
+        ):
             folded.add(operator)
             for tensor in operator.outputs:
                 value = Tensor.constant("", inference.operand(tensor).value)
                 tensor.shape, tensor.data, tensor.shape_signature = value.shape, value.data, None
-            if operator.kind == "DEQUANTIZE" and (grid := _symmetric_grid(operator.present_inputs[0])):
-                grids[operator.outputs[0]] = grid
+            if operator.kind == "DEQUANTIZE" and (former := _symmetric_quantization(operator.present_inputs[0])):
+                former_scales[operator.outputs[0]] = former
     graph.operators = [operator for operator in graph.operators if operator not in folded]
 
     real: dict[Tensor, Tensor] = {}
     for operator in graph.operators:
         definition, weights = machine.definitions[operator.kind], CIRCLE.input(operator, "weights")
-        is_float = is_real(CIRCLE.input(operator, "data")) and definition.scale_rule(DType.INT8) != "float"
-        if is_float and weights and (grid := _symmetric_grid(weights)):
+        is_float = is_float32(CIRCLE.input(operator, "data")) and definition.scale_rule(DType.INT8) != "float"
+        if is_float and weights and (former := _symmetric_quantization(weights)):
             if weights not in real:
-                real[weights] = Tensor.constant(weights.name, grid.dequantize(weights.values()))
-                grids[real[weights]] = grid
+                real[weights] = Tensor.constant(weights.name, former.dequantize(weights.values()))
+                former_scales[real[weights]] = former
                 graph.tensors.append(real[weights])
             operator.inputs = [real[weights] if x is weights else x for x in operator.inputs]
     if folded or real:
         drop_unused_tensors(graph)
-    return grids
+    return former_scales
 
 
-def _symmetric_grid(tensor: Tensor) -> Quantization | None:
-    if tensor.dtype is DType.INT8 and tensor.is_constant and is_quantized(tensor) and (grid := tensor.quantization):
-        return None if grid.details or grid.zero_points.any() else grid
+def _symmetric_quantization(tensor: Tensor) -> Quantization | None:
+    if tensor.dtype is DType.INT8 and tensor.is_constant and is_quantized(tensor) and (former := tensor.quantization):
+        return None if former.details or former.zero_points.any() else former
     return None
 
 
 def weight_quantization(
-    values: Array, scheme: Scheme, axis: int | None, least_scale: Array, grid: Quantization | None
+    values: Array, scheme: Scheme, axis: int | None, least_scale: Array, former: Quantization | None
 ) -> Quantization:
-    """A channel that fits its former scale in `grid` keeps it, because rounding twice adds noise."""
-    if grid and scheme.weights is DType.INT8 and (not grid.per_channel or grid.axis == axis):
-        least_scale = np.maximum(least_scale, grid.scales)
+    """A channel that fits its `former` scale keeps it, because rounding twice adds noise."""
+    if former and scheme.weights is DType.INT8 and (not former.per_channel or former.axis == axis):
+        least_scale = np.maximum(least_scale, former.scales)
     return scheme.for_weights(values, axis, least_scale)
 
 
