@@ -8,19 +8,14 @@ import numpy as np
 from circletool.ir import DType, Operator, Tensor
 from circletool.ops.circle.common.fused import quantized_range
 from circletool.transforms.optimize.layers import LAYERS
-from circletool.transforms.optimize.movement import fuse_into, host_of
-from circletool.transforms.optimize.operators import (
-    changed,
-    has_one_scale,
-    new_operator,
-    same_encoding,
-)
+from circletool.transforms.optimize.movement import fusable_producer, fuse_into
+from circletool.transforms.optimize.operators import changed, has_one_scale, new_operator, same_encoding
 from circletool.transforms.optimize.rewriter import Rewriter
 
 RANGES = {"RELU": (0.0, inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0), "RELU_0_TO_1": (0.0, 1.0)}
 _FUSED = {"NONE": (-inf, inf)} | {name: RANGES[name] for name in ("RELU", "RELU6", "RELU_N1_TO_1")}
 _CLAMPS = (*RANGES, "MINIMUM", "MAXIMUM")
-_HOSTS = (
+_WITH_ACTIVATION = (
     *LAYERS,
     *("ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D", "CONV_3D", "CONV_3D_TRANSPOSE"),
 )
@@ -49,7 +44,7 @@ def clamp_of(graph: Rewriter, operator: Operator) -> Clamp | None:
     if operator.kind not in _CLAMPS or not graph.is_plain(operator):
         return None
     operands, y = operator.present_inputs, operator.outputs[0]
-    if not same_encoding(y, *operands) or not is_real(y):
+    if not same_encoding(y, *operands) or not has_real_range(y):
         return None
     if operator.kind in RANGES:
         return Clamp(operands[0], *RANGES[operator.kind])
@@ -62,16 +57,16 @@ def clamp_of(graph: Rewriter, operator: Operator) -> Clamp | None:
     return None
 
 
-def is_real(tensor: Tensor) -> bool:
+def has_real_range(tensor: Tensor) -> bool:
     """Whether it is float32, or has 8 or 16 bits and one scale."""
     if tensor.quantization is None:
         return tensor.dtype is DType.FLOAT32
     return tensor.dtype in (DType.INT8, DType.UINT8, DType.INT16) and has_one_scale(tensor)
 
 
-def is_within(graph: Rewriter, clamp: Clamp) -> bool:
-    """Whether the clamp has no effect, because x cannot leave its range."""
-    earlier = _range_of(graph, graph.source(clamp.x, *_HOSTS, *_CLAMPS))
+def has_no_effect(graph: Rewriter, clamp: Clamp) -> bool:
+    """Whether the producer of x already keeps it within the clamp's range."""
+    earlier = _range_of(graph, graph.source(clamp.x, *_WITH_ACTIVATION, *_CLAMPS))
     return clamp.limits(clamp.after(earlier)) == clamp.limits(earlier)
 
 
@@ -83,15 +78,19 @@ def _range_of(graph: Rewriter, producer: Operator | None) -> tuple[float, float]
 
 def fuse_activations(graph: Rewriter, operator: Operator) -> bool:
     """Make RELU, RELU6, RELU_N1_TO_1, or a MINIMUM and a MAXIMUM that amount to one, part of the operator before it."""
-    if not (clamp := clamp_of(graph, operator)) or not (chain := host_of(graph, clamp.x, *_HOSTS, *_CLAMPS)):
+    if not (clamp := clamp_of(graph, operator)) or not (
+        chain := fusable_producer(graph, clamp.x, *_WITH_ACTIVATION, *_CLAMPS)
+    ):
         return False
-    host = chain[0]
-    wanted = clamp.limits(clamp.after(_range_of(graph, host)))
-    if host.kind in _CLAMPS:
-        first = clamp_of(graph, host)
+    producer = chain[0]
+    wanted = clamp.limits(clamp.after(_range_of(graph, producer)))
+    if producer.kind in _CLAMPS:
+        first = clamp_of(graph, producer)
         kind = next((name for name, real in RANGES.items() if clamp.limits(real) == wanted), None)
-        return bool(first and kind and fuse_into(graph, chain, operator, new_operator(kind, [first.x], host.outputs)))
+        return bool(
+            first and kind and fuse_into(graph, chain, operator, new_operator(kind, [first.x], producer.outputs))
+        )
     name = next((name for name, real in _FUSED.items() if clamp.limits(real) == wanted), None)
-    if name is None or host.options["fused_activation_function"] not in _FUSED:
+    if name is None or producer.options["fused_activation_function"] not in _FUSED:
         return False
-    return fuse_into(graph, chain, operator, changed(host, fused_activation_function=name))
+    return fuse_into(graph, chain, operator, changed(producer, fused_activation_function=name))

@@ -7,7 +7,7 @@ import numpy as np
 from circletool.ir import Array, DType, Operator, Tensor
 from circletool.ops import CIRCLE
 from circletool.transforms.optimize.layers import LAYERS, weights_of
-from circletool.transforms.optimize.movement import fuse_into, host_of
+from circletool.transforms.optimize.movement import fusable_producer, fuse_into
 from circletool.transforms.optimize.operators import changed, data_of
 from circletool.transforms.optimize.rewriter import GROWTH_BYTES, Rewriter
 
@@ -33,7 +33,7 @@ def fuse_arithmetic(graph: Rewriter, operator: Operator) -> bool:
 
 
 def _join_producer(graph: Rewriter, operator: Operator) -> bool:
-    if not (affine := _affine_of(graph, operator)) or not (chain := host_of(graph, affine.x, *LAYERS)):
+    if not (affine := _affine_of(graph, operator)) or not (chain := fusable_producer(graph, affine.x, *LAYERS)):
         return False
     layer, weights = chain[0], weights_of(chain[0])
     if layer.options["fused_activation_function"] != "NONE" or not graph.is_static(weights):
@@ -48,7 +48,7 @@ def _join_producer(graph: Rewriter, operator: Operator) -> bool:
 
 
 def _absorb_input(graph: Rewriter, layer: Operator) -> bool:
-    source, weights = graph.private_source(data_of(layer), *_CONSTANT_POSITIONS), weights_of(layer)
+    source, weights = graph.exclusive_source(data_of(layer), *_CONSTANT_POSITIONS), weights_of(layer)
     if not source or source.options["fused_activation_function"] != "NONE" or not (affine := _affine_of(graph, source)):
         return False
     if weights.dtype is not DType.FLOAT32 or (values := graph.values(weights)) is None or not values.size:

@@ -11,6 +11,7 @@ from circletool.numerics.runtimes import RUNTIMES
 from circletool.runtime.interpreter import Interpreter
 from circletool.testing.assertions import Tolerance, mismatch
 from circletool.testing.inputs import seeded_inputs
+from circletool.transforms.quantize.loss import as_quantized
 
 _RUNS = 3
 """Successive runs of one interpreter, so that state carries over."""
@@ -81,5 +82,5 @@ def _first_fault(
 
 
 def _as_input(array: Array, tensor: Tensor) -> Array:
-    became_integer = tensor.quantization and array.dtype != tensor.dtype.numpy
-    return tensor.quantization.quantize(array, tensor.dtype) if became_integer and tensor.quantization else array
+    """A float input may have become an integer one."""
+    return array if array.dtype == tensor.dtype.numpy else as_quantized(array, tensor)

@@ -5,12 +5,7 @@ import numpy as np
 from circletool.inference.operators import known
 from circletool.ir import Array, DType, Operator
 from circletool.transforms.optimize.folding import evaluate
-from circletool.transforms.optimize.operators import (
-    changed,
-    data_of,
-    has_one_scale,
-    same_encoding,
-)
+from circletool.transforms.optimize.operators import changed, data_of, has_one_scale, same_encoding
 from circletool.transforms.optimize.rewriter import Rewriter
 
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
@@ -19,11 +14,9 @@ _FLOATS = (DType.FLOAT16, DType.FLOAT32, DType.FLOAT64)
 
 def merge_casts(graph: Rewriter, operator: Operator) -> bool:
     """Make one CAST, or none, of two if the first loses nothing."""
-    if (
-        operator.kind != "CAST"
-        or not graph.is_plain(operator)
-        or not (first := graph.source(data_of(operator), "CAST"))
-    ):
+    if operator.kind != "CAST" or not graph.is_plain(operator):
+        return False
+    if not (first := graph.source(data_of(operator), "CAST")):
         return False
     x, middle, y = data_of(first), data_of(operator), operator.outputs[0]
     if not _holds(middle.dtype, x.dtype):
@@ -39,6 +32,7 @@ def merge_casts(graph: Rewriter, operator: Operator) -> bool:
 
 
 def _holds(wide: DType, narrow: DType) -> bool:
+    """Whether every value of the narrow type is exact in the wide one."""
     if narrow is DType.BOOL:
         return wide.is_integer or wide in _FLOATS
     if narrow.is_integer and wide.is_integer:
@@ -58,17 +52,17 @@ def merge_quantize_pairs(graph: Rewriter, operator: Operator) -> bool:
     if not x.dtype.is_integer or x.dtype.bits > 16 or not all(map(has_one_scale, (x, middle, y))):
         return False
     every_value = np.arange(x.dtype.bounds[0], x.dtype.bounds[1] + 1).astype(x.dtype.numpy)
-    if (wanted := _through(graph, [first, operator], every_value)) is None:
+    if (wanted := _evaluate_chain(graph, [first, operator], every_value)) is None:
         return False
     if same_encoding(x, y) and np.array_equal(wanted, every_value) and graph.bypass(operator, x):
         return True
     merged = changed(operator, x=x)
-    if graph.use_count(middle) > 1 or (got := _through(graph, [merged], every_value)) is None:
+    if graph.use_count(middle) > 1 or (got := _evaluate_chain(graph, [merged], every_value)) is None:
         return False
     return np.array_equal(got, wanted) and graph.substitute([first, operator], [merged])
 
 
-def _through(graph: Rewriter, chain: list[Operator], values: Array) -> Array | None:
+def _evaluate_chain(graph: Rewriter, chain: list[Operator], values: Array) -> Array | None:
     for operator in chain:
         if (results := evaluate(graph, operator, [known(data_of(operator), values)])) is None:
             return None

@@ -5,14 +5,7 @@ from collections.abc import Sequence
 from circletool.ir import Operator, Shape, Tensor
 from circletool.transforms.optimize.layers import is_hybrid, weights_of
 from circletool.transforms.optimize.movement import RESHAPES
-from circletool.transforms.optimize.operators import (
-    changed,
-    data_of,
-    pad,
-    reshape,
-    same_encoding,
-    temporary,
-)
+from circletool.transforms.optimize.operators import changed, data_of, pad, reshape, same_encoding, temporary
 from circletool.transforms.optimize.rewriter import Rewriter
 
 _UNIT_OPTIONS = ("stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor")
@@ -22,17 +15,11 @@ def fuse_dilations(graph: Rewriter, operator: Operator) -> bool:
     """Make a dilated convolution of SPACE_TO_BATCH_ND, a convolution and BATCH_TO_SPACE_ND, in 1-D or 2-D."""
     if operator.kind != "BATCH_TO_SPACE_ND" or not graph.is_plain(operator) or not (chain := _chain(graph, operator)):
         return False
-    gather, convolution = chain[0], chain[len(chain) // 2]
-    block, paddings, same_block, crops = map(graph.values, (*gather.inputs[1:], *operator.inputs[1:]))
-    if (
-        block is None
-        or paddings is None
-        or same_block is None
-        or crops is None
-        or block.tolist() != same_block.tolist()
-    ):
+    to_batch, convolution = chain[0], chain[len(chain) // 2]
+    block, paddings, same_block, crops = map(graph.values, (*to_batch.inputs[1:], *operator.inputs[1:]))
+    if block is None or paddings is None or same_block is None or crops is None or [*block] != [*same_block]:
         return False
-    x, y, factors, margins = data_of(gather), operator.outputs[0], block.tolist(), (paddings - crops).tolist()
+    x, y, factors, margins = data_of(to_batch), operator.outputs[0], block.tolist(), (paddings - crops).tolist()
     if not same_encoding(x, data_of(convolution)) or not same_encoding(y, convolution.outputs[0]):
         return False
     if len(chain) == 3:
@@ -50,8 +37,8 @@ def fuse_dilations(graph: Rewriter, operator: Operator) -> bool:
 
 def _chain(graph: Rewriter, last: Operator) -> list[Operator]:
     """The three operators, or five where reshapes around the convolution add an axis and drop it again."""
-    squeeze = graph.private_source(data_of(last), *RESHAPES)
-    convolution = graph.private_source(data_of(squeeze or last), "CONV_2D", "DEPTHWISE_CONV_2D")
+    squeeze = graph.exclusive_source(data_of(last), *RESHAPES)
+    convolution = graph.exclusive_source(data_of(squeeze or last), "CONV_2D", "DEPTHWISE_CONV_2D")
     if not convolution or is_hybrid(convolution) or not graph.is_static(weights_of(convolution)):
         return []
     if any(convolution.options[name] != 1 for name in _UNIT_OPTIONS):

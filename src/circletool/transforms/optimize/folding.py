@@ -6,9 +6,7 @@ from circletool.ir import Array, DType, Operator, Tensor, storage
 from circletool.numerics.runtimes import RUNTIMES
 from circletool.ops import CIRCLE, Operand
 from circletool.runtime.machine import Machine
-from circletool.transforms.optimize.operators import (
-    reshape,
-)
+from circletool.transforms.optimize.operators import reshape
 from circletool.transforms.optimize.rewriter import GROWTH_BYTES, Rewriter, faults
 
 

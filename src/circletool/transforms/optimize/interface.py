@@ -3,9 +3,7 @@
 from circletool.errors import InputError, warn
 from circletool.ir import DType, Graph, Network, Tensor
 from circletool.ir.edits import GraphIndex
-from circletool.transforms.optimize.operators import (
-    same_encoding,
-)
+from circletool.transforms.optimize.operators import same_encoding
 
 
 def use_integer_io(network: Network, entries: list[Graph]) -> int:

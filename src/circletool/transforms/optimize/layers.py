@@ -35,12 +35,11 @@ def fuse_pads(graph: Rewriter, operator: Operator) -> bool:
     if not pad or (margins := zero_margins(graph, pad)) is None or margins.shape != (4, 2) or margins[::3].any():
         return False
     x = data_of(pad)
-    if not all(
-        min((graph.sizes(tensor) or (-1, -1))[1:3], default=-1) > 0 for tensor in (x, padded, *operator.outputs)
-    ):
+    image_sizes = ((graph.sizes(tensor) or ())[1:3] for tensor in (x, padded, *operator.outputs))
+    if not all(min(sizes, default=-1) > 0 for sizes in image_sizes) or not graph.is_static(weights_of(operator)):
         return False
     window = window_of(operator)
-    for padding in ("VALID", "SAME") if window and graph.is_static(weights_of(operator)) else ():
+    for padding in ("VALID", "SAME"):
         fused = changed(operator, x=x, padding=padding)
         if _reads_the_same(operator.kind, window, window_of(fused), margins[1:3, 0].tolist()):
             return graph.substitute([pad, operator], [fused])
@@ -58,7 +57,7 @@ def zero_margins(graph: Rewriter, pad: Operator) -> Array | None:
 
 
 def _reads_the_same(kind: str, old: Window, new: Window, leading: list[int]) -> bool:
-    if not new:
+    if not old or not new:
         return False
     axes = list(zip(old, new, leading, strict=True))
     if kind != "TRANSPOSE_CONV":

@@ -58,17 +58,17 @@ def permutation(graph: Rewriter, transpose: Operator) -> list[int] | None:
     return None if order is None else [axis % order.size for axis in order.tolist()]
 
 
-def host_of(graph: Rewriter, x: Tensor, *kinds: str) -> list[Operator]:
+def fusable_producer(graph: Rewriter, x: Tensor, *kinds: str) -> list[Operator]:
     """The producer that x's only consumer can be fused into, and any reshape between them, as a Conv1D has."""
-    view = graph.private_source(x, *RESHAPES)
+    view = graph.exclusive_source(x, *RESHAPES)
     if view and not same_encoding(x, data_of(view)):
         return []
-    host = graph.private_source(data_of(view) if view else x, *kinds)
-    return [operator for operator in (host, view) if operator] if host else []
+    producer = graph.exclusive_source(data_of(view) if view else x, *kinds)
+    return [operator for operator in (producer, view) if operator] if producer else []
 
 
 def fuse_into(graph: Rewriter, chain: list[Operator], operator: Operator, fused: Operator) -> bool:
-    """Replace the operator and its host, which is the first of `chain`, by `fused`."""
+    """Replace the operator and its producer, which is the first of `chain`, by `fused`."""
     y, views = operator.outputs[0], chain[1:]
     result = temporary(chain[0].outputs[0], "fused") if views else y
     new = [changed(fused, result), *(changed(view, y, x=result) for view in views)]

@@ -118,10 +118,8 @@ def run_optimizer(model: Network, settings: Settings) -> tuple[Model, Counter[st
     network, tolerance = Model.of(copy_network(model)), Tolerance(settings.atol)
     fix_input_shapes(network, settings.input_shapes)
     if target and target.trusts_declared_shapes and "avoid-faults" in passes:
-        inputs = enumerate(network.main.inputs)
-        fix_input_shapes(
-            network, {position: x.shape for position, x in inputs if x.dynamic_axes and min(x.shape, default=0) > 0}
-        )
+        dynamic = ((position, x) for position, x in enumerate(network.main.inputs) if x.dynamic_axes)
+        fix_input_shapes(network, {position: x.shape for position, x in dynamic if min(x.shape, default=0) > 0})
     if settings.input_shapes:
         require_fitting_shapes(network)
     reference = Reference(network, settings.seed) if settings.check else None
@@ -131,8 +129,9 @@ def run_optimizer(model: Network, settings: Settings) -> tuple[Model, Counter[st
     rewrites = _rewrite(network, target, passes)
     if settings.integer_io:
         rewrites["integer-io"] = use_integer_io(network, _entry_graphs(network))
-    for graph in network.graphs if rewrites.total() or settings.strip or "remove-dead" in passes else ():
-        drop_unused_tensors(graph)
+    if rewrites.total() or settings.strip or "remove-dead" in passes:
+        for graph in network.graphs:
+            drop_unused_tensors(graph)
     if rewrites.total() or _tensor_types(network) != _tensor_types(model):
         drop_stale_metadata(network)
     if settings.strip:
@@ -205,7 +204,10 @@ def _sweep(rewriter: Rewriter, passes: list[str]) -> Counter[str]:
     applied = Counter[str]()
     while rewriter.pending:
         if (operator := rewriter.pending.pop()) in rewriter:
-            applied.update(next(([name] for name in passes if _OPERATOR_PASSES[name](rewriter, operator)), []))
+            for name in passes:
+                if _OPERATOR_PASSES[name](rewriter, operator):
+                    applied[name] += 1
+                    break
     return applied
 
 

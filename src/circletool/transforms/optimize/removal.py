@@ -4,13 +4,9 @@ from collections.abc import Callable, Hashable
 from hashlib import sha256
 
 from circletool.ir import Array, Network, Operator, Tensor
-from circletool.transforms.optimize.activations import clamp_of, is_within
+from circletool.transforms.optimize.activations import clamp_of, has_no_effect
 from circletool.transforms.optimize.movement import RESHAPES
-from circletool.transforms.optimize.operators import (
-    data_of,
-    has_one_scale,
-    same_encoding,
-)
+from circletool.transforms.optimize.operators import data_of, has_one_scale, same_encoding
 from circletool.transforms.optimize.rewriter import Rewriter
 
 _PADS = ("PAD", "PADV2", "MIRROR_PAD")
@@ -41,7 +37,7 @@ def remove_identities(graph: Rewriter, operator: Operator) -> bool:
         source = _beside_neutral(graph, operator)
         return source is not None and graph.bypass(operator, source)
     if clamp := clamp_of(graph, operator):
-        return is_within(graph, clamp) and graph.bypass(operator, clamp.x)
+        return has_no_effect(graph, clamp) and graph.bypass(operator, clamp.x)
     test = _copies_if_shape_stays if operator.kind in _KEEP_ORDER else _IDENTITY_TESTS.get(operator.kind)
     return test is not None and test(graph, operator) and graph.bypass(operator, data_of(operator))
 

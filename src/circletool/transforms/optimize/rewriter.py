@@ -37,7 +37,7 @@ class Rewriter(GraphIndex):
                 roles = zip(operator.inputs, bound.definition.inputs, strict=False)
                 self._state.update(x for x, entry in roles if x and entry.role is State)
         self.rounding_sensitive = _rounding_sensitive(graph)
-        """Tensors in which a change of rounding could move a later result by a whole quantization step."""
+        """Tensors in which a change of rounding could move a later result by a whole LSB."""
 
     def is_faulty(self, operator: Operator) -> bool:
         bound = self.bounds.get(operator)
@@ -72,7 +72,9 @@ class Rewriter(GraphIndex):
 
     def sizes(self, tensor: Tensor) -> Shape | None:
         """Its shape with -1 for each dynamic dimension, or None if nothing is known of it."""
-        return tensor.shape_signature if tensor.dynamic_axes else None if tensor in self._guessed else tensor.shape
+        if tensor.dynamic_axes:
+            return tensor.shape_signature
+        return None if tensor in self._guessed else tensor.shape
 
     def is_static(self, *tensors: Tensor) -> bool:
         return not any(tensor.dynamic_axes or tensor in self._guessed for tensor in tensors)
@@ -82,7 +84,7 @@ class Rewriter(GraphIndex):
         producer = self.producer(tensor) if tensor else None
         return producer if producer and producer.kind in kinds and self.is_plain(producer) else None
 
-    def private_source(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
+    def exclusive_source(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
         """The same, if only one operator uses the tensor."""
         return self.source(tensor, *kinds) if tensor and self.use_count(tensor) == 1 else None
 
@@ -142,6 +144,6 @@ def _rounding_sensitive(graph: Graph) -> set[Tensor]:
 def _quantizes(operator: Operator) -> bool:
     if operator.kind == "CAST":
         return any(y.dtype is not DType.FLOAT32 for y in operator.outputs)
-    steps = ("QUANTIZE", "FAKE_QUANT", "ROUND", "FLOOR", "CEIL", "FLOOR_DIV", "FLOOR_MOD")
+    rounding = ("QUANTIZE", "FAKE_QUANT", "ROUND", "FLOOR", "CEIL", "FLOOR_DIV", "FLOOR_MOD")
     is_hybrid = any(x.quantization and x.is_constant and x.dtype.is_integer for x in operator.present_inputs)
-    return operator.kind in steps or is_hybrid
+    return operator.kind in rounding or is_hybrid

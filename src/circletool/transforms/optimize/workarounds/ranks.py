@@ -8,14 +8,7 @@ from math import prod
 from circletool.ir import Operator, Shape, Tensor
 from circletool.transforms.optimize.layers import weights_of
 from circletool.transforms.optimize.movement import permutation
-from circletool.transforms.optimize.operators import (
-    changed,
-    data_of,
-    has_one_scale,
-    integers,
-    reshape,
-    temporary,
-)
+from circletool.transforms.optimize.operators import changed, data_of, has_one_scale, integers, reshape, temporary
 from circletool.transforms.optimize.rewriter import Rewriter
 
 

@@ -14,7 +14,7 @@ from circletool.transforms.optimize.layers import CONVOLUTIONS, LAYERS
 from circletool.transforms.optimize.movement import RESHAPES
 from circletool.transforms.optimize.removal import REDUCTIONS
 from circletool.transforms.optimize.rewriter import Rewriter, faults
-from circletool.transforms.optimize.workarounds import ranks, spellings, splitting, weighted
+from circletool.transforms.optimize.workarounds import equivalents, ranks, splitting, weighted
 
 Form: TypeAlias = Callable[[Rewriter, Operator], list[Operator]]
 """Gives operators that compute the same results, or none if it does not apply. It leaves the graph as it is."""
@@ -24,28 +24,28 @@ _BROADCASTING = (
     *("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"),
 )
 _ANY_SHAPE: list[tuple[tuple[str, ...] | None, Form]] = [
-    (None, spellings.with_lowest_version),
-    (None, spellings.with_int32_indices),
-    (("TRANSPOSE", "SPLIT", "SPLIT_V", *REDUCTIONS), spellings.with_plain_axes),
-    (tuple(spellings.SYNONYMS), spellings.as_synonym),
-    (("CAST",), spellings.as_comparison_with_zero),
-    (("PADV2",), spellings.as_pad),
-    (tuple(RANGES), spellings.as_maximum_and_minimum),
+    (None, equivalents.with_lowest_version),
+    (None, equivalents.with_int32_indices),
+    (("TRANSPOSE", "SPLIT", "SPLIT_V", *REDUCTIONS), equivalents.with_plain_axes),
+    (tuple(equivalents.SYNONYMS), equivalents.as_synonym),
+    (("CAST",), equivalents.as_comparison_with_zero),
+    (("PADV2",), equivalents.as_pad),
+    (tuple(RANGES), equivalents.as_maximum_and_minimum),
     ((*LAYERS, "SVDF"), weighted.with_zero_bias),
     (LAYERS, weighted.with_int8_weights),
     (CONVOLUTIONS[:2], weighted.with_scale_for_each_channel),
 ]
 _STATIC_SHAPE: list[tuple[tuple[str, ...] | None, Form]] = [
-    (RESHAPES, spellings.as_reshape),
-    (tuple(RANGES), spellings.as_pool),
-    (("STRIDED_SLICE",), spellings.with_plain_bounds),
+    (RESHAPES, equivalents.as_reshape),
+    (tuple(RANGES), equivalents.as_pool),
+    (("STRIDED_SLICE",), equivalents.with_plain_bounds),
     (REDUCTIONS, splitting.with_separate_reshape),
     (("SPACE_TO_BATCH_ND",), splitting.with_separate_pad),
     (("CONCATENATION",), splitting.in_halves),
     (("SPLIT", "SPLIT_V"), splitting.as_slices),
     (("PACK",), splitting.as_concatenation),
     (("UNPACK",), splitting.as_split),
-    (("SLICE",), spellings.as_strided_slice),
+    (("SLICE",), equivalents.as_strided_slice),
     (("DEPTHWISE_CONV_2D",), weighted.with_true_depth_multiplier),
     (LAYERS, splitting.with_separate_activation),
     (CONVOLUTIONS[:2], weighted.with_exact_input),
@@ -60,7 +60,7 @@ _STATIC_SHAPE: list[tuple[tuple[str, ...] | None, Form]] = [
     (REDUCTIONS, ranks.reduction_of_fewer_axes),
     (_BROADCASTING, ranks.elementwise_of_fewer_axes),
 ]
-_DEPTH = 4
+_MOST_REWRITES = 4
 """How many rewrites one operator may need in a row, as a convolution with groups, int4 weights and no bias does."""
 
 
@@ -71,7 +71,7 @@ def avoid_faults(graph: Rewriter, operator: Operator) -> bool:
     if any(_densify(graph, tensor) for tensor in operator.present_inputs):
         graph.pending.append(operator)
         return True
-    # An SVDF keeps its place, so its state does not matter.
+    # An SVDF has state, but its forms only add a bias and do not move it.
     if not graph.is_plain(operator) and (operator.kind != "SVDF" or graph.is_faulty(operator)):
         return False
     best = _best_form(graph, graph.target, operator, set())
@@ -90,7 +90,9 @@ def _densify(graph: Rewriter, tensor: Tensor) -> bool:
 
 def _best_form(graph: Rewriter, target: Target, operator: Operator, used: set[Form]) -> list[Operator]:
     best, fewest = [operator], faults([operator], target)
-    for form, parts in _forms(graph, operator, used) if len(used) < _DEPTH and any(fewest) else ():
+    if len(used) >= _MOST_REWRITES or not any(fewest):
+        return best
+    for form, parts in _forms(graph, operator, used):
         # Halving is the one rewrite that can help again, and it ends by itself.
         again = used if form is splitting.in_halves else used | {form}
         candidate = [each for part in parts for each in _best_form(graph, target, part, again)]

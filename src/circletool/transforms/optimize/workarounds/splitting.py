@@ -1,11 +1,11 @@
-"""An operator's work shared out among several."""
+"""Forms that split one operator into several."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from circletool.ir import Operator, Tensor
-from circletool.transforms.optimize.activations import RANGES, is_real
+from circletool.transforms.optimize.activations import RANGES, has_real_range
 from circletool.transforms.optimize.operators import (
     changed,
     crop,
@@ -23,7 +23,7 @@ from circletool.transforms.optimize.rewriter import Rewriter
 
 def with_separate_activation(_: Rewriter, layer: Operator) -> list[Operator]:
     activation, y = layer.options["fused_activation_function"], layer.outputs[0]
-    if activation not in RANGES or not is_real(y):
+    if activation not in RANGES or not has_real_range(y):
         return []
     unclamped = temporary(y, "unclamped")
     return [changed(layer, unclamped, fused_activation_function="NONE"), new_operator(activation, [unclamped], [y])]
@@ -65,23 +65,23 @@ def as_concatenation(_: Rewriter, pack: Operator) -> list[Operator]:
     parts, y = pack.present_inputs, pack.outputs[0]
     if not same_encoding(y, *parts) or not has_one_scale(y):
         return []
-    axis, slabs = _slabs(pack, y, parts)
-    return [*map(reshape, parts, slabs), new_operator("CONCATENATION", slabs, [y], axis=axis)]
+    axis, expanded = _with_unit_axis(pack, y, parts)
+    return [*map(reshape, parts, expanded), new_operator("CONCATENATION", expanded, [y], axis=axis)]
 
 
 def as_split(_: Rewriter, unpack: Operator) -> list[Operator]:
     x, parts = data_of(unpack), unpack.outputs
     if not same_encoding(x, *parts) or not has_one_scale(x):
         return []
-    axis, slabs = _slabs(unpack, x, parts)
-    split = new_operator("SPLIT", [integers(x, "axis", axis), x], slabs, num_splits=len(parts))
-    return [split, *map(reshape, slabs, parts)]
+    axis, expanded = _with_unit_axis(unpack, x, parts)
+    split = new_operator("SPLIT", [integers(x, "axis", axis), x], expanded, num_splits=len(parts))
+    return [split, *map(reshape, expanded, parts)]
 
 
-def _slabs(operator: Operator, whole: Tensor, parts: list[Tensor]) -> tuple[int, list[Tensor]]:
+def _with_unit_axis(operator: Operator, whole: Tensor, parts: list[Tensor]) -> tuple[int, list[Tensor]]:
     """The axis of a PACK or an UNPACK, and for each part a tensor that has it with size 1."""
     axis = operator.options["axis"] % len(whole.shape)
-    return axis, [temporary(part, "slab", (*whole.shape[:axis], 1, *whole.shape[axis + 1 :])) for part in parts]
+    return axis, [temporary(part, "expanded", (*whole.shape[:axis], 1, *whole.shape[axis + 1 :])) for part in parts]
 
 
 def with_separate_reshape(graph: Rewriter, operator: Operator) -> list[Operator]:

@@ -105,10 +105,8 @@ def as_one_for_each_group(graph: Rewriter, layer: Operator) -> list[Operator]:
     channels, convolutions = weights.shape[0] // groups, []
     pieces = [temporary(x, f"group_{group}", (*x.shape[:3], weights.shape[3])) for group in range(groups)]
     for group, piece in enumerate(pieces):
-        rows, result = (
-            slice(group * channels, (group + 1) * channels),
-            temporary(y, f"group_{group}", (*y.shape[:3], channels)),
-        )
+        rows = slice(group * channels, (group + 1) * channels)
+        result = temporary(y, f"group_{group}", (*y.shape[:3], channels))
         changes = {"weights": _rows(weights, weights.values(), rows, group)}
         if bias:
             changes["bias"] = _rows(bias, bias.values().reshape(-1), rows, group)

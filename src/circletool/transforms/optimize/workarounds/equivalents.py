@@ -61,11 +61,9 @@ def with_plain_axes(graph: Rewriter, operator: Operator) -> list[Operator]:
         return []
     plain = np.unique(axes % len(sizes)) if operator.kind in REDUCTIONS else axes % len(sizes)
     name = CIRCLE.definitions[operator.kind].inputs[position].name
-    return (
-        []
-        if np.array_equal(plain.flat, axes.flat)
-        else [changed(operator, None, **{name: integers(tensor, "plain", plain)})]
-    )
+    if np.array_equal(plain.flat, axes.flat):
+        return []
+    return [changed(operator, None, **{name: integers(tensor, "plain", plain)})]
 
 
 def as_comparison_with_zero(_: Rewriter, cast: Operator) -> list[Operator]:
