@@ -3,24 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from circletool.analysis.changes import Aspect, Change, change, tensor_changes
 from circletool.analysis.pairing import canonical, options_in_effect, pair_operators, pair_tensors
-from circletool.errors import CircletoolError
 from circletool.formats.circle import appended
 from circletool.formats.circle.reader import NEWER_FIELDS
 from circletool.inference.findings import Places
-from circletool.ir import DType, Graph, Network, Operator, Quantization, Signature, Tensor
+from circletool.ir import DType, Graph, Network, Operator, Signature, Tensor
 from circletool.ir.graph import require_network
 
-Aspect: TypeAlias = Literal["structure", "options", "quantization", "weights", "names", "metadata", "order"]
 INCIDENTAL: tuple[Aspect, ...] = ("names", "metadata", "order")
 """The aspects that do not affect a model's results."""
-
-_Change: TypeAlias = tuple[Aspect, str]
-_LONGEST_VALUE = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,16 +41,10 @@ def diff(first: Network, second: Network, *, strict: bool = False) -> list[Diffe
     return [difference for difference in found if strict or difference.aspect not in INCIDENTAL]
 
 
-def _change(aspect: Aspect, what: str, one: Any, other: Any) -> Iterator[_Change]:
-    if one != other:
-        shown = ["none" if value is None else str(value) for value in (one, other)]
-        yield aspect, f"{what} {shown[0]} -> {shown[1]}" if max(map(len, shown)) <= _LONGEST_VALUE else f"other {what}"
-
-
-def _model_changes(first: Network, second: Network) -> Iterator[_Change]:
-    yield from _change("structure", "subgraphs", len(first.graphs), len(second.graphs))
-    yield from _change("metadata", "description", repr(first.description), repr(second.description))
-    yield from _change("names", "signatures", _signatures(first), _signatures(second))
+def _model_changes(first: Network, second: Network) -> Iterator[Change]:
+    yield from change("structure", "subgraphs", len(first.graphs), len(second.graphs))
+    yield from change("metadata", "description", repr(first.description), repr(second.description))
+    yield from change("names", "signatures", _signatures(first), _signatures(second))
     one, other = ({entry.name: entry.data.tobytes() for entry in model.metadata} for model in (first, second))
     for name in one | other:
         if one.get(name) != other.get(name):
@@ -65,15 +55,15 @@ def _model_changes(first: Network, second: Network) -> Iterator[_Change]:
     if _unknown_bytes(first) != _unknown_bytes(second):
         yield "structure", "other bytes of unknown purpose after the FlatBuffer"
     newer = (model.extras.get(NEWER_FIELDS) for model in (first, second))
-    yield from _change("structure", "fields newer than our schema", *newer)
+    yield from change("structure", "fields newer than our schema", *newer)
     yield from _uninterpreted_changes(first.extras, second.extras)
 
 
-def _uninterpreted_changes(one: dict[str, Any], other: dict[str, Any]) -> Iterator[_Change]:
+def _uninterpreted_changes(one: dict[str, Any], other: dict[str, Any]) -> Iterator[Change]:
     """Among the extras of a model or a graph, those that may decide its results."""
     for name in one | other:
         if name.startswith(("#", "external_buffer")):
-            yield from _change("structure", f"stored {name}", canonical(one.get(name)), canonical(other.get(name)))
+            yield from change("structure", f"stored {name}", canonical(one.get(name)), canonical(other.get(name)))
 
 
 def _unknown_bytes(model: Network) -> list[bytes]:
@@ -98,7 +88,7 @@ def _signature_differences(first: Network, second: Network) -> Iterator[Differen
     for one, other in pairs:
         ours, theirs = _bindings(first, one), _bindings(second, other)
         for what in (what for what in ours if what in theirs):
-            for aspect, message in _change("structure", what, ours[what], theirs[what]):
+            for aspect, message in change("structure", what, ours[what], theirs[what]):
                 yield Difference(aspect, f"signature {one.name!r}", message)
 
 
@@ -134,14 +124,14 @@ class _GraphDiff:
             if operator not in paired:
                 yield Difference("structure", self.second.of_operator(index), "only in the second model")
 
-    def _graph_changes(self, one: Graph, other: Graph) -> Iterator[_Change]:
-        yield from _change("names", "name", repr(one.name), repr(other.name))
-        yield from _change("structure", "data format", *(_data_format(graph) for graph in (one, other)))
+    def _graph_changes(self, one: Graph, other: Graph) -> Iterator[Change]:
+        yield from change("names", "name", repr(one.name), repr(other.name))
+        yield from change("structure", "data format", *(_data_format(graph) for graph in (one, other)))
         yield from _uninterpreted_changes(one.extras, other.extras)
         yield from self._results("input", one.inputs, other.inputs)
         yield from self._operands("output", one.outputs, other.outputs)
         unused = (len(set(graph.tensors) - set(graph.used_tensors())) for graph in (one, other))
-        yield from _change("metadata", "unused tensors", *unused)
+        yield from change("metadata", "unused tensors", *unused)
         positions = {operator: index for index, operator in enumerate(other.operators)}
         moved = [(positions[self.operators[op]], _has_effects(op)) for op in one.operators if op in self.operators]
         if (with_effects := [position for position, effects in moved if effects]) != sorted(with_effects):
@@ -149,29 +139,29 @@ class _GraphDiff:
         elif moved != sorted(moved):
             yield "order", "the operators run in another order"
 
-    def _operator_changes(self, one: Operator, other: Operator | None) -> Iterator[_Change]:
+    def _operator_changes(self, one: Operator, other: Operator | None) -> Iterator[Change]:
         if other is None:
             yield "structure", "only in the first model"
             return
-        yield from _change("structure", "kind", one.kind, other.kind)
+        yield from change("structure", "kind", one.kind, other.kind)
         if one.kind == other.kind:
             ours, theirs = options_in_effect(one), options_in_effect(other)
             for name in ours | theirs:
-                yield from _change("options", name, ours.get(name), theirs.get(name))
+                yield from change("options", name, ours.get(name), theirs.get(name))
             yield from self._custom_changes(one, other)
             if canonical(one.extras) != canonical(other.extras):
                 has_newer_field = any(name.startswith("#") for name in one.extras | other.extras)
                 may_matter = has_newer_field or (not ours and one.kind.startswith("UNKNOWN"))
                 yield "options" if may_matter else "metadata", "other stored fields"
-            yield from _change("metadata", "version", one.version, other.version)
+            yield from change("metadata", "version", one.version, other.version)
         yield from self._operands("input", one.inputs, other.inputs)
         yield from self._results("intermediate", one.intermediates, other.intermediates)
         yield from self._results("output", one.outputs, other.outputs)
 
-    def _custom_changes(self, one: Operator, other: Operator) -> Iterator[_Change]:
+    def _custom_changes(self, one: Operator, other: Operator) -> Iterator[Change]:
         ours, theirs = appended.npu_code(self.first.network, one), appended.npu_code(self.second.network, other)
         if ours is None or theirs is None:
-            yield from _change("weights", "NPU code in the file", ours is not None, theirs is not None)
+            yield from change("weights", "NPU code in the file", ours is not None, theirs is not None)
             same_options = one.custom_options == other.custom_options
         else:
             if not np.array_equal(ours, theirs):
@@ -180,15 +170,15 @@ class _GraphDiff:
         if not same_options:
             yield "options", "other custom options"
 
-    def _results(self, role: str, ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Iterator[_Change]:
-        yield from _change("structure", f"{role}s", len(ours), len(theirs))
+    def _results(self, role: str, ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Iterator[Change]:
+        yield from change("structure", f"{role}s", len(ours), len(theirs))
         for position, (one, other) in enumerate(zip(ours, theirs, strict=False)):
-            yield from _tensor_changes(f"{role} {position} {one.name!r}", one, other)
+            yield from tensor_changes(f"{role} {position} {one.name!r}", one, other)
 
-    def _operands(self, role: str, ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> Iterator[_Change]:
+    def _operands(self, role: str, ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> Iterator[Change]:
         for position, (one, other) in enumerate(zip_longest(ours, theirs)):
             if one and other and one not in self.origins and other not in self.origins and self._can_pair(one, other):
-                yield from _tensor_changes(f"{role} {position} {one.name!r}", one, other)
+                yield from tensor_changes(f"{role} {position} {one.name!r}", one, other)
             elif (one or other) and (not one or not other or self.tensors.get(one) is not other):
                 yield "structure", f"{role} {position} is {self._origin(one)} -> {self._origin(other)}"
 
@@ -221,79 +211,3 @@ def _data_format(graph: Graph) -> Any:
 def _has_effects(operator: Operator) -> bool:
     stateful = any(tensor.is_variable or tensor.dtype is DType.RESOURCE for tensor in operator.present_inputs)
     return stateful or bool(operator.callees)
-
-
-def _tensor_changes(what: str, one: Tensor, other: Tensor) -> Iterator[_Change]:
-    changes = [
-        *_change("names", "name", repr(one.name), repr(other.name)),
-        *_change("structure", "type", str(one.type), str(other.type)),
-        *_change("structure", "dynamic dimensions", list(one.dynamic_axes), list(other.dynamic_axes)),
-        *_change("structure", "variable", one.is_variable, other.is_variable),
-        *_change("structure", "sparse", one.sparsity is not None, other.sparsity is not None),
-        *_quantization_changes(one.quantization, other.quantization),
-        *_weight_changes(one, other),
-    ]
-    for name in one.extras | other.extras:
-        aspect: Aspect = "metadata" if name in ("quantization", "has_rank") else "structure"
-        changes += _change(aspect, f"stored {name}", canonical(one.extras.get(name)), canonical(other.extras.get(name)))
-    return ((aspect, f"{what}: {message}") for aspect, message in changes)
-
-
-def _quantization_changes(one: Quantization | None, other: Quantization | None) -> Iterator[_Change]:
-    if one is None or other is None:
-        yield from _change("quantization", "quantized", one is not None, other is not None)
-        return
-    if one.scales.size != other.scales.size:
-        yield "quantization", f"scales {one.scales.size} -> {other.scales.size}"
-        return
-    for name, ours, theirs in (("scale", one.scales, other.scales), ("zero point", one.zero_points, other.zero_points)):
-        if ours.size != theirs.size:
-            yield "quantization", f"{name}s {ours.size} -> {theirs.size}"
-        elif (changed := np.flatnonzero(_unequal_bits(ours, theirs))).size:
-            which = f"{changed.size} of {ours.size} {name}s differ; {name} {changed[0]}:" if ours.size > 1 else name
-            yield "quantization", f"{which} {ours[changed[0]]!s} -> {theirs[changed[0]]!s}"
-    if one.per_channel and other.per_channel:
-        yield from _change("quantization", "quantized axis", one.axis, other.axis)
-    yield from _change("quantization", "quantization details", _details(one), _details(other))
-
-
-def _details(quantization: Quantization) -> Any:
-    if (details := quantization.details) is None:
-        return None
-    return details.kind, {
-        name: (str(value.type), value.data is not None and value.data.tobytes()) if isinstance(value, Tensor) else value
-        for name, value in details.fields.items()
-    }
-
-
-def _weight_changes(one: Tensor, other: Tensor) -> Iterator[_Change]:
-    ours, theirs = (np.zeros(0, np.uint8) if tensor.data is None else tensor.data for tensor in (one, other))
-    if np.array_equal(ours, theirs) and canonical(one.sparsity) == canonical(other.sparsity):
-        return
-    if (one.dtype, one.shape) != (other.dtype, other.shape):
-        yield "weights", "other values"
-        return
-    try:
-        values = one.values(), other.values()
-    except CircletoolError:
-        yield "weights", f"other bytes ({ours.size} -> {theirs.size})"
-        return
-    if (changed := np.flatnonzero(_unequal_bits(*values))).size:
-        before, after = (array.reshape(-1)[changed] for array in values)
-        first = f"at {list(map(int, np.unravel_index(changed[0], one.shape)))} {before[0]!s} -> {after[0]!s}"
-        by = ""
-        if changed.size > 1 and (one.dtype.is_integer or one.dtype.is_float):
-            with np.errstate(all="ignore"):
-                by = f", by at most {np.abs(before.astype(float) - after.astype(float)).max():g}"
-        yield (
-            "weights",
-            f"{changed.size:,} of {one.type.size:,} values differ{by}; {first}",
-        )
-
-
-def _unequal_bits(one: Any, other: Any) -> Any:
-    """Unlike `!=`, this finds a NaN equal to itself and distinguishes 0.0 from -0.0."""
-    if one.dtype.hasobject:
-        return one != other
-    bits = f"V{one.itemsize}"
-    return one.view(bits) != other.view(bits)

@@ -7,10 +7,13 @@ from pathlib import Path
 from circletool.analysis.verify import verify
 from circletool.errors import CircletoolError, located
 from circletool.inference.findings import Finding
+from circletool.ir import Format
 from circletool.model import Model, load
 from circletool.targets.arena.plan import plan
 from circletool.targets.registry import target_named
 from circletool.transforms.optimize.optimizer import Settings, run_optimizer
+
+_BINARY_SUFFIXES: dict[str, Format] = {".circle": "circle", ".tflite": "tflite"}
 
 
 @dataclass(frozen=True)
@@ -35,26 +38,15 @@ def optimize_file(source: Path, array: str | None, destination: Path, settings: 
     model = load(source, array=array)
     with located(source):
         optimized, rewrites = run_optimizer(model, settings)
-        before = _size(model, _file_bytes(source) or len(model.to_bytes()), settings.target)
+        is_binary = source.suffix.lower() in _BINARY_SUFFIXES
+        before = _size(model, source.stat().st_size if is_binary else len(model.to_bytes()), settings.target)
         # The file, not the model in memory, has the format and the alignment that the target will see.
-        data = optimized.to_bytes(
-            "circle" if _has_suffix(destination, "circle") else "tflite" if _has_suffix(destination, "tflite") else None
-        )
+        data = optimized.to_bytes(_BINARY_SUFFIXES.get(destination.suffix.lower()))
         written = load(data)
-        after, findings = (
-            _size(written, len(data), settings.target),
-            verify(written, settings.target) if settings.target else [],
-        )
+        after = _size(written, len(data), settings.target)
+        findings = verify(written, settings.target) if settings.target else []
     optimized.save(destination)
     return Report(before, after, dict(rewrites), settings.check, findings)
-
-
-def _has_suffix(path: Path, *formats: str) -> bool:
-    return path.suffix.lower()[1:] in formats
-
-
-def _file_bytes(path: Path) -> int:
-    return path.stat().st_size if _has_suffix(path, "circle", "tflite") else 0
 
 
 def _size(model: Model, file_bytes: int, target: str | None) -> Size:

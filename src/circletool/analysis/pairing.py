@@ -119,9 +119,9 @@ def paired_layers(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
     """Results of operators of one kind that have the same name or the same place; and the outputs, by position."""
     counts = [Counter(operator.kind for operator in each.operators) for each in (graph, other)]
     pairs: dict[Tensor, Tensor] = {}
-    for one, twin in pair_operators(graph, other).items():
+    for one, match in pair_operators(graph, other).items():
         # Where one model has more of a kind, the order alone does not say which is which.
         certain = counts[0][one.kind] == counts[1][one.kind]
-        if one.kind == twin.kind:
-            pairs |= {a: b for a, b in zip(one.outputs, twin.outputs, strict=False) if certain or a.name == b.name}
+        if one.kind == match.kind:
+            pairs |= {a: b for a, b in zip(one.outputs, match.outputs, strict=False) if certain or a.name == b.name}
     return pairs | dict(zip(graph.outputs, other.outputs, strict=True))

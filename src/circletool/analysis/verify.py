@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from circletool.analysis.ruinous import absurd_scale, ruinous_quantization
+from circletool.analysis.quantization_faults import absurd_scale, operator_faults
 from circletool.errors import CircletoolError, DanglingReferencesError, InvalidModelError, UnsupportedError
 from circletool.formats.circle import appended, offline_plan
 from circletool.formats.circle.arena import Schedule
@@ -127,7 +127,7 @@ def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Sh
         yield from (places.operator("warning", "dead-scale", index, text) for text in bound.dead_scales[-1:])
         # A constant that cannot be read is a finding already.
         with suppress(CircletoolError):
-            for code, message in ruinous_quantization(bound, writers):
+            for code, message in operator_faults(bound, writers):
                 yield places.operator("warning", code, index, message)
         yield from (places.operator("warning", "oddity", index, note) for note in bound.notes)
         yield from (

@@ -94,26 +94,28 @@ class SecondRun:
     def __init__(self, ours: Interpreter, interpreter: Interpreter) -> None:
         self.graph, self.interpreter = ours.graph, interpreter
         graph, other = ours.graph, interpreter.graph
-        is_converted = (ours.model.format == "tosa") != (interpreter.model.format == "tosa")
+        only_one_is_tosa = (ours.model.format == "tosa") != (interpreter.model.format == "tosa")
         for role, here, there in (("inputs", graph.inputs, other.inputs), ("outputs", graph.outputs, other.outputs)):
             if len(here) != len(there):
                 raise InputError(f"the models have {len(here)} and {len(there)} {role}")
         indices = graph.indices() | other.indices()
-        pairs = _namesakes(graph, other) if is_converted else paired_layers(graph, other)
+        pairs = _pairs_by_name(graph, other) if only_one_is_tosa else paired_layers(graph, other)
         self.meanings = {
-            one: replace(twin, quantization=one.quantization) if is_converted and one.dtype is twin.dtype else twin
-            for one, twin in (pairs | dict(zip(graph.inputs, other.inputs, strict=True))).items()
+            one: replace(match, quantization=one.quantization)
+            if only_one_is_tosa and one.dtype is match.dtype
+            else match
+            for one, match in (pairs | dict(zip(graph.inputs, other.inputs, strict=True))).items()
         }
-        """What the other side's values stand for. TOSA stores no scales, so its integers mean what their twins' do."""
-        self.pairs = {indices[one]: indices[twin] for one, twin in pairs.items() if is_comparable(one)}
+        """What the other side's values stand for. TOSA stores no scales, so its integers are read with ours."""
+        self.pairs = {indices[one]: indices[match] for one, match in pairs.items() if is_comparable(one)}
 
     def counterparts(self, sample: int, inputs: Sequence[Array], ours: Layers) -> dict[int, Counterpart]:
         targets = [self.meanings[tensor] for tensor in self.graph.inputs]
         with located("the second model"):
             theirs = self.interpreter.trace(*map(converted, inputs, self.graph.inputs, targets))
         found = {}
-        for index, twin in self.pairs.items():
-            values, shape = theirs[twin], ours[index].shape
+        for index, match in self.pairs.items():
+            values, shape = theirs[match], ours[index].shape
             if values.squeeze().shape == ours[index].squeeze().shape:
                 found[index] = Counterpart(values.reshape(shape), self.meanings[self.graph.tensors[index]])
             elif (tensor := self.graph.tensors[index]) in self.graph.outputs:
@@ -175,7 +177,7 @@ def is_comparable(tensor: Tensor) -> bool:
     return not tensor.is_variable and tensor.dtype not in (DType.RESOURCE, DType.VARIANT, DType.STRING)
 
 
-def _namesakes(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
+def _pairs_by_name(graph: Graph, other: Graph) -> dict[Tensor, Tensor]:
     """For a model and its TOSA form: the results with the same name and type; and the outputs, by position."""
 
     def results(graph: Graph) -> dict[tuple[str, DType], Tensor]:

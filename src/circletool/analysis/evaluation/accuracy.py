@@ -160,7 +160,7 @@ class Classifier:
         usable = [position for position, tensor in enumerate(tensors) if _is_one_row_of_scores(graph, tensor)]
         if output is not None:
             position = names.index(str(output)) if str(output) in names else output
-            if not isinstance(position, int) or position >= len(names):
+            if not isinstance(position, int) or not 0 <= position < len(names):
                 raise InputError(f"there is no output {output!r}; the outputs are {listed}")
         elif len(usable) == 1 or len(tensors) == 1:
             position = (usable or [0])[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from circletool.analysis.summary.results import class_count, describe_output
+from circletool.analysis.summary.results import class_count, dequantized, describe_output
 from circletool.errors import located, warn
 from circletool.formats.labels import embedded_labels, read_labels
 from circletool.ir import Array, Graph, Operator, Tensor
@@ -66,8 +66,8 @@ def real_rows(tensor: Tensor, stacked: Array) -> Array:
     """An output's real values as float64, with a row for each sample."""
     # Per-channel scales refer to an axis of one sample.
     pieces = stacked if tensor.quantization and tensor.quantization.per_channel else [stacked]
-    reals = [describe_output("", tensor, values)["real"] for values in pieces]
-    values = stacked if reals[0] is None else np.stack(reals)
+    reals = [dequantized(tensor, values) for values in pieces]
+    values = stacked if reals[0] is None else np.array(reals)
     return (np.abs(values) if values.dtype.kind == "c" else values).reshape(len(stacked), -1).astype(np.float64)
 
 

@@ -54,6 +54,7 @@ class Classes:
             held = f"{values.dtype}{list(values.shape)}"
             raise InputError(f"its {held} is neither class indices nor one-hot rows of {self.count}")
         if rows.shape[1] == 1:
+            # Adding 0 turns a bool into an index.
             return Classes(self.count, None).of_texts([str(index + 0) for index in rows[:, 0].tolist()])
         if (wrong := np.flatnonzero(((rows == 1).sum(1) != 1) | ((rows != 0).sum(1) != 1))).size:
             raise InputError(f"sample {wrong[0]}: its row is not one-hot")
@@ -95,7 +96,7 @@ def _listed(text: str, samples: Samples, classes: Classes) -> list[str]:
     else:
         lines = [line.strip() for line in re.split(r"\r\n?|\n", text.strip())]
         rows = [[line] if classes.knows(line) else _cells(line) for line in lines]
-    if samples.files and len(rows[-1:] and rows[-1]) > 1:
+    if samples.files and rows and len(rows[-1]) > 1:
         return _by_file(rows, samples.files)
     if samples.files:
         warn("the true classes name no files, so they pair with the folder's files in order, with 9 before 10")

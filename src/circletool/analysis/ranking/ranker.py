@@ -1,7 +1,7 @@
 """Measures the error that each layer of a quantized model adds, and what that error alone does to the outputs.
 
-A layer and its float twin both get the float model's values, rounded to the layer's input types. So a layer inherits
-no error. The difference of their results is then added to the float model's tensor, and the rest of that model runs.
+A layer and its float counterpart both get the float model's values, rounded to the layer's input types, so the layer
+inherits no error. The difference of their results is added to the float model's tensor, and the rest of it runs.
 """
 
 import math
@@ -13,8 +13,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from circletool.analysis.ranking.counterparts import float_counterparts
 from circletool.analysis.ranking.part import Part, downstream
-from circletool.analysis.ranking.twins import float_twins
 from circletool.errors import CircletoolError, warn
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, Graph, Tensor
@@ -82,19 +82,21 @@ class Ranker:
         if has_state(self._real) or has_state(self._quantized):
             warn("the layers are not ranked, because the error of a layer with state is not its own")
             return None
-        samples, twins = self._traces(), float_twins(self._quantized.graph, self._real.graph)
-        twins = {y: twin for y, twin in twins.items() if all(s.quantized[y].size == s.real[twin].size for s in samples)}
+        samples, counterparts = self._traces(), float_counterparts(self._quantized.graph, self._real.graph)
+        counterparts = {
+            y: counterpart
+            for y, counterpart in counterparts.items()
+            if all(s.quantized[y].size == s.real[counterpart].size for s in samples)
+        }
         layers = []
         results = self._results()
         for index, y in results:
-            # A layer is left out if it has no twin, or if its error makes the float model fail.
+            # A layer is left out if it has no counterpart, or if its error makes the float model fail.
             with suppress(CircletoolError), np.errstate(all="ignore"):
-                if y in twins:
-                    layers.append(self._measure(index, y, twins, samples))
+                if y in counterparts:
+                    layers.append(self._measure(index, y, counterparts, samples))
         if missing := len(results) - len(layers):
-            warn(
-                f"{missing} of the layers could not be ranked; those without a float twin count towards the next layer"
-            )
+            warn(f"{missing} of the layers could not be ranked; one that the float model lacks counts towards the next")
         return Ranking(len(samples), sorted(layers, key=lambda layer: (layer.output_sqnr_db, layer.own_sqnr_db)))
 
     def _results(self) -> list[tuple[int | None, Tensor]]:
@@ -118,25 +120,31 @@ class Ranker:
         return samples
 
     def _measure(
-        self, operator: int | None, y: Tensor, twins: Mapping[Tensor, Tensor], samples: Sequence[_Sample]
+        self, operator: int | None, y: Tensor, counterparts: Mapping[Tensor, Tensor], samples: Sequence[_Sample]
     ) -> RankedLayer:
-        real, graph, twin = self._real, self._quantized.graph, twins[y]
-        layer = Part(self._quantized.model, (twins.keys() - {y}) | {*graph.inputs}, [y], self._quantized.numerics)
-        starts = {twins[x] for x in layer.inputs}
-        original = Part(real.model, (set(twins.values()) - {twin}) | starts, [twin], real.numerics)
-        unaffected = samples[0].real.keys() - downstream(real.graph, [twin])
-        rest = Part(real.model, unaffected | {twin}, real.outputs, real.numerics)
+        real, graph, counterpart = self._real, self._quantized.graph, counterparts[y]
+        layer = Part(
+            self._quantized.model, (counterparts.keys() - {y}) | {*graph.inputs}, [y], self._quantized.numerics
+        )
+        starts = {counterparts[x] for x in layer.inputs}
+        original = Part(real.model, (set(counterparts.values()) - {counterpart}) | starts, [counterpart], real.numerics)
+        unaffected = samples[0].real.keys() - downstream(real.graph, [counterpart])
+        rest = Part(real.model, unaffected | {counterpart}, real.outputs, real.numerics)
 
         own, effects = _OwnError(y), [Loss() for _ in real.outputs]
         for sample in samples:
             values = sample.real
-            stored = {x: as_quantized(values[twins[x]], x).reshape(sample.quantized[x].shape) for x in layer.inputs}
-            rounded = {twins[x]: as_real(q, x).reshape(values[twins[x]].shape) for x, q in stored.items()}
-            expected = values[twin] if operator is None else original.run({**values, **rounded}.__getitem__)[0]
-            actual = as_real(layer.run(stored.__getitem__)[0], y).reshape(expected.shape)
-            own.add(values[twin], expected, actual, sample.quantized[y])
-            changed = np.where(actual == expected, values[twin], values[twin] + (actual - expected))
-            outputs = rest.run({**values, twin: changed.astype(values[twin].dtype)}.__getitem__)
+            quantized = {
+                x: as_quantized(values[counterparts[x]], x).reshape(sample.quantized[x].shape) for x in layer.inputs
+            }
+            rounded = {
+                counterparts[x]: as_real(q, x).reshape(values[counterparts[x]].shape) for x, q in quantized.items()
+            }
+            expected = values[counterpart] if operator is None else original.run({**values, **rounded}.__getitem__)[0]
+            actual = as_real(layer.run(quantized.__getitem__)[0], y).reshape(expected.shape)
+            own.add(values[counterpart], expected, actual, sample.quantized[y])
+            changed = np.where(actual == expected, values[counterpart], values[counterpart] + (actual - expected))
+            outputs = rest.run({**values, counterpart: changed.astype(values[counterpart].dtype)}.__getitem__)
             for effect, output, got in zip(effects, real.outputs, outputs, strict=True):
                 effect.add(values[output], got)
 
@@ -156,20 +164,20 @@ class Ranker:
 
 
 class _OwnError:
-    """Splits a layer's error into what storing an exact result would lose, and the rest."""
+    """Splits a layer's error into what quantizing an exact result would lose, and the rest."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor, self.loss, self.used = tensor, Loss(), np.zeros(0, tensor.dtype.numpy)
         self.values = self.clipped = 0
         self.clipping_noise = self.rounding_noise = 0.0
 
-    def add(self, original: Array, expected: Array, actual: Array, stored: Array) -> None:
+    def add(self, original: Array, expected: Array, actual: Array, quantized: Array) -> None:
         self.loss.add(expected, actual)
         if is_quantized(self.tensor):
-            self.used = np.union1d(self.used, stored)
+            self.used = np.union1d(self.used, quantized)
             self.values += original.size
-            self.clipped += int(np.count_nonzero(self._storing(original)[1]))
-            noise, is_clipped = self._storing(expected)
+            self.clipped += int(np.count_nonzero(self._quantization_errors(original)[1]))
+            noise, is_clipped = self._quantization_errors(expected)
             self.clipping_noise += float(noise[is_clipped].sum())
             self.rounding_noise += float(noise[~is_clipped].sum())
 
@@ -178,7 +186,7 @@ class _OwnError:
         parts: dict[Cause, float] = {"clipping": self.clipping_noise, "rounding": self.rounding_noise, otherwise: rest}
         return max(parts, key=parts.__getitem__) if self.loss.noise else None
 
-    def _storing(self, real: Array) -> tuple[Array, Array]:
+    def _quantization_errors(self, real: Array) -> tuple[Array, Array]:
         """The squared errors of the nearest quantized values, and which lie more than one LSB outside the range."""
         assert self.tensor.quantization
         errors = np.abs(as_real(as_quantized(real, self.tensor), self.tensor).astype(np.float64) - real)

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from math import prod
 
-from circletool.ir import Operator, Shape
+from circletool.ir import MAX_RANK, Operator, Shape
 
-_MOST_AXES = 32
 # Where each kind with a primitive is defined, so that `dump` imports only the definitions that a model needs.
 _MODULES = {
     "circle.convolutions": "CONV_2D CONV_3D DEPTHWISE_CONV_2D TRANSPOSE_CONV CONV_3D_TRANSPOSE",
@@ -45,7 +44,7 @@ def _primitive_macs(operator: Operator) -> int:
     from circletool.ops import CIRCLE, TOSA
     from circletool.primitives import MatMul, Weighted
 
-    if any(len(tensor.shape) > _MOST_AXES for tensor in (*operator.present_inputs, *operator.outputs)):
+    if any(len(tensor.shape) > MAX_RANK for tensor in (*operator.present_inputs, *operator.outputs)):
         return 0
     package, module = _DEFINED_IN[operator.kind].split(".")
     definition = (TOSA if package == "tosa" else CIRCLE).definition_in(module, operator.kind)
@@ -59,4 +58,4 @@ def _primitive_macs(operator: Operator) -> int:
 
 def element_count(shape: Shape) -> int:
     """A dynamic dimension counts as 1, and a shape that no tensor could have as nothing."""
-    return prod(1 if size < 0 else size for size in shape) if len(shape) <= _MOST_AXES else 0
+    return prod(1 if size < 0 else size for size in shape) if len(shape) <= MAX_RANK else 0

@@ -15,7 +15,7 @@ def class_count(shape: Shape) -> int:
 def describe_output(
     name: str, tensor: Tensor, values: Array, top: int | None = None, labels: list[str] | None = None
 ) -> dict[str, Any]:
-    real = _real(tensor, values)
+    real = dequantized(tensor, values)
     document: dict[str, Any] = {
         "name": name,
         "dtype": tensor.dtype,
@@ -26,14 +26,14 @@ def describe_output(
     if top is not None and values.size and (tensor.dtype.is_float or tensor.dtype.is_integer):
         count = class_count(values.shape)
         names = labels if labels and len(labels) == count else None
-        stored, scores = values.reshape(-1, count), (values if real is None else real).reshape(-1, count)
+        quantized, scores = values.reshape(-1, count), (values if real is None else real).reshape(-1, count)
         # Sorting the reversed rows and reading them backwards puts the lower index first among equals.
         best = count - 1 - np.argsort(scores[:, ::-1], kind="stable")[:, : -top - 1 : -1]
         document["top"] = [
             [
                 {
                     "index": index,
-                    "value": stored[row, index],
+                    "value": quantized[row, index],
                     "real": None if real is None else scores[row, index],
                     "label": names and names[index],
                 }
@@ -44,7 +44,8 @@ def describe_output(
     return document
 
 
-def _real(tensor: Tensor, values: Array) -> Array | None:
+def dequantized(tensor: Tensor, values: Array) -> Array | None:
+    """None unless the tensor has scales that fit the values."""
     quantization = tensor.quantization
     if not (quantization and tensor.dtype.is_integer and quantization.scales.size):
         return None

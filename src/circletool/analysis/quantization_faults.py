@@ -22,7 +22,7 @@ _FIXED_RANGES = {"LOGISTIC": 1.0, "SOFTMAX": 1.0, "TANH": 2.0}
 _ELEMENTS_AT_ONCE = 2**22
 
 
-def ruinous_quantization(bound: Bound, writers: dict[Tensor, Operator]) -> Iterator[Fault]:
+def operator_faults(bound: Bound, writers: dict[Tensor, Operator]) -> Iterator[Fault]:
     """Raises CircletoolError if weights cannot be read."""
     operator, primitive = bound.operator, bound.primitive
     if primitive:
@@ -95,9 +95,9 @@ def _accumulator_faults(primitive: Primitive) -> Iterator[Fault]:
 
 
 def _weighted_faults(layer: Weighted, stage: Requantization) -> Iterator[Fault]:
-    stored = layer.filter.bias()
-    bias = stored.astype(np.float64)
-    if (saturated := np.flatnonzero(np.abs(bias) >= np.iinfo(stored.dtype).max)).size:
+    exact_bias = layer.filter.bias()
+    bias = exact_bias.astype(np.float64)
+    if (saturated := np.flatnonzero(np.abs(bias) >= np.iinfo(exact_bias.dtype).max)).size:
         yield (
             "saturated-bias",
             f"the bias is saturated in {saturated.size} of {bias.size} channels, first in {saturated[0]}, so "
