@@ -9,12 +9,11 @@ from circletool.targets import micro_32
 from circletool.targets.arena import builds
 from circletool.targets.arena.memory_model import KernelMemory, MemoryModel
 from circletool.targets.faults import fault, has_bias, has_types, is_grouped, shared_int16_faults
-from circletool.targets.rules import Rule, Use, per_channel, zero_points
+from circletool.targets.rules import LSTM, Rule, Use, per_channel, zero_points
 
-_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
-_REFERENCE = "build with the reference kernel for this operator"
-_AS_CONVOLUTION = "pad the input channels to 17 or more, with strides of at most 2, or " + _REFERENCE
-_EXPLICIT_PADDING = "pad or crop the input so that VALID windows end on its last column"
+_USE_REFERENCE = "build with the reference kernel for this operator"
+_USE_CONVOLUTION = "pad the input channels to 17 or more, with strides of at most 2, or " + _USE_REFERENCE
+_PAD_EXPLICITLY = "pad or crop the input so that VALID windows end on its last column"
 
 
 def _is_int8(use: Use) -> bool:
@@ -67,18 +66,18 @@ def _identity_transpose(*ranks: int) -> Rule:
 _RECURRENT = (
     fault(
         "cmsis-nn-lstm-state",
-        _LSTM,
+        LSTM,
         "wrong results",
         "an integer LSTM after the first Invoke: it starts each one from zero state",
-        f"pass a whole sequence to each Invoke, or {_REFERENCE}",
+        f"pass a whole sequence to each Invoke, or {_USE_REFERENCE}",
         lambda u: u.quantized,
     ),
     fault(
         "cmsis-nn-lstm-weights",
-        _LSTM,
+        LSTM,
         "refuses",
         "non-constant weights or biases",
-        _REFERENCE,
+        _USE_REFERENCE,
         lambda u: u.computed(*range(1, 9), *range(12, 16)),
     ),
     fault(
@@ -146,7 +145,7 @@ _TRANSPOSE_CONV = (
         "TRANSPOSE_CONV",
         "wrong results",
         "an output that is larger than the kernel and strides reach",
-        _AS_CONVOLUTION,
+        _USE_CONVOLUTION,
         shapes.transpose_conv_falls_short,
     ),
     fault(
@@ -183,7 +182,7 @@ _OTHERS = (
         "SOFTMAX",
         "wrong results",
         "int16 rows of one value: the probability 1 wraps to -32768",
-        _REFERENCE,
+        _USE_REFERENCE,
         lambda u: u.x.dtype is DType.INT16 and u.x.shape[-1:] == (1,),
     ),
     fault(
@@ -212,7 +211,7 @@ _HELIUM_FAULTS = (
         "CONV_2D DEPTHWISE_CONV_2D",
         "aborts",
         "a one-row convolution whose windows do not fit its width; with NDEBUG it leaves the output unwritten",
-        _EXPLICIT_PADDING,
+        _PAD_EXPLICITLY,
         shapes.one_row_fails,
     ),
     fault(
@@ -220,7 +219,7 @@ _HELIUM_FAULTS = (
         "CONV_2D DEPTHWISE_CONV_2D",
         "wrong results",
         "the last columns of this strided one-row convolution",
-        _EXPLICIT_PADDING,
+        _PAD_EXPLICITLY,
         shapes.one_row_pads_wrongly,
     ),
     fault(

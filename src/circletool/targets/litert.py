@@ -10,6 +10,7 @@ from circletool.numerics.runtimes import LITERT
 from circletool.targets import calls, scales
 from circletool.targets.rules import (
     COMMON,
+    CONVOLUTIONS,
     Rule,
     TensorRule,
     Use,
@@ -21,7 +22,7 @@ from circletool.targets.rules import (
 )
 from circletool.targets.support import support_of
 from circletool.targets.target import Target
-from circletool.targets.windows import CONVOLUTIONS, WINDOWED, has_long_padding, has_long_strides, is_no_inverse
+from circletool.targets.windows import WINDOWED, has_inconsistent_output, has_long_padding, has_long_strides
 
 _WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
 
@@ -30,7 +31,7 @@ def _is_hybrid(use: Use) -> bool:
     return use.x.dtype.is_float and use[1].dtype.is_integer
 
 
-def _has_idle_ellipsis(use: Use) -> bool:
+def _has_empty_ellipsis(use: Use) -> bool:
     entries = use[1].type.size - int(use.option("new_axis_mask")).bit_count()
     return bool(use.option("ellipsis_mask") and entries > len(use.x.shape))
 
@@ -51,7 +52,7 @@ def _has_misplaced_scales(tensor: Tensor) -> bool:
     return tensor.shape[max(quantization.axis, 0) :][:1] != (quantization.scales.size,)
 
 
-def _early_reads(target: Target, model: Network) -> Iterator[Finding]:
+def _reads_before_assignment(target: Target, model: Network) -> Iterator[Finding]:
     """Up to the first call of a subgraph, which may assign anything. So may another signature."""
     if len(model.signatures) > 1:
         return
@@ -79,7 +80,12 @@ _RULES = (
     *scales.LITERT,
     Rule(f"{CONVOLUTIONS} TRANSPOSE_CONV", "refuses", "a stride or dilation above 32,767", has_long_strides),
     Rule(WINDOWED, "refuses", "padding above 32,767", has_long_padding),
-    Rule("TRANSPOSE_CONV", "refuses", "a result whose size does not convolve back to the input's", is_no_inverse),
+    Rule(
+        "TRANSPOSE_CONV",
+        "refuses",
+        "a result whose size does not convolve back to the input's",
+        has_inconsistent_output,
+    ),
     Rule(
         "CONV_2D",
         "wrong results",
@@ -155,7 +161,7 @@ _RULES = (
         "int64 indices, which it reads as int32",
         has_int64_operand,
     ),
-    Rule("STRIDED_SLICE", "wrong results", "an ellipsis that stands for no axis", _has_idle_ellipsis),
+    Rule("STRIDED_SLICE", "wrong results", "an ellipsis that stands for no axis", _has_empty_ellipsis),
     Rule(
         "LOCAL_RESPONSE_NORMALIZATION",
         "differs",
@@ -212,5 +218,5 @@ TARGET = Target(
     support=partial(support_of, "litert"),
     rules=_RULES,
     tensor_rules=_TENSOR_RULES,
-    model_rules=(_schema_version, _early_reads, calls.shared_buffers),
+    model_rules=(_schema_version, _reads_before_assignment, calls.shared_buffers),
 )

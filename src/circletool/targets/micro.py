@@ -15,6 +15,7 @@ from circletool.targets.arena import builds
 from circletool.targets.rules import (
     ANY_KIND,
     COMMON,
+    LSTM,
     Rule,
     TensorRule,
     Use,
@@ -26,7 +27,6 @@ from circletool.targets.support import support_of
 from circletool.targets.target import Target
 from circletool.targets.windows import WINDOWED, misplaces_taps
 
-_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _DETECTION = "CUSTOM:TFLite_Detection_PostProcess"
 
 
@@ -125,14 +125,14 @@ _RULES = (
     ),
     Rule("SVDF", "aborts", "floats without a bias", lambda u: u.x.dtype.is_float and not u.has(3)),
     Rule(
-        _LSTM,
+        LSTM,
         "refuses",
         "peepholes, projection and layer normalization",
         lambda u: u.has(9, 10, 11, 16, 17, 20, 21, 22, 23),
     ),
-    Rule(_LSTM, "refuses", "diagonal recurrent weights", lambda u: u.option("diagonal_recurrent_tensors")),
-    Rule(_LSTM, "refuses", "an LSTM without an input gate", lambda u: not u.has(1)),
-    Rule(_LSTM, "wrong results", "any activation but TANH", lambda u: u.option("fused_activation_function") != "TANH"),
+    Rule(LSTM, "refuses", "diagonal recurrent weights", lambda u: u.option("diagonal_recurrent_tensors")),
+    Rule(LSTM, "refuses", "an LSTM without an input gate", lambda u: not u.has(1)),
+    Rule(LSTM, "wrong results", "any activation but TANH", lambda u: u.option("fused_activation_function") != "TANH"),
     Rule(
         ANY_KIND,
         "refuses",

@@ -10,8 +10,8 @@ from circletool.targets import embedded
 from circletool.targets import onert_micro_reductions as reductions
 from circletool.targets.faults import fault
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.onert_micro_results import COMPARISONS, CONVOLUTIONS, DEPARTURES, REDUCTIONS, WRONG_RESULTS
-from circletool.targets.rules import ANY_KIND, Rule, Use, has_int64_operand, per_channel
+from circletool.targets.onert_micro_results import DEPARTURES, REDUCTIONS, WRONG_RESULTS
+from circletool.targets.rules import ANY_KIND, COMPARISONS, CONVOLUTIONS, Rule, Use, has_int64_operand, per_channel
 from circletool.targets.support import Support
 from circletool.targets.target import Target
 

@@ -8,15 +8,15 @@ from math import prod
 
 from circletool.ir import DType, Network, Operator, Shape, Tensor
 from circletool.targets.onert_micro import MAX_INPUTS, MAX_OUTPUTS
-from circletool.targets.onert_micro_results import COMPARISONS, REDUCTIONS
-from circletool.targets.rules import Use
+from circletool.targets.onert_micro_results import REDUCTIONS
+from circletool.targets.rules import COMPARISONS, Use
 
 _F32, _I8, _I16, _I32, _I64 = DType.FLOAT32, DType.INT8, DType.INT16, DType.INT32, DType.INT64
 _SCALED = (_I8, _I16)
 
 
 def imports(model: Network) -> bool:
-    """Whether a build with assertions gets through `importModel` alive."""
+    """Whether a build with assertions gets through `importModel`."""
     return all(_passes(operator) for graph in model.graphs for operator in graph.operators)
 
 

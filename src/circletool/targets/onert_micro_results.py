@@ -6,15 +6,13 @@ from circletool.ir import DType, Shape, Tensor
 from circletool.primitives import TransposeConv
 from circletool.targets import onert_micro_reductions as reductions
 from circletool.targets.faults import fault, is_grouped
-from circletool.targets.rules import Rule, Use, scale, zero_points
+from circletool.targets.rules import COMPARISONS, CONVOLUTIONS, Rule, Use, scale, zero_points
 
 REDUCTIONS = "MEAN SUM REDUCE_MAX REDUCE_PROD"
-CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
-COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
 _IN_FLOAT = "run it in float32"
 
 
-def _has_zero_point(use: Use) -> bool:
+def _input_has_zero_point(use: Use) -> bool:
     return any(map(zero_points, use.operator.present_inputs))
 
 
@@ -57,21 +55,21 @@ WRONG_RESULTS = (
         "MUL",
         "adds the inputs' zero points where it should subtract them",
         "quantize the inputs symmetrically",
-        lambda u: u.quantized and _has_zero_point(u),
+        lambda u: u.quantized and _input_has_zero_point(u),
     ),
     _wrong(
         "relu-int8",
         "RELU LEAKY_RELU",
         "works on the quantized values, ignoring scale and zero point",
         "fuse the activation into the operator before it, or " + _IN_FLOAT,
-        lambda u: u.quantized and (_has_zero_point(u) or u.rescales),
+        lambda u: u.quantized and (_input_has_zero_point(u) or u.rescales),
     ),
     _wrong(
         "relu-int8",
         "RELU6",
         "works on the quantized values, and caps them at the integer 6",
         "fuse the activation into the operator before it",
-        lambda u: u.quantized and (_has_zero_point(u) or u.rescales or scale(u.x) != 1),
+        lambda u: u.quantized and (_input_has_zero_point(u) or u.rescales or scale(u.x) != 1),
     ),
     _wrong(
         "mean-int8",
@@ -211,7 +209,7 @@ DEPARTURES = (
         "LEAKY_RELU",
         DType.INT8,
         "truncates the negative values, which can differ by 1 LSB",
-        lambda u: not (_has_zero_point(u) or u.rescales),
+        lambda u: not (_input_has_zero_point(u) or u.rescales),
     ),
     _departure(
         "ADD",

@@ -20,6 +20,9 @@ Verdict: TypeAlias = tuple[Severity, str, str]
 """A finding without its place: the severity, the code and the message."""
 
 ANY_KIND = "*"
+COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
+CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
+LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _CONSEQUENCES: dict[Consequence, Verdict] = {
     "refuses": ("error", "target-refuses", "refuses"),
     "aborts": ("error", "target-aborts", "aborts on"),
@@ -172,7 +175,7 @@ COMMON = (
         "SOFTMAX",
         "may abort",
         "an 8-bit row of 512 or more values, when they are nearly equal",
-        lambda u: u.y.dtype in _QUANTIZED[:2] and u.x.shape[-1:] >= (512,),
+        lambda u: u.y.dtype in (DType.INT8, DType.UINT8) and u.x.shape[-1:] >= (512,),
     ),
     Rule("SUB", "aborts", "int16 without a scale", lambda u: u.y.dtype is DType.INT16 and not u.y.quantization),
 )

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from circletool.ir import DType, Operator, Tensor
 from circletool.primitives import Axis
-from circletool.targets.rules import Use
+from circletool.targets.rules import CONVOLUTIONS, Use
 
-CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D"
 WINDOWED = f"{CONVOLUTIONS} AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D"
 
 _LARGEST = 2**15 - 1
-_LONGEST_KERNEL_FOLLOWED = 64
+_MOST_TAPS_COMPARED = 64
+"""For a longer kernel, any number that is cut counts as a fault."""
 
 
 def has_long_strides(use: Use) -> bool:
@@ -26,7 +26,7 @@ def misplaces_taps(use: Use) -> bool:
     """Whether the window meets other elements once its numbers are cut to 16 bits."""
     for axis in use.window:
         cut = replace(axis, stride=_int16(axis.stride), dilation=_int16(axis.dilation), before=_int16(axis.before))
-        if axis.kernel > _LONGEST_KERNEL_FOLLOWED:
+        if axis.kernel > _MOST_TAPS_COMPARED:
             if (cut.before, cut.dilation) != (axis.before, axis.dilation) or (cut != axis and axis.output > 1):
                 return True
         elif _taps(cut) != _taps(axis):
@@ -34,7 +34,7 @@ def misplaces_taps(use: Use) -> bool:
     return False
 
 
-def is_no_inverse(use: Use) -> bool:
+def has_inconsistent_output(use: Use) -> bool:
     """Whether convolving TRANSPOSE_CONV's result would give another size than its input's."""
     result = Tensor("", DType.FLOAT32, tuple(use.values(0)) or use.y.shape)
     weights = Tensor("", DType.FLOAT32, (1, *use.weights.shape[1:3], *result.shape[3:]))

@@ -1,23 +1,24 @@
 """Will it fit: the arena that TFLite Micro needs for a model, and a plan that needs less."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from circletool.errors import InputError, InvalidModelError, UnsupportedError, located, warn
+from circletool.errors import InputError, InvalidModelError, UnsupportedError, located
 from circletool.formats.circle import offline_plan
-from circletool.formats.circle.arena import NEVER, Block, Schedule
+from circletool.formats.circle.arena import NEVER, Schedule
 from circletool.formats.circle.offline_plan import ETHOS_U, ONLINE
 from circletool.formats.files import PathLike, read_bytes
 from circletool.inference.structure import require_sound
 from circletool.ir.graph import require_network
 from circletool.model import Model, load
 from circletool.targets.arena.allocations import Allocation, Peak
-from circletool.targets.arena.loading import UNKNOWN_KERNEL, Loader, Usage
+from circletool.targets.arena.layouts import best_layout, embedded_layout, layout_of
+from circletool.targets.arena.loading import UNKNOWN_KERNEL, Loader
 from circletool.targets.arena.memory_model import MemoryModel
-from circletool.targets.arena.placement import candidates, head_of, live_bytes, micro_offsets
+from circletool.targets.arena.placement import live_bytes
 from circletool.targets.arena.plot import plot_arena
 from circletool.targets.arena.resource_variables import resource_variable_count
 from circletool.targets.registry import TARGETS, target_named
@@ -112,21 +113,6 @@ class Plan:
         }
 
 
-class _Layout(NamedTuple):
-    """The outcome of one offline plan."""
-
-    offsets: list[int]
-    """The plan's entry for each tensor of the model."""
-    placed: dict[int, int]
-    """By slot, where the tensors of the head then lie if there is no scratch."""
-    tensor_head: int
-    usage: Usage
-
-    def beats(self, other: "_Layout") -> bool:
-        ours, theirs = ((each.usage.arena, each.usage.head, each.tensor_head) for each in (self, other))
-        return ours < theirs and self.tensor_head <= other.tensor_head
-
-
 def plan(model: Model, target: str | None = None) -> Plan:
     """Predict the arena that TFLite Micro needs with the shapes that the file declares, and look for a smaller.
 
@@ -141,12 +127,12 @@ def plan(model: Model, target: str | None = None) -> Plan:
     peak = int(load.argmax())
     custom_operators = sorted({op.kind for _, op in schedule.operators() if op.kind.startswith("CUSTOM:")})
 
-    default = _layout(loader, [ONLINE] * len(schedule.tensors))
-    own, is_sound = _own_layout(loader, overlaps_on_purpose=ETHOS_U in custom_operators)
+    default = layout_of(loader, [ONLINE] * len(schedule.tensors))
+    own, is_sound = embedded_layout(loader, overlaps_on_purpose=ETHOS_U in custom_operators)
     if ETHOS_U in custom_operators:
         best = own or default
     else:
-        best = _search(loader, tensors, default)
+        best = best_layout(loader, tensors, default)
         best = own if own and is_sound and not best.beats(own) else best
     current, kinds = own or default, sorted(loader.kinds_with_scratch)
 
@@ -201,54 +187,6 @@ def _require_plannable(model: Model) -> None:
         raise UnsupportedError("TFLite Micro does not run TOSA; convert the model to tflite first")
     for graph in model.graphs:
         require_sound(model, graph)
-
-
-def _layout(loader: Loader, offsets: list[int]) -> _Layout:
-    blocks = loader.schedule.blocks(variables=offline_plan.fixed_slots(offsets))
-    placed = micro_offsets(blocks, [offsets[block.slot] for block in blocks])
-    by_slot = {block.slot: offset for block, offset in zip(blocks, placed, strict=True)}
-    return _Layout(offsets, by_slot, head_of(blocks, placed), loader.usage(offsets, blocks, placed))
-
-
-def _own_layout(loader: Loader, overlaps_on_purpose: bool) -> tuple[_Layout | None, bool]:
-    """What the model's own plan comes to, if TFLite Micro can follow it, and whether it is sound."""
-    schedule = loader.schedule
-    if (entry := offline_plan.embedded(schedule.network)) is None:
-        return None, False
-    try:
-        offsets = offline_plan.read_offsets(entry, schedule.network)
-    except InvalidModelError as error:
-        warn(f"TFLite Micro cannot use the model's own arena plan: {error}")
-        return None, False
-    is_sound = overlaps_on_purpose or not any(offline_plan.faults(schedule, offsets))
-    if not is_sound:
-        warn("the model's own arena plan is faulty; `circletool verify` says where")
-    return _layout(loader, offsets), is_sound
-
-
-def _search(loader: Loader, tensors: Sequence[Block], default: _Layout) -> _Layout:
-    """The best layout found, which is never worse than `default`."""
-    schedule, everything = loader.schedule, [*tensors, *loader.scratch]
-    reserved = set(offline_plan.variable_lookups(schedule.network).values())
-
-    def fixing(placed: Sequence[int]) -> _Layout:
-        # A plan has no place for scratch buffers: TFLite Micro fits them into the gaps.
-        offsets = [ONLINE] * len(schedule.tensors)
-        for block, offset in zip(tensors, placed, strict=False):
-            offsets[block.slot] = ONLINE if block.slot in reserved else offset
-        return _layout(loader, offsets)
-
-    best, bound = default, int(live_bytes(everything, len(schedule.steps)).max())
-    search = candidates(everything, bound)
-    while best.usage.head > bound and (found := next(search, None)):
-        trial = fixing(found)
-        is_smaller = (trial.usage.head, trial.tensor_head) < (best.usage.head, best.tensor_head)
-        if is_smaller and trial.tensor_head <= default.tensor_head:
-            best = trial
-    # Fixed offsets could leave the other buffers worse gaps than TFLite Micro finds when it places everything.
-    if best is default and not loader.scratch and reserved.isdisjoint(default.placed):
-        return fixing([default.placed[block.slot] for block in tensors])
-    return best
 
 
 def _caveats(loader: Loader, memory: MemoryModel) -> Iterator[str]:
