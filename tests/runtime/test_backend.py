@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from circletool import Builder, InputError, Interpreter, Quantization, UnsupportedError
 from circletool.backends.native import instruction_sets
-from circletool.runtime import batch
+from circletool.runtime import threads
 
 
 @pytest.fixture
@@ -68,6 +68,6 @@ def test_overlapping_batches_leave_the_threads_of_blas_as_they_were(model):
 
 
 def test_batches_use_all_cores_where_no_blas_is_found(monkeypatch):
-    monkeypatch.setattr(batch._blas(), "info", list)
+    monkeypatch.setattr(threads._blas(), "info", list)
     monkeypatch.setattr("os.cpu_count", lambda: 6)
-    assert batch._default_threads() == 6
+    assert threads.default_threads() == 6

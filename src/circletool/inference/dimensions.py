@@ -53,7 +53,7 @@ class Dimensions:
         inputs = [self.symbolic(x) if x else None for x in operator.inputs]
         present = [x for x in inputs if x]
         varies = any(x.varies for x in present)
-        ruled = _ruled(operator, definition, inputs) if varies else None
+        ruled = _dims_by_rule(operator, definition, inputs) if varies else None
         try:
             prepared, results = apply(operator, definition, op, [x.operand if x else None for x in inputs])
             fitted = False
@@ -70,7 +70,7 @@ class Dimensions:
             if dims is not None and len(dims) == y.rank:
                 symbols = tuple(dim.symbol for dim in dims)
             else:
-                # A call's graphs speak for it, below.
+                # The dynamic dimensions of a call come from its subgraphs, below.
                 symbols = (STATIC if is_static or operator.callees else UNNAMED,) * y.rank
             if prepared.dynamic or (operator.callees and not is_static):
                 axes = self._data_dependent_axes(operator, index, y)
@@ -86,7 +86,7 @@ class Dimensions:
         return prepared, outputs, not prepared.dynamic and (is_static or ruled is not None)
 
     def _data_dependent_axes(self, operator: Operator, index: int, result: Operand) -> set[int]:
-        """A selection grows along its first axis, and a call's result varies as those of its graphs are declared to."""
+        """Axis 0 for an operator such as WHERE. For a call, the axes that can vary in its subgraphs' outputs."""
         graphs = [graph for key in operator.callees if (graph := self.network.graph(key))]
         if not graphs:
             return {0}
@@ -122,7 +122,9 @@ def fault_for_all_sizes(network: Network, graph: Graph, bounds: Sequence[Bound],
     return None
 
 
-def _ruled(operator: Operator, definition: Definition, inputs: list[Symbolic | None]) -> Dims | tuple[Dims, ...] | None:
+def _dims_by_rule(
+    operator: Operator, definition: Definition, inputs: list[Symbolic | None]
+) -> Dims | tuple[Dims, ...] | None:
     if definition.dimensions:
         given = options_of(operator, definition)
         options = {

@@ -21,7 +21,7 @@ from circletool.primitives import Primitive
 
 @dataclass(slots=True)
 class Bound:
-    """An operator with its definition, and what came of preparing it."""
+    """An operator with its definition, and the result of preparing it."""
 
     operator: Operator
     definition: Definition | None
@@ -118,7 +118,7 @@ def known(tensor: Tensor, values: Array) -> Operand:
 
 
 def results_of(prepared: Prepared, returned: Any) -> list[Array]:
-    """What a kernel returned, as a list, held to what its definition promised."""
+    """A kernel's results as a list, checked against the types that its definition gave."""
     types = prepared.types
     arrays = [np.asarray(array) for array in ([returned] if len(types) == 1 else returned)]
     for array, promised in zip(arrays, types, strict=True):
@@ -168,16 +168,15 @@ class Inference:
             except CircletoolError as error:
                 on_a_guess = not self.guessed.isdisjoint(operator.present_inputs)
                 if isinstance(error, TypeMismatchError | UnsupportedError) or not on_a_guess:
-                    # Nothing here came from the caller: an index out of range was a constant.
+                    # No input has been read yet, so bad data, such as an index out of range, is a constant of the model.
                     bound.error = InvalidModelError(str(error)) if isinstance(error, InputError) else error
             yield bound
 
     def operand(self, tensor: Tensor) -> Operand:
         if tensor not in self.operands:
             if tensor.data is not None:
-                self.operands[tensor] = Operand(
-                    tensor.dtype, tensor.shape, tensor.quantization, read=cache(tensor.values)
-                )
+                read = cache(tensor.values)
+                self.operands[tensor] = Operand(tensor.dtype, tensor.shape, tensor.quantization, read=read)
             elif tensor.type.size:
                 self._set(tensor, None)
             else:
@@ -189,7 +188,7 @@ class Inference:
         return [self.operand(tensor) if tensor else None for tensor in operator.inputs]
 
     def stale_shapes(self, operator: Operator) -> Iterator[str]:
-        """Where the file declares another shape than the operator, which has been inferred, gives."""
+        """A message for each output of an inferred operator whose declared shape is not the inferred one."""
         for tensor in operator.outputs:
             if tensor not in self.guessed and not fits(shape := self.operand(tensor).shape, tensor):
                 yield f"{tensor.name!r} is declared {tensor.type}, but its shape is {list(shape)}"

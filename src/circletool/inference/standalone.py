@@ -15,7 +15,7 @@ from circletool.ops import Const, Definition, Subgraph
 from circletool.ops.operands import ValueNeededError
 from circletool.primitives import Primitive
 
-_NO_PART_OF_GEOMETRY = ("acc_type", "quant_spec", "weights_format")
+_OPTIONS_WITHOUT_GEOMETRY = ("acc_type", "quant_spec", "weights_format")
 
 
 @dataclass
@@ -62,7 +62,7 @@ def geometry_of(operator: Operator, definition: Definition) -> Primitive | None:
         else:
             # The other constants are zero points.
             inputs.append(_in_float32(x) if x and not issubclass(entry.role, Const) else None)
-    names = definition.options.keys() - _NO_PART_OF_GEOMETRY
+    names = definition.options.keys() - _OPTIONS_WITHOUT_GEOMETRY
     options = {name: value for name, value in operator.options.items() if name in names}
     return primitive_of(replace(operator, inputs=inputs, outputs=[result], options=options), definition)
 

@@ -108,7 +108,7 @@ def _has_newer_field(names: Iterable[str]) -> bool:
 
 
 def quantization_fault(tensor: Tensor) -> str | None:
-    """An operator that needs the faulty part makes it an error."""
+    """This is only a warning, unless an operator needs the faulty part."""
     quantization = tensor.quantization
     if quantization is None or quantization.details:
         return None
@@ -128,8 +128,9 @@ def quantization_fault(tensor: Tensor) -> str | None:
 
 
 def fits(shape: Shape, tensor: Tensor) -> bool:
-    free = tensor.dynamic_axes
+    """Whether the tensor can take this shape, given its dynamic dimensions."""
+    dynamic = tensor.dynamic_axes
     pairs = enumerate(zip(shape, tensor.shape, strict=False))
     return len(shape) == len(tensor.shape) and all(
-        got == size or size < 0 or axis in free for axis, (got, size) in pairs
+        got == size or size < 0 or axis in dynamic for axis, (got, size) in pairs
     )

@@ -17,7 +17,7 @@ class Backend:
     _packed: dict[Operator, dict[Any, Any]] = field(default_factory=dict)
 
     def cache(self, bound: Bound, operands: Sequence[Operand | None]) -> dict[Any, Any]:
-        """Where the operator's packed weights are kept for all threads and input shapes, if the file holds them."""
+        """The operator's packed weights, shared by all threads and input shapes. Computed weights are not kept."""
         assert bound.definition
         inputs = zip(bound.operator.inputs, operands, bound.definition.inputs_for(len(operands)), strict=False)
         computed = (

@@ -1,12 +1,10 @@
-"""Runs a data set in chunks, on several threads. Both back ends release the interpreter lock while they compute."""
+"""Runs a data set in chunks, on several threads. Both back ends release the GIL while they compute."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from functools import cache, lru_cache
-from typing import Any
+from contextlib import nullcontext
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,30 +13,31 @@ from circletool.ir import Array
 from circletool.runtime.machine import GraphRunner
 from circletool.runtime.program import KERNEL_SETTINGS, Program
 from circletool.runtime.stacking import StackedProgram, can_stack
+from circletool.runtime.threads import default_threads, single_threaded_blas
 
 _CHUNK_ELEMENTS = 2**19
-"""In a chunk's largest tensor: enough to hide the cost of calling NumPy, and little enough for the cache."""
+"""The size of a chunk's largest tensor: large enough to hide NumPy's call overhead, and small enough for the cache."""
 _LARGEST_CHUNK = 512
 _MOST_NUMPY_THREADS = 8
-"""By default. They all share the interpreter lock between NumPy calls."""
+"""A cap on the default, because the threads compete for the GIL between NumPy calls."""
 
 
 class Worker:
-    """Runs chunks on a machine of its own, so that no interpreter's state is touched."""
+    """Runs chunks on its own `Machine`, so that the interpreter's state does not change."""
 
     def __init__(self, runner: GraphRunner) -> None:
         self.runner = runner
         self._stacked = lru_cache(2)(lambda shapes, size: StackedProgram(runner.program(shapes), size))
 
     def run(self, chunk: list[Array], first: int, size: int) -> Iterator[tuple[slice, list[Array]]]:
-        """The results for runs of samples. A chunk shorter than `size` is filled up, which saves preparing for it."""
+        """Yield slices of the samples with their results. A short chunk is padded to `size`, to reuse its program."""
         count, shapes = len(chunk[0]), tuple(array.shape[1:] for array in chunk)
         if size > 1 and can_stack(self.runner.program(shapes)):
             filled = chunk if count == size else [array[np.minimum(np.arange(size), count - 1)] for array in chunk]
             try:
                 results = KERNEL_SETTINGS.copy().run(self._stacked(shapes, size).run, filled)
             except CircletoolError:
-                pass  # One by one, the sample at fault is found.
+                pass  # Running the samples one by one, below, finds the faulty one.
             else:
                 yield slice(first, first + count), [array[:count] for array in results]
                 return
@@ -64,7 +63,7 @@ class Batches:
             raise InputError(f"threads must be at least 1, not {threads}")
         program = self._workers[0].runner.fitting_program(tuple(array.shape[1:] for array in arrays))
         if threads is None:
-            threads = _default_threads()
+            threads = default_threads()
             threads = threads if program.whole else min(threads, _MOST_NUMPY_THREADS)
         size = chunk_size(program, count, threads)
         threads = min(-(-count // size), threads)
@@ -73,7 +72,7 @@ class Batches:
         if threads == 1:
             job.work(self._workers[0])
             return job.results
-        with nullcontext() if program.whole else _single_threaded_blas(), ThreadPoolExecutor(threads - 1) as pool:
+        with nullcontext() if program.whole else single_threaded_blas(), ThreadPoolExecutor(threads - 1) as pool:
             others = [pool.submit(job.work, worker) for worker in self._workers[1:threads]]
             job.work(self._workers[0])
             for other in others:
@@ -122,42 +121,10 @@ class Job:
             self.results = self.results or [np.empty((len(self.arrays[0]), *y.shape[1:]), y.dtype) for y in outputs]
             for position, (result, output) in enumerate(zip(self.results, outputs, strict=True)):
                 if output.shape[1:] != result.shape[1:]:
-                    shapes = (
-                        f"{list(output.shape[1:])} for sample {part.start} and {list(result.shape[1:])} for another"
+                    raise InputError(
+                        f"output {position} has shape {list(output.shape[1:])} for sample {part.start} "
+                        f"and {list(result.shape[1:])} for another, so run the samples one by one"
                     )
-                    raise InputError(f"output {position} has shape {shapes}, so run the samples one by one")
                 result[part] = output
             if self.progress:
                 self.progress(part.stop - part.start)
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-_LIMITING_BLAS = threading.Lock()
-_usual_threads: list[int] = []
-"""While a batch limits BLAS, what `_default_threads` gave before."""
-
-
-def _default_threads() -> int:
-    """As many as BLAS may use, so that OMP_NUM_THREADS and its kin hold here too. Without a BLAS, all cores."""
-    return min(_usual_threads[:] or [library["num_threads"] for library in _blas().info()], default=os.cpu_count() or 1)
-
-
-@contextmanager
-def _single_threaded_blas() -> Iterator[None]:
-    """Of overlapping batches only the first limits BLAS, since the others would take the limit for the original."""
-    if not _LIMITING_BLAS.acquire(blocking=False):
-        yield
-        return
-    try:
-        _usual_threads.append(_default_threads())
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        _usual_threads.clear()
-        _LIMITING_BLAS.release()

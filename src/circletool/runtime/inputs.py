@@ -16,13 +16,7 @@ def in_order(names: Sequence[str], given: Sequence[ArrayLike], named: Mapping[st
     rest = list(names[len(given) :])
     for name in named:
         if rest.count(name) != 1:
-            fault = (
-                "is given twice"
-                if name in names and name not in rest
-                else "names several inputs"
-                if name in rest
-                else "is not an input"
-            )
+            fault = "names several inputs" if name in rest else "is given twice" if name in names else "is not an input"
             raise InputError(f"{name!r} {fault}; the inputs are {', '.join(map(repr, names))}")
     if len(given) + len(named) != len(names):
         listed = f" ({', '.join(map(repr, names))})" if names else ""
@@ -43,7 +37,7 @@ def as_input(value: ArrayLike, position: int, tensor: Tensor, batched: bool = Fa
     if (batched and not array.ndim) or (shape != tensor.shape and not fits(shape, tensor)):
         got = f"samples of shape {list(shape)}" if batched else f"shape {list(shape)}"
         raise InputError(f"{describe(position, tensor)} got {got}{_shape_hint(shape, tensor.shape)}")
-    # The order of a float sum follows the memory's, and equal inputs must give equal results.
+    # NumPy sums floats in memory order, and equal inputs must give equal results.
     return array if batched else np.asarray(array, order="C")
 
 

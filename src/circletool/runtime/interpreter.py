@@ -1,4 +1,4 @@
-"""The public face of the runtime."""
+"""`Interpreter`, the runtime's public interface."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -108,8 +108,6 @@ class Interpreter:
 
         `threads` defaults to the number of cores, or what BLAS may use. `progress` is told how many more are done.
         """
-        if not self.inputs:
-            raise InputError("a model without inputs has no samples to run")
         arrays = self._arrays(inputs, named, batched=True)
         with self._lock:
             self._batches = self._batches or Batches(lambda: GraphRunner(self._machine.fresh(), self.graph))
@@ -130,7 +128,7 @@ class Interpreter:
         return [results[self.graph.outputs.index(tensor)] for tensor in self.outputs]
 
     def reset(self) -> None:
-        """Put variables and all other state back to their start."""
+        """Reset variables and all other state to their initial values."""
         with self._lock:
             self._machine.restore({}, {})
 
@@ -197,7 +195,7 @@ def _entry_point(network: Network, signature: str | None, subgraph: int | str | 
 
 
 def require_understood(network: Network, entry: Graph) -> None:
-    """Refuse a file that says something which may change the results, and which we cannot follow."""
+    """Refuse a file with fields or metadata that may change the results, and that circletool cannot interpret."""
     require_decompressed(network)
     if newer := network.extras.get(NEWER_FIELDS):
         raise UnsupportedError(f"{newer[0]} is newer than our schema, and may change the results")

@@ -30,7 +30,7 @@ def stored_shapes(graph: Graph) -> list[Shape | None]:
 
 
 def declared_shapes(graph: Graph) -> list[Shape | None]:
-    """The same, with None also for one that has a dynamic dimension."""
+    """Like `stored_shapes`, but also with None for an input that has a dynamic dimension."""
     return [None if x.dynamic_axes else shape for x, shape in zip(graph.inputs, stored_shapes(graph), strict=True)]
 
 
@@ -59,7 +59,7 @@ class Machine:
         self._subgraphs: dict[Graph, GraphRunner] = {}
 
     def fresh(self) -> "Machine":
-        """Another with the same definitions and packed weights, and nothing else in common."""
+        """A new machine that shares only the definitions and the packed weights."""
         return Machine(self.network, self.numerics, self.definitions, self.backend)
 
     def infer(self, graph: Graph, shapes: Sequence[Shape | None], lazy: bool = False) -> Inference:
@@ -134,7 +134,7 @@ class GraphRunner:
         self._inferring = False
 
     def check(self, shapes: Sequence[Shape | None]) -> None:
-        """Raise the first fault that shows before a run. An entry graph is prepared too."""
+        """Raise the first fault that can be found without running. An entry graph is prepared too."""
         require_sound(self.machine.network, self.graph)
         machine, stored = self.machine, stored_shapes(self.graph)
         if None in stored or machine.depth:
@@ -155,6 +155,7 @@ class GraphRunner:
         machine = self.machine
         machine.iterations = 0
         program = self.fitting_program(tuple([array.shape for array in arrays]))
+        # This is `undone_on_failure` inlined, because a context manager would slow every run of a small model.
         state, resources = machine.state.copy(), machine.resources.copy()
         try:
             return program, KERNEL_SETTINGS.copy().run(program.run, arrays, keep)
@@ -163,7 +164,7 @@ class GraphRunner:
             raise
 
     def fitting_program(self, shapes: tuple[Shape, ...]) -> Program:
-        """For shapes that a user chose, which are at fault if they are not the declared ones."""
+        """The program for a user's shapes. If they are not the declared ones, a fault is the input's, not the model's."""
         try:
             return self.program(shapes)
         except InvalidModelError as error:

@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     """The index of the step's operator, or of the first of several."""
     step: Step
     expired: list[int]
-    """The tensors that nothing needs after it."""
+    """The tensors whose last use is this step."""
     segment: "Segment | None" = None
 
 
@@ -97,12 +97,12 @@ class Program:
 
     @cached_property
     def steps(self) -> list[Entry]:
-        """A step for each operator, which leaves its results among the values."""
+        """One step for each operator, so that a trace sees every result."""
         instructions = self._native.instructions if self._native else {}
         return [
             self._segment([index], self.operators[index].operator.outputs)
             if instructions.get(index)
-            else self._alone(index)
+            else self._on_numpy(index)
             for index in self._live
         ]
 
@@ -140,7 +140,7 @@ class Program:
         with located(self.places.of_operator(index)):
             native = self._native and self._native.add(index, self._cache(bound))
         if not native:
-            self._alone(index)
+            self._on_numpy(index)
 
     def _fuse(self) -> Iterator[Entry]:
         native = self._native
@@ -149,17 +149,16 @@ class Program:
             if native and is_native and any(native.instructions[index] for index in indices):
                 yield from (self._segment(part, outputs) for part, outputs in native.split(indices, self._last_use))
             else:
-                yield from map(self._alone, indices)
+                yield from map(self._on_numpy, indices)
 
     def _segment(self, indices: list[int], outputs: list[Tensor]) -> Entry:
         assert self._native
         segment = self._native.segment(
-            indices, outputs, self.indices, lambda values: self._execute(map(self._alone, indices), values)
+            indices, outputs, self.indices, lambda values: self._execute(map(self._on_numpy, indices), values)
         )
         return Entry(indices[0], segment, [slot for index in indices for slot in self._expired[index]], segment)
 
-    def _alone(self, index: int) -> Entry:
-        """The operator on NumPy."""
+    def _on_numpy(self, index: int) -> Entry:
         if index not in self._numpy_steps:
             self._numpy_steps[index] = self._numpy_step(index, self.operators[index])
         return Entry(index, self._numpy_steps[index], self._expired[index])

@@ -41,7 +41,7 @@ class Segment:
         return step
 
     def shortcut(self, arrays: Sequence[Any]) -> list[Array] | None:
-        """The outputs, or None unless the inputs are just what the kernels take. This skips all other checks."""
+        """The outputs, or None unless the inputs have the exact shape, type and layout. This skips all other checks."""
         if len(arrays) != len(self._input_types):
             return None
         for array, (shape, dtype) in zip(arrays, self._input_types):  # noqa: B905 - the lengths are equal
@@ -72,7 +72,7 @@ class NativeOperators:
         self.instructions: dict[int, list[Instruction]] = {}
         self._addresses: dict[Tensor, Address] = {}
         self._variables = set(inference.variables)
-        self._must_be_exact = _decide_integers(
+        self._must_be_exact = _upstream_of_integers(
             operators, [*self._variables, *(inference.graph.outputs if is_callee else ())]
         )
 
@@ -105,7 +105,7 @@ class NativeOperators:
         return bool(instructions)
 
     def split(self, indices: list[int], last_use: Mapping[Tensor, float]) -> Iterator[tuple[list[int], list[Tensor]]]:
-        """Parts that take few enough arrays for one call, each with the results that are needed after it."""
+        """Split into parts with at most MOST_ARRAYS inputs and outputs, and yield each with its outputs."""
         results = [self.operators[index].operator.outputs[0] for index in indices]
         outputs = [tensor for tensor in results if last_use[tensor] > indices[-1]]
         if len(self._inputs(indices)) + len(outputs) <= MOST_ARRAYS:
@@ -156,8 +156,8 @@ class NativeOperators:
         return self._addresses[tensor]
 
 
-def _decide_integers(operators: Sequence[Bound], escaping: Iterable[Tensor]) -> set[Tensor]:
-    """The tensors whose last bit might change an integer. Integers must not depend on the back end."""
+def _upstream_of_integers(operators: Sequence[Bound], escaping: Iterable[Tensor]) -> set[Tensor]:
+    """The tensors in which a float rounding error could change an integer, which must not depend on the back end."""
     found = set(escaping)
     for bound in reversed(operators):
         outputs = bound.operator.outputs

@@ -93,11 +93,8 @@ class StackedProgram:
         except CircletoolError:
             return None
         pairs = zip(single.types, merged.prepared.types, strict=True)
-        return (
-            (merged, operands)
-            if all(one.rank and all_.shape == self._joined(one.shape) for one, all_ in pairs)
-            else None
-        )
+        is_joined = all(one.rank and joined.shape == self._joined(one.shape) for one, joined in pairs)
+        return (merged, operands) if is_joined else None
 
     def _joined(self, shape: Shape) -> Shape:
         return (self.count * shape[0], *shape[1:])

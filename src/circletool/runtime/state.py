@@ -5,12 +5,12 @@ from circletool.numerics.runtimes import numerics_named
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import Machine, stored_shapes
 
-# These cannot be folded, but they leave nothing behind that changes a later run.
+# These are not pure, but they change no state.
 _WITHOUT_STATE = ("VAR_HANDLE", "READ_VARIABLE", "HASHTABLE")
 
 
 def has_state(interpreter: Interpreter) -> bool:
-    """Whether a run can depend on earlier runs. What CALL_ONCE initializes is no such state."""
+    """Whether a run can depend on earlier runs. State that only CALL_ONCE writes does not count."""
     machine = Machine(interpreter.model, numerics_named(interpreter.numerics))
     graphs = [interpreter.graph]
     for graph in graphs:

@@ -12,7 +12,7 @@ from circletool.ops.context import Host
 from circletool.ops.definition import Input
 
 Values: TypeAlias = list[Any]
-"""An array for each tensor, by index, and last a None that stands for absent inputs."""
+"""An array for each tensor, by index. The last entry is None, so the index -1 gives an absent input."""
 Step: TypeAlias = Callable[[Values], None]
 
 
@@ -24,7 +24,7 @@ def make_step(
     host: Host,
     cache: dict[Any, Any],
 ) -> Step:
-    """On NumPy. `inputs` and `outputs` index the values, and `cache` keeps packed weights."""
+    """A NumPy step. `inputs` and `outputs` index the values, and `cache` keeps packed weights."""
     assert bound.definition
     entries = bound.definition.inputs_for(len(inputs))
     inputs = inputs + [-1] * (len(entries) - len(inputs))
@@ -43,7 +43,7 @@ def _fixed_step(
 
     def checked(values: Values) -> None:
         for index in states:
-            # Views of the old state, and the state that a failed run must leave behind, stay whole.
+            # The kernel changes a copy, so that views of the old state stay valid and a failed run can be undone.
             values[index] = values[index].copy()
         for index, array in zip(outputs, results_of(prepared, kernel(*[values[i] for i in data])), strict=True):
             values[index] = array

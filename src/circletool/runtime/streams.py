@@ -22,13 +22,13 @@ def run_in_order(runner: GraphRunner, arrays: list[Array], progress: Callable[[i
 
 
 class _StreamWorker(Worker):
-    """Where each operator's state is its own, each takes the whole chunk before the next operator starts."""
+    """If no operators share state, each one processes the whole chunk before the next one starts."""
 
     def run(self, chunk: list[Array], first: int, size: int) -> Iterator[tuple[slice, list[Array]]]:
         count, shapes = len(chunk[0]), tuple(array.shape[1:] for array in chunk)
         if count > 1 and can_stack(self.runner.program(shapes), in_order=True):
             results = None
-            # One by one, the sample at fault is found.
+            # After a failure, running the samples one by one finds the faulty one.
             with suppress(CircletoolError), self.runner.machine.undone_on_failure():
                 results = KERNEL_SETTINGS.copy().run(self._stacked(shapes, count).run, chunk)
             if results is not None:
