@@ -10,12 +10,11 @@ from circletool.errors import InputError, located, within_memory
 from circletool.formats.circle.binary import write_binary
 from circletool.formats.files import PathLike, chunks, read_bytes, refuse_unwritable, replacing
 from circletool.formats.flatbuffer import load_schema
-from circletool.formats.recognize import read_network
+from circletool.formats.recognize import C_SUFFIXES, WRITTEN_SUFFIXES, read_network
 from circletool.formats.unmapping import unmap
 from circletool.ir import Format, Network
 
 _BINARY_SUFFIXES: dict[str, Format] = {f".{format}": format for format in get_args(Format)}
-_C_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
 
 
 class ModelObject(Protocol):
@@ -67,9 +66,9 @@ class Model(Network):
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"save takes a path, not a {type(path).__name__}; to_bytes gives the bytes")
         require_model_path(path)
-        is_c = Path(path).suffix.lower() in _C_SUFFIXES
+        is_c = Path(path).suffix.lower() in C_SUFFIXES
         if name is not None and not is_c:
-            raise InputError(f"{path}: only a C array takes a name; its suffixes are {', '.join(_C_SUFFIXES)}")
+            raise InputError(f"{path}: only a C array takes a name; its suffixes are {', '.join(C_SUFFIXES)}")
         unmap(self, path)
         with located(path):
             pieces = self._file(Path(path), name)
@@ -84,7 +83,7 @@ class Model(Network):
         suffix = path.suffix.lower()
         if suffix in _BINARY_SUFFIXES:
             return self._binary(_BINARY_SUFFIXES[suffix])
-        if suffix in _C_SUFFIXES:
+        if suffix in C_SUFFIXES:
             from circletool.formats.c_source import c_array
 
             return [c_array(self.to_bytes(), path, name).encode()]
@@ -111,8 +110,8 @@ class Model(Network):
 
 def require_model_path(path: PathLike) -> None:
     """Refuse a path that `Model.save` would refuse whatever the model."""
-    if Path(path).suffix.lower() not in (suffixes := [*_BINARY_SUFFIXES, ".json", ".recipe", *_C_SUFFIXES]):
-        raise InputError(f"{path}: the suffix must name a format: {', '.join(suffixes)}")
+    if Path(path).suffix.lower() not in WRITTEN_SUFFIXES:
+        raise InputError(f"{path}: the suffix must name a format: {', '.join(WRITTEN_SUFFIXES)}")
     refuse_unwritable([path])
 
 

@@ -35,7 +35,7 @@ class LoggedTensor:
     """By offset. Runs in which the tensor has the same checksum share them, and so fill each other's gaps."""
 
     def laid_over(self, data: Array) -> tuple[Array, Array]:
-        """A copy of the bytes `data` with the pieces in their places, and which bytes those are."""
+        """A copy of `data` overwritten with the logged pieces, and a mask of the bytes that they cover."""
         data, seen = data.copy(), np.zeros(data.size, bool)
         for offset, piece in self.pieces.items():
             if offset + len(piece) > data.size:
@@ -125,7 +125,7 @@ def _runs(lines: list[re.Match[bytes]]) -> Iterator[LoggedRun]:
 
 
 def _starts_a_run(found: re.Match[bytes], run: LoggedRun) -> bool:
-    """Its first line may be lost, and a reboot may have cut the run before it short."""
+    """A run's first line may be lost, and a reboot may have cut the previous run short."""
     if found["kernels"] or run.status is not None or int(found["run"]) != run.number:
         return True
     earlier = run.tensors.get(int(found["summed"])) if found["summed"] else None

@@ -7,11 +7,10 @@ from zipfile import ZipFile, ZipInfo
 
 from circletool.errors import CircletoolError, InputError, InvalidModelError, advice
 from circletool.formats import nnpackage
-from circletool.formats.files import Bytes, open_zip_member, read_zip_member
+from circletool.formats.files import Bytes, has_model_identifier, open_zip_member, read_zip_member
 
 # MediaPipe puts zeros before a zip to align its members.
 _ZIP_START = re.compile(rb"\0{0,3}PK")
-_IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
 _MOST_NESTING = 1
 
 
@@ -35,7 +34,7 @@ def _models(archive: ZipFile, prefix: str, depth: int) -> Iterator[tuple[str, tu
     for member in archive.infolist():
         with open_zip_member(archive, member, InvalidModelError) as file:
             start = file.read(8)
-        if start[4:] in _IDENTIFIERS:
+        if has_model_identifier(start):
             yield prefix + member.filename, (archive, member)
         elif _ZIP_START.match(start) and member.filename.endswith(".task") and depth < _MOST_NESTING:
             # A nested bundle is stored uncompressed, so it is read in place.

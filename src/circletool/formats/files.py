@@ -51,6 +51,11 @@ def read_bytes(path: PathLike) -> Bytes:
         raise InputError(f"{path!s:.300}: cannot read: {getattr(error, 'strerror', error)}") from error
 
 
+def has_model_identifier(data: Bytes) -> bool:
+    """Whether the data starts as a circle, tflite or TOSA FlatBuffer does."""
+    return data[4:8] in (b"CIR0", b"TFL3", b"TOSA")
+
+
 def failed_download(data: Bytes) -> str | None:
     """The message for a file that a failed download left in place of the real one, or None for any other file."""
     return next((message for start, message in _FAILED_DOWNLOADS.items() if re.match(start, data)), None)

@@ -6,10 +6,13 @@ from typing import Any
 
 from circletool.errors import InputError, InvalidModelError, UnreadableModelError
 from circletool.formats.circle.binary import read_binary
-from circletool.formats.files import Bytes, failed_download, read_bytes
+from circletool.formats.files import Bytes, failed_download, has_model_identifier, read_bytes
 from circletool.formats.flatbuffer import load_schema
 from circletool.formats.text import decode_text, is_utf16, parse_json
 from circletool.ir import Network
+
+C_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
+WRITTEN_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".recipe", *C_SUFFIXES)
 
 _JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
 _TITLE = re.compile(
@@ -19,21 +22,7 @@ _TITLE = re.compile(
 _RECIPE_LINE = re.compile(r"^[ \t]*+(?:operand|operation|signature_def)\s*+:?\s*+[{<\[]", re.MULTILINE)
 _RECIPE_START = re.compile(r"(?:\s|#.*)*+(?:operand|operation|input|output|name|version|graph|ext_offset)\s*+[:{<]")
 _RECIPE_SNIFFED = 2**16
-_IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
-_MODEL_SUFFIXES = (
-    ".circle",
-    ".tflite",
-    ".tosa",
-    ".json",
-    ".recipe",
-    ".h",
-    ".hpp",
-    ".c",
-    ".cc",
-    ".cpp",
-    ".zip",
-    ".task",
-)
+_MODEL_SUFFIXES = (*WRITTEN_SUFFIXES, ".zip", ".task")
 _MISTAKES = (
     (rb"\Z", "it is empty"),
     (rb"\x1f\x8b", "it is compressed with gzip; unpack it first"),
@@ -61,7 +50,7 @@ def is_model_file(path: Path) -> bool:
     """Whether a path that may hold either a model or tensors is meant as a model."""
     if path.is_dir():
         return (path / "metadata" / "MANIFEST").is_file()
-    return path.suffix.lower() in _MODEL_SUFFIXES or read_bytes(path)[4:8] in _IDENTIFIERS
+    return path.suffix.lower() in _MODEL_SUFFIXES or has_model_identifier(read_bytes(path))
 
 
 def refuse_wrong_file(data: Bytes) -> None:
@@ -106,7 +95,7 @@ def _without_title(text: str) -> str:
 
 
 def _is_binary(data: Bytes) -> bool:
-    return data[4:8] in _IDENTIFIERS and data.find(b"\0") >= 0
+    return has_model_identifier(data) and data.find(b"\0") >= 0
 
 
 def _refuse_array(array: str | None) -> None:

@@ -4,6 +4,8 @@ import codecs
 import re
 from typing import Any
 
+import numpy as np
+
 from circletool.errors import InputError
 from circletool.formats.files import Bytes
 from circletool.limits import limits
@@ -27,6 +29,12 @@ def decode_text(data: Bytes) -> str:
     if "\0" in text:
         raise InputError("it is neither UTF-8 text nor UTF-16 with a byte-order mark; save it as UTF-8")
     return text
+
+
+def real_text(value: np.floating) -> str:
+    """The shortest text that gives this value back, even to a reader that rounds to float64 first."""
+    text = str(value)
+    return text if type(value)(float(text)) == value else repr(float(value))
 
 
 def parse_json(data: Bytes | str) -> Any:

@@ -168,7 +168,7 @@ class Inference:
             except CircletoolError as error:
                 on_a_guess = not self.guessed.isdisjoint(operator.present_inputs)
                 if isinstance(error, TypeMismatchError | UnsupportedError) or not on_a_guess:
-                    # No input has been read yet, so bad data, such as an index out of range, is a constant of the model.
+                    # No input has been read yet, so bad data, such as an index out of range, is the model's fault.
                     bound.error = InvalidModelError(str(error)) if isinstance(error, InputError) else error
             yield bound
 

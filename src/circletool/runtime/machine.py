@@ -164,7 +164,7 @@ class GraphRunner:
             raise
 
     def fitting_program(self, shapes: tuple[Shape, ...]) -> Program:
-        """The program for a user's shapes. If they are not the declared ones, a fault is the input's, not the model's."""
+        """The program for a user's shapes. Unless they are the declared ones, a fault is blamed on them."""
         try:
             return self.program(shapes)
         except InvalidModelError as error:

@@ -21,7 +21,7 @@ _usual_threads: list[int] = []
 
 
 def default_threads() -> int:
-    """As many as BLAS may use, so that OMP_NUM_THREADS and similar variables apply here too. Without a BLAS, all cores."""
+    """As many as BLAS may use, so that OMP_NUM_THREADS applies here too. Without a BLAS, all cores."""
     return min(_usual_threads[:] or [library["num_threads"] for library in _blas().info()], default=os.cpu_count() or 1)
 
 

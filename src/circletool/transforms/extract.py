@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import Generic, TypeAlias
 
 from circletool.errors import InputError, warn
-from circletool.formats.circle.stale import drop_what_describes_the_whole
+from circletool.formats.circle.stale import drop_whole_model_metadata
 from circletool.ir import DType, Graph, Operator, Tensor
 from circletool.ir.copying import AnyNetwork, copy_network
 from circletool.ir.edits import GraphIndex, drop_unused_tensors, keep_called_graphs
@@ -187,7 +187,7 @@ class Extractor(Generic[AnyNetwork]):
                     tensor.shape_signature = None
         for graph in piece.graphs:
             drop_unused_tensors(graph)
-        drop_what_describes_the_whole(piece)
+        drop_whole_model_metadata(piece)
         return piece
 
 

@@ -3,9 +3,9 @@
 from circletool.errors import InputError, InvalidModelError, advice
 from circletool.formats.c_source.declarations import Declaration, declarations, without_comments
 from circletool.formats.c_source.literals import numbers
+from circletool.formats.files import has_model_identifier
 from circletool.ir import DType
 
-_IDENTIFIERS = (b"CIR0", b"TFL3", b"TOSA")
 _BYTE_TYPES = (DType.UINT8, DType.INT8)
 _SIGNED_OR_NOT = (-128, 255)
 _LISTED = 12
@@ -37,7 +37,7 @@ def model_bytes(text: str, array: str | None = None) -> bytes:
 
 def model_arrays(found: list[Declaration]) -> list[Declaration]:
     """The arrays that start as a model does, or that are named as onert-micro names its models."""
-    return [entry for entry in found if _is_named_as_model(entry) or _first_bytes(entry)[4:8] in _IDENTIFIERS]
+    return [entry for entry in found if _is_named_as_model(entry) or has_model_identifier(_first_bytes(entry))]
 
 
 def bytes_of(array: Declaration) -> bytes:

@@ -7,6 +7,7 @@ import numpy as np
 
 from circletool.errors import InputError, warn
 from circletool.formats.files import read_bytes, replacing
+from circletool.formats.text import real_text
 from circletool.ir import Array
 
 _WIDTH = 100
@@ -105,6 +106,4 @@ def _float_literal(value: np.floating) -> str:
         return "-" * bool(np.signbit(value)) + ("NAN" if np.isnan(value) else "INFINITY")
     if value.dtype != np.float32:
         return repr(float(value))
-    shortest = np.format_float_scientific(value, trim="0")
-    # A parser that reads a double first rounds twice, and the shortest form does not always round-trip then.
-    return f"{float(shortest) if np.float32(float(shortest)) == value else float(value)!r}f"
+    return f"{float(real_text(value))!r}f"

@@ -48,7 +48,7 @@ def tensor_bytes(tensor: Tensor) -> int:
 
 
 class Schedule:
-    """The execution order. Inputs arrive at time step 0; each operator takes one, followed by the graphs it calls."""
+    """The execution order. Time step 0 is the inputs; then comes each operator, followed by the graphs it calls."""
 
     def __init__(self, network: Network) -> None:
         self.network = network

@@ -18,9 +18,8 @@ class LoadedBuffers:
 
 class BufferTable:
     def __init__(self, loaded: LoadedBuffers) -> None:
-        self.contents = [data if index in loaded.unused else None for index, data in enumerate(loaded.contents)] or [
-            None
-        ]
+        unused = [data if index in loaded.unused else None for index, data in enumerate(loaded.contents)]
+        self.contents = unused or [None]
         # Buffer 0 is the one that tensors without data point to.
         if self.contents[0] is not None:
             warn(f"buffer 0 must be empty, so its {self.contents[0].size:,} unused bytes were dropped")

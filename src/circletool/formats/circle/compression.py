@@ -41,7 +41,7 @@ class Compression(Metadata):
 
 
 def decompress(network: Network, buffers: LoadedBuffers) -> None:
-    """An entry that cannot be followed stays as it is, and `require_decompressed` then refuses the model."""
+    """An entry that cannot be read stays as it is, and `require_decompressed` then refuses the model."""
     entries = [entry for entry in network.metadata if entry.name == METADATA_NAME]
     if len(entries) != 1:
         return
@@ -72,9 +72,9 @@ def compressed_tensors(network: Network) -> dict[Tensor, CompressedConstant]:
         count, consumers = len(found), _consumer_kinds(graph)
         for tensor in graph.tensors:
             constant = loaded.get(id(tensor.data))
-            if constant and constant.layout == _layout(tensor):
-                is_readable = consumers[tensor] <= constant.consumers | _DECOMPRESSING_KERNELS
-                found |= {tensor: constant} if is_readable else {}
+            is_readable = constant and consumers[tensor] <= constant.consumers | _DECOMPRESSING_KERNELS
+            if constant and is_readable and constant.layout == _layout(tensor):
+                found[tensor] = constant
         if len(found) == count:
             break
     return found

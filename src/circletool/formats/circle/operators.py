@@ -12,7 +12,7 @@ _STORED = "stored_options"
 """The key in an operator's extras for its option unions, if they are not the one table that its kind uses."""
 _IN_BUILTIN_CODE = 127
 _TFLITE_NAMES = {"adjoint_lhs": "adj_x", "adjoint_rhs": "adj_y"}
-_CIRCLE_NAMES = {tflite: circle for circle, tflite in _TFLITE_NAMES.items()}
+CIRCLE_OPTION_NAMES = {tflite: circle for circle, tflite in _TFLITE_NAMES.items()}
 
 
 def read_kind(code: Tree, schema: Schema) -> str:
@@ -42,7 +42,7 @@ def read_options(table: Tree, kind: str, schema: Schema) -> tuple[Tree, Tree]:
     expected = schema.option_tables.get(kind)
     stored = {union: (table[f"{union}_type"], table[union]) for union in OPTION_UNIONS if union in table}
     found = [fields for name, fields in stored.values() if name == expected]
-    options = _renamed(plain_options(found[0], expected, schema), _CIRCLE_NAMES) if expected and found else None
+    options = _renamed(plain_options(found[0], expected, schema), CIRCLE_OPTION_NAMES) if expected and found else None
     usual = len(stored) == len(found) == (1 if expected else 0)
     return _zeroed(kind, schema) if options is None else options, {} if usual else {_STORED: stored}
 
@@ -67,7 +67,7 @@ def _zeroed(kind: str, schema: Schema) -> Tree:
     """The runtimes take every option as zero, not as its default, when the table is absent or of another kind."""
     table = schema.option_tables.get(kind, "")
     zeros = {name: schema.scalar(schema.fields(table)[name], 0) for name in schema.defaults(table)}
-    return _renamed(plain_options(zeros, table, schema), _CIRCLE_NAMES)
+    return _renamed(plain_options(zeros, table, schema), CIRCLE_OPTION_NAMES)
 
 
 def _renamed(options: Tree, names: dict[str, str]) -> Tree:

@@ -61,7 +61,7 @@ def from_tree(tree: Tree, schema: Schema) -> Network:
     return network
 
 
-def _newer_fields_without_a_place(tree: Tree) -> list[str]:
+def _newer_fields_outside_the_ir(tree: Tree) -> list[str]:
     signatures = tree.get("signature_defs", ())
     tables = {
         "OperatorCode": tree.get("operator_codes", ()),
@@ -110,7 +110,7 @@ class _Reader:
         extras = self.extras(tree, "Model") | {buffers.EXTRAS_KEY: self.buffers}
         if tree["version"] != USUAL_VERSION[self.schema.name]:
             extras["version"] = tree["version"]
-        if newer := _newer_fields_without_a_place(tree):
+        if newer := _newer_fields_outside_the_ir(tree):
             extras[NEWER_FIELDS] = newer
         return Network(
             cast(Format, self.schema.name),

@@ -1,4 +1,4 @@
-"""What a model file holds that an edit of its graphs makes stale.
+"""Drops the metadata that an edit of the graphs makes stale.
 
 Loading records, for each metadata entry that upstream defines, the facts about the graphs that it relies on. An entry
 stays for as long as those hold. Entries of other names are opaque, and are kept.
@@ -49,7 +49,7 @@ _RELIES_ON: dict[str, Callable[[Network], _Facts]] = {
     "signature_defs_metadata": _interface,
     "LiteRtStamp": _has_npu_code,
 }
-"""An entry holds if the graphs have no fact of this kind that they lacked when it was loaded."""
+"""An entry stays valid while its facts about the graphs are a subset of those recorded on loading."""
 _MEMORY_PLANS = {offline_plan.METADATA_NAME: "`circletool plan`", "ONE_execution_plan_table": "ONE's execution planner"}
 """Metadata that holds memory offsets by tensor or operator index, and the tool that writes each."""
 _DESCRIBES_TYPES = ("min_runtime_version", "CONVERSION_METADATA", "reduced_precision_support")
@@ -105,7 +105,7 @@ def drop_stale_metadata(network: Network, *, types_changed: bool = False) -> Non
     network.metadata = _without(metadata, stale)
 
 
-def drop_what_describes_the_whole(piece: Network) -> None:
+def drop_whole_model_metadata(piece: Network) -> None:
     """Like `drop_stale_metadata`, for a part that was cut out of a model."""
     # The piece leaves out most buffers, so the unused ones need no warning of their own.
     piece.extras.pop(buffers.EXTRAS_KEY, None)

@@ -10,6 +10,7 @@ import numpy as np
 
 from circletool.errors import InvalidModelError, UnsupportedError
 from circletool.formats.flatbuffer.schema import Field, Schema, Tree
+from circletool.formats.text import real_text
 
 _NUMBERS_PER_LINE = 16
 
@@ -146,5 +147,4 @@ def _float32(value: np.float32) -> str:
         if np.float32(word).tobytes() != value.tobytes():
             raise UnsupportedError("JSON cannot express a NaN with a payload")
         return f'"{word}"'
-    # Readers round to float64 first, and for a few values that double rounding is off by one ULP.
-    return str(value) if np.float32(float(str(value))) == value else repr(float(value))
+    return real_text(value)

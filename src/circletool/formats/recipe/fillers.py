@@ -7,6 +7,7 @@ import numpy as np
 
 from circletool.errors import UnsupportedError, located
 from circletool.formats.recipe.syntax import Entries, Value, parse_real, quoted, repeated, suggestion
+from circletool.formats.text import real_text
 from circletool.ir import Array, DType, Tensor, storage
 from circletool.ir.sparsity import stored_positions
 
@@ -95,9 +96,3 @@ def filler_entries(tensor: Tensor) -> Entries:
     is_uniform = len(words) > 1 and len(set(words)) == 1 and tensor.dtype is not DType.FLOAT16
     tag, arguments = ("constant", words[:1]) if is_uniform else ("explicit", words)
     return [("tag", quoted(tag)), *repeated("arg", map(quoted, arguments))]
-
-
-def real_text(value: np.floating) -> str:
-    """The shortest text that gives this value back, even to a reader that rounds to float64 first."""
-    text = str(value)
-    return text if type(value)(float(text)) == value else repr(float(value))

@@ -8,9 +8,10 @@ import numpy as np
 
 from circletool.errors import InvalidModelError, UnsupportedError, located
 from circletool.formats.flatbuffer import Schema, Tree, load_schema
-from circletool.formats.recipe.fillers import filled_values, filler_entries, real_text
+from circletool.formats.recipe.fillers import filled_values, filler_entries
 from circletool.formats.recipe.syntax import Entries, Value, quoted, repeated
 from circletool.formats.recipe.vocabulary import INDEX_VECTORS
+from circletool.formats.text import real_text
 from circletool.ir import Array, DType, Quantization, QuantizationDetails, Shape, Tensor, storage
 from circletool.ir.sparsity import Sparsity, stored_positions
 from circletool.limits import limits

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from circletool.errors import UnsupportedError
-from circletool.formats.circle.operators import read_options
+from circletool.formats.circle.operators import CIRCLE_OPTION_NAMES, read_options
 from circletool.formats.flatbuffer import Field, Schema, Tree
-from circletool.formats.recipe.fillers import real_text
 from circletool.formats.recipe.syntax import Entries, Value, quoted, repeated
+from circletool.formats.text import real_text
 from circletool.ir import Operator
 
 _RECIPE_NAMES = {"fused_activation_function": "activation", "squeeze_dims": "squeeze_dim"}
-_IR_NAMES = {"adj_x": "adjoint_lhs", "adj_y": "adjoint_rhs"}
 _DEFAULTS: Tree = {
     "padding": "VALID",
     "output_type": "INT64",
@@ -58,7 +57,7 @@ def block_entries(operator: Operator, usual: tuple[str, ...], schema: Schema) ->
     ):
         return []
     fields, defaults = _fields(operator.kind, schema), _defaults(operator.kind, schema)
-    names = {_IR_NAMES.get(field.name, field.name): key for key, field in fields.items()}
+    names = {CIRCLE_OPTION_NAMES.get(field.name, field.name): key for key, field in fields.items()}
     entries: Entries = []
     for name, value in operator.options.items():
         if value is not None and name not in names:
