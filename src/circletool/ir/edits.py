@@ -116,7 +116,7 @@ class GraphIndex:
         return any(holder is self._outputs for holder, _ in self._output_slots.get(tensor, ()))
 
     def ancestors(self, tensors: Iterable[Tensor], since: Operator) -> set[Operator]:
-        """The operators that the tensors are computed by, directly or not, leaving out those before `since`."""
+        """The operators that the tensors depend on, directly or not, except those before `since`."""
         found, first = set(), self._labels[since]
         pending = [(tensor, float("inf")) for tensor in tensors]
         while pending:

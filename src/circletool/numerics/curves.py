@@ -1,6 +1,6 @@
-"""Functions of quantized values whose parameters can be read, so that a back end need not hold all 65,536 results.
+"""Quantized activations as parameters, so that a back end need not store a table of all 65,536 int16 results.
 
-Each takes values less their zero point, and gives the result less its own, not yet saturated.
+Each takes values minus the input's zero point, and gives unsaturated results minus the output's zero point.
 """
 
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Sigmoid16:
 
 @dataclass(frozen=True)
 class TwoSlopes:
-    """One rescale from zero up, and another below it, whose result may be negated: LEAKY_RELU."""
+    """reference_ops::QuantizeLeakyRelu: one rescale from zero up, and one below it, negated for a negative alpha."""
 
     positive: Rescale
     negative: Rescale

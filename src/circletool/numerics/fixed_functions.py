@@ -26,7 +26,7 @@ _LOG_TWO = 1488522236
 
 
 def bit_length(values: ArrayLike) -> Array:
-    """For integers from 0 to 2**53."""
+    """The number of significant bits of each integer from 0 to 2**53."""
     return wide(np.frexp(np.asarray(values, np.float64))[1])
 
 
@@ -55,7 +55,7 @@ def reciprocal(values: ArrayLike) -> Array:
 
 
 def reciprocal_of_one(value: int) -> int:
-    """`reciprocal` without NumPy's cost per call."""
+    """`reciprocal` of a single value, without NumPy's call overhead."""
     return min(2 * _two_over_one_plus((value << 32 >> value.bit_length()) - 2**31, 32), 2**31 - 1)
 
 
@@ -121,7 +121,7 @@ def _constant(value: int, bits: int) -> int:
 
 
 def _exp_of_last_quarter(fraction: Array, bits: int) -> Array:
-    """For -1/4 <= fraction < 0, by the Taylor series around -1/8."""
+    """gemmlowp's exp_on_interval_between_negative_one_quarter_and_0_excl: the Taylor series around -1/8."""
     u = fraction + 2 ** (bits - 4)
     u2 = high_multiply(u, u, bits)
     u3, u4 = high_multiply(u2, u, bits), high_multiply(u2, u2, bits)
@@ -131,7 +131,7 @@ def _exp_of_last_quarter(fraction: Array, bits: int) -> Array:
 
 
 def _two_over_one_plus(fraction: Fixed, bits: int) -> Fixed:
-    """With two integer bits, by three Newton iterations. No product here can saturate."""
+    """The Newton-Raphson iterations of gemmlowp's one_over_one_plus_x_for_x_in_0_1, in Q2. No product can saturate."""
     tie, point = 1 << (bits - 2), bits - 1
     half = (fraction + (1 << point)) >> 1
     guess: Fixed = _constant(NEWTON_START, bits) + ((half * _constant(NEWTON_SLOPE, bits) + tie) >> point)

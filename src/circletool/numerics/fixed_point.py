@@ -26,6 +26,7 @@ class Rounding(StrEnum):
 
 
 def wide(values: ArrayLike) -> Array:
+    """The values as int64."""
     return np.asarray(values, np.int64)
 
 
@@ -51,7 +52,7 @@ def wrap(values: ArrayLike, bits: int) -> Array:
 
 
 def round_to_int32(values: ArrayLike, offset: ArrayLike = 0) -> Array:
-    """Round, cast and add in int32 as x86-64 does, where NaN and whatever does not fit become the least int32."""
+    """Round, cast and add in int32 as x86-64 does, where NaN and whatever does not fit become INT32_MIN."""
     rounded = round_away(values)
     return wrap(wide(np.where(np.abs(rounded) < 2**31, rounded, -(2**31))) + offset, 32)
 
@@ -101,12 +102,12 @@ def multiply(
 
 
 def is_held(ratio: Array, rounding: Rounding) -> Array:
-    """Whether a multiplier and a shift that C++ defines can stand for the ratio."""
+    """Whether the ratio has a quantized multiplier whose shift is defined in C++."""
     return np.asarray(np.abs(ratio) < (2.0**15 if rounding is Rounding.WIDE else 2.0**31) * (1 - 2.0**-32))
 
 
 def ratio_in_effect(ratio: Array, rounding: Rounding) -> Array:
-    """What x86-64 makes of a ratio that is not held: a shift uses its count's low bits, and infinity and NaN give 0."""
+    """The ratio that x86-64 applies if `is_held` is false: a shift count wraps, and infinity and NaN give 0."""
     if rounding is Rounding.FLOAT:
         return ratio
     multiplier, exponent = quantize_multiplier(np.where(np.isfinite(ratio), ratio, 0))
@@ -160,7 +161,7 @@ class Rescale:
 
     @cached_property
     def _both_roundings(self) -> tuple[Array, Array, Array, Array]:
-        """The constants that make DOUBLE one addition and one shift, with half of `multiply`'s passes."""
+        """Constants that merge the two roundings of DOUBLE into one addition and one shift, which halves the passes."""
         left, right = np.maximum(self.exponent, 0), np.maximum(-self.exponent, 0)
         ties = 2**30 + ((1 << right) >> 1 << 31)
         return wide(32 + left), np.where(right > 0, -(2**31), 0), wide(ties), wide(31 + right)

@@ -19,7 +19,7 @@ def in_float64(function: RealFunction) -> RealFunction:
 
 
 def table8(function: RealFunction, centered: ArrayLike, input_scale: float, output_scale: float) -> Array:
-    """LUTPopulate for 8 bits: a float32 function of quantized values less their zero point, in the output's LSBs."""
+    """LUTPopulate for 8 bits: a float32 function of quantized values minus their zero point, in the output's LSBs."""
     real = np.float32(input_scale) * np.asarray(centered, np.float32)
     results = round_away(function(real) * (np.float32(1) / np.float32(output_scale)))
     return wide(np.nan_to_num(results).clip(-(2**30), 2**30))

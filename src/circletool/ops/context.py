@@ -19,7 +19,7 @@ DEAD_SCALE = 1e-20
 
 
 class TypeMismatchError(InvalidModelError):
-    """A fault that no other shapes would cure, so it counts even while the shapes are a guess."""
+    """A fault that does not depend on shapes, so it is reported even while the shapes are unknown."""
 
 
 class Subgraph(Protocol):
@@ -62,7 +62,7 @@ class Op:
     host: Host
     declared: Sequence[Declared]
     building: bool = False
-    """The builder is asking, so outputs take their defaults where nothing is declared."""
+    """True when called by the builder, so that outputs take their defaults where nothing is declared."""
     intermediates: Sequence[TensorType] = ()
     operator: Operator | None = None
     """The operator itself, once there is one; it can key state in `host.resources`."""

@@ -53,7 +53,7 @@ def loop(op: Op, condition_key: int | str, body_key: int | str, carried: Sequenc
     op.require(prod(answer_shape or ()) == 1, f"{one_element}, not {prod(answer_shape or ())}")
     count_iteration = op.host.count_iteration
 
-    def goes_on(arrays: Sequence[Array]) -> bool:
+    def continues(arrays: Sequence[Array]) -> bool:
         (answer,) = condition(*arrays)
         if answer.size != 1:
             raise InvalidModelError(f"{one_element}, not {answer.size}")
@@ -61,7 +61,7 @@ def loop(op: Op, condition_key: int | str, body_key: int | str, carried: Sequenc
 
     def run(*first: Array) -> Any:
         arrays = list(first)
-        while goes_on(arrays):
+        while continues(arrays):
             count_iteration()
             arrays = body(*arrays)
         return _returned(arrays)
@@ -90,7 +90,7 @@ def _calling(declared: Sequence[TensorType], shapes: Sequence[Shape | None], run
 
 
 def _shapes_if_called(graph: Subgraph, arguments: Sequence[Operand]) -> Sequence[Shape | None]:
-    """The model's condition may be there to keep these very shapes from the graph, so a fault waits for the call."""
+    """The condition may guard the graph against these shapes, so a fault is raised only if the call happens."""
     try:
         return graph.result_shapes(_shapes(arguments))
     except CircletoolError:

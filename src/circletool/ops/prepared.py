@@ -33,7 +33,7 @@ class Prepared:
     stacks: bool = False
     """The kernel also takes its non-constant operands with one more leading axis, that of successive runs."""
     private_state: bool = False
-    """It is not pure only because of state that no other operator sees, so it may take its runs ahead of theirs."""
+    """Its only side effect is on state that no other operator sees, so it may process a stream ahead of them."""
     reshapes: bool = False
     """The one result is the one operand's elements in their order."""
     needs_data: bool = True

@@ -1,4 +1,4 @@
-"""What operators compute, as frozen data. Back ends, converters and diagnoses all read these, and none has a kernel."""
+"""What operators compute, as frozen data. Back ends, converters and diagnoses all read these, which hold no kernels."""
 
 from circletool.primitives.base import Pairwise, Primitive, Unary
 from circletool.primitives.elementwise import (

@@ -12,7 +12,7 @@ class Primitive(ABC):
     @property
     @abstractmethod
     def inputs(self) -> tuple[TensorType, ...]:
-        """The first arrays that the operator's kernel receives. Any after them are constants that this holds itself."""
+        """The types of the kernel's first arguments. Any further ones are constants that the primitive holds."""
 
     @property
     def macs(self) -> int:

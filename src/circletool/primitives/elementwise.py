@@ -36,7 +36,7 @@ class Lookup(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Requantize(Unary):
-    """The output stage, applied to `x - input_zero_point`. Several multipliers run along the last axis."""
+    """reference_ops::Requantize of `x - input_zero_point`. Per-channel multipliers run along the last axis."""
 
     input_zero_point: int
     output_stage: Requantization
@@ -44,7 +44,7 @@ class Requantize(Unary):
 
 @dataclass(frozen=True, eq=False)
 class TosaRescale(Requantize):
-    """TOSA's RESCALE, whose result is defined only inside `domain`.
+    """TOSA's RESCALE (apply_scale_32 or apply_scale_16), whose result is defined only inside `domain`.
 
     `input_dtype` and the output stage's `dtype` say what the bits mean, which is unsigned where the operator says so.
     """
@@ -77,7 +77,7 @@ class Clip(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Quantize(Unary):
-    """`round(x / scales) + zero_points` in float32, with ties away from zero, saturated. Both broadcast against x."""
+    """AffineQuantize: `round(x / scales) + zero_points` in float32, with ties away from zero, saturated."""
 
     scales: Array
     zero_points: Array
@@ -93,7 +93,7 @@ class Dequantize(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Binary(Pairwise):
-    """Arithmetic on floats, or on integers as they are stored, which wrap."""
+    """Arithmetic on floats, or on unquantized integers, which wrap."""
 
     operation: Literal["add", "subtract", "multiply", "divide", "maximum", "minimum", "prelu"]
     """PReLU is for floats: a where it is positive, and a * b elsewhere."""
@@ -104,7 +104,8 @@ class Binary(Pairwise):
 class QuantizedBinary(Pairwise):
     """Each operand becomes `input_rescale((x - zero_point) << left_shift)`, and their result takes the output stage.
 
-    Products and quotients have no input rescales. A quotient follows `numerics.fixed_functions.quotient`.
+    These are AddFunc, SubElementwise, SquaredDifference, MulElementwise and DivElementwise. The last two have no input
+    rescales, and a quotient follows `numerics.fixed_functions.quotient`.
     """
 
     operation: Literal["add", "subtract", "multiply", "divide", "squared_difference"]
@@ -116,7 +117,7 @@ class QuantizedBinary(Pairwise):
 
 @dataclass(frozen=True, eq=False)
 class Prelu(Pairwise):
-    """PRELU: the output stage takes `a` from its zero point up, and `negative_rescale` takes `a * b` below."""
+    """BroadcastPrelu4DSlow: `a` takes the output stage from its zero point up; below, `a * b` takes its own rescale."""
 
     input_zero_point: int
     slope_zero_points: Array

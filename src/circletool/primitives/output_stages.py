@@ -45,11 +45,11 @@ class Requantization:
 
     @property
     def overflows_cast(self) -> bool:
-        """LiteRT casts its float64 product to int32, which a dead result's ratio can overflow."""
+        """Whether LiteRT's cast of its float64 product to int32 can overflow, as for a near-zero output scale."""
         return self.rescale.rounding is Rounding.FLOAT and not (self.rescale.ratio <= _DEAD_RATIO).all()
 
     def quantized(self, rescaled: Array) -> Array:
-        """The last two steps alone."""
+        """Add the zero point to values that are already rescaled, and clamp."""
         return np.asarray(np.minimum(np.maximum(rescaled + self.zero_point, self.low), self.high), self.dtype.numpy)
 
 
@@ -66,7 +66,7 @@ class Hybrid:
     """LiteRT's dynamic-range kernels: the float input is quantized on each run, and accumulators are scaled back."""
 
     rows: int
-    """The input is this many runs of values, each with a scale of its own."""
+    """The input is split into this many rows, each quantized with its own scale."""
     asymmetric: bool
     weight_scales: Array | None = None
     """For each channel, in float32. None for blockwise weights, which read as floats."""

@@ -25,7 +25,7 @@ class MaxPool(Pool):
 
 @dataclass(frozen=True, eq=False)
 class AveragePool(Pool):
-    """An integer mean is that of the quantized values themselves, with ties rounded away from zero."""
+    """For integers, reference_integer_ops::AveragePool: the mean of the quantized values, with ties away from zero."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,7 @@ class Filter:
         return prod(self.shape[1:])
 
     def centered(self) -> Array:
-        """The values less their zero points. They stay a view if those are 0."""
+        """The values minus their zero points. They stay a view if those are 0."""
         if not self.zero_points.any():
             return self.read()
         return np.subtract(self.read(), self.zero_points.reshape(-1, *[1] * len(self.shape[1:])), dtype=np.int32)
@@ -86,7 +86,7 @@ class TransposeConv(Weighted):
 
 @dataclass(frozen=True, eq=False)
 class MatMul(Pairwise):
-    """Multiplies the matrices in the last two axes, less their zero points. The other axes broadcast."""
+    """Multiplies the matrices in the last two axes, minus their zero points. The other axes broadcast."""
 
     output_stage: OutputStage
     zero_points: tuple[int, int] = (0, 0)

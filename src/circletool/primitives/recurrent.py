@@ -15,13 +15,14 @@ class Svdf(Unary):
     """The state is [batch, filters, memory]. Each run drops its oldest column, and appends the result of `features`.
 
     The state's zero point is `time.input_zero_point`. It is added after the clamp of `features`, and the sum wraps.
+    For integers this is TFLite Micro's EvalIntegerSvdfReference.
     """
 
     state: TensorType
     memory: int
     features: FullyConnected
     time: Weighted
-    """Output channel c reads only its own filters' memories, which are run c of `filter.depth` values in the state."""
+    """Output channel c reads only its own filters' memories: block c of `filter.depth` values in the state."""
 
     @property
     def inputs(self) -> tuple[TensorType, ...]:

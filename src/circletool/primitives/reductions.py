@@ -23,8 +23,9 @@ _TABLE_OUTPUT_SCALE = 2 / 65535
 class Reduce(Unary):
     """Combines the elements along `axes`. The result's shape says whether those axes are kept.
 
-    With an output stage, that takes the sum of `x - input_zero_point`, and a mean's divisor is in its multiplier.
-    Without one, a mean of integers rounds toward zero, and "max" and "min" pass over NaN.
+    An output stage requantizes the sum of `x - input_zero_point`, with a mean's divisor in its multiplier
+    (QuantizedMeanOrSum).
+    Without one, a mean of integers rounds toward zero, and "max" and "min" skip NaN.
     """
 
     operation: Reduction
@@ -40,7 +41,7 @@ class Reduce(Unary):
 
 @dataclass(frozen=True, eq=False)
 class Softmax(Unary):
-    """Of floats, along the last axis."""
+    """The softmax of floats, along the last axis."""
 
     beta: float
 
@@ -54,6 +55,7 @@ class Softmax8(Unary):
 
     def exp_table(self) -> tuple[Array, Array]:
         """For each distance from a row's maximum: the exponent in Q5.26, and its exponential in Q0.31."""
+        # The multiplier is PreprocessSoftmaxScaling's, and the radius is CalculateInputRadius's.
         multiplier, exponent = quantize_multiplier(min(self.input_beta * 2**26, 2**31 - 1))
         left, right = max(int(exponent), 0), max(-int(exponent), 0)
         distances = np.arange(256)

@@ -9,7 +9,7 @@ from circletool.numerics.fixed_point import round_away
 from circletool.primitives.base import Unary
 
 FRACTION_BITS = 10
-"""Of the positions and weights with which int8 and int16 are interpolated."""
+"""The fraction bits of the positions and weights that interpolate int8 and int16."""
 _ONE = 1 << FRACTION_BITS
 
 
@@ -35,6 +35,7 @@ class ResizeAxis:
         return (np.arange(self.new).astype(np.float32) + self.center) * (np.float32(old) / np.float32(new))
 
     def nearest(self) -> Array:
+        """GetNearestNeighbor."""
         return self._inside(round_away(self.positions()) if self.align_corners else np.floor(self.positions()))
 
     def neighbours(self) -> list[tuple[Array, Array]]:
@@ -45,6 +46,7 @@ class ResizeAxis:
         return [(before, 1 - past), (self._inside(np.ceil(positions)), past)]
 
     def fixed_point_neighbours(self) -> list[tuple[Array, Array]]:
+        """ComputeInterpolationValuesInteger."""
         first, stride = self.fixed_point_start_and_stride()
         positions = first + stride * np.arange(self.new, dtype=np.int64)
         before = self._inside(positions // _ONE)
@@ -79,7 +81,7 @@ class NearestResize(Resize):
 
 @dataclass(frozen=True, eq=False)
 class BilinearResize(Resize):
-    """In fixed point, the sum of the four weighted pixels is rounded once, with ties away from zero."""
+    """In fixed point (ResizeBilinearInteger), the sum of four weighted pixels is rounded once, ties away from 0."""
 
     in_fixed_point: bool
 

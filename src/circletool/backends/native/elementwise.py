@@ -18,7 +18,7 @@ from circletool.primitives.elementwise import every_value
 _QUANTIZED = (DType.INT8, DType.UINT8, DType.INT16)
 _ARITHMETIC = ("add", "subtract", "multiply")
 _WIDEST_MARGIN = 2**10
-"""With a wider one, most estimates would be in doubt."""
+"""With a wider margin, too many estimates would need the exact formula."""
 
 
 def lookup(primitive: primitives.Lookup, x: Address, y: Address) -> Iterator[Instruction]:

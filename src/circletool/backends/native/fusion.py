@@ -1,4 +1,4 @@
-"""Folds a float clamp into the instructions before it, as converters do not for every RELU."""
+"""Fuses a float clamp into the instructions before it, because converters leave some RELUs unfused."""
 
 from circletool.backends.native.instructions import FloatBinary, Instruction, PackWeights, PadInput, Product
 from circletool.backends.native.memory import Address

@@ -18,13 +18,13 @@ _OUTPUT_STAGE_TAPS = 4
 
 
 class Layout:
-    """With few channels, a row of the product has those of several neighbouring `pixels`, to fill its vectors."""
+    """With few output channels, one row of the product computes several neighbouring `pixels`, to fill its vectors."""
 
     kind: ProductKind
     patches: Patches
     groups, pixels, runs, length = 1, 1, 1, 1
     zero_point = 0
-    """That of the packed weights, which are int8 whatever they were."""
+    """The zero point of the packed weights, which are always int8."""
 
     def __init__(self, weights: Filter, target: InstructionSet) -> None:
         self.filter, self.target = weights, target
@@ -35,7 +35,7 @@ class Layout:
         return self.kind, self.groups, self.pixels, self.runs, self.length
 
     def weights(self) -> Array:
-        """[groups, channels, runs, length], where each run meets contiguous values of the input."""
+        """[groups, channels, runs, length], where each run is multiplied with contiguous input values."""
         raise NotImplementedError
 
     def taps(self) -> tuple[Address, int]:
@@ -106,7 +106,7 @@ class _FloatDepthwise(Layout):
 
 
 class _IntegerDepthwise(Layout):
-    """Weights less their zero point may not fit int8. Each is then the sum of several, and its tap is repeated."""
+    """Weights minus their zero point may not fit int8. Each is then the sum of several, and its tap is repeated."""
 
     kind = ProductKind.INTEGER_DEPTHWISE
     patches: InterleavedPatches

@@ -1,4 +1,4 @@
-"""The buffers that instructions refer to, before they have a place."""
+"""The buffers that instructions refer to, before the linker gives them addresses."""
 
 from dataclasses import dataclass
 

@@ -51,7 +51,7 @@ def pool(primitive: primitives.AveragePool | primitives.MaxPool, x: Address, y: 
 
 
 def reduce(primitive: primitives.Reduce, x: Address, y: Address) -> Iterator[Instruction]:
-    """For neighbouring axes."""
+    """Only sums and means over adjacent axes."""
     axes, shape, count, stage = primitive.axes, primitive.x.shape, primitive.count, primitive.output_stage
     require(primitive.operation in ("sum", "mean") and axes and axes[-1] - axes[0] == len(axes) - 1)
     dtype, sizes = primitive.x.dtype, (prod(shape[: axes[0]]), count, prod(shape[axes[-1] + 1 :]))

@@ -1,4 +1,4 @@
-"""The hot kernels are lists of NumPy calls with their arguments bound, so a run decides nothing."""
+"""The hot kernels are lists of NumPy calls with their arguments bound, so that a run makes no decisions."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,7 +23,7 @@ class Stage(Protocol):
     def dtype(self) -> np.dtype[Any]: ...
 
     def bind(self, acc: Array) -> tuple[list[Call], Store]:
-        """For a work buffer [rows, channels]: calls that may change it, then one that fills an array like it."""
+        """For accumulators [rows, channels]: the calls that process them in place, and the one that stores them."""
 
 
 def clip_into(values: Array, low: float, high: float) -> Store:

@@ -21,15 +21,15 @@ Accumulation: TypeAlias = Callable[[Array], tuple[list[Call], Array]]
 """For a tile of the windows: calls that accumulate it, and the work buffer [rows, channels] that they fill."""
 
 _TILE_BYTES = 2**20
-"""Half of this is as fast on one thread, but shorter calls make two threads wait for the interpreter lock."""
+"""Half of this is as fast on one thread, but shorter calls make two threads wait for the GIL."""
 _LEAST_TILE_ROWS = 128
-"""BLAS packs the weights again for each tile, which fewer rows would not repay."""
+"""BLAS repacks the weights for each tile, which costs too much with fewer rows."""
 _STAGE_BYTES = 12
 """For each result: a float32 accumulator and a float64 copy of it."""
 
 
 def dense(shape: Shape, weights: PackedWeights, stage: Stage, workspace: Workspace) -> Kernel:
-    """Any input, seen as rows of the weights' terms, to a result of `shape`."""
+    """A fully connected layer with a result of `shape`. The input may have any shape, and is flattened into rows."""
     terms, channels, dtype = len(weights.matrix), weights.channels, stage.dtype
     if not prod(shape):
         return lambda x: np.empty(shape, dtype)
@@ -209,7 +209,7 @@ def _tile_rows(terms: int, weights: PackedWeights) -> int:
 
 
 def _runs(count: int, most: int, multiple: int = 1) -> list[slice]:
-    """`count` items in runs of nearly equal length, of about `most`."""
+    """Split `count` items into slices of nearly equal length, about `most` each."""
     length = -(-count // (max(1, round(count / most)) * multiple)) * multiple
     return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 

@@ -125,7 +125,7 @@ def in_float32(x: TensorType, function: Kernel) -> Kernel:
 
 
 def as_divisor(values: Array, zero_point: int = 0) -> Array:
-    """The integers themselves, none of which may stand for zero."""
+    """Return the integers, or raise if one of them stands for zero."""
     if (values == zero_point).any():
         raise InputError("an integer is divided by zero")
     return values

@@ -16,12 +16,14 @@ def quantize_rows(rows: Array, asymmetric: bool) -> tuple[Array, Array]:
 
 
 def _symmetric(rows: Array) -> tuple[Array, Array]:
+    """PortableSymmetricQuantizeFloats."""
     peak = np.abs(rows).max(axis=-1, keepdims=True, initial=0)
     peak[peak == 0] = 127
     return np.clip(round_away(rows * (np.float32(127) / peak)), -127, 127), peak / np.float32(127)
 
 
 def _asymmetric(rows: Array) -> tuple[Array, Array]:
+    """PortableAsymmetricQuantizeFloats."""
     low, high = rows.min(axis=-1, keepdims=True, initial=0), rows.max(axis=-1, keepdims=True, initial=0)
     exact_scale = np.where(low == high, 1, (high - low).astype(np.float64) / 255)
     below, above = low / exact_scale, high / exact_scale

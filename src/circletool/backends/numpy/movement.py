@@ -23,7 +23,7 @@ def slice_(primitive: Slice) -> Kernel:
 def transpose(primitive: Transpose) -> Kernel:
     view, order, result = primitive.shape, primitive.order, primitive.result
     if not result.size:
-        # Nothing bounds the other axes of an empty view.
+        # The other axes of an empty view could be too large for NumPy.
         return lambda x: np.empty(result.shape, x.dtype)
     return lambda x: x.reshape(view).transpose(order).reshape(result.shape)
 

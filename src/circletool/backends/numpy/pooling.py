@@ -18,7 +18,7 @@ from circletool.primitives import AveragePool, Axis, L2Pool, MaxPool, TosaAverag
 from circletool.primitives.windows import element_counts
 
 _COST_OF_AN_ELEMENT = 16
-"""In terms of a matrix product."""
+"""The cost of pooling one element, in a matrix product's multiply-accumulates."""
 _AWAY_FROM_ZERO = 1 + 2.0**-48
 """Makes `rint` round a mean's ties away from zero. Any other mean is further from a tie than this moves it."""
 
@@ -68,7 +68,7 @@ def tosa_average_pool(pool: TosaAveragePool) -> Kernel:
 
 
 def _pooling(window: Window, combine: np.ufunc, neutral: float, dtype: DTypeLike) -> Callable[[Array], Array]:
-    """Combines the elements of each window, which has no dilation, into a new array of `dtype`."""
+    """Reduces each undilated window, into a new array of `dtype`."""
     if all(axis.output == 1 and axis.before == 0 and axis.kernel >= axis.size for axis in window):
         if combine is np.add and np.dtype(dtype).kind == "f":
             return partial(_image_sums, np.ones((1,) * len(window) + (prod(axis.size for axis in window),), dtype))

@@ -23,14 +23,14 @@ from circletool.primitives import Requantization
 _NUDGE = 2.0**-42
 """Moves an exact tie to one side: far more than float64's error, and mostly less than the gap between accumulators."""
 _MOST_PROVED = 4096
-"""Channels. Beyond this the proof takes long, and the product dwarfs the stage anyway."""
+"""With more channels than this the proof is slow, and the output stage is a small part of the time anyway."""
 
 Pass = tuple[np.ufunc, Array | None]
 
 
 @dataclass(frozen=True)
 class FloatFormula:
-    """Passes in place over the accumulators, which leave the result less its type's minimum. A cast floors that."""
+    """Passes in place over the accumulators, which give the result minus its type's minimum, before flooring."""
 
     precision: type
     passes: list[Pass]
@@ -86,17 +86,17 @@ def _line(rescale: Rescale) -> tuple[Array, Array]:
     if rescale.rounding is Rounding.FLOAT:
         return rescale.ratio, np.zeros(())
     twice = rescale.rounding is Rounding.DOUBLE
-    head_start = np.where(twice & (rescale.exponent < 0), 2.0 ** (rescale.exponent - 1), 0)
-    return rescale.multiplier * 2.0 ** (rescale.exponent - 31), head_start
+    threshold_shift = np.where(twice & (rescale.exponent < 0), 2.0 ** (rescale.exponent - 1), 0)
+    return rescale.multiplier * 2.0 ** (rescale.exponent - 31), threshold_shift
 
 
 def _around_thresholds(target: Requantization, bias: Array, bounds: Array) -> tuple[Array, Array] | None:
     """Accumulators [points, channels] on both sides of every threshold and at both bounds, with their results."""
-    slope, head_start = _line(target.rescale)
+    slope, threshold_shift = _line(target.rescale)
     levels = np.arange(target.low, target.high + 2)[:, None]
     distance = levels - target.zero_point - 0.5
     with np.errstate(divide="ignore", over="ignore"):
-        estimate = np.ceil((distance - np.sign(distance) * head_start) / slope) - bias
+        estimate = np.ceil((distance - np.sign(distance) * threshold_shift) / slope) - bias
     # The levels beyond the clamp stand for the two ends.
     estimate[0], estimate[-1] = -np.inf, np.inf
     for radius in (1, 3):
@@ -109,17 +109,17 @@ def _around_thresholds(target: Requantization, bias: Array, bounds: Array) -> tu
 
 
 def _candidates(target: Requantization, bias: Array, acc: Array, results: Array) -> Iterator[tuple[type, list[Pass]]]:
-    """Cheapest first."""
-    slope, head_start = _line(target.rescale)
+    """The formulas to try, cheapest first."""
+    slope, threshold_shift = _line(target.rescale)
     slope, least = np.broadcast_to(slope, bias.shape), target.dtype.bounds[0]
     origin, away = np.full(bias.shape, target.zero_point - least + 0.5), 1 + _NUDGE
     # One line passes through the thresholds above zero. Those below are off it after two roundings, or on ties.
-    if target.low >= target.zero_point or not head_start.any():
+    if target.low >= target.zero_point or not threshold_shift.any():
         if line := fitted_line(acc, results - least, (target.low - least, target.high - least), slope, bias):
             passes: list[Pass] = list(zip((np.add, np.multiply, np.add), line, strict=True))
             yield np.float32, passes if line[0].any() else passes[1:]
-        yield np.float64, [(np.multiply, slope), (np.add, bias * slope + (origin + head_start + _NUDGE))]
-    if not head_start.any():
+        yield np.float64, [(np.multiply, slope), (np.add, bias * slope + (origin + threshold_shift + _NUDGE))]
+    if not threshold_shift.any():
         yield np.float64, [(np.add, bias.astype(np.float64)), (np.multiply, slope * away), (np.add, origin)]
     if target.rescale.rounding is Rounding.DOUBLE:
         shift = np.broadcast_to(2.0 ** np.minimum(target.rescale.exponent, 0), bias.shape)

@@ -37,7 +37,7 @@ class Workspace:
         return region
 
     def kept(self, key: Hashable, shape: Shape, fill: float, dtype: type) -> Array:
-        """An array that only kernels with an equal key write to, so elements that none of them writes stay `fill`."""
+        """An array shared only by kernels with the same key, so that the padding, which none writes, stays `fill`."""
         if (key := (key, shape, fill, dtype)) not in self._kept:
             if len(self._kept) == _MOST_KEPT:
                 self._kept.clear()

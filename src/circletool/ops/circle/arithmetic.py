@@ -177,7 +177,7 @@ def _common_scale(op: Op, scale_a: float, scale_b: float, left_shift: int) -> tu
 
 
 def _from_common_scale(op: Op, common: float, result: TensorType) -> Rescale:
-    """A ratio above 1 wraps, which does no harm only in a dead result."""
+    """A ratio above 1 overflows, so it is accepted only for a result whose scale is near zero (DEAD_SCALE)."""
     scale = op.quantization(result).scale
     op.support(common < scale or scale < DEAD_SCALE, f"a result's scale as far below its operands' as {scale:g}")
     return op.rescale(common, scale)

@@ -136,6 +136,7 @@ def rsqrt(op: Op, x: Operand) -> Prepared:
     rescale = op.rescale(1, root_scale * target.scale)
 
     def function(centered: Array) -> Array:
+        """RsqrtEvalQuantized."""
         multiplier, exponent = inverse_sqrt(centered)
         root = multiply(1, multiplier, exponent + 20, rescale.rounding)
         return np.where(

@@ -93,12 +93,12 @@ def rule(
 
 
 def derived(*dims: Dim) -> Dim:
-    """Some function of these."""
+    """A dimension that is computed from these, and so is dynamic if any of them is."""
     return Dim(symbol=UNNAMED if any(dim.dynamic for dim in dims) else STATIC)
 
 
 def agreed(*dims: Dim) -> Dim:
-    """Of dimensions that must be equal."""
+    """One of several dimensions that must be equal, static if possible. The others are fitted to it."""
     chosen = min(dims, key=lambda dim: dim.dynamic)
     for dim in dims:
         dim.fit(chosen.size)

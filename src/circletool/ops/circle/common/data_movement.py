@@ -26,7 +26,7 @@ def moved(op: Op, x: Operand, shape: Sequence[int], *others: Operand, index: int
 
 
 def note_copied(op: Op, x: Operand, target: Quantization | None) -> None:
-    """Copying changes what the values mean if the result is quantized otherwise."""
+    """Add a note if the result is quantized differently, because the copied values then change their meaning."""
     if x.dtype.is_integer and x.quantization and target and x.quantization != target:
         note = f"{x} has {x.quantization}, but is copied unchanged to a result with {target}"
         if note not in op.notes:
@@ -91,7 +91,7 @@ def all_non_constant(*operands: Operand) -> bool:
 
 
 def rearranged(result: TensorType, run: Kernel, batchable: bool = False) -> Prepared:
-    """Skips `run` if the result is empty, when nothing bounds the shapes that it would pass through."""
+    """Skips `run` for an empty result, because its intermediate shapes could then be too large for NumPy."""
     if result.size:
         return Prepared(result, run, batchable=batchable)
     return Prepared(result, lambda *_: np.empty(result.shape, result.dtype.numpy))

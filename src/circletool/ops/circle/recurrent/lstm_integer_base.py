@@ -42,7 +42,7 @@ class IntegerLstm:
 
 
 def require_live(op: Op, *scales: float) -> None:
-    """For the scales that a ratio is divided by."""
+    """Refuse a near-zero scale that a ratio would be divided by."""
     op.support(min(scales) >= DEAD_SCALE, f"an integer LSTM whose state or gate has the scale {min(scales):.3g}")
 
 

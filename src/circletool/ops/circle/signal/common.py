@@ -41,7 +41,7 @@ def with_state(
     *,
     stacks: bool = False,
 ) -> Prepared:
-    """`step(state, data)` gives a new state, which is zeros at first, and the results. Only its last axis may vary."""
+    """`step(state, data)` gives the new state and the results. The state starts as 0; only its last axis may vary."""
     host, key = op.host, op.operator
     initial.check_size()
 

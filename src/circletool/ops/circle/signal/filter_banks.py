@@ -72,7 +72,7 @@ def signal_filter_bank_square_root(op: Op, x: Operand, scale_bits: Operand) -> P
     def run(data: Array, bits: Array) -> Array:
         if (outside := bits[(bits < 0) | (bits > 31)]).size:
             raise InputError(f"scale_bits must be from 0 to 31, got {outside[0]}")
-        # float64 gives the floor of the root or one more, never less.
+        # Sqrt64 rounds to nearest. float64 gives the floor of the root or one more, never less.
         root = np.minimum(np.sqrt(data), _LOW_32).astype(np.uint64)
         root -= root * root > data
         root += data - root * root > root
@@ -143,13 +143,14 @@ def signal_pcan(op: Op, x: Operand, noise_estimate: Operand, gain_lut: Const, *,
     def run(data: Array, noise: Array) -> Array:
         gain = _wide_dynamic_function(noise.astype(np.int64), table).astype(np.uint32)
         snr = (data.astype(np.uint64) * gain >> snr_shift).astype(np.uint32)
+        # PcanShrink.
         return np.where(snr < 2 << 12, snr * snr >> 20, (snr >> 6) - 64)
 
     return Prepared(TensorType(x.dtype, x.shape), run, stacks=True)
 
 
 def _wide_dynamic_function(x: Array, table: Array) -> Array:
-    """The table has a parabola for each octave from 2 on, after the values at 0 and 1."""
+    """WideDynamicFunction. The table has a parabola for each octave from 2 on, after the values at 0 and 1."""
     octave = np.maximum(bit_length(x), 2)
     fraction = (x << 11 >> octave) & 0x3FF
     constant, linear, square = (table[4 * octave - 6 + term] for term in range(3))
@@ -165,6 +166,7 @@ def signal_filter_bank_log(op: Op, x: Operand, *, output_scale: int, input_corre
     require_options(op, 0, 31, input_correction_bits=input_correction_bits)
 
     def run(data: Array) -> Array:
+        """Log32."""
         values = np.maximum(data << input_correction_bits, 1).astype(np.int64)
         exponent = bit_length(values) - 1
         fraction = (values << 16 >> exponent) & 0xFFFF
