@@ -38,8 +38,10 @@ def test_the_content_decides_the_format(suffix, tmp_path):
 
 @pytest.mark.parametrize("name", ["model.onnx", "model.tosa", "missing/model.circle"])
 def test_a_save_that_cannot_work_writes_nothing(name, tmp_path):
+    model = small_network()
+    model.main.operators[-1].kind, model.main.operators[-1].options = "CUSTOM:NotInTosa", {}
     with pytest.raises(CircletoolError, match=name):
-        small_network().save(tmp_path / name)
+        model.save(tmp_path / name)
     assert list(tmp_path.iterdir()) == []
 
 
