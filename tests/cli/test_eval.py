@@ -215,3 +215,5 @@ def test_a_detector_prints_its_boxes(cli, labels):
     found = json.loads(cli(*command, "--json").out)
     assert found["detections"] == [{"class": 1, "label": "dog", "score": 0.75, "box": [0.25, 0.125, 0.75, 0.375]}]
     assert len(found["outputs"]) == 4
+    assert cli(*command, "--top", 1).err.count("warning") == 1
+    assert "no output is class scores; one holds detections" in cli("eval", "ssd.tflite", ".").err

@@ -1,5 +1,7 @@
 """The parameters that several commands share, and how their text is parsed."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,12 +16,27 @@ from circletool.numerics.runtimes import RUNTIMES, numerics_named
 
 T = TypeVar("T")
 _MOST_DIGITS = 10
+_MODEL_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".recipe", ".task")
 
 
 def checked_model_path(path: Path | None) -> Path | None:
     """A callback that refuses a bad output path as the arguments are parsed, before any work starts."""
     if path is not None:
         require_model_path(path)
+    return path
+
+
+def checked_circle_path(path: Path | None) -> Path | None:
+    """For a command whose report, such as the model's size, would not be true of a conversion to TOSA."""
+    if path is not None and path.suffix.lower() == ".tosa":
+        raise InputError(f"{path}: this command writes circle or tflite; `circletool convert` makes TOSA of that")
+    return checked_model_path(path)
+
+
+def checked_header_path(path: Path | None) -> Path | None:
+    """Keeps a header from replacing a model that was named by mistake."""
+    if path is not None and os.path.isfile(path) and path.suffix.lower() in _MODEL_SUFFIXES:  # noqa: PTH113 - no errors
+        raise InputError(f"{path}: a header would overwrite this model; give it a name that ends in .h")
     return path
 
 
@@ -34,13 +51,25 @@ def _checked_picture(path: Path | None) -> Path | None:
     return path
 
 
-def _checked_numerics(name: str) -> str:
+def _checked_numerics(name: str | None) -> str | None:
+    if name is None:
+        return None
+    _refuse_target(name, "--numerics")
+    return numerics_named(name).name
+
+
+def _checked_other(other: str | None) -> str | None:
+    if other and not os.path.lexists(other):
+        _refuse_target(other, "--against")
+    return other
+
+
+def _refuse_target(name: str, flag: str) -> None:
     if name.lower() not in RUNTIMES:
         from circletool.targets.registry import TARGETS
 
         if target := TARGETS.get(name.lower()):
-            raise InputError(f"{name} is a target; for its arithmetic give --numerics {target.numerics.name}")
-    return numerics_named(name).name
+            raise InputError(f"{name} is a target, not numerics; the closest is {flag} {target.numerics.name}")
 
 
 def _checked_target(name: str | None) -> str | None:
@@ -51,10 +80,23 @@ def _checked_target(name: str | None) -> str | None:
     return target_named(name).name
 
 
+def numerics_option(default: str = "") -> Any:
+    description = "The runtime whose arithmetic to reproduce: micro, litert, or micro-2026.08 for older TFLite Micro."
+    return typer.Option("--numerics", metavar="NAME", callback=_checked_numerics, help=description + default)
+
+
+def against_option(description: str) -> Any:
+    return typer.Option("--against", metavar="OTHER", show_default=False, callback=_checked_other, help=description)
+
+
 def plot_option(subject: str) -> Any:
     return typer.Option(
         "--plot", metavar="PICTURE", callback=_checked_picture, help=f"Draw {subject}, as .png or .svg."
     )
+
+
+def model_output_option(description: str, check: Callable[[Path | None], Path | None]) -> Any:
+    return typer.Option("--output", "-o", metavar="OUT", show_default=False, callback=check, help=description)
 
 
 def one_spelling(argument: T | None, option: T | None, name: str, flag: str) -> T:
@@ -76,15 +118,7 @@ ArrayOption = Annotated[
         "--array", metavar="NAME", help="The model to read, in a C source or a .task bundle that has several."
     ),
 ]
-NumericsOption = Annotated[
-    str,
-    typer.Option(
-        "--numerics",
-        metavar="NAME",
-        callback=_checked_numerics,
-        help="The runtime whose arithmetic to reproduce: micro, litert, or micro-2026.08 for older TFLite Micro.",
-    ),
-]
+NumericsOption = Annotated[str, numerics_option()]
 TargetOption = Annotated[
     str | None,
     typer.Option(
@@ -94,12 +128,8 @@ TargetOption = Annotated[
         "cmsis-nn-dsp (Cortex-M4, M7, M33), cmsis-nn-mve (Cortex-M55, M85), esp-nn (ESP32) or onert-micro.",
     ),
 ]
-ModelOutputOption = Annotated[
-    Path,
-    typer.Option(
-        "--output", "-o", metavar="OUT", show_default=False, callback=checked_model_path, help="The model to write."
-    ),
-]
+ModelOutputOption = Annotated[Path, model_output_option("The model to write.", checked_model_path)]
+CircleOutputOption = Annotated[Path, model_output_option("The circle or tflite model to write.", checked_circle_path)]
 FolderOutputOption = Annotated[
     Path,
     typer.Option(

@@ -21,7 +21,7 @@ from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
 from circletool.testing.data_files import read_or_draw_inputs
 
 _input_option = partial(typer.Option, rich_help_panel="Input options")
-_tolerance_option = partial(typer.Option, rich_help_panel="Tolerances")
+tolerance_option = partial(typer.Option, rich_help_panel="Tolerances")
 
 HopOption = Annotated[
     int | None,
@@ -166,11 +166,11 @@ class DataSetOptions(InputOptions):
 
 @dataclass(frozen=True)
 class ToleranceOptions(Tolerance):
-    atol: Annotated[float, _tolerance_option(metavar="X", help="The absolute tolerance for floats.")] = DEFAULT_ATOL
+    atol: Annotated[float, tolerance_option(metavar="X", help="The absolute tolerance for floats.")] = DEFAULT_ATOL
     rtol: Annotated[
-        float, _tolerance_option(metavar="X", help="The relative tolerance for floats, added to --atol.")
+        float, tolerance_option(metavar="X", help="The relative tolerance for floats, added to --atol.")
     ] = 0.0
-    int_atol: Annotated[int, _tolerance_option(metavar="N", help="The tolerance for integers, in LSB.")] = 0
+    int_atol: Annotated[int, tolerance_option(metavar="N", help="The tolerance for integers, in LSB.")] = 0
 
 
 # A command's parameter has one of these as its default, from which the options take theirs.

@@ -75,14 +75,17 @@ def json_line(document: Any) -> str:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with ">" aligns its column right. Only the last column is truncated; put names there."""
+    """A header that starts with ">" aligns its column right. Only the last column is truncated; put names there.
+
+    A header that starts with "<" keeps its column whole, for words that the reader needs.
+    """
     print("\n".join(table_lines(headers, rows)))
 
 
 def table_lines(headers: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:
     """The header's line, then one for each row."""
     right = [header.startswith(">") for header in headers]
-    cells = [[header.removeprefix(">") for header in headers], *([printable(str(c)) for c in row] for row in rows)]
+    cells = [[header.lstrip("<>") for header in headers], *([printable(str(c)) for c in row] for row in rows)]
     widths = [min(max(map(_display_width, column)), _MAX_COLUMN_WIDTH) for column in zip(*cells, strict=True)]
     limit = _columns()
     lines = []
@@ -90,7 +93,7 @@ def table_lines(headers: Sequence[str], rows: Iterable[Sequence[object]], indent
         *front, last = (_pad(*cell) for cell in zip(row, widths, right, strict=True))
         start = indent + "".join(cell + _GAP for cell in front)
         last = last.rstrip()
-        if limit and not right[-1]:
+        if limit and not headers[-1].startswith(("<", ">")):
             last = _truncated(last, max(limit - _display_width(start), _MIN_TRUNCATED_WIDTH))
         lines.append((start + last).rstrip())
     lines[0] = _bold(lines[0])

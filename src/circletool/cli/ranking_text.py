@@ -4,6 +4,7 @@ import math
 
 from circletool.analysis.ranking.ranker import Cause, RankedLayer, Ranking
 from circletool.cli.output import counted, fitted, print_line, print_table, wrapped
+from circletool.ir.graph import operator_title
 
 _EXPLANATIONS: dict[Cause, str] = {
     "clipping": "Its range is too narrow, and clips {clipped:.2%} of the values. Calibrate on more typical samples.",
@@ -32,7 +33,7 @@ def print_ranking(ranking: Ranking) -> None:
 def _place(layer: RankedLayer) -> str:
     if layer.operator is None:
         return f"input {layer.name!r}"
-    return f"operator {layer.operator} ({layer.kind} -> {layer.name!r})"
+    return f"operator {layer.operator} ({operator_title(layer.kind, layer.name)})"
 
 
 def _row(layer: RankedLayer) -> list[object]:

@@ -11,6 +11,11 @@ from circletool.ir.tensor import Tensor
 Format: TypeAlias = Literal["circle", "tflite", "tosa"]
 
 
+def operator_title(kind: str, output_name: str) -> str:
+    """How messages name an operator. The tensors of a stripped model have no names."""
+    return f"{kind} -> {output_name!r}" if output_name else kind
+
+
 @dataclass(eq=False, slots=True)
 class Operator:
     kind: str
@@ -36,7 +41,7 @@ class Operator:
         return [*(key for key in single if key is not None), *(self.options.get("branch_subgraph_indices") or ())]
 
     def __str__(self) -> str:
-        return f"{self.kind} -> {self.outputs[0].name!r}" if self.outputs else self.kind
+        return operator_title(self.kind, self.outputs[0].name if self.outputs else "")
 
 
 @dataclass(eq=False, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.errors import InputError
+from circletool.errors import InputError, advice
 from circletool.inference.structure import fits
 from circletool.ir import Array, DType, Shape, Tensor
 
@@ -83,5 +83,5 @@ def _shape_hint(got: Shape, wanted: Shape) -> str:
     if (1, *got) == wanted:
         return "; add the leading axis of size 1"
     if got[1:] == wanted:
-        return "; for several samples use run_batch or --batch"
+        return advice("--batch", "; for several samples use run_batch or --batch")
     return ""

@@ -15,6 +15,7 @@ from circletool.analysis.compare.report import FirstDifference, Layer
 from circletool.analysis.compare.reruns import Reruns
 from circletool.errors import InputError, warn
 from circletool.ir import Network, Tensor
+from circletool.ir.graph import operator_title
 from circletool.targets.target import Target
 
 
@@ -100,7 +101,7 @@ def check_for_nan(layers: Sequence[Layer], differs: bool) -> None:
     computed = [layer for layer in layers if layer.operator is not None]
     if not (blank := [layer for layer in computed if 0 < layer.values == layer.both_nan]):
         return
-    first = f"operator {blank[0].operator} ({blank[0].kind} -> {blank[0].name!r})"
+    first = f"operator {blank[0].operator} ({operator_title(blank[0].kind, blank[0].name)})"
     fault = f"{len(blank)} of {len(computed)} layers are all NaN on both sides, from {first} on"
     if not differs and (len(blank) == len(computed) or any(layer.is_output for layer in blank)):
         raise InputError(f"{fault}, so agreement cannot be shown; use inputs that keep the results finite")

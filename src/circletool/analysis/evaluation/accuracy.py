@@ -164,6 +164,9 @@ class Classifier:
                 raise InputError(f"there is no output {output!r}; the outputs are {listed}")
         elif len(usable) == 1 or len(tensors) == 1:
             position = (usable or [0])[0]
+        elif not usable:
+            reasons = dict.fromkeys(fault or "has several rows" for fault in faults)
+            raise InputError("no output is class scores" + "".join(f"; one {reason}" for reason in reasons))
         else:
             raise InputError(
                 f"its outputs are {listed}" + advice("--scores", "; choose the class scores with --scores")

@@ -35,7 +35,9 @@ class OutputReader:
             counts = [int(self._options["num_classes"]) + background for background in (0, 1)]
         self.labels = read_labels(labels, counts) if labels else embedded_labels(interpreter.model, counts)
         self.top = top or (_DEFAULT_TOP if labels and not self._detector else None)
-        for position, tensor in enumerate(interpreter.outputs if top else ()):
+        if top and self._detector:
+            warn("--top ranks class scores, but the model gives detections")
+        for position, tensor in enumerate(interpreter.outputs if top and not self._detector else ()):
             if reason := why_no_scores(interpreter.graph, tensor, len(self.labels or ())):
                 name = interpreter.output_names[position]
                 warn(f"--top ranks class scores, but output {position} {name!r} {tensor.type} {reason}")

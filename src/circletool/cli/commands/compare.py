@@ -16,17 +16,31 @@ from circletool.cli.arguments import (
     ModelArgument,
     NumericsOption,
     TargetOption,
+    against_option,
     checked_folder,
     graph_key,
+    plot_option,
 )
-from circletool.cli.inputs import DEFAULT_DATA, DataSetOptions
-from circletool.cli.output import counted, fitted, print_json, print_line, print_table, progress_bar, report, wrapped
+from circletool.cli.inputs import DEFAULT_DATA, DataSetOptions, tolerance_option
+from circletool.cli.output import (
+    counted,
+    fitted,
+    print_json,
+    print_line,
+    print_table,
+    progress_bar,
+    prose,
+    report,
+    wrapped,
+)
 from circletool.cli.ranking_text import print_ranking
 from circletool.errors import advising
 from circletool.formats.board_log import COMPILED
 from circletool.formats.files import refuse_overwriting
 from circletool.ir import Array
+from circletool.ir.graph import operator_title
 from circletool.runtime.interpreter import Interpreter
+from circletool.testing.saving import require_format
 from circletool.transforms.entry_point import entry_point_model
 
 _MOST_LISTED = 12
@@ -36,26 +50,25 @@ def command(
     model: ModelArgument,
     against: Annotated[
         str,
-        typer.Option(
-            metavar="OTHER",
-            show_default=False,
-            help="A board's log, a dump (.npz, a folder, a lone output), numerics such as litert, or a second model.",
+        against_option(
+            "A board's log, a dump (.npz, a folder, a lone output), numerics such as litert, or a second model."
         ),
     ],
     inputs: DataSetOptions = DEFAULT_DATA,
     numerics: NumericsOption = "micro",
     target: TargetOption = None,
     tolerance: Annotated[
-        float | None, typer.Option(metavar="X", help="The relative tolerance for floats; 1e-4 for float32.")
+        float | None,
+        tolerance_option(
+            "--rtol", "--tolerance", metavar="X", help="The relative tolerance for floats; 1e-4 for float32."
+        ),
     ] = None,
     case: Annotated[
         Path | None,
         typer.Option(metavar="DIR", callback=checked_folder, help="Write the first differing operator as a test case."),
     ] = None,
     case_format: Annotated[str, typer.Option(metavar="NAME", help="npz, raw or onert-micro.")] = "npz",
-    plot: Annotated[
-        Path | None, typer.Option(metavar="PICTURE", help="Draw the error by layer, as .png or .svg.")
-    ] = None,
+    plot: Annotated[Path | None, plot_option("the error by layer")] = None,
     array: ArrayOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -63,6 +76,7 @@ def command(
 
     Example: circletool compare model.tflite --against board.log
     """
+    require_format(case_format)
     interpreter = inputs.interpreter(model, array, numerics)
     refuse_overwriting([plot], [model, against, *inputs.files(interpreter)])
     # --array and the options that convert inputs do not apply to the other side.
@@ -104,7 +118,7 @@ def _run(comparer: Comparer, interpreter: Interpreter, inputs: DataSetOptions) -
 
 
 def _print(result: Comparison) -> None:
-    headers = [">op", "kind", ">tensor", ">values", ">differ", ">largest", ">SQNR dB", ">new", "cause"]
+    headers = [">op", "kind", ">tensor", ">values", ">differ", ">largest", ">SQNR dB", ">new", "<cause"]
     print_table(headers, map(_row, result.layers))
     print_line()
     for layer in result.layers:
@@ -142,7 +156,7 @@ def _row(layer: Layer) -> list[object]:
 
 
 def _print_difference(first: FirstDifference, layer: Layer, samples: int) -> None:
-    where = f"operator {first.operator} ({layer.kind} -> {layer.name!r})"
+    where = f"operator {first.operator} ({operator_title(layer.kind, layer.name)})"
     print_line(fitted(f"First difference: {f'{layer.kind} {layer.name!r}' if first.operator is None else where}"))
     if len(first.suspects) > 1:
         _print_text(
@@ -198,4 +212,4 @@ def _listed(numbers: Sequence[int]) -> str:
 
 
 def _print_text(text: str, first: str = "") -> None:
-    print("\n".join(wrapped(text.split(), first, separator=" ")))
+    print("\n".join(wrapped(prose(text).split(), first, separator=" ")))

@@ -27,7 +27,7 @@ def command(
     self_test: Annotated[
         bool, typer.Option("--self-test", help="Add NAME_self_test(), with a golden input from -i or --seed.")
     ] = False,
-    log: Annotated[bool, typer.Option("--log", help="Print each layer of a run, for `compare --against`.")] = False,
+    log: Annotated[bool, typer.Option("--log", help="Print each layer of a run, for `circletool compare`.")] = False,
     inputs: InputOptions = DEFAULT_SEEDED,
     numerics: NumericsOption = "micro",
     array: ArrayOption = None,

@@ -3,7 +3,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from circletool.cli.arguments import ArrayOption, ModelArgument, checked_model_path, one_spelling
+from circletool.cli.arguments import ArrayOption, ModelArgument, checked_model_path, model_output_option, one_spelling
 from circletool.errors import InputError, located
 from circletool.ir import Format
 from circletool.model import load
@@ -20,9 +20,7 @@ def command(
             help="The model to write. Its suffix names the form: .circle .tflite .tosa .json .recipe .h .cc",
         ),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT", callback=checked_model_path, help="The same as OUT.")
-    ] = None,
+    output: Annotated[Path | None, model_output_option("The same as OUT.", checked_model_path)] = None,
     format: Annotated[
         Format | None,
         typer.Option(metavar="NAME", help="Inside JSON or a C array: circle, tflite or tosa; MODEL's by default."),

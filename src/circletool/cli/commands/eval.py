@@ -10,13 +10,14 @@ from circletool.cli.arguments import (
     ArrayOption,
     JsonOption,
     ModelArgument,
-    NumericsOption,
+    against_option,
     graph_key,
     one_spelling,
     plot_option,
 )
 from circletool.cli.inputs import DEFAULT_READING, LabelsOption, ReadingOptions, sources_option
 from circletool.cli.output import counted, print_heading, print_json, print_line, print_table, progress_bar
+from circletool.cli.runtime_options import DEFAULT_RUNTIME, RuntimeOptions
 from circletool.errors import InputError, advising
 from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import source_files
@@ -47,14 +48,14 @@ def command(
         typer.Option(metavar="NAME", help="The column of a table, or array of an .npz, with the true classes."),
     ] = None,
     against: Annotated[
-        str | None, typer.Option(metavar="OTHER", help="A second model, or other numerics, to set beside the first.")
+        str | None, against_option("A second model, or other numerics, to set beside the first.")
     ] = None,
     top: Annotated[int | None, typer.Option(metavar="K", min=1, help="The k of top-k accuracy; 5 by default.")] = None,
     scores: Annotated[
         str | None, typer.Option(metavar="OUTPUT", help="The output with the class scores, by index or name.")
     ] = None,
     reading: ReadingOptions = DEFAULT_READING,
-    numerics: NumericsOption = "micro",
+    runtime: RuntimeOptions = DEFAULT_RUNTIME,
     array: ArrayOption = None,
     plot: Annotated[Path | None, plot_option("the confusion matrix")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Print every class, mistake and disagreement.")] = False,
@@ -67,7 +68,9 @@ def command(
     if sources and sources[1:]:
         raise InputError("eval reads one data set; for a model with several inputs, give one file that holds them all")
     data = one_spelling(data, sources[0] if sources else None, "DATA", "-i")
+    numerics = runtime.chosen_numerics
     first, second = Classifier(str(model), reading.interpreter(model, array, numerics), graph_key(scores)), None
+    runtime.warn_of_faults(first.interpreter.model)
     if against and against.lower() in RUNTIMES:
         second = Classifier(f"{model} with {against}", reading.interpreter(model, array, against), graph_key(scores))
     elif against:

@@ -3,13 +3,17 @@ from typing import Annotated
 
 import typer
 
+from circletool.cli.arguments import checked_header_path
 from circletool.formats.files import replacing
 from circletool.targets.log_header import log_header
 
 
 def command(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE.h", help="By default, standard output.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE.h", callback=checked_header_path, help="By default, standard output."
+        ),
     ] = None,
 ) -> None:
     """Write the C++ header with which TFLite Micro firmware prints its layers for compare.

@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from circletool.analysis.optimization import Report, optimize_file
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, ModelOutputOption, TargetOption
+from circletool.cli.arguments import ArrayOption, CircleOutputOption, JsonOption, ModelArgument, TargetOption
+from circletool.cli.inputs import tolerance_option
 from circletool.cli.output import counted, print_findings, print_json, print_line, print_table, report
 from circletool.errors import InputError
 from circletool.formats.files import refuse_overwriting
@@ -17,7 +18,7 @@ _SHAPE = re.compile(r"[\[(]?\s*(\d{1,10}(?:\s*[,xX\N{MULTIPLICATION SIGN} ]\s*\d
 
 def command(
     model: ModelArgument,
-    output: ModelOutputOption,
+    output: CircleOutputOption,
     target: TargetOption = None,
     input_shapes: Annotated[
         list[str] | None,
@@ -36,7 +37,8 @@ def command(
     no_check: Annotated[bool, typer.Option("--no-check", help="Do not run the two models to compare them.")] = False,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Draw the inputs of the check from this seed.")] = 0,
     atol: Annotated[
-        float, typer.Option(metavar="X", help="The tolerance for floats, times an output's largest magnitude above 1.")
+        float,
+        tolerance_option(metavar="X", help="The tolerance for floats, times an output's largest magnitude above 1."),
     ] = DEFAULT_ATOL,
     array: ArrayOption = None,
     as_json: JsonOption = False,

@@ -8,7 +8,8 @@ from circletool.cli.arguments import (
     JsonOption,
     ModelArgument,
     TargetOption,
-    checked_model_path,
+    checked_circle_path,
+    model_output_option,
     plot_option,
 )
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, wrapped
@@ -29,10 +30,7 @@ def command(
     ] = None,
     flash: Annotated[str | None, typer.Option(metavar="BYTES", help="Exit with 1 if the model is larger.")] = None,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="OUT", callback=checked_model_path, help="Write the model with the best plan."
-        ),
+        Path | None, model_output_option("Write the model with the best plan.", checked_circle_path)
     ] = None,
     plot: Annotated[Path | None, plot_option("the arena over time")] = None,
     array: ArrayOption = None,

@@ -8,7 +8,7 @@ import typer
 
 from circletool.analysis.compare.comparing import each_sample
 from circletool.analysis.verify import verify
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, ModelOutputOption, TargetOption
+from circletool.cli.arguments import ArrayOption, CircleOutputOption, JsonOption, ModelArgument, TargetOption
 from circletool.cli.inputs import DEFAULT_CALIBRATION, CalibrationOptions
 from circletool.cli.output import counted, print_json, print_line, print_table, progress_bar, wrapped
 from circletool.errors import InputError, located, warn
@@ -27,7 +27,7 @@ _HEADINGS = {"promoted": "Promoted:", "chosen": "As chosen:"}
 
 def command(
     model: ModelArgument,
-    output: ModelOutputOption,
+    output: CircleOutputOption,
     inputs: CalibrationOptions = DEFAULT_CALIBRATION,
     scheme: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(SCHEMES)}; int8 by default.")

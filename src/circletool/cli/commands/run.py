@@ -8,10 +8,11 @@ import typer
 
 from circletool.analysis.evaluation.outputs import OutputReader
 from circletool.analysis.evaluation.plots import plot_stream
-from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, NumericsOption, plot_option
+from circletool.cli.arguments import ArrayOption, JsonOption, ModelArgument, plot_option
 from circletool.cli.inputs import DEFAULT_DATA, DEFAULT_TOLERANCE, DataSetOptions, LabelsOption, ToleranceOptions
 from circletool.cli.output import counted, print_line, progress_bar
 from circletool.cli.results import output_heading, print_outputs, print_samples
+from circletool.cli.runtime_options import DEFAULT_RUNTIME, RuntimeOptions
 from circletool.errors import InputError, located
 from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import Destination, Samples, saving, source_files, write_npz
@@ -26,7 +27,7 @@ _Chunks: TypeAlias = Iterator[list[Array]]
 def command(
     model: ModelArgument,
     inputs: DataSetOptions = DEFAULT_DATA,
-    numerics: NumericsOption = "micro",
+    runtime: RuntimeOptions = DEFAULT_RUNTIME,
     array: ArrayOption = None,
     output: Annotated[
         Path | None,
@@ -59,7 +60,8 @@ def command(
         raise InputError(f"{trace}: the suffix of a trace must be .npz")
     if plot and not inputs.is_data_set:
         raise InputError("--plot draws the outputs of many samples; add --stream or --batch")
-    interpreter = inputs.interpreter(model, array, numerics)
+    interpreter = inputs.interpreter(model, array, runtime.chosen_numerics)
+    runtime.warn_of_faults(interpreter.model)
     reader = OutputReader(interpreter, top, labels)
     destinations = [
         *([Destination.file(output, interpreter.outputs, reader.labels or ())] if output else []),

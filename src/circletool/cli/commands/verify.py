@@ -9,6 +9,7 @@ from circletool.cli.arguments import (
     JsonOption,
     ModelArgument,
     TargetOption,
+    checked_header_path,
 )
 from circletool.cli.output import counted, print_findings, print_json, print_line
 from circletool.errors import InputError, located
@@ -21,7 +22,10 @@ def command(
     model: ModelArgument,
     target: TargetOption = None,
     resolver: Annotated[
-        Path | None, typer.Option(metavar="FILE.h", help="Write TFLite Micro's operator resolver for the model.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.h", callback=checked_header_path, help="Write TFLite Micro's operator resolver for the model."
+        ),
     ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Call the resolver's function get_NAME_resolver.")

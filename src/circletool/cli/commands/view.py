@@ -13,12 +13,16 @@ from circletool.model import load
 
 def command(
     model: ModelArgument,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1; 0 takes a free one.")] = 0,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port on 127.0.0.1; 0 takes a free one.")
+    ] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
     array: ArrayOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the graph in Netron, served on localhost only, until Ctrl+C.
+    """Show the graph in Netron, until Ctrl+C.
+
+    The model stays on this machine, but Netron's page contacts ipinfo.io and sends usage data to Google Analytics.
 
     Example: circletool view model.circle
     """

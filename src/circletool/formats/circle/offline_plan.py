@@ -161,7 +161,7 @@ def metadata_to_write(network: Network) -> list[Metadata]:
         reason = str(error)
     if not reason:
         return network.metadata
-    warn(f"the arena plan no longer fits the model and is dropped ({reason}); `circletool plan -o` makes a new one")
+    warn(f"the arena plan no longer fits the model and is dropped ({reason}); `circletool plan` can write a new one")
     return [entry for entry in network.metadata if entry.name != METADATA_NAME]
 
 

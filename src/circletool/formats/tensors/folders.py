@@ -18,10 +18,11 @@ def entries(folder: Path) -> list[Path]:
 
 
 def sample_names(folder: Path, by_class: bool) -> list[str]:
-    """The samples' paths within `folder`. If `by_class`, they lie in its subfolders."""
-    if by_class and (stray := next((path for path in entries(folder) if not path.is_dir()), None)):
+    """The samples' paths within `folder`. They lie in subfolders if it has only those, as `by_class` demands."""
+    stray = next((path for path in entries(folder) if not path.is_dir()), None)
+    if by_class and stray:
         raise InputError(f"{stray}: it is in no class's folder")
-    paths = [path for inner in (entries(folder) if by_class else [folder]) for path in entries(inner)]
+    paths = [path for inner in ([folder] if stray else entries(folder)) for path in entries(inner)]
     if inner := next((path for path in paths if not path.is_file()), None):
         raise InputError(f"{inner}: a folder of samples holds a file for each, and nothing else")
     return [path.relative_to(folder).as_posix() for path in paths]

@@ -57,9 +57,8 @@ def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Ar
         hidden = mode != "RGBA" and image.has_transparency_data and image.convert("RGBA").getextrema()[3][0] < 255
         size = (image.width if width < 0 else width, image.height if height < 0 else height)
         if image.size != size and not resize:
-            raise InputError(
-                f"it is {image.width}x{image.height}, but the model takes {size[0]}x{size[1]}; --resize stretches it"
-            )
+            hint = advice("--resize", "; --resize stretches it")
+            raise InputError(f"it is {image.width}x{image.height}, but the model takes {size[0]}x{size[1]}{hint}")
         check_size(size, 4 * len(mode))
         pixels = np.asarray(image.convert(mode).resize(size, pillow.Resampling.BILINEAR))
     if hidden:

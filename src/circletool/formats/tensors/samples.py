@@ -107,14 +107,17 @@ def open_samples(
                 parts.append(part)
         given = {position for part in parts for position in part.indices}
         if missing := [described(tensor) for position, tensor in enumerate(tensors) if position not in given]:
-            raise InputError(f"no samples for {', '.join(missing)}; give -i for each input")
+            way_out = "-i for each input, or one file that holds them all" if tensors[1:] else "a data set with -i"
+            raise InputError(f"no samples for {', '.join(missing)}; give {way_out}")
         if not parts:
             raise InputError("the model has no inputs, so there is no data set to run")
         if folders := {part.source: part.files for part in parts if part.files}:
             require_pairs(folders)
-        if len({part.count for part in parts}) > 1 or not parts[0].count:
+        if empty := next((part for part in parts if not part.count), None):
+            raise InputError(f"{empty.source}: it holds no samples")
+        if len({part.count for part in parts}) > 1:
             counts = ", ".join(f"{part.source} has {part.count}" for part in parts)
-            raise InputError(f"every input needs the same number of samples, and at least one, but {counts}")
+            raise InputError(f"every input needs the same number of samples, but {counts}")
         yield Samples(parts, opener.labels)
 
 

@@ -28,7 +28,7 @@ def from_sound(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
     shape = resolve(signal.shape if signal.shape[1] > 1 else signal.shape[:1], tensor)
     if shape is None or squeezed(shape) != squeezed(signal.shape):
         window = math.prod(tensor.shape) // signal.shape[1]
-        hint = advice("--hop", "; --stream --hop N cuts it into windows") * (len(signal) > window)
+        hint = advice("--stream", "; --stream --hop N cuts it into windows") * (len(signal) > window)
         hint = _FEATURES_HINT if tensor.dtype.bits == 8 else hint
         raise InputError(f"it holds {len(signal)} audio samples, but {described(tensor)} takes {window}{hint}")
     return _converted(signal, tensor, conversion).reshape(shape)
