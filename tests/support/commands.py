@@ -10,7 +10,7 @@ from circletool.cli.groups import flags_of
 
 
 def flags_in(text):
-    return set(re.findall(r"(?<![\w'/.-])(?:--[a-z][a-z-]*[a-z]|-[a-z](?![\w-]))", text))
+    return set(re.findall(r"(?<![\w'/.-])(?:--[a-z][a-z-]*[a-z]|-[hiov](?![\w-]))", text))
 
 
 @cache
