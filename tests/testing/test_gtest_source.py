@@ -60,6 +60,9 @@ def test_a_negative_case_that_is_imported_is_marked_everywhere(tmp_path):
 def test_a_test_that_would_abort_the_program_is_disabled(tmp_path):
     text = source(one_operator("GELU", X)[0], tmp_path)
     assert "// Disabled: onert-micro has no kernel for GELU.\nTEST(FloatModelTest, DISABLED_model_float_P)" in text
+    b = Builder()
+    loop = b.while_(b.input("flag", (), "bool"), cond=b.logical_not, body=b.logical_not)
+    assert "// Disabled: onert-micro copies four bytes" in source(b.build(*loop), tmp_path)
 
 
 def test_every_input_is_set_and_every_output_is_checked(tmp_path):

@@ -10,7 +10,7 @@ from circletool.targets import embedded
 from circletool.targets import onert_micro_reductions as reductions
 from circletool.targets.faults import fault
 from circletool.targets.kernels import kernel_verdicts
-from circletool.targets.onert_micro_results import DEPARTURES, REDUCTIONS, WRONG_RESULTS
+from circletool.targets.onert_micro_results import DEPARTURES, OVERRUNS, REDUCTIONS, WRONG_RESULTS
 from circletool.targets.rules import ANY_KIND, COMPARISONS, CONVOLUTIONS, Rule, Use, has_int64_operand, per_channel
 from circletool.targets.support import Support
 from circletool.targets.target import Target
@@ -199,7 +199,7 @@ def refusal(operator: Operator) -> str | None:
     """Why onert-micro cannot run the operator, or None if it can."""
     if operator.kind not in _SUPPORT:
         return f"{TARGET.title} has no kernel for {operator.kind}"
-    verdicts = kernel_verdicts(operator, replace(TARGET, rules=_REFUSALS))
+    verdicts = kernel_verdicts(operator, replace(TARGET, rules=(*_REFUSALS, *OVERRUNS)))
     return next((message for severity, _, message in verdicts if severity == "error"), None)
 
 

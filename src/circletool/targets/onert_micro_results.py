@@ -42,6 +42,16 @@ def _departure(kinds: str, dtype: DType, what: str, applies: Callable[[Use], obj
     return Rule(kinds, "differs", rest, lambda u: u.x.dtype is dtype and applies(u), verb)
 
 
+OVERRUNS = (
+    _wrong(
+        "while-types",
+        "WHILE",
+        "copies four bytes for each element that a loop carries, whatever its type",
+        "carry only float32 and int32 tensors",
+        lambda u: any(x.dtype.bits != 32 for x in u.tensors),
+    ),
+)
+"""The wrong results that also corrupt the heap."""
 WRONG_RESULTS = (
     _wrong(
         "logistic-int8",
@@ -176,13 +186,7 @@ WRONG_RESULTS = (
         "give one bound for each axis, and add new axes with RESHAPE",
         lambda u: u.option("new_axis_mask") or u.option("ellipsis_mask") or u[1].type.size < len(u.x.shape),
     ),
-    _wrong(
-        "while-types",
-        "WHILE",
-        "copies four bytes for each element that a loop carries, whatever its type",
-        "carry only float32 and int32 tensors",
-        lambda u: any(x.dtype.bits != 32 for x in u.tensors),
-    ),
+    *OVERRUNS,
     fault(
         "onert-micro-l2-epsilon",
         "L2_NORMALIZATION",
