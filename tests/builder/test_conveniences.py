@@ -43,6 +43,9 @@ def test_an_option_called_name_stays_an_option():
     composite, custom = b.build(z).main.operators
     assert (composite.options["name"], y.name, z.name) == ("odml.neg", "y", "z")
     assert flexbuffers.Loads(custom.custom_options) == {"name": "kept"}
+    editor = Editor(b.build(z))
+    editor.clone(1, editor.tensor("x"), shape=(2,), result_name="again")
+    assert editor.operators[-1].custom_options == custom.custom_options
 
 
 @pytest.mark.parametrize(("format", "loop", "branch"), [("circle", "while_", "if_"), ("tosa", "while_loop", "cond_if")])

@@ -141,7 +141,7 @@ class BaseEditor(BaseBuilder[Key]):
             intermediates=[replace(tensor) for tensor in found.intermediates],
             **kept | options,
         )
-        if found.custom_options and not options:
+        if found.custom_options and options.keys() <= {"result_name"}:
             self._graph.operators[-1].custom_options = found.custom_options
         return outputs
 
