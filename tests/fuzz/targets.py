@@ -194,6 +194,6 @@ def layers(data):
 def board_log(data):
     """Each line gets the right CRC, so that changes reach more than the check."""
     signed = re.sub(rb"(@ct1 [^*\n]*) \*\w*", lambda line: b"%s *%08x" % (line[1], zlib.crc32(line[1])), data)
-    inputs = DataSetOptions() if b"@ct1" in data else DataSetOptions(sources=["0," * 128])
+    inputs = DataSetOptions() if b"@ct1" in data else DataSetOptions(sources=["0," * 192])
     with _attempt():
         compare.command(GESTURES, against=str(_file("board.log", signed)), inputs=inputs)

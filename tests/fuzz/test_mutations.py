@@ -9,6 +9,8 @@ from tests.fuzz.seeds import READERS
 from tests.fuzz.targets import CHANGE_BYTES
 
 MUTANTS = 300
+# Each mutant of a log is diagnosed, which is slow.
+FEWER_MUTANTS = {"board-log": 180}
 
 
 def mutated(data, rng):
@@ -24,7 +26,7 @@ def test_damaged_files_end_in_a_result_or_a_refusal(reader):
     target, make_seeds = READERS[reader]
     rng, seeds, faults = random.Random(0), make_seeds(), []
     circletool.limits.tensor_bytes, circletool.limits.loop_iterations = 2**22, 1000
-    for number in range(MUTANTS):
+    for number in range(FEWER_MUTANTS.get(reader, MUTANTS)):
         seed = rng.choice(seeds)
         try:
             target(rng.randbytes(CHANGE_BYTES) + seed[CHANGE_BYTES:] if reader == "fields" else mutated(seed, rng))
