@@ -93,3 +93,11 @@ def device_layers(faults=None, x=X):
     layers.append(_added(*layers, **third))
     layers.append(_weighted(4, layers[-1], **last))
     return dict(zip(NAMES[1:], layers, strict=True))
+
+
+def spoiled(where):
+    def spoil(values):
+        values[where] ^= 5
+        return values
+
+    return spoil

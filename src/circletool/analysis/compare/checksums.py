@@ -19,7 +19,7 @@ class Recovery:
         """The search is slow, so it is not repeated where it has failed."""
 
     def recovered(self, theirs: Mapping[int, Counterpart], reruns: Sequence[Layers]) -> dict[int, Counterpart]:
-        """`reruns` are whole runs that the board's may equal. A float's other checksum is no difference."""
+        """`reruns` are runs that the board's may equal. The checksum of floats is dropped, as they may differ."""
         found, graph = dict(theirs), self.model.main
         results = ((operator, y) for operator in graph.operators for y in operator.outputs)
         for operator, tensor in (*((None, x) for x in graph.inputs), *results):

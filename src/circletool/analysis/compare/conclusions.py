@@ -1,4 +1,4 @@
-"""From the records of a comparison to its report: which of the things that fit is the cause."""
+"""Makes a comparison's report from its records, and chooses the cause among the hypotheses that fit."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Conclusions:
         record, graph = self.records[index], self.model.main
         has_own_errors = record.mistake or (record.new and record.new.mismatches)
         is_first = self.first and self.first.tensor == index
-        causes = self._of(self._segment(index), index)[1] if has_own_errors or is_first else []
+        causes = self._causes(self._segment(index), index)[1] if has_own_errors or is_first else []
         return record.layer(graph, index, self.writers.get(graph.tensors[index]), causes)
 
     def first_difference(self, wanted: Collection[int] | None) -> FirstDifference | None:
@@ -54,7 +54,7 @@ class Conclusions:
             return None
         index, indices = self.first.tensor, self.model.main.indices()
         segment = self._segment(index)
-        verdict, causes, faults = self._of(segment, index)
+        verdict, causes, faults = self._causes(segment, index)
         unseen = (indices[y] for _, y in segment.results if y not in self.first.known)
         return FirstDifference(
             operator=self.writers.get(segment.target),
@@ -75,7 +75,7 @@ class Conclusions:
         known = self.first.known if self.first else {tensors[other] for other in self.records}
         return Segment(self.model, self.writers, tensors[index], known)
 
-    def _of(self, segment: Segment, index: int) -> tuple[Verdict, list[str], list[KnownFault]]:
+    def _causes(self, segment: Segment, index: int) -> tuple[Verdict, list[str], list[KnownFault]]:
         verdict = self._verdict(index, len(segment.operators))
         if not self.records[index].alike:
             return verdict, [UNLIKE_TYPES], []

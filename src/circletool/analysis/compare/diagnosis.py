@@ -1,4 +1,4 @@
-"""Tries the hypotheses on a layer that differs. One stands only while it reproduces every value of the other side."""
+"""Tries the hypotheses on a layer that differs, and keeps those that reproduce every value of the other side."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import TypeAlias
@@ -15,7 +15,7 @@ from circletool.ir import Array, Network, Tensor
 from circletool.numerics.runtimes import Numerics
 
 _MOST_TRIED_ALONE = 6
-"""Beyond this many operators between two dumped tensors, the ends are suspected singly, and what adjoins a match."""
+"""With more operators between two dumped tensors, only the first, the last and the neighbours of a match are tried."""
 
 _Key: TypeAlias = tuple[str, str, int]
 """A hypothesis's cause and description, and which it is among the variants that share those."""
@@ -49,18 +49,18 @@ class Segment:
 
 
 class Diagnosis:
-    """What the runs so far say of the errors in a segment's target."""
+    """The hypotheses that explain the errors in a segment's target, in every run so far."""
 
     def __init__(self, segment: Segment, numerics: Numerics, tolerance: float | None) -> None:
         self.segment, self.numerics, self.tolerance = segment, numerics, tolerance
-        self._standing: dict[_Candidate, Evidence] = {}
+        self._fitting: dict[_Candidate, Evidence] = {}
         self._rivals = 1.0
         self._seen: set[int] = set()
 
     @property
     def verdict(self) -> Verdict:
         """Leaves out a set of operators if a part of that set is enough."""
-        found = dict.fromkeys(Explanation(*key[:2], scope) for key, scope in self._standing)
+        found = dict.fromkeys(Explanation(*key[:2], scope) for key, scope in self._fitting)
         matches = [
             one
             for one in found
@@ -68,7 +68,7 @@ class Diagnosis:
         ]
         supported = any(
             evidence.supports(key[0], self._rivals, len(self.segment.operators))
-            for (key, _), evidence in self._standing.items()
+            for (key, _), evidence in self._fitting.items()
         )
         # A control that fits casts doubt on any fault, but is far less likely than a runtime that exists.
         causes = {match.cause for match in matches}
@@ -82,18 +82,18 @@ class Diagnosis:
         try:
             run = _Run(self, starts, ours, theirs)
         except CircletoolError:
-            self._standing = {}
+            self._fitting = {}
             return
         # State from elsewhere in the graph is lost on operators that run alone.
         if run.values[self.segment.target].tobytes() != ours.tobytes():
-            self._standing = {}
+            self._fitting = {}
             return
         if is_first:
             matches, self._rivals = run.search()
-            self._standing = dict.fromkeys(matches, Evidence())
-        self._standing = {
+            self._fitting = dict.fromkeys(matches, Evidence())
+        self._fitting = {
             candidate: evidence + run.evidence(candidate) if is_new else evidence
-            for candidate, evidence in self._standing.items()
+            for candidate, evidence in self._fitting.items()
             if is_first or run.fits(run.outcome(candidate))
         }
 
@@ -114,7 +114,7 @@ class _Run:
             self.hypotheses[self.target] = _keyed(storage_hypotheses(ours, self.target, subject))
 
     def search(self) -> tuple[list[_Candidate], float]:
-        """The candidates that fit, and how many had the chance, counting those of operators that were not tried."""
+        """The candidates that fit, and an estimate of how many could have fitted by chance."""
         indices, ours = self.segment.operators, self.values[self.target]
         alone = list(indices if len(indices) <= _MOST_TRIED_ALONE else (indices[0], indices[-1]))
         pending = [*(candidate for index in alone for candidate in self._alone(index)), *self._together()]
@@ -138,7 +138,7 @@ class _Run:
         return self.theirs.checksum is None or self.theirs.checksum == checksum(outcome)
 
     def outcome(self, candidate: _Candidate) -> Array | None:
-        """The target under the hypothesis; None if that changes nothing, or cannot be."""
+        """The target under the hypothesis; None if that changes nothing, or cannot be computed."""
         if not self.segment.operators:
             return self.hypotheses[self.target][candidate[0]].compute()
         try:
@@ -171,7 +171,7 @@ class _Run:
         return [(key, (index,)) for key in keys]
 
     def _together(self) -> Iterator[_Candidate]:
-        """Other arithmetic in all operators of a kind, or in all."""
+        """The hypotheses that all operators, or all of one kind, use other arithmetic."""
         indices, operators = self.segment.operators, self.segment.network.main.operators
         found: dict[_Candidate, None] = {} if indices else {(key, ()): None for key in self.hypotheses[self.target]}
         for index, tensor in self.segment.results:

@@ -51,25 +51,25 @@ class Evidence:
         never_written = (theirs == real_values(np.zeros(theirs.shape), tensor)).all()
         if never_written or np.unique(theirs).size < min(theirs.size, 2):
             return cls(beyond_one_lsb=beyond_one_lsb)
-        free = np.isfinite(theirs)
+        unsaturated = np.isfinite(theirs)
         for limit in (*limits, *(tensor.dtype.bounds if tensor.dtype.is_integer else ())):
-            free &= theirs != real_values(np.full(theirs.shape, limit, tensor.dtype.numpy), tensor)
-        changed, kept = int(np.count_nonzero(wrong)), int(np.count_nonzero(free & ~wrong))
-        clamped = wrong & ~free
+            unsaturated &= theirs != real_values(np.full(theirs.shape, limit, tensor.dtype.numpy), tensor)
+        changed, kept = int(np.count_nonzero(wrong)), int(np.count_nonzero(unsaturated & ~wrong))
+        clamped = wrong & ~unsaturated
         ends = _choices(
             *(int(np.count_nonzero(clamped & side)) for side in (errors.real.real > 0, errors.real.real < 0))
         )
         places = _choices(changed, kept) + min(ends + bool(clamped.any()), _MOST_BITS_FROM_SATURATION)
         # A value that repeats may be a clamp or a fill, so it counts once.
-        _, firsts = np.unique(theirs[wrong & free], return_index=True)
-        sizes = np.log2(np.maximum(2 * lsbs[wrong & free][firsts] - 1, 1)).sum()
-        return cls(places + float(sizes), int(np.count_nonzero(free)), kept, beyond_one_lsb)
+        _, firsts = np.unique(theirs[wrong & unsaturated], return_index=True)
+        sizes = np.log2(np.maximum(2 * lsbs[wrong & unsaturated][firsts] - 1, 1)).sum()
+        return cls(places + float(sizes), int(np.count_nonzero(unsaturated)), kept, beyond_one_lsb)
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(*map(operator.add, astuple(self), astuple(other)))
 
     def supports(self, cause: str, rivals: float, operators: int) -> bool:
-        """`rivals` is the number of guesses that had a chance to match, in `operators` that were not seen into."""
+        """`rivals` counts the hypotheses that could have matched, and `operators` those between two known tensors."""
         # Most boards run the older release, so it is the first guess and not one among the rivals.
         if cause == OLDER_RELEASE and self.bits >= _SPARE_BITS:
             return True
@@ -118,5 +118,5 @@ class Rivals:
 
 
 def _choices(some: int, others: int) -> float:
-    """The bits that say which of all the values are the `some`."""
+    """log2 of the number of ways to choose `some` values among `some + others`."""
     return (math.lgamma(some + others + 1) - math.lgamma(some + 1) - math.lgamma(others + 1)) / math.log(2)

@@ -42,7 +42,7 @@ _ROUNDINGS = {
 
 
 def hypotheses(trial: Trial) -> Iterator[Hypothesis]:
-    """Cheap to list; only `compute` works."""
+    """Listing them is cheap, because nothing is computed before a hypothesis's `compute` is called."""
     if trial.network.format != "tosa":
         yield from _numerics(trial)
         yield from _omissions(trial)
@@ -96,7 +96,7 @@ def _top_bit_flipped(values: Array) -> Array:
 
 
 def _data_inputs(trial: Trial) -> list[tuple[int, Tensor]]:
-    """Not shapes, axes or state."""
+    """The inputs that hold data, by position. Shapes, axes and state are left out."""
     return [
         (position, x)
         for position, x in enumerate(trial.operator.inputs)
@@ -144,12 +144,16 @@ def _omissions(trial: Trial) -> Iterator[Hypothesis]:
         yield Hypothesis(
             ACTIVATION, "nothing is clamped", _result_of(copy) if copy else operator.present_inputs[0].values
         )
-    centred = {i: replace(x, quantization=without_zero_point(x)) for i, x in _data_inputs(trial) if zero_point_of(x)}
-    for position, x in centred.items():
+    without_offsets = {
+        i: replace(x, quantization=without_zero_point(x)) for i, x in _data_inputs(trial) if zero_point_of(x)
+    }
+    for position, x in without_offsets.items():
         description = f"the zero point of input {position} is not subtracted"
         yield Hypothesis(ZERO_POINT, description, _result_of(trial.with_inputs({position: x})))
-    if len(centred) > 1:
-        yield Hypothesis(ZERO_POINT, "no input's zero point is subtracted", _result_of(trial.with_inputs(centred)))
+    if len(without_offsets) > 1:
+        yield Hypothesis(
+            ZERO_POINT, "no input's zero point is subtracted", _result_of(trial.with_inputs(without_offsets))
+        )
     if trial.zero_point:
         bare = trial.with_output(quantization=without_zero_point(output))
         missing = "the result's zero point is not added"
@@ -157,8 +161,8 @@ def _omissions(trial: Trial) -> Iterator[Hypothesis]:
         yield Hypothesis(ZERO_POINT, missing, lambda: bare.without_activation().result.clip(*trial.clamp))
         yield Hypothesis(ZERO_POINT, missing, lambda: _less_zero_point(trial).clip(*output.dtype.bounds))
         yield Hypothesis(ZERO_POINT, missing, lambda: _less_zero_point(trial).astype(output.dtype.numpy))
-        if centred:
-            yield Hypothesis(ZERO_POINT, "all zero points are ignored", _result_of(bare.with_inputs(centred)))
+        if without_offsets:
+            yield Hypothesis(ZERO_POINT, "all zero points are ignored", _result_of(bare.with_inputs(without_offsets)))
 
 
 def _less_zero_point(trial: Trial) -> Array:

@@ -8,7 +8,7 @@ from circletool.runtime.interpreter import Interpreter
 
 
 class InjectedRun:
-    """Readers of the `known` tensors get new graph inputs in their place. All other indices stay as they are."""
+    """Consumers of the `known` tensors get new graph inputs in their place. All other indices stay as they are."""
 
     def __init__(self, network: Network, known: Collection[int], numerics: str) -> None:
         graph = network.main

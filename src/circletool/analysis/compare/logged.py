@@ -119,7 +119,7 @@ class Logged:
         self.runs = kept
 
     def _next_result(self, run: LoggedRun) -> int | None:
-        """That of the first operator after those which the run has."""
+        """The index of the result of the first operator after those that the run has logged."""
         done = max((self._writers.get(index, -1) for index in run.tensors), default=-1)
         tensors = self.graph.tensors
         return next((index for index, at in self._writers.items() if at > done and is_comparable(tensors[index])), None)

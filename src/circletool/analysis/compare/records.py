@@ -1,4 +1,4 @@
-"""What the samples so far say of each tensor."""
+"""The errors and the diagnosis of each tensor, over the samples so far."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -46,23 +46,23 @@ class _Rerun:
 
 
 class Reruns:
-    """One stands while it reproduces every sample up to and including the first tensor that differs from ours."""
+    """Keeps the reruns that reproduce every sample, up to and including the first tensor that differs from ours."""
 
     def __init__(self, model: Network, numerics: str, tolerance: float | None, has_state: bool, stream: bool) -> None:
         self.tolerance = tolerance
-        self._standing = [
+        self._remaining = [
             _Rerun(model, numerics, NOT_QUANTIZED, f"input {position} {description}", changes={position: change})
             for position, tensor in enumerate(model.main.inputs)
             for description, change in unquantized.mistakes(tensor)
         ]
         if has_state:
-            self._standing += _state_mistakes(model, numerics, stream)
-        self._rivals = len(self._standing)
+            self._remaining += _state_mistakes(model, numerics, stream)
+        self._rivals = len(self._remaining)
         self._traces: dict[_Rerun, Layers] = {}
 
     def run(self, inputs: Sequence[Array], we_reset: bool, differs: bool) -> list[Layers]:
         self._traces = {}
-        for rerun in self._standing:
+        for rerun in self._remaining:
             # A mistake in the input shows in every sample, and one in the state may show later.
             if differs or not rerun.changes:
                 with suppress(CircletoolError):
@@ -71,11 +71,13 @@ class Reruns:
 
     def judge(self, theirs: Mapping[int, Counterpart], errors: Mapping[int, Errors]) -> None:
         """`errors` are ours in the last `run`, in the order in which the tensors are computed."""
-        self._standing = [rerun for rerun, layers in self._traces.items() if self._holds(rerun, layers, theirs, errors)]
+        self._remaining = [
+            rerun for rerun, layers in self._traces.items() if self._holds(rerun, layers, theirs, errors)
+        ]
 
     def verdict(self, index: int, operators: int) -> Verdict:
         """`operators` is the number since the last compared tensors."""
-        fitting = [rerun for rerun in self._standing if index in rerun.evidence]
+        fitting = [rerun for rerun in self._remaining if index in rerun.evidence]
         return Verdict(
             [Explanation(rerun.cause, rerun.description, ()) for rerun in fitting],
             any(x.supports(each.cause, self._rivals, operators) for each in fitting for x in each.evidence.values()),

@@ -157,7 +157,7 @@ def comparison(emit: Emitter, source: Source, a: Tensor, b: Tensor) -> Tensor:
 
 
 @operator_rule("LOGICAL_AND LOGICAL_OR LOGICAL_NOT BITWISE_XOR")
-def namesake(emit: Emitter, source: Source, *operands: Tensor) -> Tensor:
+def same_operator(emit: Emitter, source: Source, *operands: Tensor) -> Tensor:
     return emit.map(source.kind, *operands)
 
 
@@ -197,8 +197,8 @@ def add_n(emit: Emitter, source: Source, *terms: Tensor) -> Tensor:
 
 
 @operator_rule("NEG ABS")
-def negate(emit: Emitter, source: Source, x: Tensor) -> Tensor:
-    """Of plain integers, whose least value stays as it is."""
+def neg_or_abs(emit: Emitter, source: Source, x: Tensor) -> Tensor:
+    """For integers without a scale. The minimum of the type wraps to itself."""
     values = widened(emit, x)
     negated = emit.map("MUL", values, -1)
     return emit.cast(negated if source.kind == "NEG" else emit("MAXIMUM", values, negated), x.dtype)

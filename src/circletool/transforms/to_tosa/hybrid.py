@@ -23,8 +23,8 @@ def quantized_rows(emit: Emitter, rows: Tensor, hybrid: Hybrid) -> tuple[Tensor,
     return emit("SUB", whole, zero_points), scales
 
 
-def _scales(emit: Emitter, extent: Tensor, steps: int) -> Tensor:
-    return emit.map("SELECT", emit.map("EQUAL", extent, 0), 1, emit.map("MUL", extent, 1 / steps))
+def _scales(emit: Emitter, extent: Tensor, levels: int) -> Tensor:
+    return emit.map("SELECT", emit.map("EQUAL", extent, 0), 1, emit.map("MUL", extent, 1 / levels))
 
 
 def _rounded(emit: Emitter, x: Tensor, least: int) -> Tensor:

@@ -28,7 +28,7 @@ from circletool.transforms.to_tosa.fixed_point import Span, note_overflow, requa
 from circletool.transforms.to_tosa.hybrid import quantized_rows
 from circletool.transforms.to_tosa.layout import around, block, broadcast, joined, padded, piece, with_size
 from circletool.transforms.to_tosa.rules import primitive_rule
-from circletool.transforms.to_tosa.windows import fitted
+from circletool.transforms.to_tosa.windows import windowed
 
 _ACCUMULATORS = {DType.INT8: DType.INT32, DType.INT16: DType.INT48}
 
@@ -56,7 +56,7 @@ def _convolution(emit: Emitter, layer: Conv, x: Tensor) -> Tensor:
             for group in range(layer.groups)
         ]
         return joined(emit, parts, len(x.shape) - 1)
-    x, options = fitted(emit, x, layer.window)
+    x, options = windowed(emit, x, layer.window)
     options["dilation"] = tuple(axis.dilation for axis in layer.window)
     if depthwise:
         weights = np.moveaxis(weights, 0, -1).reshape(*weights.shape[1:3], layer.groups, -1)
@@ -122,7 +122,7 @@ def _layer(emit: Emitter, kind: str, layer: Weighted, x: Tensor, weights: Array,
     weights_tensor, weight_zero_point = constant(weights, DType.INT8), constant(zero_points[:1], DType.INT8)
 
     def span_of(dtype: DType, zero_point: int) -> Span:
-        """It holds every partial sum too, as the inputs lie on both sides of their zero point."""
+        """The accumulator bounds. They hold for partial sums too, as the zero point is among the inputs."""
         low, high = (end - zero_point for end in dtype.bounds)
         return Span(positive * low + negative * high, positive * high + negative * low)
 

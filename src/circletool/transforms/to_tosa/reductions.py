@@ -40,7 +40,7 @@ def reduce(emit: Emitter, reduction: Reduce, x: Tensor) -> Tensor:
 
 
 @operator_rule("ARG_MAX ARG_MIN")
-def position(emit: Emitter, source: Source, x: Tensor, axis: Tensor) -> Tensor:
+def arg_max_or_min(emit: Emitter, source: Source, x: Tensor, axis: Tensor) -> Tensor:
     if source.result.dtype is DType.INT64:
         emit.differences.add("by being int32, not int64")
     if source.kind == "ARG_MIN":

@@ -10,15 +10,15 @@ from circletool.transforms.to_tosa.layout import block
 from circletool.transforms.to_tosa.rules import primitive_rule
 
 
-def fitted(emit: Emitter, x: Tensor, window: Window) -> tuple[Tensor, dict[str, tuple[int, ...]]]:
-    """The input and the options. TOSA's last window must end where the padding does, so what none reads is cut off."""
+def windowed(emit: Emitter, x: Tensor, window: Window) -> tuple[Tensor, dict[str, tuple[int, ...]]]:
+    """The input and the options. TOSA's last window must end where the padding does, so unused elements are cut off."""
     x = block(emit, x, (0,) * len(x.shape), (x.shape[0], *(axis.used for axis in window), x.shape[-1]))
     pad = tuple(size for axis in window for size in (axis.before, axis.extent - axis.before - axis.used))
     return x, {"pad": pad, "stride": tuple(axis.stride for axis in window)}
 
 
 def _pooled(emit: Emitter, kind: str, pool: Pool, x: Tensor) -> Tensor:
-    x, options = fitted(emit, x, pool.window)
+    x, options = windowed(emit, x, pool.window)
     return emit(kind, x, kernel=tuple(axis.kernel for axis in pool.window), dtype=x.dtype, **options)
 
 
