@@ -11,7 +11,7 @@ from tests.differential.compare import all_cases, draw_case
 from tests.support.c_programs import Case, check_cases, needs_gcc
 from tests.support.models import one_operator, quantized
 
-KINDS = "ADD CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED LEAKY_RELU MEAN MUL SOFTMAX SVDF"
+KINDS = "ADD CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED LEAKY_RELU LOGISTIC MEAN MUL RELU RELU6 SOFTMAX SVDF"
 
 
 def dead_cases(kind, variant, seed):

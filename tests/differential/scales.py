@@ -13,6 +13,8 @@ from tests.differential.verdicts import judge
 CHANGES = {
     "zero": lambda q: Quantization(q.scales * 0, q.zero_points, q.axis),
     "tiny": lambda q: Quantization(q.scales * np.float32(3e-33), q.zero_points, q.axis),
+    "faint": lambda q: Quantization(q.scales * np.float32(1e-16), q.zero_points, q.axis),
+    "small": lambda q: Quantization(q.scales * np.float32(2e-8), q.zero_points, q.axis),
     "nudged": lambda q: Quantization(q.scales * np.float32(1.0003), q.zero_points, q.axis),
     "doubled": lambda q: Quantization(q.scales * 2, q.zero_points, q.axis),
     "shifted": lambda q: Quantization(q.scales, q.zero_points ^ 1, q.axis),

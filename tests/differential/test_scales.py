@@ -5,7 +5,7 @@ import pytest
 from tests.differential.scales import changed_cases, quantized_cases
 from tests.differential.verdicts import judge
 
-EVERY = 11
+EVERY = 17
 """scripts/check_graphs.py runs all of the changes."""
 
 

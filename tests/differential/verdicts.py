@@ -14,7 +14,8 @@ _FOREWARNED = ("target-aborts", "target-differs", "accumulator-overflow")
 def judge(model, steps, target):
     """What the wheel did ("agrees", "differs" or "refuses"), and our fault if there is one.
 
-    If the wheel runs the model, so must we. If it refuses it or its results are not ours, `verify` must say so.
+    If the wheel runs the model, so must we, unless its result is undefined. If it refuses the model or its results
+    are not ours, `verify` must say so.
     A wrong kernel can be right by chance, and a branch that aborts need not be taken.
     """
     model = circletool.load(model.to_bytes("tflite"))
@@ -33,8 +34,8 @@ def judge(model, steps, target):
         foreseen = foreseen or isinstance(results, circletool.InputError)
         return "refuses", None if foreseen else f"verify misses the refusal {' '.join(str(refusal).split())}"
     if isinstance(results, Exception):
-        says_wrong = any(finding.code == "target-wrong" for finding in errors)
-        return "differs", None if says_wrong else f"it runs, but we refuse it: {results}"
+        is_wrong = any(finding.code == "target-wrong" for finding in errors) or "result is undefined" in str(results)
+        return "differs", None if is_wrong else f"it runs, but we refuse it: {results}"
     if all(_is_same(*pair) for both in zip(results, answers, strict=True) for pair in zip(*both, strict=True)):
         lucky = ("target-wrong", "target-aborts") if len(model.graphs) > 1 else ("target-wrong",)
         certain = [finding for finding in errors if finding.code not in lucky]

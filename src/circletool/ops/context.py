@@ -16,6 +16,9 @@ from circletool.ops.operands import Operand
 
 DEAD_SCALE = 1e-20
 """Converters give a tensor that was zero throughout calibration a scale below this, such as 0 or 3e-35."""
+FAINT_SCALE = 2.0**-26
+"""Other converters widen an empty range to 1e-6. At such a scale, a real value of 32 overflows int32."""
+AS_ON_X86 = "the result is that of the runtimes on x86-64, and another CPU's can differ"
 
 
 class TypeMismatchError(InvalidModelError):
@@ -88,10 +91,8 @@ class Op:
         with np.errstate(all="ignore"):
             ratio = self.arithmetic.ratio(scale, to_scale, per_channel=per_channel)
         if not (held := is_held(ratio, rounding)).all():
-            self.dead_scales.append(
-                f"its scales give the ratio {ratio[~held].flat[0]:.3g}, which no multiplier holds; "
-                "the result is that of the runtimes on x86-64, and another CPU's can differ"
-            )
+            fault = f"its scales give the ratio {ratio[~held].flat[0]:.3g}, which no multiplier holds"
+            self.dead_scales.append(f"{fault}; {AS_ON_X86}")
             ratio = np.where(held, ratio, ratio_in_effect(ratio, rounding))
         return Rescale(ratio, rounding, divisor)
 
@@ -109,6 +110,11 @@ class Op:
         """A valid case that we do not compute."""
         if not condition:
             raise UnsupportedError(f"{what} is not supported")
+
+    def require_defined(self, condition: object, what: str) -> None:
+        """Scales that overflow the runtimes' kernel, whose result then depends on the compiler or on stale memory."""
+        if not condition:
+            raise UnsupportedError(f"{what}, so the runtimes' result is undefined; give the tensor a usable scale")
 
     def require_dtype(self, x: Operand, *dtypes: DType) -> None:
         self.require_type(x.dtype in dtypes, f"{x.name} must be {' or '.join(dtypes)}, got {x}")

@@ -39,14 +39,17 @@ class Requantization:
         """The defining formula, which every back end must equal."""
         if self.accumulator_bits < 64 and self.rescale.rounding is not Rounding.DOUBLE:  # That one wraps by itself.
             accumulators = wrap(accumulators, self.accumulator_bits)
+        if self.overflows_cast and self.rescale.rounding is Rounding.WIDE:
+            return self.quantized(wrap(self.rescale(accumulators) + self.zero_point, 32) - self.zero_point)
         if self.overflows_cast:
             return self.quantized(round_to_int32(accumulators * self.rescale.ratio, self.zero_point) - self.zero_point)
         return self.quantized(self.rescale(accumulators))
 
     @property
     def overflows_cast(self) -> bool:
-        """Whether LiteRT's cast of its float64 product to int32 can overflow, as for a near-zero output scale."""
-        return self.rescale.rounding is Rounding.FLOAT and not (self.rescale.ratio <= _DEAD_RATIO).all()
+        """Whether the cast of a 64-bit or float64 product to int32 can overflow, as for a near-zero output scale."""
+        is_cast = self.rescale.rounding in (Rounding.FLOAT, Rounding.WIDE)
+        return is_cast and not (self.rescale.ratio <= _DEAD_RATIO).all()
 
     def quantized(self, rescaled: Array) -> Array:
         """Add the zero point to values that are already rescaled, and clamp."""

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from circletool.ir import DType, Tensor
-from circletool.ops.circle.common.fused import real_range
+from circletool.ops.circle.common.fused import overflows_int32, real_range
 from circletool.ops.context import DEAD_SCALE
 from circletool.targets.rules import Consequence, Rule, Use, is_power_of_two, per_channel, scale, zero_points
 
@@ -60,8 +60,8 @@ def _fixed_result(
 
 def _overflows_activation(use: Use) -> bool:
     """CalculateActivationRangeQuantized casts each finite end to int32."""
-    ends = [end for end in real_range(use.option("fused_activation_function", "NONE")) if np.isfinite(end)]
-    return use.quantized and bool(ends) and (_is_zero(use.y) or max(ends) / scale(use.y) > 2**31)
+    ends = real_range(use.option("fused_activation_function", "NONE"))
+    return use.quantized and overflows_int32(_stated(use.y)[0], *ends)
 
 
 def _bias_scale_is_off(use: Use) -> bool:
@@ -99,10 +99,6 @@ def _softmax_is_too_fine(use: Use) -> bool:
 
 def _unlike(kinds: str, what: str, tensors: Callable[[Use], list[Tensor]]) -> Rule:
     return Rule(kinds, "refuses", what, lambda use: len(set(map(_stated, tensors(use)))) > 1)
-
-
-def _undefined(kinds: str, applies: Callable[[Use], object]) -> Rule:
-    return Rule(kinds, "differs", "a dead tensor's scale: C++ leaves the overflow that it causes undefined", applies)
 
 
 def _coarse_comparisons(consequence: Consequence) -> Rule:
@@ -160,8 +156,6 @@ _COMMON = (
         lambda u: u.tensors * (u.y.dtype is DType.INT8),
     ),
     Rule("REDUCE_MAX REDUCE_MIN", "refuses", "a result that is quantized unlike the input", lambda u: u.rescales),
-    _undefined("ELU EXP GELU LOG LOGISTIC RSQRT SQRT TANH", lambda u: any(map(_is_dead, u.tensors))),
-    _undefined("ABS RELU RELU6", lambda u: _is_zero(u.y)),
 )
 
 MICRO = (
@@ -186,7 +180,6 @@ MICRO = (
         "a result that is quantized unlike the input",
         lambda u: u.quantized and not np.allclose(_stated(u.x), _stated(u.y), rtol=0, atol=1e-6),
     ),
-    _undefined(_POOLS, _overflows_activation),
     _unlike(
         "PADV2",
         "a value that is quantized unlike the result",
@@ -230,7 +223,6 @@ LITERT = (
     ),
     _coarse_comparisons("wrong results"),
     Rule("AVERAGE_POOL_2D", "refuses", _ACTIVATION_OVERFLOWS, _overflows_activation),
-    _undefined("MAX_POOL_2D", _overflows_activation),
     _unlike("EXPAND_DIMS", "a result that is quantized unlike the input", lambda u: [u.x, u.y]),
     _unlike("PACK UNPACK", "results that are quantized unlike the inputs", lambda u: u.tensors),
     _unlike(
@@ -240,12 +232,6 @@ LITERT = (
     ),
     _unlike("FILL", "a value that is quantized unlike the result", lambda u: [u[1], u.y]),
     _unlike("PADV2", "a value that is quantized unlike the result", lambda u: [u[2], u.y] * (u.has(2) and u.quantized)),
-    _undefined("SUB", lambda u: _is_dead(u.y)),
-    _undefined("RELU6", lambda u: 6 / scale(u.y) > 2**31),
-    _undefined(
-        "RELU_0_TO_1 RELU_N1_TO_1",
-        lambda u: _is_zero(u.y) or 1 / scale(u.y) > 2**31,
-    ),
     _weights_off_centre(
         "CONV_2D", "refuses", "signed weights", lambda u: u.quantized and u.weights.dtype is not DType.UINT8
     ),

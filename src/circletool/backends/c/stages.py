@@ -34,7 +34,7 @@ def one_rescale(rescale: Rescale) -> Bound:
 def output_stage(stage: OutputStage, dtype: DType) -> Bound:
     """A kernel that takes an accumulator and its channel to a result of `dtype`."""
     if isinstance(stage, Requantization):
-        support(not stage.overflows_cast, "a ratio of scales that overflows LiteRT's arithmetic")
+        support(not stage.overflows_cast, "a ratio of scales that overflows the runtime's 32-bit arithmetic")
         rounding, channels = rescale_table(stage.rescale)
         rows = [tuple(channel.values()) for channel in channels]
         per_channel = len(set(rows)) > 1

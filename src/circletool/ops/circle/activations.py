@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import frexp
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from circletool.numerics.tables import RealFunction, in_float64
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import float_function, is_near, real_lookup, sampled, tabulated
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
+from circletool.ops.context import AS_ON_X86
 
 _REALS = (*FLOATS, *QUANTIZED)
 _SATURATED = 2**30
@@ -101,11 +103,16 @@ def hard_swish(op: Op, x: Operand) -> Prepared:
         if gate_exponent > 0:
             gate = saturate(2 * high_multiply(saturate(fine << (gate_exponent - 1), 16), to_gate, 16), 16)
         else:
-            gate = rounding_shift(high_multiply(fine, to_gate, 16), -gate_exponent)
+            gate = _shift16(high_multiply(fine, to_gate, 16), -gate_exponent)
         product = ((gate + 32768) >> 1) * high_multiply(fine, to_result, 16)
-        return rounding_shift(np.sign(product) * (np.abs(product) >> 15), -result_exponent)
+        return _shift16(np.sign(product) * (np.abs(product) >> 15), -result_exponent)
 
     return tabulated(op, x, result, function)
+
+
+def _shift16(values: Array, count: Array) -> Array:
+    """RoundingDivideByPOT on int16, whose mask overflows from 16 on, so that it rounds everything away from zero."""
+    return rounding_shift(values, count) if count < 16 else np.where(values < 0, -1, 1)
 
 
 def _saturating(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepared:
@@ -115,26 +122,37 @@ def _saturating(op: Op, x: Operand, usual: Quantization, curve: _Curve) -> Prepa
     if not is_near(target, usual):
         op.notes.append(f"TFLite Micro assumes that the result has {usual}")
     if x.dtype is DType.INT16 and is_near(target, usual):
-        return tabulated(op, x, result, _sigmoid16(scale, curve))
+        return tabulated(op, x, result, _sigmoid16(op, scale, curve))
     if x.dtype is not DType.INT16 and not op.arithmetic.uses_table:
-        offset = usual.zero_point - target.zero_point
-        return tabulated(op, x, result, lambda centered: _fixed_point8(centered, scale, curve) + offset)
+        offset, radius = usual.zero_point - target.zero_point, _radius(op, scale)
+        return tabulated(op, x, result, lambda centered: _fixed_point8(centered, scale, radius, curve) + offset)
     return tabulated(op, x, result, sampled(op, x, result, curve.real, interpolates=False))
 
 
-def _fixed_point8(centered: Array, scale: float, curve: _Curve) -> Array:
-    """reference_integer_ops::Logistic and Tanh for int8, with the radius of CalculateInputRadius."""
+def _radius(op: Op, scale: float) -> int:
+    """CalculateInputRadius. Below the scale 2**-28 its shift is negative, and x86-64 uses the count's low six bits."""
+    _, shift = frexp(scale * 2**27)
+    if shift >= 0:
+        return (15 << 27) >> shift
+    fault = f"the input's scale, {scale:.3g}, makes a shift negative"
+    op.require_defined(shift % 64 > 30, fault)
+    op.dead_scales.append(f"{fault} and saturates every value; {AS_ON_X86}")
+    return -1 if shift % 64 == 63 else 0
+
+
+def _fixed_point8(centered: Array, scale: float, radius: int, curve: _Curve) -> Array:
+    """reference_integer_ops::Logistic and Tanh for int8."""
     multiplier, exponent = quantize_multiplier(scale * 2**27)
-    radius = (15 << 27) >> max(int(exponent), 0)
     inside = rounding_shift(curve.fixed(multiply(centered, multiplier, exponent), 4), curve.shift)
-    return np.where(np.abs(centered) < radius, inside, np.where(centered > 0, _SATURATED, -_SATURATED))
+    return np.select([centered <= -radius, centered >= radius], [-_SATURATED, _SATURATED], inside)
 
 
-def _sigmoid16(scale: float, curve: _Curve) -> Sigmoid16:
+def _sigmoid16(op: Op, scale: float, curve: _Curve) -> Sigmoid16:
     """The input multiplier and shift of the int16 reference_integer_ops::Logistic and Tanh."""
     if (power := power_of_two(scale)) is not None and power in curve.powers:
         scale = 2.0**power
     multiplier, shift = min(3 * 4096 * scale, 2**30), 0
     while multiplier <= 16383.5 and shift <= 30:
         multiplier, shift = 2 * multiplier, shift + 1
+    op.require_defined(multiplier >= 1, f"the input's scale, {scale:.3g}, gives the multiplier 0")
     return Sigmoid16(int(multiplier), shift, curve.is_tanh)

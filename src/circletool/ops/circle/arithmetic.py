@@ -15,7 +15,7 @@ from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import paired, to_quantized
 from circletool.ops.circle.common.fused import Activation, activation_clamp, requantization
 from circletool.ops.circle.common.types import FLOATS, INDICES, QUANTIZED
-from circletool.ops.context import DEAD_SCALE
+from circletool.ops.context import DEAD_SCALE, FAINT_SCALE
 from circletool.primitives import Binary, QuantizedBinary
 
 _NUMBERS = (*FLOATS, *QUANTIZED, *INDICES)
@@ -57,6 +57,10 @@ def div(op: Op, a: Operand, b: Operand, *, fused_activation_function: Activation
     """a / b; plain integers round toward zero."""
     if _is_quantized(op, a, b):
         result, scale_a, scale_b, scale = _scales(op, a, b)
+        if 0 < (least := min(scale_a, scale_b, scale)) < FAINT_SCALE:
+            ratio = scale_a / scale_b / scale
+            fits = ratio < 2**-32 or 2 ** (a.dtype.bits - 33) <= ratio < 2 ** (31 - a.dtype.bits)
+            op.require_defined(fits, f"the scale {least:.3g} puts a shift out of range")
         return _quantized(op, a, b, result, "divide", op.rescale(scale_a, scale_b * scale), fused_activation_function)
     if a.dtype.is_float:
         return _unquantized(op, a, b, "divide", fused_activation_function)
@@ -158,13 +162,15 @@ def _add_or_subtract(
 ) -> Prepared:
     if not _is_quantized(op, a, b):
         return _unquantized(op, a, b, operation, activation)
-    result, scale_a, scale_b, _ = _scales(op, a, b)
+    result, scale_a, scale_b, scale = _scales(op, a, b)
     if may_shift and op.arithmetic.adds_by_shifting and (shifts := _shifts(a, b, result)):
         # The largest multiplier leaves 16-bit values as they are, so only RoundingDivideByPOT remains.
         first, second = (Rescale.of(2**31 - 1, -shift) for shift in shifts)
         return _quantized(op, a, b, result, operation, Rescale(1), activation, (first, second))
     left_shift = 15 if a.dtype is DType.INT16 else 20
     common, inputs = _common_scale(op, scale_a, scale_b, left_shift)
+    if operation == "subtract" and scale < DEAD_SCALE:
+        op.require_defined(not 0 < scale <= common, f"the result's scale, {scale:.3g}, makes a shift negative")
     return _quantized(
         op, a, b, result, operation, _from_common_scale(op, common, result), activation, inputs, left_shift
     )

@@ -6,7 +6,7 @@ from functools import partial
 from circletool.ir import TensorType
 from circletool.ir.dtypes import finite_bounds
 from circletool.ops import CIRCLE, Op, Operand, Prepared
-from circletool.ops.circle.common.fused import Activation, activation_clamp
+from circletool.ops.circle.common.fused import Activation, activation_clamp, overflows_int32, real_range
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
 from circletool.ops.circle.common.windows import Padding, padded_window
 from circletool.primitives import AveragePool, Clamp, L2Pool, MaxPool, Pool, Window
@@ -78,6 +78,11 @@ def _pool(
     result = x.with_shape(output_shape(x.shape[0], window, x.shape[3]))
     if x.dtype.is_integer and (x.quantization or op.output().quantization):
         result = op.quantized_output(x.dtype, result.shape, default=x.quantization)
+        scale = op.quantization(result).scale
+        op.require_defined(
+            not overflows_int32(scale, *real_range(activation)),
+            f"the bounds of {activation} overflow int32 at the result's scale, {scale:.3g}",
+        )
         if result.quantization != x.quantization:
             op.notes.append("its result is quantized unlike its input, and the values are not rescaled")
     return Prepared.of(primitive(x.type, result, window, activation_clamp(result, activation)))

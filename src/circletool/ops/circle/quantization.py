@@ -11,7 +11,7 @@ from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import plain, rescaled, scales_and_zero_points
 from circletool.ops.circle.common.fused import requantization
 from circletool.ops.circle.common.types import QUANTIZED
-from circletool.ops.context import DEAD_SCALE
+from circletool.ops.context import AS_ON_X86, FAINT_SCALE
 from circletool.primitives import Dequantize, Quantize, Requantize
 
 _NARROW = (*QUANTIZED, DType.INT4, DType.UINT4)
@@ -60,7 +60,8 @@ def fake_quant(
 def _quantize_reals(op: Op, x: Operand, result: Operand) -> Prepared:
     scales, zero_points = scales_and_zero_points(op, result)
     op.require_type(scales.all() or not op.building, f"the result {result} has the scale 0")
-    if scales.min() < DEAD_SCALE:
+    if scales.min() < FAINT_SCALE:
+        op.dead_scales.append(f"real values can overflow int32 at the scale {scales.min():.3g}; {AS_ON_X86}")
         bounds, offsets = result.dtype.bounds, zero_points.astype(np.int64)
         return Prepared(
             result.type,

@@ -7,7 +7,7 @@ import numpy as np
 from circletool.backends.numpy.float_functions import rsqrt as real_rsqrt
 from circletool.ir import Array, DType
 from circletool.numerics.fixed_functions import inverse_sqrt
-from circletool.numerics.fixed_point import multiply, wide
+from circletool.numerics.fixed_point import Rescale, multiply, round_to_int32
 from circletool.numerics.tables import in_float64
 from circletool.ops import CIRCLE, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import (
@@ -32,7 +32,8 @@ def abs_(op: Op, x: Operand) -> Prepared:
     if x.dtype is not DType.INT8 and not (x.dtype is DType.INT16 and x.quantization):
         return plain(x, np.abs)
     result = op.quantized_output(x.dtype, x.shape)
-    rescale = rescaled(op, x, result)
+    # The kernels do not rescale between equal scales, even if both are 0.
+    rescale = Rescale(1) if op.quantization(x).scale == op.quantization(result).scale else rescaled(op, x, result)
     return tabulated(op, x, result, lambda centered: rescale(np.abs(centered)))
 
 
@@ -92,7 +93,7 @@ def exp(op: Op, x: Operand) -> Prepared:
     """e ** x."""
     if x.dtype.is_float:
         return float_function(x, "exp")
-    return real_lookup(op, x, in_float64(np.exp))
+    return real_lookup(op, x, in_float64(np.exp), saturates=True)
 
 
 @CIRCLE.operator("LOG", _REALS, scales="free")
@@ -116,7 +117,7 @@ def sqrt(op: Op, x: Operand) -> Prepared:
 
     def function(centered: Array) -> Array:
         roots = np.sqrt(np.maximum(centered, 0).astype(np.float32) * source.scale)
-        return wide(np.minimum(roots / target.scale, 2**30))
+        return round_to_int32(np.trunc(roots / target.scale), target.zero_point) - target.zero_point
 
     return tabulated(op, x, result, function, refuses_negatives=True)
 
@@ -133,6 +134,10 @@ def rsqrt(op: Op, x: Operand) -> Prepared:
         table = sampled(op, x, result, lambda real: np.where(real > 0, real_rsqrt(real), most))
         return tabulated(op, x, result, table, refuses_negatives=True)
     root_scale = float(np.dtype(op.arithmetic.constant_precision).type(real_sqrt(source.scale)))
+    op.require_defined(
+        not 0 < root_scale * target.scale <= 2**-31,
+        f"the scales {source.scale:.3g} and {target.scale:.3g} give a ratio that no multiplier holds",
+    )
     rescale = op.rescale(1, root_scale * target.scale)
 
     def function(centered: Array) -> Array:

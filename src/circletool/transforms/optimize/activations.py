@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 
 from circletool.ir import DType, Operator, Tensor
-from circletool.ops.circle.common.fused import quantized_range
+from circletool.ops.circle.common.fused import overflows_int32, quantized_range
 from circletool.transforms.optimize.layers import LAYERS
 from circletool.transforms.optimize.movement import fusable_producer, fuse_into
 from circletool.transforms.optimize.operators import changed, has_one_scale, new_operator, same_encoding
@@ -58,10 +58,11 @@ def clamp_of(graph: Rewriter, operator: Operator) -> Clamp | None:
 
 
 def has_real_range(tensor: Tensor) -> bool:
-    """Whether it is float32, or has 8 or 16 bits and one scale."""
+    """Whether it is float32, or has 8 or 16 bits and one scale, at which no activation's bounds overflow."""
     if tensor.quantization is None:
         return tensor.dtype is DType.FLOAT32
-    return tensor.dtype in (DType.INT8, DType.UINT8, DType.INT16) and has_one_scale(tensor)
+    is_narrow = tensor.dtype in (DType.INT8, DType.UINT8, DType.INT16)
+    return is_narrow and has_one_scale(tensor) and not overflows_int32(tensor.quantization.scales.min(initial=1), 0, 6)
 
 
 def has_no_effect(graph: Rewriter, clamp: Clamp) -> bool:

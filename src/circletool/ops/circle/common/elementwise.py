@@ -39,21 +39,27 @@ def tabulated(
 
 
 def sampled(
-    op: Op, x: Operand, result: TensorType, function: RealFunction, interpolates: bool = True
+    op: Op, x: Operand, result: TensorType, function: RealFunction, interpolates: bool = True, saturates: bool = False
 ) -> Callable[[Array], Array]:
     """A real function, for `tabulated`, as the runtimes sample it in float32.
 
     Their int16 table (LUTPopulate) has 513 entries and no zero points. Otherwise every value is sampled.
+    A sample must fit int32, unless the function `saturates`: EXP passes any bound at ordinary scales too.
     """
     source, target = op.quantization(x), op.quantization(result)
+    centered = np.append(np.linspace(*x.dtype.bounds, 256).round() - source.zero_point, 1).astype(np.float32)
+    peak = np.float32(1) if saturates else np.abs(function(centered * source.scales[0])).max()
+    op.require_defined(
+        peak * (1 / target.scales[0]) < 2**31, f"its table overflows int32 at the result's scale, {target.scale:.3g}"
+    )
     if interpolates and x.dtype is DType.INT16 and source.zero_point == target.zero_point == 0:
         return Interpolated(function, source.scale, target.scale)
     return lambda centered: table8(function, centered, source.scale, target.scale)
 
 
-def real_lookup(op: Op, x: Operand, function: RealFunction) -> Prepared:
+def real_lookup(op: Op, x: Operand, function: RealFunction, saturates: bool = False) -> Prepared:
     result = op.quantized_output(x.dtype, x.shape)
-    return tabulated(op, x, result, sampled(op, x, result, function))
+    return tabulated(op, x, result, sampled(op, x, result, function, saturates=saturates))
 
 
 def rescaled(op: Op, x: Operand, result: TensorType, factor: float = 1.0) -> Rescale:

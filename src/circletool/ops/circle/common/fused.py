@@ -30,6 +30,11 @@ def quantized_range(result: TensorType, low: float, high: float) -> tuple[int, i
     return first, last
 
 
+def overflows_int32(scale: float, low: float, high: float) -> bool:
+    """Whether a finite end of an activation's range is no int32 at this scale."""
+    return any(abs(end) >= 2**31 * scale for end in (low, high) if np.isfinite(end))
+
+
 def activation_range(result: TensorType, activation: Activation) -> tuple[int, int]:
     return quantized_range(result, *real_range(activation))
 
