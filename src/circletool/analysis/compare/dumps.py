@@ -40,7 +40,7 @@ def read_dump(path: Path, graph: Graph, batch: bool) -> Dump:
     data, form = read_bytes(path), form_of_file(path)
     with located(path):
         if form is Form.NPZ:
-            with Archive(path) as archive:
+            with path.open("rb") as file, Archive(file) as archive:
                 return from_mapping(archive, graph)
         is_text = _is_text(data, form, graph.outputs)
         if is_text and not batch and (labelled := _labelled(decode_text(data), graph)):

@@ -13,8 +13,8 @@ from circletool.errors import InputError, advice, located, warn
 from circletool.formats.files import read_bytes
 from circletool.formats.tensors import Samples
 from circletool.formats.tensors.numpy_files import StoredArray
+from circletool.formats.tensors.rows import number
 from circletool.formats.tensors.sources import Form, form_of_start
-from circletool.formats.tensors.tables import number
 from circletool.formats.text import decode_text, parse_json
 from circletool.ir import Array
 

@@ -54,12 +54,11 @@ class Columns:
         hint = f"; the most likely header is {', '.join(header)[:200]!r}" * bool(header)
         return InputError(f"it has no column {missing[0]!r}{hint}")
 
-    def values(self, cells: Sequence[T]) -> list[T]:
-        return [cells[position] for position in self._data]
-
-    def keep_label(self, cells: Sequence[object]) -> None:
+    def take(self, cells: Sequence[T]) -> list[T]:
+        """The data of a row, whose label is kept."""
         if self._label_position is not None:
             self.labels.append(str(cells[self._label_position]))
+        return [cells[position] for position in self._data]
 
 
 def _position(name: str, header: list[str]) -> int:

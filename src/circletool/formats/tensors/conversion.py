@@ -44,10 +44,8 @@ def from_array(values: Array, tensor: Tensor, conversion: Conversion) -> Array:
     # np.save keeps only the width of bfloat16 and float8, and HDF5 keeps bool as uint8.
     if given == np.dtype(f"V{wanted.itemsize}") and wanted.isbuiltin == 2:
         return values.view(wanted)
-    if (tensor.dtype.is_integer and given in (wanted, np.int32, np.int64)) or (wanted.name, given.name) == (
-        "bool",
-        "uint8",
-    ):
+    is_flag = tensor.dtype is DType.BOOL and given == np.uint8
+    if is_flag or (tensor.dtype.is_integer and given in (wanted, np.int32, np.int64)):
         return _integers(values, tensor)
     if given == wanted or (given.kind == "f" and tensor.dtype.is_float) or given.kind == wanted.kind == "c":
         return _reals(values, tensor)

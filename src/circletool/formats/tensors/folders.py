@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from itertools import permutations
 from pathlib import Path
 
 from circletool.errors import InputError
@@ -21,41 +21,36 @@ def sample_names(folder: Path, by_class: bool) -> list[str]:
     """The samples' paths within `folder`. They lie in subfolders if it has only those, as `by_class` demands."""
     stray = next((path for path in entries(folder) if not path.is_dir()), None)
     if by_class and stray:
-        raise InputError(f"{stray}: it is in no class's folder")
+        raise InputError(f"{stray.name!r} is in no class's folder")
     paths = [path for inner in ([folder] if stray else entries(folder)) for path in entries(inner)]
     if inner := next((path for path in paths if not path.is_file()), None):
-        raise InputError(f"{inner}: a folder of samples holds a file for each, and nothing else")
+        raise InputError(f"{inner.relative_to(folder)} is no file; a folder of samples holds nothing else")
     return [path.relative_to(folder).as_posix() for path in paths]
 
 
 def require_pairs(folders: Mapping[str, Sequence[str]]) -> None:
     """The files must have the same names, but for their suffixes and for what all names in a folder share."""
-    (first, ours), *others = folders.items()
-    for other, theirs in others:
-        if _keys(ours) == _keys(theirs) or (stems := [_stems(ours), _stems(theirs)])[0] == stems[1]:
-            continue
-        keys = stems if set(stems[0]) & set(stems[1]) else [_keys(ours), _keys(theirs)]
-        at = next(place for place, (one, another) in enumerate(zip_longest(*keys)) if one != another)
-        sides = [(first, ours, other), (other, theirs, first)]
-        has_partner = at == len(ours) or (at < len(theirs) and keys[0][at] in keys[1])
-        folder, names, lacking = sides[has_partner]
-        raise InputError(f"{Path(folder, names[at])}: it has no partner in {lacking}; the folders' files pair by name")
+    for (folder, names), (other, theirs) in permutations(folders.items(), 2):
+        known = {*_keys(theirs), *map(_words, theirs)}
+        for name, key in zip(names, _keys(names), strict=True):
+            if key not in known and _words(name) not in known:
+                raise InputError(f"{Path(folder, name)}: it has no partner in {other}; the folders' files pair by name")
+    if len({tuple(_keys(names)) for names in folders.values()}) > 1:
+        raise InputError(f"the files of {' and '.join(folders)} do not pair up in order; give partners the same name")
 
 
 def _pieces(name: str) -> tuple[int | str, ...]:
     return tuple(int(piece) if index % 2 else piece for index, piece in enumerate(re.split("([0-9]+)", name)))
 
 
-def _stems(names: Sequence[str]) -> list[tuple[int | str, ...]]:
-    return [_pieces(re.sub(r"\.[^.]*[^.0-9][^.]*$", "", name)) for name in names]
+def _words(name: str) -> tuple[int | str, ...]:
+    """The words and numbers of a name without its suffix."""
+    stem = re.sub(r"\.[^.]*[^.0-9][^.]*$", "", name)
+    return tuple(piece for word in re.split(r"[-_. ]", stem) for piece in _pieces(word))
 
 
 def _keys(names: Sequence[str]) -> list[tuple[int | str, ...]]:
     """Each name without the words and numbers that every name has in that place."""
-    stems = [tuple(piece for part in stem for piece in _words(part)) for stem in _stems(names)]
-    shared = {place for place, pieces in enumerate(zip(*stems, strict=False)) if len(set(pieces)) == 1}
-    return [tuple(piece for place, piece in enumerate(stem) if place not in shared) for stem in stems]
-
-
-def _words(part: int | str) -> Sequence[int | str]:
-    return [part] if isinstance(part, int) else re.split(r"[-_. ]", part)
+    words = list(map(_words, names))
+    shared = {place for place, pieces in enumerate(zip(*words, strict=False)) if len(set(pieces)) == 1}
+    return [tuple(piece for place, piece in enumerate(name) if place not in shared) for name in words]

@@ -1,9 +1,7 @@
 """ONE's HDF5 files: a data set has /value/SAMPLE/INPUT, and each file of a golden pair has /value/INPUT."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -19,22 +17,22 @@ from circletool.ir import Array, Tensor
 class DataSet(AbstractContextManager["DataSet"]):
     """`count` samples. Nothing outside the file is followed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self._h5py = require("h5py", "hdf5")
         with reading_as("HDF5"):
-            self._file = self._h5py.File(path, "r")
+            self._file = self._h5py.File(file, "r")
             self._values = self._member(self._file, "value", self._h5py.Group)
             self._is_raw = "rawData" in self._values.attrs
             self._has_samples = isinstance(self._member(self._values, "0", object), self._h5py.Group)
             self.count: int = len(self._values) if self._has_samples else 1
 
-    def sample(self, index: int, tensors: Sequence[Tensor], conversion: Conversion) -> list[Array]:
+    def sample(self, index: int, tensors: dict[int, Tensor], conversion: Conversion) -> dict[int, Array]:
         with reading_as("HDF5"):
             group = self._member(self._values, str(index), self._h5py.Group) if self._has_samples else self._values
             if len(group) != len(tensors):
                 raise InputError(f"{group.name} holds {len(group)} tensors, but the model has {len(tensors)}")
-            datasets = [self._member(group, str(position), self._h5py.Dataset) for position in range(len(tensors))]
-            return [self._read(dataset, tensor, conversion) for dataset, tensor in zip(datasets, tensors, strict=True)]
+            datasets = {key: self._member(group, str(place), self._h5py.Dataset) for place, key in enumerate(tensors)}
+            return {key: self._read(dataset, tensors[key], conversion) for key, dataset in datasets.items()}
 
     def __exit__(self, *_: object) -> None:
         self._file.close()

@@ -1,19 +1,18 @@
 """`.npy` and `.npz` files. A header is checked before anything is allocated, and nothing is unpickled."""
 
 import warnings
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from math import prod
-from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.lib.npyio import NpzFile
 
 from circletool.errors import CircletoolError, InputError, located
-from circletool.formats.files import PathLike, open_zip_member, replacing
+from circletool.formats.files import open_zip_member
 from circletool.ir import MAX_RANK, Array, Shape
 from circletool.limits import limits
 
@@ -71,58 +70,22 @@ class StoredArray:
         return np.frombuffer(data, self._dtype).reshape(shape)
 
 
-class Archive(Mapping[str, Array], AbstractContextManager["Archive"]):
+class Archive(NpzFile):
     """The arrays of an `.npz` file in the file's order, each read when it is asked for."""
 
-    def __init__(self, path: PathLike) -> None:
-        # ZipFile keeps a file that it opened open while any member is, so we open and close the file ourselves.
-        with ExitStack() as stack, reading_as(".npz"):
-            self._zip = zipfile.ZipFile(stack.enter_context(Path(path).open("rb")))
-            self._members = {member.filename.removesuffix(".npy"): member for member in self._zip.infolist()}
-            limits.check("archive_bytes", sum(member.file_size for member in self._members.values()), "expanded bytes")
-            self._open = stack.pop_all()
+    def __init__(self, file: IO[bytes]) -> None:
+        with reading_as(".npz"):
+            super().__init__(file)
+        assert self.zip
+        self._zip = self.zip
+        self._members = dict(zip(self.files, self._zip.infolist(), strict=True))
+        limits.check("archive_bytes", sum(member.file_size for member in self._members.values()), "expanded bytes")
 
     def stored(self, key: str) -> StoredArray:
-        member = self._members[key]
         with located(f"array {key!r}"), reading_as(".npz"):
-            return StoredArray(open_zip_member(self._zip, member, InputError))
+            return StoredArray(open_zip_member(self._zip, self._members[key], InputError))
 
     def __getitem__(self, key: str) -> Array:
         stored = self.stored(key)
         with located(f"array {key!r}"):
             return stored.whole
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._members
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._members)
-
-    def __len__(self) -> int:
-        return len(self._members)
-
-    def __exit__(self, *_: object) -> None:
-        self._open.close()
-
-
-def portable(values: Array) -> Array:
-    """The same values in a type that NumPy loads without pickles and without `ml_dtypes`."""
-    if values.dtype.hasobject:
-        return values.astype(np.bytes_)
-    return values.astype(np.float32) if values.dtype.isbuiltin == 2 else values
-
-
-def write_header(file: IO[bytes], dtype: np.dtype[Any], shape: Shape) -> None:
-    npy.write_array_header_1_0(file, {"descr": npy.dtype_to_descr(dtype), "fortran_order": False, "shape": shape})
-
-
-def new_member(archive: zipfile.ZipFile, key: object) -> IO[bytes]:
-    """Open a zip member without a timestamp, so that equal arrays give identical files."""
-    return archive.open(zipfile.ZipInfo(f"{key}.npy"), "w", force_zip64=True)
-
-
-def write_npz(path: PathLike, arrays: Mapping[Any, Array]) -> None:
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for key, values in arrays.items():
-            with new_member(archive, key) as member:
-                npy.write_array(member, portable(values), allow_pickle=False)

@@ -9,14 +9,13 @@ import numpy as np
 from circletool.errors import InputError
 from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.conversion import Conversion, described, from_numbers
-from circletool.formats.tensors.tables import number
-from circletool.formats.tensors.texts import ONE_HEADER, flat_numbers, from_text
+from circletool.formats.tensors.rows import number
+from circletool.formats.tensors.texts import ONE_HEADER, cleaned, flat_numbers, from_text
 from circletool.ir import Array, Tensor
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
 _PREFIX = re.compile(
-    r"""^(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\][ ]*+|\d\d:\d\d:[\d.]++[ ]->[ ]*+)*+  # timestamps
-    (?:\[[ ]*+\d++\.\d++\][ ](?=<))?(?:<(?:err|wrn|inf|dbg)>[ ][\w./-]++:[ ]*+                 # Zephyr
+    r"""^(?:\[[ ]*+\d++\.\d++\][ ](?=<))?(?:<(?:err|wrn|inf|dbg)>[ ][\w./-]++:[ ]*+                 # Zephyr
     |[EWIDV][ ]\([\d:.]++\)[ ][\w./-]++:[ ]*+)?                                                # ESP-IDF
     (?:(?:0x)?[0-9a-f]{4,16}(?:[ ]<[^>\n]*+>)?:[ \t]++(?=(?:0x)?[0-9a-f]{2}\b))?               # an address""",
     re.MULTILINE | re.VERBOSE,
@@ -51,10 +50,7 @@ def from_printed(text: str, tensor: Tensor) -> Array:
     """The whole tensor in its shape, or the values that the text has, flat."""
     words = _words(text := _ELLIPSIS.sub("", _without_prefixes(text)))
     if (data := _hex_bytes(words)) is None:
-        if (
-            not ONE_HEADER.match(text)
-            and 0 < (values := flat_numbers(text, tensor, Columns(None))).size < tensor.type.size
-        ):
+        if not ONE_HEADER.match(text) and 0 < (values := flat_numbers(text, tensor, Columns())).size < tensor.type.size:
             return from_numbers(values, tensor, Conversion())
         return from_text(text, tensor, Conversion())
     if words[0].startswith("0x") and len(words) == tensor.type.size and tensor.dtype.numpy.itemsize > 1:
@@ -67,7 +63,7 @@ def from_printed(text: str, tensor: Tensor) -> Array:
 
 
 def _without_prefixes(text: str) -> str:
-    return _PREFIX.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+    return _PREFIX.sub("", cleaned(_COLOUR.sub("", text)))
 
 
 def _words(text: str) -> list[str]:

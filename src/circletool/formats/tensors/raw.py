@@ -1,8 +1,8 @@
 """Reads raw tensor bytes, with ONE's conventions for numbered files and `.shape` and `.dtype` files."""
 
+import io
 import os
 import re
-from collections.abc import Sequence
 from math import prod
 from pathlib import Path
 
@@ -50,15 +50,12 @@ def from_file(data: Bytes, path: Path, tensor: Tensor, conversion: Conversion) -
     return from_bytes(data, tensor, conversion, shape)
 
 
-def back_to_back(data: Bytes, tensors: Sequence[Tensor], conversion: Conversion) -> list[Array]:
+def back_to_back(data: Bytes, tensors: dict[int, Tensor], conversion: Conversion) -> dict[int, Array]:
     """Split a file that holds the raw bytes of all inputs, one after another."""
-    sizes = [raw_size(tensor, conversion) or 0 for tensor in tensors]
-    if len(data) != sum(sizes):
-        raise InputError(f"{len(data)} bytes, but the model's inputs take {' + '.join(map(str, sizes))}")
-    ends = np.cumsum(sizes)
-    return [
-        from_bytes(data[end - size : end], t, conversion) for t, size, end in zip(tensors, sizes, ends, strict=True)
-    ]
+    sizes, file = {key: raw_size(tensor, conversion) or 0 for key, tensor in tensors.items()}, io.BytesIO(data)
+    if len(data) != sum(sizes.values()):
+        raise InputError(f"{len(data)} bytes, but the model's inputs take {' + '.join(map(str, sizes.values()))}")
+    return {key: from_bytes(file.read(size), tensors[key], conversion) for key, size in sizes.items()}
 
 
 def numbered_files(prefix: str) -> list[Path]:
@@ -94,11 +91,9 @@ def _size_hint(got: int, wanted: int, count: int, tensor: Tensor) -> str:
     if not (got and count):
         return ""
     if got == 4 * count and tensor.dtype.is_integer:
-        return "; this is the size of float32 data" + advice(
-            "--quantize", ", which --quantize converts"
-        ) * is_quantized(tensor)
+        hint = advice("--quantize", ", which --quantize converts") * is_quantized(tensor)
+        return f"; this is the size of float32 data{hint}"
     if width := {count: "8-bit", 2 * count: "16-bit", 8 * count: "64-bit"}.get(got):
         return f"; this is the size of {width} data"
-    return (
-        f"; this is the size of {got // wanted} samples" + advice("--batch", ", so use .npy or a folder, with --batch")
-    ) * (got % wanted == 0)
+    hint = advice("--batch", ", so use .npy or a folder, with --batch")
+    return "" if got % wanted else f"; this is the size of {got // wanted} samples{hint}"

@@ -2,9 +2,11 @@
 
 from math import prod
 
+import numpy as np
+
 from circletool.errors import InputError, advice
 from circletool.formats.tensors.conversion import described
-from circletool.ir import Shape, Tensor
+from circletool.ir import Array, Shape, Tensor
 
 _DYNAMIC = -1
 
@@ -40,14 +42,13 @@ def for_count(count: int, tensor: Tensor) -> Shape | None:
     return None
 
 
-def one_sample(shape: Shape, tensor: Tensor) -> Shape:
+def one_sample(shape: Shape, tensor: Tensor, hint: str = "") -> Shape:
     if (found := resolve(shape, tensor)) is None:
-        several = len(shape) > 1 and resolve(shape[1:], tensor) is not None
-        hint = (
-            advice("--batch", "; add --batch if these are several samples") if several else _order_hint(shape, tensor)
-        )
+        if not hint and len(shape) > 1 and resolve(shape[1:], tensor) is not None:
+            hint = advice("--batch", "; add --batch if these are several samples")
         held = f"{shape[0]} values" if len(shape) == 1 else f"shape {list(shape)}"
-        count = f", which takes {prod(tensor.shape)}" * (len(shape) == 1)
+        count = f", which takes {prod(tensor.shape)}" * (len(shape) == 1 and not tensor.dynamic_axes)
+        hint = hint or _order_hint(shape, tensor)
         raise InputError(f"it holds {held}, but the model has {described(tensor)}{count}{hint}")
     return found
 
@@ -55,25 +56,24 @@ def one_sample(shape: Shape, tensor: Tensor) -> Shape:
 def each_sample(stacked: Shape, tensor: Tensor, hint: str = "") -> Shape:
     """The shape of one sample of a data set, whose first axis is the sample index."""
     if not stacked or (found := resolve(stacked[1:], tensor)) is None:
-        single = resolve(stacked, tensor) is not None
-        hint = (
-            "; this is one sample" + advice("--batch", ", so leave out --batch")
-            if single
-            else hint or _order_hint(stacked[1:], tensor)
-        )
+        if resolve(stacked, tensor) is not None:
+            hint = "; this is one sample" + advice("--batch", ", so leave out --batch")
+        hint = hint or _order_hint(stacked[1:], tensor)
         raise InputError(f"its samples have shape {list(stacked[1:])}, but the model has {described(tensor)}{hint}")
     return found
 
 
-def window_length(step: Shape, tensor: Tensor) -> int:
-    """How many time steps of a signal, each of shape `step`, fill the tensor."""
-    sizes, size = squeezed(tensor.shape), prod(tensor.shape)
+def windows(signal: Array, tensor: Tensor, hop: int) -> Array:
+    """A view of the signal with a window in each row. Time steps after the last whole window are left out."""
+    signal = np.atleast_1d(signal.squeeze())
+    step, sizes, size = signal.shape[1:], squeezed(tensor.shape), prod(tensor.shape)
     if any(axis or len(tensor.shape) == 1 for axis in tensor.dynamic_axes) or (tensor.dynamic_axes and not sizes):
         raise InputError(f"{described(tensor)} has no fixed length to cut windows by")
-    fits = len(sizes) <= 1 or squeezed(step) in (sizes, sizes[1:])
-    if not (fits and size > 0 < prod(step) and size % prod(step) == 0):
+    if not ((len(sizes) <= 1 or step in (sizes, sizes[1:])) and size > 0 < prod(step) and size % prod(step) == 0):
         raise InputError(f"its time steps have shape {list(step or (1,))}, which do not fill {described(tensor)}")
-    return size // prod(step)
+    if len(signal) < (length := size // prod(step)):
+        raise InputError(f"it holds {len(signal)} time steps, but one window of {described(tensor)} takes {length}")
+    return np.moveaxis(np.lib.stride_tricks.sliding_window_view(signal, length, axis=0), -1, 1)[::hop]
 
 
 def _matches(shape: Shape, wanted: Shape) -> bool:

@@ -1,16 +1,25 @@
-"""Detects the format of each `-i` argument, and assigns it to a model input."""
+"""Detects the form of an `-i` argument, and opens it."""
 
+import io
 import os
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from circletool.errors import InputError, warn
-from circletool.formats.files import failed_download
-from circletool.formats.tensors.raw import is_file, numbered_files
-from circletool.formats.tensors.tables import number
-from circletool.formats.tensors.texts import ONE_HEADER
+from circletool.formats.files import Bytes, failed_download, read_bytes, release
+from circletool.formats.tensors.conversion import Conversion
+from circletool.formats.tensors.hdf5 import DataSet
+from circletool.formats.tensors.numpy_files import Archive, StoredArray
+from circletool.formats.tensors.raw import is_file, numbered_files, raw_size
+from circletool.formats.tensors.rows import number
+from circletool.formats.tensors.texts import ONE_HEADER, names_in
+from circletool.formats.text import decode_text, is_utf16
+from circletool.ir import Tensor
 
 
 class Form(Enum):
@@ -49,13 +58,15 @@ _MAGIC_NUMBERS = {
     rb"(?s)R(?:IFF|F64)....WAVE": Form.SOUND,
     rb"(?:\xef\xbb\xbf)?" + ONE_HEADER.pattern.encode(): Form.TEXT,
 }
+_LOOKS_LIKE_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?[\t\n\r -~]++|(?=[^\n]*+\n)[\t\n\r -\xff]++")
+"""ASCII, or lines without control characters."""
 _OTHER_SOUND = (".mp3", ".flac", ".ogg", ".opus", ".m4a", ".aac", ".aif", ".aiff")
 
 
 def form_of(source: str) -> Form:
     if is_file(source):
         return form_of_file(Path(source))
-    if _is_folder(source):
+    if os.path.isdir(source):  # noqa: PTH112 - no error for a long text
         return Form.FOLDER
     first = re.split(r"[\s,;]", source.strip().replace("\N{MINUS SIGN}", "-"), maxsplit=1)[0]
     if first.startswith(("[", "{")) or number(first) is not None:
@@ -82,34 +93,60 @@ def form_of_start(start: bytes) -> Form | None:
     return next((form for magic, form in _MAGIC_NUMBERS.items() if re.match(magic, start)), None)
 
 
-def split_name(argument: str, names: Sequence[str]) -> tuple[str | None, str]:
-    """Split NAME=DATA. Names and paths may both hold an equals sign."""
-    if not is_file(argument) and not _is_folder(argument):
-        for name in sorted(names, key=len, reverse=True):
-            if argument.startswith(f"{name}="):
-                return name, argument[len(name) + 1 :]
-        if (match := re.match(r"([^={\[]++)=", argument)) and not numbered_files(argument):
-            raise InputError(f"{match[1]!r} is not an input; the inputs are {_listed(names)}")
-    return None, argument
+class Source(ExitStack):
+    """An argument, opened for the `tensors` that it may hold. Its content settles a form that its name leaves open."""
+
+    def __init__(self, argument: str, tensors: dict[int, Tensor], conversion: Conversion) -> None:
+        super().__init__()
+        self.name, self.form, self.tensors, self.first = argument, form_of(argument), tensors, next(iter(tensors), 0)
+        self.data: Bytes = read_bytes(argument) if is_file(argument) else b""
+        if self.form is Form.INLINE:
+            self.name = f"-i {argument[:37]}{'...' * (len(argument) > 37)}"
+            self.form, self.data = Form.TEXT, argument.encode(errors="surrogatepass")
+        elif self.form is Form.UNNAMED:
+            self.form = form_of_start(self.data[:64]) or self._raw_or_text(conversion)
+
+    def text(self) -> tuple[str, list[int]]:
+        """The text, and the tensors that it holds by name, or else the first."""
+        text, names = decode_text(self.data), [tensor.name for tensor in self.tensors.values()]
+        release(self.data)
+        held = names_in(text) if len(names) > 1 else []
+        keys = [key for key, name in zip(self.tensors, names, strict=True) if name in held and names.count(name) == 1]
+        return text, keys or [self.first]
+
+    def arrays(self, label: str | None = None) -> dict[int, StoredArray]:
+        """Those of an `.npy` or `.npz` file. An archive's array `label` is no input."""
+        if self.form is Form.NPY:
+            return {self.first: StoredArray(self._file())}
+        keys, names = list(self.tensors), [tensor.name for tensor in self.tensors.values()]
+        matches = _match_keys([key for key in self.archive if key != label], names)
+        return {keys[index]: self.archive.stored(key) for index, key in matches.items()}
+
+    @cached_property
+    def archive(self) -> Archive:
+        return self.enter_context(Archive(self._file()))
+
+    def data_set(self) -> DataSet:
+        return self.enter_context(DataSet(self._file()))
+
+    def _file(self) -> IO[bytes]:
+        """A pipe cannot be read again. A mapped file is, because its pages would stay resident."""
+        return io.BytesIO(self.data) if isinstance(self.data, bytes) else self.enter_context(Path(self.name).open("rb"))
+
+    def _raw_or_text(self, conversion: Conversion) -> Form:
+        text = str(self.data, "utf-16", "replace").encode() if is_utf16(self.data) else self.data
+        if not _LOOKS_LIKE_TEXT.fullmatch(text):
+            return Form.RAW
+        if len(self.data) != sum(raw_size(tensor, conversion) or 0 for tensor in self.tensors.values()):
+            return Form.TEXT
+        if not re.fullmatch(rb"[-+.,;e0-9\s]++", text):
+            return Form.RAW
+        if not is_utf16(self.data):
+            raise InputError(f"{self.name}: it could be text or raw bytes; give it the suffix .txt or .bin")
+        return Form.TEXT
 
 
-def assign(arguments: Sequence[str], names: Sequence[str]) -> list[tuple[str, list[int]]]:
-    """Pair each source with the positions of the inputs that it may hold; a single unnamed source may hold all."""
-    pairs = [split_name(argument, names) for argument in arguments]
-    if len(pairs) == 1 and pairs[0][0] is None and (names or form_of(pairs[0][1]) is Form.NPZ):
-        return [(pairs[0][1], list(range(len(names))))]
-    if len(pairs) > len(names):
-        times = "once" if len(pairs) == 1 else f"{len(pairs)} times"
-        raise InputError(f"-i is given {times}, but the model's inputs are {_listed(names)}")
-    named = [name for name, _ in pairs if name is not None]
-    for name in named:
-        if named.count(name) > 1 or names.count(name) > 1:
-            raise InputError(f"{name!r} is given twice, or names several inputs; give each input once, in order")
-    rest = (position for position, name in enumerate(names) if name not in named)
-    return [(source, [next(rest) if name is None else names.index(name)]) for name, source in pairs]
-
-
-def match_keys(keys: Sequence[str], names: Sequence[str]) -> dict[int, str]:
+def _match_keys(keys: Sequence[str], names: Sequence[str]) -> dict[int, str]:
     """Match an archive's keys to inputs, by name or by keys that are numbered from 0."""
     named = {position: name for position, name in enumerate(names) if name in keys and names.count(name) == 1}
     if len(named) == len(names) or len(named) == len(keys) > 0:
@@ -125,14 +162,10 @@ def match_keys(keys: Sequence[str], names: Sequence[str]) -> dict[int, str]:
         warn(f"the archive holds {runs} runs, keyed RUN.POSITION; only the first is used")
         return {position: f"0.{position}" for position in range(len(names))}
     raise InputError(
-        f"its arrays are {_listed(keys)}, but the model has {_listed(names)}; "
+        f"its arrays are {listed(keys)}, but the model has {listed(names)}; "
         "use those names, or keys that count from 0 such as arr_0"
     )
 
 
-def _is_folder(name: str) -> bool:
-    return os.path.isdir(name)  # noqa: PTH112
-
-
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return ", ".join([*map(repr, names[:12]), *["..."] * (len(names) > 12)]) or "none"

@@ -1,93 +1,90 @@
-"""Splits a text table into rows of numbers: CSV, TSV and plain text, as programs, spreadsheets and logs write them."""
+"""Reads the numbers of a text table as one tensor or as a data set, and refuses a layout that suggests a mistake."""
 
-import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
-from math import isinf
-from typing import NamedTuple
+from itertools import chain, islice
+from math import prod
 
 import numpy as np
 
 from circletool.errors import InputError, advice, warn
-from circletool.formats.tensors.columns import Columns
-from circletool.ir import Array
+from circletool.formats.tensors.rows import COMMA_HINT, Row, Rows, number
+from circletool.formats.tensors.shapes import for_count, one_sample, pattern
+from circletool.ir import Array, Tensor
 
-_COMMENT = re.compile(
-    r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|//.*+|#(?<!\S#)(?![,;\t]|[A-Z/0]{3,}[!?]?(?:[,;\t\n]|\Z)).*+",
-)
-_EMPTY = re.compile(r"""[\s,;"]*+|"?sep=."?\s*+""")
-_INTEGER = re.compile(r"[+-]?\d{1,400}")
-_HEX = re.compile(r"[+-]?0x[0-9a-f]{1,100}")
-_FLOAT = re.compile(r"([+-]?(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?)f?")
-_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)")
+_BLOCK_CELLS = 2**15
 _DECIMAL_COMMA = re.compile(r"[+-]?\d++,\d++(?:[eE][+-]?\d++)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|ovf|#[a-z/0]++[!?])$")
-_INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
-COMMA_HINT = "; if commas are decimal commas, write points"
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-    length: int
-    """The number of cells with the empty ones at the end, which `cells` leaves out."""
+class Table(Rows):
+    """Rows as numbers. Whether a comma in a cell is a decimal comma is known only after the last of them."""
 
+    _first_comma = ""
+    _has_points = _has_clear_commas = False
 
-def number(cell: str) -> int | float | None:
-    word = cell.lower()
-    if _INTEGER.fullmatch(word):
-        return int(word)
-    if match := _FLOAT.fullmatch(word):
-        return None if isinf(value := float(match[1])) else value
-    if _HEX.fullmatch(word):
-        return int(word, 16)
-    return float(word) if _NOT_FINITE.fullmatch(word) else {"true": 1, "false": 0}.get(word)
+    def blocks(self, tensor: Tensor) -> Iterator[tuple[list[int], Array]]:
+        """Yield blocks with a sample in each row, each with the line numbers of its rows."""
+        rows = chain([first := next(self.data)], self.data)
+        while block := list(islice(rows, _BLOCK_CELLS // len(first.cells) + 1)):
+            self._require_even(first, block)
+            values = self._numbers(block).reshape(len(block), -1)
+            if block[0] is first:
+                self._warn_of_numbering(block, tensor)
+            yield [row.line for row in block], values
+        self._refuse_doubtful_commas()
 
+    def whole(self, tensor: Tensor | None) -> Array:
+        """The values in the tensor's shape, or flat without a tensor."""
+        rows = list(self.data)
+        values, height, width = self._numbers(rows), len(rows), len(rows[0].cells)
+        self._refuse_doubtful_commas()
+        if tensor is None:
+            return values
+        # The lines of one long list end with a separator, and may have any length, if the size is the declared one.
+        if tensor.dynamic_axes and values.size != prod(tensor.shape):
+            self._require_even(rows[0], rows)
+        elif any(row.length == len(row.cells) for row in rows[:-1]):
+            self._require_even(rows[0], rows[:-1] if len(rows[-1].cells) < width else rows)
+        if min(height, width) > 1 and values.size == height * width:
+            values = values.reshape(height, width)
+        shape = for_count(values.size, tensor)
+        # A row may hold any trailing axes. At the declared size it may have any length, unless a column holds them.
+        lengths = {prod(shape[axis:]) for axis in range(len(shape))} if shape and values.ndim == 2 else set()
+        if not (shape and (width in lengths or (shape == tensor.shape and height not in lengths))):
+            shape = one_sample(values.shape, tensor, self._hint(rows, values.size, tensor, height in lengths))
+        if tensor.dynamic_axes:
+            self._warn_of_numbering(rows, tensor)
+        return values.reshape(shape)
 
-class Table:
-    """The data rows of a text, without its comments, its headings and a labelled index column. It is read once."""
+    def _hint(self, rows: Sequence[Row], count: int, tensor: Tensor, is_swapped: bool) -> str:
+        height, size = len(rows), prod(tensor.shape)
+        if (
+            self.separator == ","
+            and height < count <= 2 * height
+            and for_count(height, tensor) is not None
+            and not is_swapped
+        ):
+            return COMMA_HINT
+        if count > size and not self.headings and (doubt := _numbering(rows, in_column=True)):
+            return f"; {doubt}"
+        if is_swapped or not self.headings:
+            return "; it looks transposed" * is_swapped
+        if count < size:
+            return f"; line {self.headings[-1].line} was taken as a header"
+        return advice("--columns", "; --columns chooses some of its columns") * (count != height * size)
 
-    def __init__(self, text: str, columns: Columns) -> None:
-        text = text if columns else _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
-        self.separator = _separator(text)
-        self._is_chosen = bool(columns)
-        self.headings: list[Row] = []
-        self._comma: tuple[int, str] | None = None
-        self._has_points = self._has_clear_commas = False
-        lines = enumerate((found[0] for found in re.finditer(r"(?m)^.*+", text.rstrip("\n "))), 1)
-        rows = (_split(line, words, self.separator) for line, words in lines)
-        self._rows = self._chosen(rows, columns) if columns else self._unlabelled(rows)
+    def _warn_of_numbering(self, rows: Sequence[Row], tensor: Tensor) -> None:
+        """For a table whose size cannot show that a row or a column is none of the data."""
+        if not self.headings and (doubt := _numbering(rows, in_column=pattern(tensor)[-1:] == (-1,))):
+            warn(f"{doubt}; it is taken as data, so remove it if that is wrong")
 
-    def rows(self, counts_rows: bool) -> Iterator[Row]:
-        """If `counts_rows`, no fixed size shows that a row is missing, so no row is skipped in silence."""
-        empty = blank = first = None
-        warned = False
-        for row in self._rows:
-            if not row.cells:
-                empty, blank = empty or (row if row.length else None), blank or (row if first else None)
-                continue
-            if empty and counts_rows:
-                raise InputError(f"line {empty.line}: every cell is empty; fill the row or remove it")
-            if blank and counts_rows and len(row.cells) == 1 and not warned:
-                warn(f"line {blank.line} of the table is blank and is skipped; if it is a missing value, fill it in")
-                warned = True
-            first = first or row
-            yield row
-        if not first:
-            raise InputError("it holds no numbers")
-        if empty and counts_rows:
-            warn(f"the table's rows from line {empty.line} on are empty, and are skipped")
-        wide = [row for row in self.headings if len(row.cells) >= len(first.cells)]
-        for row in wide if counts_rows else ():
-            if row is not wide[0] or len(set(row.cells)) == 1 < len(row.cells):
-                warn(
-                    f"line {row.line} of the table holds no number and is skipped; if it is a heading, start it with #"
-                )
+    def _require_even(self, first: Row, rows: Sequence[Row]) -> None:
+        if odd := next((row for row in rows if len(row.cells) != len(first.cells)), None):
+            raise self.uneven(odd, first)
 
-    def numbers(self, rows: Sequence[Row]) -> Array:
+    def _numbers(self, rows: Sequence[Row]) -> Array:
         """The values of `rows`, flat. Python objects stand in where float64 could round an integer."""
         cells = [cell for row in rows for cell in row.cells]
         joined = "".join(cells)
@@ -98,30 +95,14 @@ class Table:
                     return values if re.search("[.eE]", joined) else values.astype(np.int64)
         return np.array([self._number(row, column) for row in rows for column in range(len(row.cells))], object)
 
-    def uneven(self, odd: Row, first: Row) -> InputError:
-        hint = COMMA_HINT * (self.separator == ",")
-        return InputError(
-            f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}{hint}"
-        )
-
-    def refuse_doubtful_commas(self) -> None:
-        """Call this after the last `numbers`, since any cell may settle what a comma means."""
-        if self._comma and (self._has_points or not self._has_clear_commas):
-            line, cell = self._comma
-            raise InputError(
-                f"line {line}: the comma in {cell[:40]!r} could be a decimal comma or a separator; "
-                "write numbers as 1234.5"
-            )
-
     def _number(self, row: Row, column: int) -> int | float:
         if _DECIMAL_COMMA.fullmatch(cell := row.cells[column]):
-            self._comma = self._comma or (row.line, cell)
+            self._first_comma = self._first_comma or f"line {row.line}: the comma in {cell[:40]!r}"
             self._has_clear_commas |= not _MAYBE_THOUSANDS.fullmatch(cell)
             cell = cell.replace(",", ".")
         if (value := number(cell)) is not None:
             return value
-        is_first = bool(self.headings) and row.line == self.headings[-1].line + 1 and not self._is_chosen
-        hint = advice("--columns", "; --columns chooses the columns that hold the data") * is_first
+        hint = advice("--columns", "; --columns chooses the columns that hold the data") * bool(self.headings)
         if re.fullmatch(r"[+-]?[\d.,' ]++", cell):
             hint = "; use one separator, a decimal point and no thousands separator"
         elif re.fullmatch("[0-9a-fA-F]{2}", cell):
@@ -131,103 +112,18 @@ class Table:
         fault = f"{cell[:40]!r} is not a number{hint}" if cell else "it is empty"
         raise InputError(f"line {row.line}, value {column + 1}: {fault}")
 
-    def _after_headings(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """Collect the headings, and yield all that follows the last of them."""
-        skipped: list[Row] = []
-        for row in rows:
-            if row.cells and not _is_heading(row, is_first=not self.headings):
-                yield from chain(skipped, [row], rows)
-            elif row.cells:
-                self.headings.append(row)
-                skipped.clear()
-            else:
-                skipped.append(row)
-
-    def _chosen(self, rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
-        if not (header := next((row for row in rows if row.cells and columns.find(row.cells)), None)):
-            raise columns.not_found()
-        self.headings += [header] * columns.has_names
-        is_data = False
-        for row in rows if columns.has_names else chain([header], rows):
-            fits = len(row.cells) <= header.length and row.length >= len(header.cells)
-            if not row.cells:
-                yield row
-            elif row.cells[0].startswith(("#", "//")) and not _MEANT_AS_NUMBER.match(row.cells[0]):
-                if fits:
-                    warn(f"line {row.line} of the table is skipped as a comment")
-            elif not is_data and _is_heading(row, is_first=False):
-                self.headings.append(row)
-            elif fits:
-                is_data, cells = True, row.cells + [""] * (row.length - len(row.cells))
-                columns.keep_label(cells)
-                yield Row(row.line, columns.values(cells), row.length)
-            else:
-                raise self.uneven(row, header)
-
-    def _unlabelled(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """Drop a first column whose heading says that it is an index."""
-        name, is_first = None, True
-        expected: tuple[str, ...] = ("0", "1")
-        for row in self._after_headings(rows):
-            if row.cells and is_first:
-                self._refuse_short_header(row)
-                names = [head.cells[0] for head in self.headings if len(head.cells) == len(row.cells) > 1]
-                name, is_first = next(filter(None, names), "") if names else None, False
-            if not row.cells or name is None or name.lower() not in _INDEX_HEADINGS:
-                yield row
-                continue
-            if expected and row.cells[0] not in expected:
-                warn(f"the table's first column, headed {name!r}, is dropped as an index; if it is data, rename it")
-            expected = (str(int(row.cells[0]) + 1),) if row.cells[0] in expected else ()
-            yield Row(row.line, row.cells[1:] or [""], row.length - 1)
-
-    def _refuse_short_header(self, first: Row) -> None:
-        """R writes no heading over its row names, and decimal commas that are read as separators add cells too."""
-        named = max((len(row.cells) for row in self.headings), default=0)
-        extra, whole = len(first.cells) - named, [bool(_INTEGER.fullmatch(cell)) for cell in first.cells]
-        may_be_split = self.separator == "," and all(whole)
-        is_title = (named == 1 or self.separator == " ") and not whole[0]
-        if 0 < extra <= (named if may_be_split else min(named, 1)) and not is_title:
-            raise InputError(
-                f"line {first.line} has {len(first.cells)} values, but the header names {named}"
-                f"{COMMA_HINT * may_be_split}; if the first column numbers the rows, give it the heading 'index'; "
-                f"if line {self.headings[-1].line} is a title, start it with #"
-            )
+    def _refuse_doubtful_commas(self) -> None:
+        if self._first_comma and (self._has_points or not self._has_clear_commas):
+            raise InputError(f"{self._first_comma} could be a decimal comma or a separator; write numbers as 1234.5")
 
 
-def _separator(text: str) -> str:
-    """Detect the separator from the last lines, which are data. Semicolons and tabs take precedence over commas."""
-    text = "\n".join([line.strip() for line in text.rstrip().rsplit("\n", 99) if not _EMPTY.fullmatch(line)][-2:])
-    if ";" in text:
-        return ";"
-    if re.search(r"[^,\s] *+\t[ \t]*+[^,\s]", text):
-        return "\t"
-    return "," if "," in text else " "
+def _numbering(rows: Sequence[Row], in_column: bool) -> str:
+    """Says whether the first row counts up, or else the first column."""
+    if rows[1:] and _counts_up(first := rows[0].cells) and first != ["1"] and first[0].isdecimal():
+        return f"the table's line {rows[0].line} looks like a header that numbers the columns"
+    is_index = in_column and len(rows) > 1 < len(rows[0].cells) and _counts_up([row.cells[0] for row in rows])
+    return "the table's first column looks like an index" * is_index
 
 
-def _split(line: int, text: str, separator: str) -> Row:
-    """A blank line has no cells and the length 0, and a row of empty cells has no cells."""
-    if _EMPTY.fullmatch(text):
-        return Row(line, [], int(bool(text.strip(" " if separator == "\t" else None)) and "=" not in text))
-    if separator == " ":
-        cells = [cell.strip('"') for cell in text.split()]
-        return Row(line, cells, len(cells))
-    try:
-        cells = (
-            next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-            if '"' in text
-            else text.split(separator)
-        )
-    except csv.Error as error:
-        raise InputError(f"line {line}: {error}") from None
-    length = len(cells := list(map(str.strip, cells)))
-    while len(cells) > 1 and not cells[-1]:
-        cells.pop()
-    return Row(line, cells, length)
-
-
-def _is_heading(row: Row, is_first: bool) -> bool:
-    """A heading has only words, or is the row of column numbers that pandas writes after an empty first cell."""
-    if is_first and row.cells == ["", *map(str, range(len(row.cells) - 1))]:
-        return True
-    return not any(_MEANT_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
+def _counts_up(cells: Sequence[str]) -> bool:
+    return any(all(cell in (str(n), f"{n}.0") for n, cell in enumerate(cells, start)) for start in (0, 1))

@@ -1,7 +1,7 @@
 """Reads values from text: JSON, JSON Lines, a C initializer, a printed NumPy array, ONE's three lines or a table."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import islice
 from math import prod
@@ -15,7 +15,6 @@ from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.conversion import Conversion, described, from_numbers
 from circletool.formats.tensors.raw import from_bytes, stored_type
 from circletool.formats.tensors.shapes import one_sample
-from circletool.formats.tensors.table_shapes import as_samples, as_tensor
 from circletool.formats.tensors.tables import Table
 from circletool.formats.text import parse_json
 from circletool.ir import MAX_RANK, Array, DType, Tensor
@@ -24,10 +23,8 @@ _TO_ASCII = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N
 _FENCE = re.compile(r"^```\w*+[ \t]*+$", re.MULTILINE)
 _JSON = re.compile(r"""\s*+(?:\[\s*+(?:[-+.\d\["\]]|true|false|NaN|Infinity|null)|\{\s*+(?:""|'|[A-Za-z_]\w*+\s*+:))""")
 _LOG_PREFIX = re.compile(r"\s*+\[[\d\s.:,]*+\][ \t]*+(?:[<{]|\[?[A-Za-z])")
-_TIMESTAMP = re.compile(
-    r"^(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\]|\d\d:\d\d:[\d.]++ ->)[ \t]*+", re.MULTILINE
-)
-"""The timestamp that a serial monitor puts before each line."""
+_TIMESTAMPS = re.compile(r"(?m)^(?:(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\]|\d\d:\d\d:[\d.]++ ->)[ \t]*+)++")
+"""What a serial monitor and a logger put before each line."""
 ONE_HEADER = re.compile(r"([0-9, ]{0,99})\r?\n((?:u?int|float)[0-9]+|bool) *\r?\n")
 """The shape and the type before the values of ONE's ref.input0 and ref.output0."""
 _HEX_INTEGER = re.compile(r"0(?<![^\s,{\[]0)[xX][0-9a-fA-F]++(?![.pP])")
@@ -44,16 +41,16 @@ def from_text(text: str, tensor: Tensor, conversion: Conversion) -> Array:
         return from_bytes(data, tensor, conversion)
     if header := ONE_HEADER.match(text):
         return _from_one(header, text, tensor, conversion)
-    if isinstance(found := _parse(text, tensor, columns), Table):
-        return from_numbers(as_tensor(found, tensor), tensor, conversion)
+    if isinstance(found := _parse(text, tensor, columns, bool(tensor.dynamic_axes)), Table):
+        return from_numbers(found.whole(tensor), tensor, conversion)
     values = _whole(found)
     return from_numbers(values.reshape(one_sample(values.shape, tensor)), tensor, conversion)
 
 
 def flat_numbers(text: str, tensor: Tensor, columns: Columns) -> Array:
     """However many there are, and not yet in the tensor's type."""
-    found = _parse(text, tensor, columns)
-    return as_tensor(found, None) if isinstance(found, Table) else _whole(found).reshape(-1)
+    found = _parse(text, tensor, columns, counted=False)
+    return found.whole(None) if isinstance(found, Table) else _whole(found).reshape(-1)
 
 
 def text_samples(
@@ -63,10 +60,10 @@ def text_samples(
     if conversion.as_bytes:
         raise InputError("--bytes reads one sample from a text; put a file for each sample in a folder")
     convert = partial(from_numbers, tensor=tensor, conversion=conversion)
-    if isinstance(found := _parse(text, tensor, columns), np.ndarray):
+    if isinstance(found := _parse(text, tensor, columns, counted=True), np.ndarray):
         return convert(found)
     samples, count, done = None, 0, 0
-    for lines, block in as_samples(found, tensor) if isinstance(found, Table) else found:
+    for lines, block in found.blocks(tensor) if isinstance(found, Table) else found:
         try:
             values = convert(block)
         except InputError:
@@ -85,42 +82,41 @@ def text_samples(
     return samples[:count]
 
 
-def holds_names(text: str, names: Sequence[str]) -> list[int]:
-    """The indices of the `names` that are keys of a JSON object, or arrays of a C source."""
-    if "{" not in text or "{" not in (code := c_source.without_comments(text := _cleaned(text, _TO_ASCII))):
+def names_in(text: str) -> Collection[str]:
+    """The keys of a JSON object, or the arrays of a C source."""
+    if "{" not in text or "{" not in (code := c_source.without_comments(text := cleaned(text))):
         return []
-    if _is_json(code):
-        held = _json(text.strip().partition("\n")[0] if _is_json_lines(code) else text)
-    else:
-        held = [array.name for array in c_source.declarations(text)]
-    return [index for index, name in enumerate(names) if name in held and names.count(name) == 1]
+    if not _is_json(code):
+        return [array.name for array in c_source.declarations(text)]
+    document = _json(text.strip().partition("\n")[0] if _is_json_lines(code) else text)
+    return document if isinstance(document, dict) else []
 
 
-def _parse(text: str, tensor: Tensor, columns: Columns) -> Table | Array | _Blocks:
-    text = _cleaned(text, {} if tensor.dtype is DType.STRING else _TO_ASCII)
+def _parse(text: str, tensor: Tensor, columns: Columns, counted: bool) -> Table | Array | _Blocks:
+    text = cleaned(text, keeps_letters=tensor.dtype is DType.STRING)
     code = c_source.without_comments(text) if any(mark in text for mark in "[{xX") else ""
     if columns and re.match(r"\s*+\[\s*+\{", code):
         return _from_json([_chosen(record, columns) for record in _json(text)], tensor)
     if columns:
         is_json = _is_json(code) and code.lstrip().startswith("{")
-        return _json_lines(text, code, tensor, columns) if is_json else Table(text, columns)
+        return _json_lines(text, code, tensor, columns) if is_json else Table(text, columns, counted)
     if tensor.dtype.is_float and _HEX_INTEGER.search(code):
         hint = advice("--bytes", "; add --bytes if they are its bytes")
         raise InputError(f"it holds hex integers, but the model has {described(tensor)}{hint}")
     if _is_json(code):
         return _json_lines(text, code, tensor, columns) if _is_json_lines(code) else _from_json(_json(text), tensor)
-    return _from_c(text, code, tensor) if "{" in code else Table(text, columns)
+    return _from_c(text, code, tensor) if "{" in code else Table(text, columns, counted)
 
 
 def _whole(found: Array | _Blocks) -> Array:
     return found if isinstance(found, np.ndarray) else np.concatenate([block for _, block in found])
 
 
-def _cleaned(text: str, replacements: dict[int, str]) -> str:
+def cleaned(text: str, keeps_letters: bool = False) -> str:
     """The text with line feeds only, and without timestamps and code fences. Each test saves a slow pass."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text = text if text.isascii() else text.translate(replacements)
-    text = _TIMESTAMP.sub("", text) if ":" in text else text
+    text = text if keeps_letters or text.isascii() else text.translate(_TO_ASCII)
+    text = _TIMESTAMPS.sub("", text) if ":" in text else text
     return _FENCE.sub("", text) if "```" in text else text
 
 
@@ -128,7 +124,7 @@ def _from_one(header: re.Match[str], text: str, tensor: Tensor, conversion: Conv
     if header[2] != stored_type(tensor, conversion):
         raise InputError(f"line 2 says {header[2]}, but the model has {described(tensor)}")
     shape = tuple(map(int, re.findall("[0-9]+", header[1])))
-    values = as_tensor(Table(_cleaned("\n\n" + text[header.end() :], _TO_ASCII), Columns()), None)
+    values = flat_numbers("\n\n" + text[header.end() :], tensor, Columns())
     if values.size != prod(shape):
         raise InputError(f"it holds {values.size} values, but line 1 gives the shape {list(shape)}")
     return from_numbers(values.reshape(one_sample(shape, tensor)), tensor, conversion)
@@ -159,8 +155,7 @@ def _chosen(document: Any, columns: Columns) -> Any:
         return document
     if not (isinstance(document, dict) and columns.find(list(document))):
         raise columns.not_found()
-    columns.keep_label(cells := list(document.values()))
-    return columns.values(cells)
+    return columns.take(list(document.values()))
 
 
 def _is_json(code: str) -> bool:

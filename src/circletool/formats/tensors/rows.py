@@ -1,0 +1,170 @@
+"""Splits a text table into rows of cells, and finds the rows and columns that hold the data."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from math import isinf
+from typing import NamedTuple
+
+from circletool.errors import InputError, warn
+from circletool.formats.tensors.columns import Columns
+
+_COMMENT = re.compile(r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|//.*+|#(?<!\S#)(?![,;\t]|[A-Z/0]{3,}[!?]?(?:[,;\t\n]|\Z)).*+")
+_EMPTY = re.compile(r"""[\s,;"]*+|"?sep=."?\s*+""")
+_MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|ovf|#[a-z/0]++[!?])$")
+_INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
+COMMA_HINT = "; if commas are decimal commas, write points"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    length: int
+    """The number of cells with the empty ones at the end, which `cells` leaves out. A blank line has none."""
+
+
+def number(cell: str) -> int | float | None:
+    """A decimal or hex integer, a float with or without C's suffix, true or false."""
+    if "_" not in (word := cell.lower()):
+        with suppress(ValueError):
+            return int(word, 16 if "0x" in word else 10)
+        with suppress(ValueError):
+            value = float(word if "n" in word else word.removesuffix("f"))
+            return None if isinf(value) and "inf" not in word else value
+    return {"true": 1, "false": 0}.get(word)
+
+
+class Rows:
+    """The rows of data, which are read once. If `counted`, no fixed size would show that one is missing."""
+
+    def __init__(self, text: str, columns: Columns, counted: bool) -> None:
+        text = text if columns else _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
+        self.separator = _separator(text)
+        self.headings: list[Row] = []
+        lines = enumerate(re.finditer(r"(?m)^.*+", text.rstrip("\n ")), 1)
+        rows: Iterator[Row] = (_split(line, found[0], self.separator) for line, found in lines)
+        rows = self._chosen(rows, columns) if columns else self._without_index(*self._after_headings(rows))
+        self.data = self._counted(rows) if counted else (row for row in rows if row.cells)
+
+    def uneven(self, odd: Row, first: Row) -> InputError:
+        counts = f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}"
+        return InputError(counts + COMMA_HINT * (self.separator == ","))
+
+    def _after_headings(self, rows: Iterator[Row]) -> tuple[Row, Iterator[Row]]:
+        """The first row of data, and all rows that follow the last heading."""
+        empty: list[Row] = []
+        for row in rows:
+            if not row.cells:
+                empty.append(row)
+            elif _is_heading(row, is_first=not self.headings):
+                self.headings.append(row)
+                empty.clear()
+            else:
+                return row, chain(empty, [row], rows)
+        raise InputError("it holds no numbers")
+
+    def _chosen(self, rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
+        if not (header := next((row for row in rows if row.cells and columns.find(row.cells)), None)):
+            raise columns.not_found()
+        self.headings += [header] * columns.has_names
+        rows = rows if columns.has_names else chain([header], rows)
+        for row in self._after_headings(row for row in rows if not _is_comment(row, header))[1]:
+            if not row.cells:
+                yield row
+            elif _fits(row, header):
+                cells = row.cells + [""] * (row.length - len(row.cells))
+                yield Row(row.line, columns.take(cells), row.length)
+            else:
+                raise self.uneven(row, header)
+
+    def _without_index(self, first: Row, rows: Iterator[Row]) -> Iterator[Row]:
+        """Drop a first column whose heading says that it is an index."""
+        self._refuse_short_header(first)
+        names = [heading.cells[0] for heading in self.headings if len(heading.cells) == len(first.cells) > 1]
+        if not names or (name := next(filter(None, names), "")).lower() not in _INDEX_HEADINGS:
+            yield from rows
+            return
+        expected, counts_up = int(first.cells[0] == "1"), True
+        for row in rows:
+            if row.cells and counts_up and not (counts_up := row.cells[0] == str(expected)):
+                warn(f"the table's first column, headed {name!r}, is dropped as an index; if it is data, rename it")
+            expected += bool(row.cells)
+            yield Row(row.line, row.cells[1:] or [""], row.length - 1) if row.cells else row
+
+    def _refuse_short_header(self, first: Row) -> None:
+        """R writes no heading over its row names, and decimal commas that are read as separators add cells too."""
+        named = max((len(row.cells) for row in self.headings), default=0)
+        extra, whole = len(first.cells) - named, [cell.lstrip("+-").isdecimal() for cell in first.cells]
+        may_be_split = self.separator == "," and all(whole)
+        is_title = (named == 1 or self.separator == " ") and not whole[0]
+        if 0 < extra <= (named if may_be_split else min(named, 1)) and not is_title:
+            raise InputError(
+                f"line {first.line} has {len(first.cells)} values, but the header names {named}"
+                f"{COMMA_HINT * may_be_split}; if the first column numbers the rows, give it the heading 'index'; "
+                f"if line {self.headings[-1].line} is a title, start it with #"
+            )
+
+    def _counted(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """The rows with cells. None that could stand for a sample is skipped in silence."""
+        empty = gap = blank = width = 0
+        for row in rows:
+            if not row.cells:
+                empty, gap = empty or row.line * bool(row.length), gap or row.line * bool(width)
+            elif empty:
+                raise InputError(f"line {empty}: every cell is empty; fill the row or remove it")
+            else:
+                blank, width = gap, len(row.cells)
+                yield row
+        if blank and width == 1:
+            warn(f"line {blank} of the table is blank and is skipped; if it is a missing value, fill it in")
+        if empty:
+            warn(f"the table's rows from line {empty} on are empty, and are skipped")
+        for place, (line, cells, _) in enumerate(row for row in self.headings if len(row.cells) >= width):
+            if place or len(set(cells)) == 1 < len(cells):
+                warn(f"line {line} of the table holds no number and is skipped; if it is a heading, start it with #")
+
+
+def _separator(text: str) -> str:
+    """Detect the separator from the last lines, which are data. Semicolons and tabs take precedence over commas."""
+    text = "\n".join([line.strip() for line in text.rstrip().rsplit("\n", 99) if not _EMPTY.fullmatch(line)][-2:])
+    if ";" in text:
+        return ";"
+    if re.search(r"[^,\s] *+\t[ \t]*+[^,\s]", text):
+        return "\t"
+    return "," if "," in text else " "
+
+
+def _split(line: int, text: str, separator: str) -> Row:
+    if _EMPTY.fullmatch(text):
+        return Row(line, [], int(bool(text.strip(" " if separator == "\t" else None)) and "=" not in text))
+    words = " ".join(text.split()) if separator == " " else text
+    try:
+        cells = list(map(str.strip, next(csv.reader([words], delimiter=separator, skipinitialspace=True))))
+    except csv.Error as error:
+        raise InputError(f"line {line}: {error}") from None
+    length = len(cells)
+    while len(cells) > 1 and not cells[-1]:
+        cells.pop()
+    return Row(line, cells, length)
+
+
+def _is_heading(row: Row, is_first: bool) -> bool:
+    """A heading has only words, or is the row of column numbers that pandas writes after an empty first cell."""
+    if is_first and row.cells == ["", *map(str, range(len(row.cells) - 1))]:
+        return True
+    return not any(_MEANT_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
+
+
+def _fits(row: Row, header: Row) -> bool:
+    return len(row.cells) <= header.length and row.length >= len(header.cells)
+
+
+def _is_comment(row: Row, header: Row) -> bool:
+    """Where columns are chosen, the others may hold anything, so only a whole line is a comment."""
+    if not (row.cells and row.cells[0].startswith(("#", "//"))) or _MEANT_AS_NUMBER.match(row.cells[0]):
+        return False
+    if _fits(row, header):
+        warn(f"line {row.line} of the table is skipped as a comment")
+    return True
