@@ -65,7 +65,7 @@ class _Scheduler:
         for index, bound in enumerate(self.inference):
             bounds.append(bound)
             operator = self.graph.operators[index]
-            if bound.error and not isinstance(bound.error, UnsupportedError):
+            if bound.error and (bound.definition or not isinstance(bound.error, UnsupportedError)):
                 bound.error.locate(places.of_operator(index))
                 raise bound.error
             try:
