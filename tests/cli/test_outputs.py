@@ -88,6 +88,19 @@ def test_ctrl_c_while_numpy_is_imported_is_quiet():
     assert convert_after(preparation) == -signal.SIGINT
 
 
+def test_ctrl_c_while_the_package_is_imported_is_quiet():
+    program = """
+import sys, _circletool_launcher
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "circletool.limits":
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+_circletool_launcher.main()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
 def wide_model():
     b = circletool.Builder("tflite")
     weights = b.constant(np.arange(2**20 + 1, dtype=np.float32), name="w")
