@@ -51,7 +51,8 @@ class PackedWeights:
         shape = (*rows.shape[:-1], self.channels)
         acc = workspace.array("accumulators", shape, self.dtype)
         if len(self.parts) == 1:
-            multiply = np.dot if rows.ndim == 2 else np.matmul
+            # With one term, dot scales a vector, and BLAS makes that 0 for a factor of 0, even where it holds NaN.
+            multiply = np.dot if rows.ndim == 2 and len(self.matrix) > 1 else np.matmul
             return [partial(multiply, rows, self.matrix, acc)], acc.reshape(-1, self.channels)
         total = workspace.array("total", shape, np.float64)
         calls: list[Call] = []
