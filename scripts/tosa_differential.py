@@ -24,6 +24,8 @@ import numpy as np
 import circletool
 from circletool.formats.tosa.conformance import DESCRIPTION, as_declared, read_case
 from circletool.ops import TOSA
+from circletool.ops.tosa.rules import NewerVersionError
+from circletool.targets.tosa_levels import level_findings, level_named
 
 EXTENSIONS = [f"tosa-ext-{name}" for name in ("controlflow", "doubleround", "fft", "int16", "int4", "variable")]
 QUICK_OPERATORS = 12
@@ -100,7 +102,11 @@ class Tools:
 def our_outcome(description: Path) -> tuple[circletool.Model, dict[str, np.ndarray]] | circletool.CircletoolError:
     try:
         case = read_case(description, description.parent)
-        interpreter = circletool.Interpreter(model := circletool.load(case.graph))
+        model = circletool.load(case.graph)
+        # Arm's model holds a graph to this level unless it is told otherwise.
+        for excess in level_findings(model, level_named("8k")):
+            return circletool.InvalidModelError(str(excess))
+        interpreter = circletool.Interpreter(model)
         outputs = interpreter.run(*as_declared(case.inputs, interpreter.inputs))
     except circletool.CircletoolError as error:
         return error
@@ -165,6 +171,8 @@ def check(tools: Tools, description: Path) -> str:
     must_fail = json.loads(description.read_text()).get("expected_failure")
     if isinstance(ours, circletool.InvalidModelError) and isinstance(theirs, int):
         return "refused by both"
+    if isinstance(ours, NewerVersionError):
+        return "valid only in TOSA 1.1"
     if isinstance(ours, circletool.InputError) and theirs == UNPREDICTABLE and not must_fail:
         return "unpredictable for both"
     if isinstance(ours, Exception) or isinstance(theirs, int):

@@ -20,12 +20,14 @@ from circletool.numerics.runtimes import MICRO
 from circletool.runtime.machine import Machine, declared_shapes, stored_shapes
 from circletool.targets.findings import target_findings
 from circletool.targets.registry import target_named
+from circletool.targets.tosa_levels import level_findings, level_named
 
 
-def verify(model: Network, target: str | None = None) -> list[Finding]:
+def verify(model: Network, target: str | None = None, *, level: str | None = None) -> list[Finding]:
     """Check the structure, every operator of every graph, and any arena plan. A valid model gives an empty list.
 
     With a `target`, such as "micro" or "cmsis-nn-dsp", also find what that runtime lacks, refuses or gets wrong.
+    With a TOSA `level`, "8k" or "none", also find what exceeds its limits.
     """
     require_network(model)
     runtime = None if target is None else target_named(target)
@@ -37,16 +39,19 @@ def verify(model: Network, target: str | None = None) -> list[Finding]:
         findings += _scale_findings(model, graph)
         findings += _operator_findings(machine, graph, shapes)
     findings += _plan_findings(model)
+    findings += level_findings(model, level_named(level)) if level is not None else ()
     return findings + list(target_findings(model, runtime, shapes) if runtime else ())
 
 
-def load_and_verify(path: PathLike, array: str | None, target: str | None) -> tuple[Model | None, list[Finding]]:
+def load_and_verify(
+    path: PathLike, array: str | None, target: str | None, level: str | None = None
+) -> tuple[Model | None, list[Finding]]:
     """A file's model and its findings. Indices that are out of range are findings too, but leave no model."""
     try:
         model = load(path, array=array)
     except DanglingReferencesError as error:
         return None, [Finding("error", "reference", place, fault) for place, fault in error.faults]
-    return model, verify(model, target)
+    return model, verify(model, target, level=level)
 
 
 def _plan_findings(model: Network) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from circletool.builder.base import BaseBuilder, Body
 from circletool.builder.constants import Value, Values
 from circletool.ir import Tensor
 
-Accumulator: TypeAlias = Literal["INT32", "INT48", "FP16", "FP32", None]
+Accumulator: TypeAlias = Literal["INT32", "INT48", "FP16", "BF16", "FP32", None]
 NanMode: TypeAlias = Literal["PROPAGATE", "IGNORE"]
 
 
@@ -302,7 +302,7 @@ class TosaMethods(BaseBuilder[str]):
     def matmul(
         self, a: Value, b: Value, a_zp: Value | None = None, b_zp: Value | None = None, **result: Unpack[ResultKeywords]
     ) -> Tensor:
-        """[N, H, C] times [N, C, W]; float16 may give float32."""
+        """[N, H, C] times [N, C, W]; fp8 gives float16, bfloat16 gives float32, and float16 may give either."""
         return self._one("MATMUL", a, b, a_zp, b_zp, **result)
 
     def maximum(
@@ -412,7 +412,7 @@ class TosaMethods(BaseBuilder[str]):
         )
 
     def reshape(self, x: Value, new_shape: Value, **result: Unpack[ResultKeywords]) -> Tensor:
-        """The same elements in another shape."""
+        """The same elements in another shape; int48 only in what a FULLY_CONNECTED of 0.80 is upgraded to."""
         return self._one("RESHAPE", x, new_shape, **result)
 
     def resize(

@@ -128,6 +128,9 @@ TargetOption = Annotated[
         "cmsis-nn-dsp (Cortex-M4, M7, M33), cmsis-nn-mve (Cortex-M55, M85), esp-nn (ESP32) or onert-micro.",
     ),
 ]
+LevelOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Hold TOSA graphs to the limits of this level: 8k or none.")
+]
 ModelOutputOption = Annotated[Path, model_output_option("The model to write.", checked_model_path)]
 CircleOutputOption = Annotated[Path, model_output_option("The circle or tflite model to write.", checked_circle_path)]
 FolderOutputOption = Annotated[

@@ -166,7 +166,10 @@ class DataSetOptions(InputOptions):
 
 @dataclass(frozen=True)
 class ToleranceOptions(Tolerance):
-    atol: Annotated[float, tolerance_option(metavar="X", help="The absolute tolerance for floats.")] = DEFAULT_ATOL
+    atol: Annotated[
+        float | None,
+        tolerance_option(metavar="X", help=f"The absolute tolerance for floats; {DEFAULT_ATOL:g} by default."),
+    ] = None
     rtol: Annotated[
         float, tolerance_option(metavar="X", help="The relative tolerance for floats, added to --atol.")
     ] = 0.0

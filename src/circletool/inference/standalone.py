@@ -24,6 +24,7 @@ class _NoModel:
 
     format: Format
     numerics: Numerics
+    tosa_version: tuple[int, int] = (1, 1)
     workspace: Workspace = field(default_factory=Workspace)
     resources: dict[Any, Any] = field(default_factory=dict)
 

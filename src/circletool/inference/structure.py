@@ -8,7 +8,7 @@ import numpy as np
 from circletool.errors import InvalidModelError, UnsupportedError
 from circletool.formats.circle.offline_plan import ethos_u_scratch
 from circletool.inference.findings import Finding, Places
-from circletool.ir import Graph, Network, Shape, Tensor, storage
+from circletool.ir import DType, Graph, Network, Shape, Tensor, storage
 
 _NEWER_FIELD = "it has a field newer than our schema, which may change the results and is not supported"
 
@@ -20,6 +20,8 @@ def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
     for index, tensor in enumerate(graph.tensors):
         for severity, code, message in _tensor_faults(tensor):
             yield places.tensor(severity, code, index, message)
+        if network.format == "tosa" and _holds_minus_eight(tensor):
+            yield places.tensor("error", "int4-range", index, "it holds -8, but TOSA's int4 is -7 to 7")
         if tensor.is_variable and tensor.data is not None and tensor.data.any() and network.format != "tosa":
             yield places.tensor("warning", "variable-data", index, "it is a variable, so its stored values are ignored")
     yield from unknown_field_findings(network, graph)
@@ -95,6 +97,11 @@ def _tensor_faults(tensor: Tensor) -> Iterator[tuple[Literal["error", "warning"]
         yield "error" if tensor.data.size < size else "warning", "buffer-size", message
     if fault := quantization_fault(tensor):
         yield "warning", "quantization", fault
+
+
+def _holds_minus_eight(tensor: Tensor) -> bool:
+    is_whole = tensor.data is not None and tensor.data.size == storage.stored_size(tensor.dtype, tensor.shape)
+    return tensor.dtype is DType.INT4 and is_whole and min(tensor.shape, default=1) > 0 and tensor.values().min() == -8
 
 
 def _is_newer(tensor: Tensor) -> bool:

@@ -9,6 +9,8 @@ from circletool.ir.dtypes import Array
 from circletool.ir.tensor import Tensor
 
 Format: TypeAlias = Literal["circle", "tflite", "tosa"]
+UPGRADED_FULLY_CONNECTED = "FULLY_CONNECTED of TOSA 0.80"
+"""The location of the RESHAPE that gives such an operator's int48 result its rank, which no valid 1.0 graph can."""
 
 
 def operator_title(kind: str, output_name: str) -> str:
@@ -125,6 +127,12 @@ class Network:
     @property
     def main(self) -> Graph:
         return self.graphs[0]
+
+    @property
+    def tosa_version(self) -> tuple[int, int]:
+        """The major and minor version that a TOSA file states; a graph that is built or upgraded is 1.0."""
+        stated = self.extras.get("version") if self.format == "tosa" else None
+        return (stated["_major"], stated["_minor"]) if stated else (1, 0)
 
     def graph(self, key: int | str) -> Graph | None:
         """The graph that an option refers to: circle and tflite use its index, TOSA its name."""

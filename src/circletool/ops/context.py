@@ -42,6 +42,7 @@ class Host(Protocol):
 
     format: Format
     numerics: Numerics
+    tosa_version: tuple[int, int]
     workspace: Workspace
     resources: dict[Any, Any]
     """State outside tensors, such as resource variables. Replace an entry, never change it: a failed run is undone."""

@@ -220,7 +220,10 @@ CIRCLE = OperatorSet("circletool.ops.circle", CIRCLE_RULES)
 TOSA = OperatorSet(
     "circletool.ops.tosa",
     TOSA_RULES,
-    ["bool", "int4", "int8", "int16", "int32", "int48", "uint8", "uint16", "float16", "float32", "shape"],
+    [
+        *("bool", "int4", "int8", "int16", "int32", "int48", "uint8", "uint16", "shape"),
+        *("float8_e4m3fn", "float8_e5m2", "bfloat16", "float16", "float32"),
+    ],
 )
 
 

@@ -50,6 +50,7 @@ class Machine:
     ) -> None:
         self.backend = backend or Backend()
         self.network, self.format, self.numerics = network, network.format, numerics
+        self.tosa_version = network.tosa_version
         self.definitions = {**operator_set(network.format).definitions, **(replacements or {})}
         self.workspace = Workspace()
         self.resources: dict[Any, Any] = {}

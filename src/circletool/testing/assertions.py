@@ -15,15 +15,24 @@ DEFAULT_ATOL = 1e-4
 
 @dataclass(frozen=True)
 class Tolerance:
-    atol: float = DEFAULT_ATOL
+    atol: float | None = None
     rtol: float = 0.0
     int_atol: int = 0
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
+        for name, value in (vars(self) | {"atol": self.absolute}).items():
             require_type(value, Real, name, "a number")
             if not value >= 0:
                 raise InputError(f"{name} must be 0 or more, got {value}")
+
+    @property
+    def absolute(self) -> float:
+        return DEFAULT_ATOL if self.atol is None else self.atol
+
+    @property
+    def is_chosen(self) -> bool:
+        """The user gave a tolerance for floats, which then replaces a test's own bounds."""
+        return self.atol is not None or self.rtol > 0
 
 
 def assert_close(
@@ -94,9 +103,9 @@ def _errors(got: Array, wanted: Array, kind: str, tolerance: Tolerance) -> tuple
     with np.errstate(all="ignore"):
         got, wanted = (x.astype(np.complex128 if x.dtype.kind == "c" else np.float64) for x in (got, wanted))
         errors = np.nan_to_num(abs(got - wanted), nan=np.inf, posinf=np.inf)
-        close = np.isclose(got, wanted, tolerance.rtol, tolerance.atol, equal_nan=True)
+        close = np.isclose(got, wanted, tolerance.rtol, tolerance.absolute, equal_nan=True)
     relative = f" + {tolerance.rtol:g} * |expected|" * (tolerance.rtol > 0)
-    return errors, ~close, f" by more than {tolerance.atol:g}{relative}"
+    return errors, ~close, f" by more than {tolerance.absolute:g}{relative}"
 
 
 def _scale_at(quantization: Quantization | None, shape: tuple[int, ...], position: int) -> float | None:

@@ -14,10 +14,12 @@ from circletool.formats.files import PathLike
 from circletool.ir import Array
 from circletool.model import Model
 from circletool.numerics.runtimes import numerics_named
+from circletool.targets.tosa_levels import level_named
 from circletool.testing import running, saving
 from circletool.testing.arguments import as_array, as_path, require_list
-from circletool.testing.assertions import DEFAULT_ATOL, Tolerance
+from circletool.testing.assertions import Tolerance
 from circletool.testing.contents import Contents
+from circletool.testing.judging import Judge
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,14 +71,27 @@ class Case:
         return list(self._contents.expected)
 
     def run(
-        self, *, numerics: str = "micro", atol: float = DEFAULT_ATOL, rtol: float = 0.0, int_atol: int = 0
+        self,
+        *,
+        numerics: str = "micro",
+        atol: float | None = None,
+        rtol: float = 0.0,
+        int_atol: int = 0,
+        level: str | None = None,
+        written: bool = False,
     ) -> Result:
-        """Run it on circletool. A case that circletool does not support is skipped, and never passes."""
+        """Run it on circletool. A case that circletool does not support is skipped, and never passes.
+
+        Without `atol` and `rtol`, floats must meet the bounds that a TOSA test states, or else be within 1e-4. A TOSA
+        graph that exceeds `level` counts as refused. With `written`, only the outputs that an implementation left in a
+        TOSA folder are judged, and they must be there.
+        """
         tolerance, start = Tolerance(atol, rtol, int_atol), time.perf_counter()
         runtime = numerics_named(numerics)
+        limits = None if level is None else level_named(level)
         try:
             # Not cached, so that a run over thousands of cases keeps only one in memory.
-            status, message = running.outcome(self._read(), runtime, tolerance)
+            status, message = running.outcome(self._read(), runtime, tolerance, limits, written)
         except UnsupportedError as error:
             status, message = "skipped", str(error)
         except CircletoolError as error:
@@ -88,7 +103,7 @@ class Case:
         outputs: Sequence[ArrayLike] | None = None,
         *,
         numerics: str = "micro",
-        atol: float = DEFAULT_ATOL,
+        atol: float | None = None,
         rtol: float = 0.0,
         int_atol: int = 0,
     ) -> None:
@@ -99,7 +114,7 @@ class Case:
                 raise InputError("the case is negative")
             require_list(outputs, "outputs")
             arrays = [as_array(output, "an output") for output in outputs]
-            if fault := running.differences(self._contents, arrays, Tolerance(atol, rtol, int_atol)):
+            if fault := Judge(self._contents, Tolerance(atol, rtol, int_atol)).differences(arrays):
                 raise AssertionError(f"{self}: {fault}")
             return
         result = self.run(numerics=numerics, atol=atol, rtol=rtol, int_atol=int_atol)
@@ -116,5 +131,5 @@ class Case:
         return saving.files(self.name, self._contents, as_path(folder), format)
 
     def save(self, folder: PathLike, format: str = "onert-micro") -> list[Path]:
-        """Write it as an "onert-micro" header, as "npz" archives or as ONE's numbered "raw" files."""
+        """Write it as an "onert-micro" header, as "npz" archives, as ONE's "raw" files or as a "tosa" folder."""
         return saving.save(self.name, self._contents, as_path(folder), format)

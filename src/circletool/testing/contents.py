@@ -1,10 +1,11 @@
 """The model, inputs and expected outputs of a test case, independent of its file format."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from circletool.ir import Array
 from circletool.model import Model
+from circletool.testing.compliance.bounds import Bound
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,7 @@ class Contents:
     """It came from a header, whose vectors have no shape and whose runtime trusts the declared shapes."""
     origin: str = ""
     """How a generated case was made."""
+    bounds: Mapping[int, Bound] = field(default_factory=dict)
+    """TOSA's bounds on the float outputs, by position."""
+    written: Sequence[Array] = ()
+    """The outputs that an implementation left in a TOSA conformance folder."""

@@ -1,4 +1,4 @@
-"""Saves and reads a case as files: a header, or a model with `.npz` archives or numbered raw files beside it."""
+"""Saves and reads a case as files: a header, a TOSA folder, or a model with `.npz` or raw files beside it."""
 
 import re
 from functools import cache, partial
@@ -15,8 +15,9 @@ from circletool.ir import Array, Format, Tensor
 from circletool.model import load
 from circletool.testing.contents import Contents
 from circletool.testing.header_writer import Header
+from circletool.testing.tosa_writer import folder_data, folder_files
 
-FORMATS = ("onert-micro", "npz", "raw")
+FORMATS = ("onert-micro", "npz", "raw", "tosa")
 MODEL_SUFFIXES = (".circle", ".tflite", ".tosa")
 # These suffixes are appended to the model's file name.
 _INPUTS, _EXPECTED, _FAULT = ".inputs.npz", ".expected.npz", ".refused.txt"
@@ -33,6 +34,8 @@ def files(name: str, contents: Contents, folder: Path, format: str) -> list[Path
     require_format(format)
     if format == "onert-micro":
         return [folder / Header(name, contents).file_name]
+    if format == "tosa":
+        return folder_files(folder / (identifier(name) or "model"), contents)
     if contents.fault is not None:
         endings = [_FAULT]
     elif format == "npz":
@@ -46,16 +49,22 @@ def files(name: str, contents: Contents, folder: Path, format: str) -> list[Path
 
 def save(name: str, contents: Contents, folder: Path, format: str) -> list[Path]:
     first, *others = paths = files(name, contents, folder, format)
-    model = contents.model()
     with located(name):
-        is_header = format == "onert-micro"
-        data = Header(name, contents).text().encode() if is_header else model.to_bytes(_model_format(contents, format))
-    make_folder(folder)
-    # The model file is renamed into place last, after its data files are written.
+        if format == "tosa":
+            data, *ready = folder_data(contents)
+        elif format == "onert-micro":
+            data, ready = Header(name, contents).text().encode(), []
+        else:
+            data, ready = contents.model().to_bytes(_model_format(contents, format)), []
+    make_folder(first.parent)
+    # The file by which a case is found is renamed into place last, after its data files are written.
     with replacing(first) as file:
         file.write(data)
         file.flush()
-        if others:
+        for path, piece in zip(others, ready, strict=False):
+            with replacing(path) as other:
+                other.write(piece)
+        if others and not ready:
             _write_data(contents, others, format)
     return paths
 

@@ -4,10 +4,11 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from circletool.errors import CircletoolError, InputError, UnsupportedError
+from circletool.errors import CircletoolError, InputError, UnsupportedError, located
 from circletool.formats.tosa.conformance import as_declared, read_case
-from circletool.ir import Array
+from circletool.ir import Array, DType
 from circletool.model import load
+from circletool.testing.compliance.bounds import Bound
 from circletool.testing.contents import Contents
 
 
@@ -23,9 +24,18 @@ def read_folder(description: Path, root: Path) -> Contents:
             inputs = as_declared(case.inputs, model().main.inputs)
         return Contents(model, inputs, fault=case.expected_failure)
     graph = model().main
+    if unknown_types := [tensor for tensor in graph.tensors if tensor.dtype in (DType.UNKNOWN, DType.MXINT8)]:
+        raise UnsupportedError(f"the type of {unknown_types[0].name!r}, from TOSA 1.1, is not supported")
     inputs = as_declared(case.inputs, graph.inputs)
-    if not case.expected:
-        return Contents(model, inputs)
-    if unknown := case.expected.keys() - {tensor.name for tensor in graph.outputs}:
+    if unknown := (case.expected or {}).keys() - {tensor.name for tensor in graph.outputs}:
         raise InputError(f"{description.name} expects a result for {min(unknown)!r}, which is no output of the graph")
-    return Contents(model, inputs, as_declared(case.expected, graph.outputs))
+    with located(description):
+        bounds = {
+            position: Bound.of(case.compliance[tensor.name], tensor)
+            for position, tensor in enumerate(graph.outputs)
+            if tensor.dtype.is_float and tensor.name in case.compliance
+        }
+    written = as_declared(case.written, graph.outputs) if case.written else []
+    has_golden = case.expected is not None and case.expected is not case.written
+    expected = as_declared(case.expected or {}, graph.outputs) if has_golden else written
+    return Contents(model, inputs, expected, bounds=bounds, written=written)

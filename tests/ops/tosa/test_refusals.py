@@ -37,7 +37,7 @@ def case(says, kind, *operands, **options):
 SCALE = const(int32([2**30])), const(int8([30]))
 FILTER = const(np.ones((1, 2, 2, 1), int8)), const(int32([0]))
 INVALID = [
-    case("must be float32 or float16 or int32", "ADD", int8([1]), int8([1])),
+    case("must be float32 or float16 or bfloat16 or int32", "ADD", int8([1]), int8([1])),
     case("differ in rank", "ADD", int32([[1]]), int32([1])),
     case("do not broadcast", "ADD", int32([1, 2]), int32([1, 2, 3])),
     case("declared int32[3], but is int32[2]", "ABS", int32([1, 2]), shape=(3,)),
@@ -48,7 +48,8 @@ INVALID = [
     case("must have shape [256]", "TABLE", int8([1]), int8([1])),
     case("axis -1 is out of range", "REDUCE_MAX", int8([1]), axis=-1),
     case("every size must be positive", "REDUCE_MAX", np.ones((0, 2), int8), axis=0),
-    case("allows 6 axes", "REDUCE_MAX", np.ones((1,) * 7, int8), axis=0),
+    case("int4 is -7 to 7", "IDENTITY", const(int8([7, -8]), dtype="int4")),
+    case("the result must be", "CAST", float16([1]), dtype="bfloat16"),
     case("differ in more than axis 0", "CONCAT", int8([[1]]), int8([[1, 2]]), axis=0),
     case("has a value below 0", "PAD", int8([1, 2]), shape(-1, 0)),
     case("does not hold the 2 elements", "RESHAPE", int8([1, 2]), shape(-1)),
@@ -93,7 +94,8 @@ UNPREDICTABLE = [
 ]
 UNSUPPORTED = [
     case("int64", "ADD", np.ones(1, np.int64), np.ones(1, np.int64)),
-    case("bfloat16", "CAST", float32([1]), dtype="bfloat16"),
+    case("needs TOSA 1.1", "CAST", float32([1]), dtype="bool"),
+    case("needs TOSA 1.1", "MATMUL", float32([[1]]), float32([[1]])),
     case("INEXACT_ROUND", "RESCALE", int8([1]), *SCALE, rounding_mode="INEXACT_ROUND"),
 ]
 
@@ -102,6 +104,12 @@ UNSUPPORTED = [
 def test_a_broken_rule_is_an_invalid_model(kind, operands, options, says):
     with pytest.raises(InvalidModelError, match=says):
         run(kind, *operands, **options)
+
+
+def test_int48_cannot_be_reshaped():
+    builder = circletool.Builder("tosa")
+    with pytest.raises(InvalidModelError, match="no RESHAPE of int48"):
+        builder.reshape(builder.input("x", (1,), "int48"), [1, 1])
 
 
 @pytest.mark.parametrize(("kind", "operands", "options", "says"), UNPREDICTABLE)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import NumericsOption
+from circletool.cli.arguments import LevelOption, NumericsOption
 from circletool.cli.inputs import DEFAULT_TOLERANCE, ToleranceOptions
 from circletool.cli.output import print_line, progress_bar
 from circletool.errors import InputError, UnsupportedError
@@ -28,10 +28,17 @@ def command(
     ],
     tolerance: ToleranceOptions = DEFAULT_TOLERANCE,
     numerics: NumericsOption = "micro",
+    level: LevelOption = None,
+    written: Annotated[
+        bool,
+        typer.Option("--written", help="Judge only the outputs that your implementation wrote into TOSA folders."),
+    ] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the cases that pass too.")] = False,
 ) -> None:
     """Run kernel tests against their own reference values; a negative test's model must be refused.
+
+    Floats must meet the bounds that a TOSA test states, unless you give --atol or --rtol.
 
     Example: circletool test onert-micro/include/test_models --junit report.xml
     """
@@ -42,7 +49,7 @@ def command(
     results = []
     with progress_bar(len(cases), "cases") as advance:
         for case in cases:
-            results.append(case.run(numerics=numerics, **asdict(tolerance)))
+            results.append(case.run(numerics=numerics, level=level, written=written, **asdict(tolerance)))
             advance(1)
     counts = Counter(result.status for result in results)
     try:

@@ -12,6 +12,7 @@ from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
 from circletool.cli.output import print_line, progress_bar
 from circletool.errors import located
 from circletool.formats.files import refuse_overwriting
+from circletool.model import Model
 from circletool.testing import generate_cases
 from circletool.testing.gtest_writer import gtest_path, save_gtest
 from circletool.testing.saving import require_format
@@ -26,7 +27,7 @@ def command(
         typer.Option(
             "--format",
             metavar="NAME",
-            help="onert-micro (C++ tests), npz, or raw (circle-interpreter's numbered files).",
+            help="onert-micro (C++ tests), npz, raw (circle-interpreter's numbered files), or tosa (Arm's folders).",
         ),
     ] = "onert-micro",
     per_operator: Annotated[
@@ -51,6 +52,9 @@ def command(
     name = name or model.stem
     interpreter = inputs.interpreter(model, array, numerics)
     network, arrays = entry_point_model(interpreter), inputs.arrays(interpreter)
+    if format == "tosa":
+        with located(model):
+            network = Model.of(network).to_tosa()
     with located(model), progress_bar(len(network.main.operators) if per_operator else 1, "making") as advance:
         cases = generate_cases(
             network,

@@ -7,6 +7,7 @@ from circletool.analysis.verify import load_and_verify
 from circletool.cli.arguments import (
     ArrayOption,
     JsonOption,
+    LevelOption,
     ModelArgument,
     TargetOption,
     checked_header_path,
@@ -21,6 +22,7 @@ from circletool.targets.resolver import op_resolver
 def command(
     model: ModelArgument,
     target: TargetOption = None,
+    level: LevelOption = None,
     resolver: Annotated[
         Path | None,
         typer.Option(
@@ -42,7 +44,7 @@ def command(
         raise InputError("--name names the resolver, so it needs --resolver")
     refuse_overwriting([resolver], [model])
     runtime = None if target is None else target_named(target)
-    loaded, findings = load_and_verify(model, array, target)
+    loaded, findings = load_and_verify(model, array, target, level)
     errors = sum(finding.severity == "error" for finding in findings)
     if as_json:
         about = runtime and {"name": runtime.name, "version": runtime.version, "numerics": runtime.numerics.name}

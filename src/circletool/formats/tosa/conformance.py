@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from circletool.formats.text import parse_json
 from circletool.ir import Array, DType, Tensor
 
 DESCRIPTION = "desc.json"
+GOLDEN_PREFIX = "Conformance-"
+"""Put before the name of an `ofm_file`, it names the expected result."""
 _UNPREDICTABLE = 1
 """The reference model's exit status where the specification allows any result."""
 
@@ -32,6 +34,10 @@ class ConformanceCase:
     """Why the graph must be refused. Such a case has only those inputs whose files exist."""
     unpredictable: bool = False
     """The inputs violate a REQUIRE condition, so the specification allows any result."""
+    written: dict[str, Array] = field(default_factory=dict)
+    """What an implementation left in the `ofm_file`s. Without golden files, these are also the expected results."""
+    compliance: dict[str, Any] = field(default_factory=dict)
+    """The bound on each output, by its name, as desc.json states it."""
 
 
 def read_case(description: Path, root: Path) -> ConformanceCase:
@@ -52,7 +58,9 @@ def read_case(description: Path, root: Path) -> ConformanceCase:
         generated = isinstance(fields.get("meta"), dict) and "data_gen" in fields["meta"]
         if generated and not all(map(_exists, inputs.values())):
             raise UnsupportedError("its inputs are a recipe for Arm's data generator, not files")
-        return ConformanceCase(graph, _read_all(inputs), folder.expected(), unpredictable=status == _UNPREDICTABLE)
+        written, unpredictable = folder.results(""), status == _UNPREDICTABLE
+        expected = folder.golden() or written or None
+        return ConformanceCase(graph, _read_all(inputs), expected, None, unpredictable, written, folder.compliance())
 
 
 def as_declared(arrays: Mapping[str, Array], tensors: Sequence[Tensor]) -> list[Array]:
@@ -70,6 +78,11 @@ def as_declared(arrays: Mapping[str, Array], tensors: Sequence[Tensor]) -> list[
         # Arm's tools save a scalar with the shape [1].
         typed.append(array.reshape(()) if array.size == 1 and not tensor.shape else array)
     return typed
+
+
+def as_stored(array: Array) -> Array:
+    """As Arm's tools keep it in a .npy file, which has no way to name float8_e5m2."""
+    return np.asarray(array.view(np.uint8) if array.dtype.name == DType.FLOAT8_E5M2 else array, order="C")
 
 
 @dataclass(frozen=True)
@@ -93,11 +106,11 @@ class _Folder:
             raise InputError(f"{key} must be a list of strings")
         return values
 
-    def tensor_files(self, names_key: str, files_key: str) -> dict[str, Path]:
+    def tensor_files(self, names_key: str, files_key: str, prefix: str = "") -> dict[str, Path]:
         names, files = self.texts(names_key), self.texts(files_key)
         if len(names) != len(files):
             raise InputError(f"{names_key} has {len(names)} entries, but {files_key} has {len(files)}")
-        return {name: self.tensor_file(file) for name, file in zip(names, files, strict=True)}
+        return {name: self.tensor_file(prefix + file) for name, file in zip(names, files, strict=True)}
 
     def tensor_file(self, name: str) -> Path:
         """Conformance folders keep a tensor as JSON while desc.json still names the .npy file."""
@@ -107,12 +120,21 @@ class _Folder:
             return as_json if _exists(as_json) else path
         return path
 
-    def expected(self) -> dict[str, Array] | None:
-        """The golden files, or else those that a run of the reference model left."""
+    def golden(self) -> dict[str, Array]:
         if self.fields.get("expected_result_file"):
             return _read_all(self.tensor_files("ofm_name", "expected_result_file"))
-        written = self.tensor_files("ofm_name", "ofm_file") if "ofm_file" in self.fields else {}
-        return _read_all(written) if any(map(_exists, written.values())) else None
+        return self.results(GOLDEN_PREFIX)
+
+    def results(self, prefix: str) -> dict[str, Array]:
+        paths = self.tensor_files("ofm_name", "ofm_file", prefix) if "ofm_file" in self.fields else {}
+        return _read_all(paths) if any(map(_exists, paths.values())) else {}
+
+    def compliance(self) -> dict[str, Any]:
+        found = self.fields
+        for key in ("meta", "compliance", "tensors"):
+            if not isinstance(found := found.get(key, {}), dict):
+                raise InputError(f"{key} must be an object")
+        return found
 
 
 def _exists(path: Path) -> bool:

@@ -108,7 +108,9 @@ class _Reader:
 
     def tensor(self, table: Tree) -> Tensor:
         stated = tuple(table["shape"].tolist()) if "shape" in table else ()
-        dtype = DTYPES.get(table["type"], DType.UNKNOWN)
+        # Without their scales, the values of a block-scaled tensor mean nothing.
+        is_scaled = table.get("scale_type", "UNKNOWN") != "UNKNOWN"
+        dtype = DType.UNKNOWN if is_scaled else DTYPES.get(table["type"], DType.UNKNOWN)
         tensor = Tensor(
             table.get("name", ""),
             dtype,

@@ -24,6 +24,8 @@ CLAMP_BOUNDS = ("min_val", "max_val")
 
 def usual_accumulator(kind: str, dtype: DType) -> str:
     """The `acc_type` of an operator that names none."""
+    if dtype.is_float and dtype.bits == 8:
+        return "FP16"
     return "FP32" if dtype.is_float else "INT48" if dtype is DType.INT16 and kind != "AVG_POOL2D" else "INT32"
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from circletool.errors import InvalidModelError, located
 from circletool.formats.tosa.types import SIGNED, read_number, typed, usual_accumulator
 from circletool.ir import DType, Graph, Network, Operator, Shape, Tensor
+from circletool.ir.graph import UPGRADED_FULLY_CONNECTED
 
 _PROPAGATE = {"nan_mode": "PROPAGATE"}
 
@@ -143,6 +144,8 @@ def _fully_connected(old: _OldOperator) -> None:
         old.reshape(weights, filters, "weights")
     _convolve(old, "CONV2D", [image, filters, bias, accumulators], pad=(0, 0, 0, 0), stride=(1, 1), dilation=(1, 1))
     old.reshape(accumulators, result, "result")
+    if result.dtype is DType.INT48:
+        old.graph.operators[-1].extras["location"] = {"text": UPGRADED_FULLY_CONNECTED}
 
 
 def _matmul(old: _OldOperator) -> None:

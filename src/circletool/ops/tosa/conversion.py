@@ -9,27 +9,59 @@ from circletool.backends.numpy.unpredictable import refuse
 from circletool.ir import Array, DType
 from circletool.numerics.fixed_point import Rescale, Rounding, wide
 from circletool.ops import TOSA, Const, Op, Operand, Prepared
-from circletool.ops.tosa.rules import BOOL, FLOATS, INTEGERS, NUMBERS, UNSIGNED, require_dtype, result, single
+from circletool.ops.tosa.rules import (
+    BOOL,
+    FLOATS,
+    FP8,
+    INTEGERS,
+    NUMBERS,
+    UNSIGNED,
+    require_dtype,
+    require_version_1_1,
+    result,
+    single,
+)
 from circletool.primitives import Requantization, TosaRescale
 
+_HALVES = (DType.FLOAT16, DType.BFLOAT16)
 
-@TOSA.operator("CAST", (*NUMBERS, *BOOL), keeps_type=False)
+
+@TOSA.operator("CAST", (*NUMBERS, *FP8, *BOOL), keeps_type=False)
 def cast(op: Op, x: Operand, *, input_unsigned: bool = False) -> Prepared:
     """Convert to `dtype`: floats round half to even and saturate, and a narrower integer keeps the low bits."""
     dtype = op.output_dtype()
-    op.support(not input_unsigned, "input_unsigned, from TOSA 1.1,")
-    op.support({x.dtype, dtype} != {DType.BOOL, DType.FLOAT32}, "a cast between bool and float32, from TOSA 1.1,")
-    targets = INTEGERS if x.dtype is DType.BOOL else NUMBERS if x.dtype in FLOATS else (*NUMBERS, *BOOL)
-    require_dtype(op, "the result", dtype, [target for target in targets if target is not x.dtype])
+    if {x.dtype, dtype} == {DType.BOOL, DType.FLOAT32}:
+        require_version_1_1(op, "a cast between bool and float32")
+    else:
+        require_dtype(op, "the result", dtype, _targets(x.dtype))
+    if input_unsigned:
+        op.require_type(x.dtype.is_integer, f"input_unsigned needs integers, got {x}")
+        require_version_1_1(op, "input_unsigned")
     converted = result(op, dtype, x.shape)
     if not (x.dtype.is_float and dtype.is_integer):
-        return Prepared(converted, lambda data: data.astype(dtype.numpy))
+        source = np.dtype(f"u{x.dtype}") if input_unsigned else x.dtype.numpy
+        return Prepared(converted, lambda data: _converted(data.view(source), dtype))
 
     def run(data: Array) -> Array:
         refuse(np.isnan(data), "x", data, "which no integer stands for")
-        return np.asarray(np.rint(data, dtype=np.float64).clip(*dtype.bounds), dtype.numpy)
+        return np.asarray(np.rint(data.astype(np.float64)).clip(*dtype.bounds), dtype.numpy)
 
     return Prepared(converted, run)
+
+
+def _targets(source: DType) -> list[DType]:
+    if source is DType.BOOL or source in FP8:
+        return [*(FLOATS if source in FP8 else INTEGERS)]
+    excluded = _HALVES if source in _HALVES else (source,)
+    return [target for target in (*NUMBERS, *(FP8 if source in FLOATS else BOOL)) if target not in excluded]
+
+
+def _converted(data: Array, dtype: DType) -> Array:
+    if dtype is not DType.BFLOAT16 or data.dtype.kind not in "iu":
+        return data.astype(dtype.numpy)
+    # ml_dtypes goes through float32, which would round a large integer twice.
+    fraction, exponent = np.frexp(data.astype(np.float64))
+    return np.asarray(np.ldexp(np.rint(fraction * 256), exponent - 8), dtype.numpy)
 
 
 @TOSA.operator(

@@ -7,7 +7,7 @@ import numpy as np
 
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Const, Op, Operand, Prepared
-from circletool.ops.tosa.rules import FLOATS, NARROW, result, shape_values
+from circletool.ops.tosa.rules import FLOATS, FP8, NARROW, require_version_1_1, result, shape_values
 
 _SIZE_LIMIT = 2**14
 _LARGEST_NUMERATOR = 2**11
@@ -16,7 +16,7 @@ _INTERPOLATED = {DType.INT8: DType.INT32, DType.INT16: DType.INT48}
 
 @TOSA.operator(
     "RESIZE",
-    (*FLOATS, *NARROW),
+    (*FLOATS, *FP8, *NARROW),
     keeps_type=False,
     literals={"scale": DType.SHAPE, "offset": DType.SHAPE, "border": DType.SHAPE},
 )
@@ -24,6 +24,8 @@ def resize(
     op: Op, x: Operand, scale: Const, offset: Const, border: Const, *, mode: Literal["NEAREST", "BILINEAR"] = "NEAREST"
 ) -> Prepared:
     """Resample NHWC by scale [y_n, y_d, x_n, x_d]; integer BILINEAR results are y_n * x_n times too large."""
+    if x.dtype in FP8:
+        require_version_1_1(op, "RESIZE of fp8")
     op.require_rank(x, 4)
     scales, offsets, borders = shape_values(op, scale, 4), shape_values(op, offset, 2), shape_values(op, border, 2)
     rows, columns = (_Sampling.of(op, x, 1 + i, scales[2 * i : 2 * i + 2], offsets[i], borders[i]) for i in range(2))
@@ -35,6 +37,14 @@ def resize(
         return Prepared(resized, lambda data: second.nearest(first.nearest(data)))
     work = np.dtype(np.float32) if dtype.is_float else dtype.numpy
     return Prepared(resized, lambda data: second.blend(first.blend(data, work), work).astype(dtype.numpy, copy=False))
+
+
+def bilinear_in_float64(image: Array, scale: list[int], offset: list[int], border: list[int]) -> Array:
+    """For operands that `resize` has accepted."""
+    for i in range(2):
+        sampling = _Sampling.at(1 + i, image.shape[1 + i], scale[2 * i : 2 * i + 2], offset[i], border[i])
+        image = sampling.blend(image, np.dtype(np.float64))
+    return image
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +72,12 @@ class _Sampling:
             0 < size < _SIZE_LIMIT and 0 < last + 1 < _SIZE_LIMIT,
             f"axis {axis} goes from size {size} to {last + 1}; both must be from 1 to {_SIZE_LIMIT - 1}",
         )
-        index, remainder = np.divmod(np.arange(last + 1) * d + offset, n)
+        return cls.at(axis, size, scale, offset, border)
+
+    @classmethod
+    def at(cls, axis: int, size: int, scale: list[int], offset: int, border: int) -> "_Sampling":
+        n, d = scale
+        index, remainder = np.divmod(np.arange(offset, (size - 1) * n + border + 1, d), n)
         return cls(axis, n, np.maximum(index, 0), np.minimum(index + 1, size - 1), remainder)
 
     def nearest(self, image: Array) -> Array:

@@ -5,10 +5,10 @@ import numpy as np
 from circletool.backends.numpy.unpredictable import refuse, require_within
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Op, Operand, Prepared
-from circletool.ops.tosa.rules import BOOL, NUMBERS, like, require_dtype, result
+from circletool.ops.tosa.rules import BOOL, FP8, NUMBERS, like, require_dtype, result
 
 
-@TOSA.operator("GATHER", (*NUMBERS, *BOOL), literals={"indices": DType.INT32})
+@TOSA.operator("GATHER", (*NUMBERS, *FP8, *BOOL), literals={"indices": DType.INT32})
 def gather(op: Op, values: Operand, indices: Operand) -> Prepared:
     """result[n, w] = values[n, indices[n, w]], for values [N, K, C] and indices [N, W]."""
     picked = _rows_shape(op, values, indices)
@@ -19,7 +19,7 @@ def gather(op: Op, values: Operand, indices: Operand) -> Prepared:
     return Prepared(result(op, values.dtype, picked), run)
 
 
-@TOSA.operator("SCATTER", (*NUMBERS, *BOOL), literals={"indices": DType.INT32})
+@TOSA.operator("SCATTER", (*NUMBERS, *FP8, *BOOL), literals={"indices": DType.INT32})
 def scatter(op: Op, values: Operand, indices: Operand, updates: Operand) -> Prepared:
     """A copy of values [N, K, C] with result[n, indices[n, w]] = updates[n, w]; no row may be set twice."""
     op.require_same_dtype(values, updates)

@@ -6,12 +6,13 @@ from math import prod
 import numpy as np
 
 from circletool.ir import Array, DType
+from circletool.ir.graph import UPGRADED_FULLY_CONNECTED
 from circletool.ops import TOSA, Const, Op, Operand, Prepared
 from circletool.ops.tosa.rules import (
     MOVABLE,
     like,
     require_axis,
-    require_possible_rank,
+    require_symmetric,
     require_vector,
     result,
     shape_values,
@@ -22,7 +23,7 @@ from circletool.ops.tosa.rules import (
 @TOSA.operator("IDENTITY", (*MOVABLE, DType.INT4, DType.INT48))
 def identity(op: Op, x: Operand) -> Prepared:
     """x itself; this is also how a variable is read."""
-    return Prepared(like(op, x), lambda data: data)
+    return Prepared(like(op, x), lambda data: require_symmetric("x", data, x.dtype))
 
 
 @TOSA.operator("CONCAT", MOVABLE)
@@ -59,8 +60,11 @@ def pad(op: Op, x: Operand, padding: Const, pad_const: Const | None = None) -> P
 
 @TOSA.operator("RESHAPE", (*MOVABLE, DType.INT48), literals={"new_shape": DType.SHAPE})
 def reshape(op: Op, x: Operand, new_shape: Const) -> Prepared:
-    """The same elements in another shape."""
-    require_possible_rank(op, "the result", new_shape.size)
+    """The same elements in another shape; int48 only in what a FULLY_CONNECTED of 0.80 is upgraded to."""
+    if x.dtype is DType.INT48:
+        upgraded = op.operator and op.operator.extras.get("location") == {"text": UPGRADED_FULLY_CONNECTED}
+        op.require_type(upgraded, "TOSA has no RESHAPE of int48; RESCALE it first")
+        op.notes.append("TOSA 1.0 has no RESHAPE of int48, which this FULLY_CONNECTED of 0.80 needs")
     sizes = shape_values(op, new_shape, new_shape.size)
     op.require(prod(sizes) == x.size, f"new_shape {sizes} does not hold the {x.size} elements of {x}")
     return Prepared(result(op, x.dtype, sizes), lambda data: data.reshape(sizes))

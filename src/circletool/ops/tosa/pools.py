@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from circletool.ir import TensorType
+from circletool.ir import DType, TensorType
 from circletool.ops import TOSA, Const, Op, Operand, Prepared
 from circletool.ops.tosa.rules import (
     FLOATS,
+    FP8,
     NARROW,
     Accumulator,
     NanMode,
@@ -21,8 +22,10 @@ from circletool.ops.tosa.windows import sliding_window
 from circletool.primitives import AveragePool, Clamp, MaxPool, TosaAveragePool, Window
 from circletool.primitives.windows import output_shape
 
+_ACCUMULATORS = {DType.FLOAT16: ("FP16", "FP32"), **dict.fromkeys(FP8, ("FP16",))}
 
-@TOSA.operator("AVG_POOL2D", (*FLOATS, *NARROW))
+
+@TOSA.operator("AVG_POOL2D", (*FLOATS, *FP8, *NARROW))
 def avg_pool2d(
     op: Op,
     x: Operand,
@@ -35,7 +38,7 @@ def avg_pool2d(
     acc_type: Accumulator = None,
 ) -> Prepared:
     """The mean of each window; `pad` is top, bottom, left, right."""
-    require_accumulator(op, x, acc_type, "INT32")
+    require_accumulator(op, x, acc_type, _ACCUMULATORS.get(x.dtype, ("FP32" if x.dtype.is_float else "INT32",)))
     window, pooled = _geometry(op, x, kernel, stride, pad)
     zero_points = zero_point(op, input_zp, x.dtype), zero_point(op, output_zp, x.dtype)
     if x.dtype.is_float:
@@ -43,7 +46,7 @@ def avg_pool2d(
     return Prepared(pooled, TosaAveragePool(x.type, pooled, window, Clamp(), *zero_points))
 
 
-@TOSA.operator("MAX_POOL2D", (*FLOATS, *NARROW))
+@TOSA.operator("MAX_POOL2D", (*FLOATS, *FP8, *NARROW))
 def max_pool2d(
     op: Op,
     x: Operand,
@@ -56,6 +59,8 @@ def max_pool2d(
     """The largest of each window; `pad` is top, bottom, left, right."""
     window, pooled = _geometry(op, x, kernel, stride, pad)
     initial = x.dtype.bounds[0] if x.dtype.is_integer else np.nan if nan_mode == "IGNORE" else -np.inf
+    if x.dtype is DType.FLOAT8_E4M3FN and nan_mode == "PROPAGATE":
+        initial = -448  # This type has no infinity.
     return Prepared(pooled, MaxPool(x.type, pooled, window, Clamp(), initial, nan_mode == "PROPAGATE"))
 
 

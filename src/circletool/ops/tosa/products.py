@@ -10,12 +10,15 @@ from circletool.limits import limits
 from circletool.ops import TOSA, Const, Op, Operand, Prepared, Weights
 from circletool.ops.tosa.rules import (
     FLOATS,
+    FP8,
     NARROW,
     Accumulator,
     require_accumulator,
     require_dtype,
     require_elements,
+    require_symmetric,
     require_vector,
+    require_version_1_1,
     result,
     zero_point,
 )
@@ -23,9 +26,11 @@ from circletool.ops.tosa.windows import sliding_window
 from circletool.primitives import Axis, Clamp, Conv, Filter, MatMul, OutputStage, RawAccumulators, TransposeConv, Window
 from circletool.primitives.windows import output_shape
 
-_INPUTS = (*FLOATS, *NARROW)
+_INPUTS = (*FLOATS, *FP8, *NARROW)
 _WEIGHTS = {DType.INT8: (DType.INT8, DType.INT4), DType.INT16: (DType.INT8,)}
 _ACCUMULATORS = {DType.INT8: DType.INT32, DType.INT16: DType.INT48}
+_PRODUCTS = {**_ACCUMULATORS, DType.BFLOAT16: DType.FLOAT32, **dict.fromkeys(FP8, DType.FLOAT16)}
+"""What MATMUL gives, where that is not its operands' type."""
 
 
 @TOSA.operator("CONV2D", _INPUTS, keeps_type=False)
@@ -120,15 +125,19 @@ def transpose_conv2d(
 
 @TOSA.operator("MATMUL", _INPUTS, keeps_type=False)
 def matmul(op: Op, a: Operand, b: Operand, a_zp: Const | None = None, b_zp: Const | None = None) -> Prepared:
-    """[N, H, C] times [N, C, W]; float16 may give float32."""
-    require_dtype(op, "b", b.dtype, (a.dtype,))
-    widened = a.dtype is DType.FLOAT16 and op.output().dtype is DType.FLOAT32
-    dtype = DType.FLOAT32 if widened else _ACCUMULATORS.get(a.dtype, a.dtype)
-    op.require_rank(a, 3)
-    op.require_rank(b, 3)
-    batch, height, terms = a.shape
-    op.require_shape(b, (batch, terms, b.shape[2]))
-    product = result(op, dtype, (batch, height, b.shape[2]))
+    """[N, H, C] times [N, C, W]; fp8 gives float16, bfloat16 gives float32, and float16 may give either."""
+    require_dtype(op, "b", b.dtype, FP8 if a.dtype in FP8 else (a.dtype,))
+    widened = a.dtype.is_float and op.output().dtype is DType.FLOAT32
+    dtype = DType.FLOAT32 if widened else _PRODUCTS.get(a.dtype, a.dtype)
+    if a.dtype in FP8 and (widened or b.dtype is not a.dtype):
+        require_version_1_1(op, f"{a.dtype} times {b.dtype} to {dtype}")
+    op.require(min(a.rank, b.rank) >= 2, f"{a} and {b} must have at least two axes")
+    height, terms = a.shape[-2:]
+    op.require_shape(b, (*b.shape[:-2], terms, b.shape[-1]))
+    batch = op.broadcast(a.with_shape(a.shape[:-2]), b.with_shape(b.shape[:-2]))
+    product = result(op, dtype, (*batch, height, b.shape[-1]))
+    if not (a.rank == b.rank == 3 and a.shape[0] == b.shape[0]):
+        require_version_1_1(op, f"broadcasting {a} with {b}")
     limits.check_terms(product.size, terms)
     zero_points = zero_point(op, a_zp, a.dtype), zero_point(op, b_zp, b.dtype)
     return Prepared(product, MatMul(a.type, b.type, product, _output_stage(dtype), zero_points))
@@ -136,6 +145,18 @@ def matmul(op: Op, a: Operand, b: Operand, a_zp: Const | None = None, b_zp: Cons
 
 def _output_stage(dtype: DType) -> OutputStage:
     return Clamp() if dtype.is_float else RawAccumulators(wraps=False)
+
+
+def _require_float_types(op: Op, x: Operand, weights: Weights, bias: Weights, acc_type: Accumulator) -> None:
+    """1.0 has one result type for each input type; 1.1 mixes the types of input, weights and result."""
+    require_dtype(op, "weights", weights.dtype, (*FLOATS, *FP8))
+    usual = ("FP16",) if x.dtype in FP8 else ("FP16", "FP32") if x.dtype is DType.FLOAT16 else ("FP32",)
+    types = (x.dtype, DType.FLOAT16 if x.dtype in FP8 else x.dtype)
+    if (weights.dtype, bias.dtype) == types and acc_type in (None, *usual):
+        return
+    require_dtype(op, "bias", bias.dtype, (DType.FLOAT32,) if DType.FLOAT32 in (x.dtype, weights.dtype) else FLOATS)
+    require_accumulator(op, x, acc_type, ("FP32",) if bias.dtype is DType.FLOAT32 else ("FP16", "BF16", "FP32"))
+    require_version_1_1(op, f"{x.dtype} by {weights.dtype} to {bias.dtype} in {acc_type or 'FP32'}")
 
 
 _Form = Literal["plain", "depthwise", "transposed"]
@@ -152,9 +173,12 @@ class _Layer:
 
     @classmethod
     def of(cls, op: Op, x: Operand, weights: Weights, bias: Weights, acc_type: Accumulator, rank: int) -> "_Layer":
-        require_dtype(op, "weights", weights.dtype, _WEIGHTS.get(x.dtype, (x.dtype,)))
-        require_dtype(op, "bias", bias.dtype, (_ACCUMULATORS.get(x.dtype, x.dtype),))
-        require_accumulator(op, x, acc_type, bias.dtype.name)
+        if x.dtype.is_float:
+            _require_float_types(op, x, weights, bias, acc_type)
+        else:
+            require_dtype(op, "weights", weights.dtype, _WEIGHTS[x.dtype])
+            require_dtype(op, "bias", bias.dtype, (_ACCUMULATORS[x.dtype],))
+            require_accumulator(op, x, acc_type, (bias.dtype.name,))
         op.require_rank(x, rank)
         op.require_rank(weights, rank)
         require_elements(op, x)
@@ -174,7 +198,7 @@ class _Layer:
         shape = (channels, *weights.shape[:2], 1) if form == "depthwise" else weights.shape
 
         def read() -> Array:
-            values = weights.value
+            values = require_symmetric("weights", weights.value, weights.dtype)
             return values.reshape(*values.shape[:2], -1, 1).transpose(2, 0, 1, 3) if form == "depthwise" else values
 
         weights_filter = Filter(weights.dtype, shape, read, np.array([weight_zero]), lambda: bias.value)

@@ -6,7 +6,7 @@ from circletool.backends.numpy.unpredictable import require_within
 from circletool.ir import Array, DType
 from circletool.ops import TOSA, Op, Operand, Prepared
 from circletool.ops.tosa.arithmetic import LARGER, SMALLER
-from circletool.ops.tosa.rules import ARITHMETIC, BOOL, FLOATS, NARROW, NUMBERS, NanMode, require_axis, result
+from circletool.ops.tosa.rules import ARITHMETIC, BOOL, FLOATS, FP8, INTEGERS, NUMBERS, NanMode, require_axis, result
 
 
 @TOSA.operator("REDUCE_ALL", BOOL)
@@ -55,17 +55,20 @@ def reduce_sum(op: Op, x: Operand, *, axis: int) -> Prepared:
     return Prepared(summed.result, run)
 
 
-@TOSA.operator("ARGMAX", (*FLOATS, *NARROW), keeps_type=False)
+@TOSA.operator("ARGMAX", (*FLOATS, *FP8, *INTEGERS), keeps_type=False)
 def argmax(op: Op, x: Operand, *, axis: int, nan_mode: NanMode = "PROPAGATE") -> Prepared:
     """The int32 index of the first largest value along the axis, which is dropped."""
     require_axis(op, x, axis)
+    indices = result(op, DType.INT32, x.shape[:axis] + x.shape[axis + 1 :])
+    op.require_type(x.dtype is not DType.INT32, "int32 values need int64 indices")
     skips_nan = nan_mode == "IGNORE" and x.dtype.is_float
 
     def run(data: Array) -> Array:
+        data = data.astype(np.float32, copy=False) if x.dtype.is_float else data
         ranked = data == np.fmax.reduce(data, axis, keepdims=True) if skips_nan else data
         return np.asarray(ranked.argmax(axis), np.int32)
 
-    return Prepared(result(op, DType.INT32, x.shape[:axis] + x.shape[axis + 1 :]), run)
+    return Prepared(indices, run)
 
 
 def _reduction(op: Op, x: Operand, axis: int, combine: np.ufunc, accumulator: type | None = None) -> Prepared:

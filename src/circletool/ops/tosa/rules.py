@@ -3,10 +3,13 @@
 from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
-from circletool.ir import DType, Shape, TensorType
+from circletool.backends.numpy.unpredictable import require_within
+from circletool.errors import UnsupportedError
+from circletool.ir import Array, DType, Shape, TensorType
 from circletool.ops import TOSA, Const, Op, Operand
 
-FLOATS = (DType.FLOAT32, DType.FLOAT16)
+FLOATS = (DType.FLOAT32, DType.FLOAT16, DType.BFLOAT16)
+FP8 = (DType.FLOAT8_E4M3FN, DType.FLOAT8_E5M2)
 NARROW = (DType.INT8, DType.INT16)
 INTEGERS = (*NARROW, DType.INT32)
 ARITHMETIC = (*FLOATS, DType.INT32)
@@ -14,15 +17,18 @@ NUMBERS = (*FLOATS, *INTEGERS)
 BOOL = (DType.BOOL,)
 UNSIGNED = (DType.UINT8, DType.UINT16)
 """Only 0.80 has these."""
-MOVABLE = (*NUMBERS, *BOOL, *UNSIGNED)
-_MOST_AXES = 6
+MOVABLE = (*NUMBERS, *FP8, *BOOL, *UNSIGNED)
 
 NanMode: TypeAlias = Literal["PROPAGATE", "IGNORE"]
-Accumulator: TypeAlias = Literal["INT32", "INT48", "FP16", "FP32", None]
+Accumulator: TypeAlias = Literal["INT32", "INT48", "FP16", "BF16", "FP32", None]
+
+
+class NewerVersionError(UnsupportedError):
+    """The operator is valid, but not in the version that its graph states."""
 
 
 def require_dtype(op: Op, what: str, dtype: DType, allowed: Collection[DType]) -> None:
-    """A type outside 1.0's profiles may be valid in an extension or a later version; any other is wrong."""
+    """A type that circletool does not compute with may be valid in a later version; any other is wrong."""
     op.support(dtype in allowed or dtype in TOSA.complete_for, f"{dtype} for {what}")
     op.require_type(dtype in allowed, f"{what} must be {' or '.join(allowed)}, got {dtype}")
 
@@ -32,7 +38,6 @@ def result(op: Op, dtype: DType, shape: Sequence[int], index: int = 0) -> Tensor
     computed, declared = TensorType(dtype, tuple(map(int, shape))), op.output(index)
     require_dtype(op, "the result", declared.dtype or dtype, (dtype,))
     op.require(min(shape, default=1) > 0, f"the result would be {computed}, but every size must be positive")
-    require_possible_rank(op, "the result", len(shape))
     tensor = op.operator.outputs[index] if op.operator and index < len(op.operator.outputs) else None
     if declared.shape is not None and not (tensor and tensor.extras.get("is_unranked")):
         stated = (tensor and tensor.shape_signature) or declared.shape
@@ -58,8 +63,17 @@ def paired(op: Op, a: Operand, b: Operand, dtype: DType | None = None) -> Tensor
     return result(op, dtype or a.dtype, broadcast(op, a, b))
 
 
-def require_possible_rank(op: Op, what: str, rank: int) -> None:
-    op.require(rank <= _MOST_AXES, f"{what} has rank {rank}, but TOSA's level 8K allows {_MOST_AXES} axes")
+def require_version_1_1(op: Op, what: str) -> None:
+    """Arm's tools do not hold a graph to the version that it states, so such a graph is not called invalid."""
+    if op.host.tosa_version < (1, 1):
+        raise NewerVersionError(f"{what} needs TOSA 1.1, but the graph is of version 1.0")
+
+
+def require_symmetric(name: str, values: Array, dtype: DType) -> Array:
+    """TOSA's int4 has no -8."""
+    if dtype is DType.INT4:
+        require_within(name, values, -7, 7, "TOSA's int4, which is -7 to 7")
+    return values
 
 
 def require_elements(op: Op, x: Operand) -> None:
@@ -67,7 +81,6 @@ def require_elements(op: Op, x: Operand) -> None:
 
 
 def require_axis(op: Op, x: Operand, axis: int) -> None:
-    require_possible_rank(op, x.name, x.rank)
     require_elements(op, x)
     op.require(0 <= axis < x.rank, f"axis {axis} is out of range for {x}")
 
@@ -102,7 +115,6 @@ def zero_point(op: Op, x: Const | None, dtype: DType) -> int:
     return int(value)
 
 
-def require_accumulator(op: Op, x: Operand, acc_type: Accumulator, integer: str) -> None:
+def require_accumulator(op: Op, x: Operand, acc_type: Accumulator, allowed: Collection[str]) -> None:
     """Floats are summed in float32 whatever it says, which is at least as precise."""
-    allowed = {DType.FLOAT16: ("FP16", "FP32"), DType.FLOAT32: ("FP32",)}.get(x.dtype, (integer,))
     op.require_type(acc_type in (None, *allowed), f"acc_type must be {' or '.join(allowed)} for {x}, got {acc_type}")

@@ -11,13 +11,15 @@ from circletool.inference.structure import require_sound
 from circletool.ir import DType, Graph, Network, Operator, Tensor
 from circletool.numerics.runtimes import MICRO
 from circletool.ops import TOSA
-from circletool.ops.tosa.rules import MOVABLE
+from circletool.ops.tosa.rules import FP8, MOVABLE
 from circletool.runtime.machine import Machine, declared_shapes
 from circletool.transforms.emitting import NoEquivalentError, all_options, listed
 from circletool.transforms.from_tosa import convolutions, data_movement, elementwise
 from circletool.transforms.from_tosa.emitter import Emitter
 
 _RULES = elementwise.RULES | data_movement.RULES | convolutions.RULES
+_NO_KERNELS = (DType.BFLOAT16, *FP8)
+_CARRIED = tuple(dtype for dtype in MOVABLE if dtype not in _NO_KERNELS)
 _CALLS = {
     "COND_IF": ("IF", {"then_graph": "then_subgraph_index", "else_graph": "else_subgraph_index"}),
     "WHILE_LOOP": ("WHILE", {"cond_graph": "cond_subgraph_index", "body_graph": "body_subgraph_index"}),
@@ -71,7 +73,7 @@ class _GraphLowering:
                 what = f"{bound.operator.kind} {error}".strip()
                 self.whole.refusals[what].append(self.whole.network.place(graph, f"operator {index}"))
         for tensor in (*graph.inputs, *graph.outputs):
-            if tensor.dtype not in MOVABLE or tensor.is_variable:
+            if tensor.dtype not in _CARRIED or tensor.is_variable:
                 what = "a variable" if tensor.is_variable else f"the type {tensor.dtype}"
                 self.whole.refusals[what].append(self.whole.network.place(graph, f"tensor {tensor.name!r}"))
         inputs, outputs = [*map(self.tensor, graph.inputs)], [*map(self.tensor, graph.outputs)]
@@ -86,7 +88,7 @@ class _GraphLowering:
             operand = self.inference.operand(tensor)
             self.tensors[tensor] = (
                 Tensor.constant(tensor.name, operand.value, tensor.dtype)
-                if operand.is_constant and tensor.dtype in (*MOVABLE, DType.SHAPE)
+                if operand.is_constant and tensor.dtype in (*_CARRIED, DType.SHAPE)
                 else Tensor(tensor.name, tensor.dtype, operand.shape)
             )
         return self.tensors[tensor]
@@ -105,10 +107,14 @@ class _GraphLowering:
             raise NoEquivalentError(f"where {bound.error}")
         if not bound.prepared:
             raise NoEquivalentError("with a non-constant parameter")
+        if narrow := [x.dtype for x in (*operator.present_inputs, *operator.outputs) if x.dtype in _NO_KERNELS]:
+            raise NoEquivalentError(f"on {narrow[0]}")
         if operator.kind in _CALLS:
             self.call(operator)
-        elif (dtype := operator.present_inputs[0].dtype) not in MOVABLE:
+        elif (dtype := operator.present_inputs[0].dtype) not in _CARRIED:
             raise NoEquivalentError(f"on {dtype}")
+        elif operator.options.get("input_unsigned"):
+            raise NoEquivalentError("with input_unsigned")
         else:
             self.apply_rule(operator)
 

@@ -139,7 +139,7 @@ def run_optimizer(model: Network, settings: Settings) -> tuple[Model, Counter[st
     if _MERGE_CONSTANTS in passes:
         rewrites[_MERGE_CONSTANTS] += removal.share_buffers(network)
     if reference:
-        reference.check(network, tolerance.atol)
+        reference.check(network, tolerance.absolute)
     return network, +rewrites
 
 
