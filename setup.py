@@ -12,7 +12,8 @@ kernels = Extension(
     sources=sorted(map(str, FOLDER.glob("*.c"))),
     depends=sorted(map(str, FOLDER.glob("*.h"))),
     # -O3 takes twice as long to compile, for no gain. Comparisons of floats vectorize only if they cannot trap.
-    extra_compile_args=["-O2", "-g0", "-ftree-vectorize", "-fno-trapping-math"],
+    # A product that the compiler fused with a sum would round otherwise than in NumPy.
+    extra_compile_args=["-O2", "-g0", "-ftree-vectorize", "-fno-trapping-math", "-ffp-contract=off"],
     define_macros=[
         ("CHECKSUM", str(zlib.crc32(b"".join(path.read_bytes() for path in sorted(FOLDER.glob("*.[ch]"))))))
     ],

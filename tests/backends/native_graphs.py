@@ -141,5 +141,18 @@ class RandomGraph:
     def add_reshape(self, x):
         return self.b.reshape(x, [x.shape[0], x.shape[2], x.shape[1], x.shape[3]])
 
+    def add_transpose(self, x):
+        return self.b.transpose(x, self.rng.permutation(4))
+
+    def add_slice(self, x):
+        steps = [self.pick(1, 1, 2, -1) for _ in x.shape]
+        begin = [self.pick(0, int(self.rng.integers(size))) for size in x.shape]
+        return self.b.strided_slice(x, begin, [0] * 4, steps, end_mask=15)
+
+    def add_resize(self, x):
+        resize = self.pick(self.b.resize_bilinear, self.b.resize_bilinear, self.b.resize_nearest_neighbor)
+        options = self.pick({}, {"align_corners": True}, {"half_pixel_centers": True})
+        return resize(x, [self.size(), self.pick(self.size(), 2 * x.shape[2])], **options)
+
     def add_numpy_operator(self, x):
-        return self.b.transpose(x, [0, 2, 1, 3])
+        return self.b.reverse_v2(x, [1])

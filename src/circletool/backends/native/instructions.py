@@ -12,6 +12,8 @@ Accesses: TypeAlias = Iterator[tuple[Address | None, int]]
 """Addresses, each with the number of bytes from it on. An absent operand is None."""
 
 MULTIPLIER_SIZE = 48
+_CHUNK = 16
+"""Pools and resizes take this many channels at a time."""
 
 
 class Element(IntEnum):
@@ -272,7 +274,6 @@ class Pool(NamedTuple):
     input: Address
     vertical_spans: Address
     horizontal_spans: Address
-    scratch: Address
     output: Address
     element: Element
     operation: Operation
@@ -289,9 +290,32 @@ class Pool(NamedTuple):
     def accesses(self, _: InstructionSet) -> Accesses:
         pixel = self.channels * self.element.size
         rows = (self.images - 1) * self.height + _greatest(self.vertical_spans, 2 * self.output_height)
-        yield self.input, ((rows - 1) * self.width + _greatest(self.horizontal_spans, 2 * self.output_width)) * pixel
-        yield self.scratch, 4 * self.channels
-        yield self.output, self.images * self.output_height * self.output_width * pixel
+        pixels = (rows - 1) * self.width + _greatest(self.horizontal_spans, 2 * self.output_width)
+        overrun = -self.channels % _CHUNK * self.element.size
+        yield self.input, pixels * pixel + overrun
+        yield self.output, self.images * self.output_height * self.output_width * pixel + overrun
+
+
+class Resize(NamedTuple):
+    input: Address
+    rows: Address
+    row_weights: Address
+    columns: Address
+    column_weights: Address
+    output: Address
+    element: Element
+    images: int
+    image_stride: int
+    height: int
+    width: int
+    channels: int
+
+    def accesses(self, _: InstructionSet) -> Accesses:
+        pixel, overrun = self.channels * self.element.size, -self.channels % _CHUNK * self.element.size
+        last = _greatest(self.rows, 2 * self.height) + _greatest(self.columns, 2 * self.width)
+        yield self.input, (self.images - 1) * self.image_stride + last + pixel + overrun
+        yield from ((self.row_weights, 8 * self.height), (self.column_weights, 8 * self.width))
+        yield self.output, self.images * self.height * self.width * pixel + overrun
 
 
 class Sum(NamedTuple):
@@ -360,6 +384,7 @@ Instruction: TypeAlias = (
     | Quantize
     | Dequantize
     | Pool
+    | Resize
     | Sum
     | Softmax
     | Copy

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from circletool import primitives
-from circletool.backends.native import elementwise, matmul, movement, products, reductions
+from circletool.backends.native import elementwise, matmul, movement, products, reductions, resizing
 from circletool.backends.native.coverage import NotNativeError, require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import ELEMENTS, Instruction
@@ -17,6 +17,7 @@ from circletool.ir import Array, TensorType
 
 _LOWERINGS: dict[type[primitives.Primitive], Callable[..., Iterator[Instruction]]] = {
     primitives.AveragePool: reductions.pool,
+    primitives.BilinearResize: resizing.bilinear,
     primitives.Binary: elementwise.binary,
     primitives.Clip: elementwise.clip,
     primitives.Concatenate: movement.concatenate,
@@ -24,15 +25,18 @@ _LOWERINGS: dict[type[primitives.Primitive], Callable[..., Iterator[Instruction]
     primitives.FloatFunction: elementwise.float_function,
     primitives.Lookup: elementwise.lookup,
     primitives.MaxPool: reductions.pool,
+    primitives.NearestResize: movement.nearest,
     primitives.Pad: movement.pad,
     primitives.Quantize: elementwise.quantize,
     primitives.QuantizedBinary: elementwise.quantized_binary,
     primitives.Reduce: reductions.reduce,
     primitives.Requantize: elementwise.requantize,
+    primitives.Slice: movement.slice_,
     primitives.Softmax: reductions.softmax,
     primitives.Softmax8: reductions.softmax,
     primitives.Softmax16: reductions.softmax,
     primitives.TosaRescale: elementwise.requantize,
+    primitives.Transpose: movement.transpose,
 }
 _INEXACT = (
     primitives.Weighted,

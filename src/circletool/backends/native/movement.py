@@ -1,16 +1,20 @@
 """Lowers primitives that only move elements."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from math import prod
 
 import numpy as np
 
+from circletool.backends.native.coverage import require
 from circletool.backends.native.instructions import Copy, Instruction
 from circletool.backends.native.memory import Address, constant, grid, offsets
-from circletool.ir import Shape, TensorType
-from circletool.primitives import Concatenate, Pad
+from circletool.ir import Array, Shape, TensorType
+from circletool.primitives import Concatenate, NearestResize, Pad, Slice, Transpose
 
 _FILL_LENGTH = 4096
+_SHORT_RUN_BYTES, _MOST_SHORT_RUNS = 16, 1024
+"""NumPy moves many short runs faster, and needs no table of them."""
 
 
 def pad(primitive: Pad, x: Address, y: Address) -> Iterator[Instruction]:
@@ -29,6 +33,35 @@ def concatenate(primitive: Concatenate, *addresses: Address) -> Iterator[Instruc
     for part, address in zip(primitive.parts, parts, strict=True):
         yield _insert(part, address, primitive.result.shape, y, corner)
         corner[primitive.axis] += part.shape[primitive.axis]
+
+
+def slice_(primitive: Slice, x: Address, y: Address) -> Iterator[Instruction]:
+    picks = [np.arange(taken.start, taken.stop, taken.step) for taken in primitive.ranges]
+    yield _gather(primitive.x, primitive.x.shape, list(enumerate(picks)), x, y)
+
+
+def transpose(primitive: Transpose, x: Address, y: Address) -> Iterator[Instruction]:
+    picks = [(axis, np.arange(primitive.shape[axis])) for axis in primitive.order]
+    yield _gather(primitive.x, primitive.shape, picks, x, y)
+
+
+def nearest(primitive: NearestResize, x: Address, y: Address) -> Iterator[Instruction]:
+    images, _, _, channels = primitive.x.shape
+    picks = np.arange(images), primitive.rows.nearest(), primitive.columns.nearest(), np.arange(channels)
+    yield _gather(primitive.x, primitive.x.shape, list(enumerate(picks)), x, y)
+
+
+def _gather(source: TensorType, shape: Shape, picks: list[tuple[int, Array]], x: Address, y: Address) -> Copy:
+    """Each axis of the result is an axis of the source, viewed in `shape`, and the indices that it takes from it."""
+    size = run = source.dtype.numpy.itemsize
+    axes = [indices * prod(shape[axis + 1 :]) * size for axis, indices in picks]
+    first = sum(int(along[0]) for along in axes)
+    while axes and (np.diff(axes[-1]) == run).all():
+        run *= len(axes.pop())
+    count = prod(map(len, axes))
+    require(run >= _SHORT_RUN_BYTES or count <= _MOST_SHORT_RUNS)
+    starts = reduce(np.add.outer, [along - along[0] for along in axes], np.array(first))
+    return Copy(x, offsets(starts), y, offsets(grid((count, run))), count, run)
 
 
 def _insert(part: TensorType, x: Address, shape: Shape, y: Address, corner: Sequence[int]) -> Copy:

@@ -34,7 +34,6 @@ def pool(primitive: primitives.AveragePool | primitives.MaxPool, x: Address, y: 
         x,
         offsets(spans[0]),
         offsets(spans[1]),
-        scratch(4 * channels),
         y,
         ELEMENTS[dtype],
         operation,

@@ -24,6 +24,7 @@ enum opcode {
   QUANTIZE,
   DEQUANTIZE,
   POOL,
+  RESIZE,
   SUM,
   SOFTMAX,
   COPY,
@@ -116,9 +117,15 @@ struct dequantize {
 
 // The spans hold the first and the end position of each window, inside the input.
 struct pool {
-  address input, vertical_spans, horizontal_spans, scratch, output;
+  address input, vertical_spans, horizontal_spans, output;
   word element, operation, images, height, width, channels, output_height, output_width;
   double low, high, initial;
+};
+
+// Each row and each column of the output has the offsets and the weights of two of the input's.
+struct resize {
+  address input, rows, row_weights, columns, column_weights, output;
+  word element, images, image_stride, height, width, channels;
 };
 
 // Sums the middle axis of [outer, length, inner], to int32, or to float32 divided by `divisor`.

@@ -8,6 +8,7 @@
 #include "products.h"
 #include "elementwise.h"
 #include "reductions.h"
+#include "resizing.h"
 #include "float_functions.h"
 #include "softmax.h"
 
@@ -37,6 +38,7 @@ static bool run(const word *code, word length) {
       CASE(QUANTIZE, quantize)
       CASE(DEQUANTIZE, dequantize)
       CASE(POOL, pool)
+      CASE(RESIZE, resize)
       CASE(SUM, sum)
       CASE(SOFTMAX, softmax)
       CASE(COPY, copy)

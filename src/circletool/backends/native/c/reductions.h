@@ -1,9 +1,9 @@
 // Pools and sums.
 
 // Combines one pixel's channels into the accumulators, which are int32 or float32.
-INLINE void combine_pixel(word element, word operation, address pixel, address accumulators, word channels) {
-  float *restrict floats = AT(float, accumulators);
-  int32_t *restrict integers = AT(int32_t, accumulators);
+INLINE void combine_pixel(word element, word operation, address pixel, void *accumulators, word channels) {
+  float *restrict floats = accumulators;
+  int32_t *restrict integers = accumulators;
   for (word c = 0; c < channels; c++) {
     if (element == FLOAT32) {
       float value = AT(float, pixel)[c];
@@ -15,14 +15,33 @@ INLINE void combine_pixel(word element, word operation, address pixel, address a
   }
 }
 
-INLINE void store_pooled(word element, word operation, const struct pool op, address to, int32_t count) {
-  for (word c = 0; c < op.channels; c++) {
+// The channels of a pixel go in chunks. What the last one writes past the pixel is written again with the next.
+enum { CHUNK = 16 };
+
+INLINE void pool_chunk(word element, word operation, const struct pool *op, address from, word height, word width,
+                       address to) {
+  const word pixel_size = op->channels * size_of(element);
+  const int32_t count = (int32_t)(height * width), low = element == FLOAT32 ? 0 : (int32_t)op->low,
+                high = element == FLOAT32 ? 0 : (int32_t)op->high;
+  float floats[CHUNK];
+  int32_t integers[CHUNK];
+  for (int c = 0; c < CHUNK; c++) {
+    floats[c] = (float)op->initial;
+    integers[c] = element == FLOAT32 ? 0 : (int32_t)op->initial;
+  }
+  for (word y = 0; y < height; y++) {
+    for (word x = 0; x < width; x++) {
+      combine_pixel(element, operation, from + (y * op->width + x) * pixel_size,
+                    element == FLOAT32 ? (void *)floats : integers, CHUNK);
+    }
+  }
+  for (int c = 0; c < CHUNK; c++) {
     if (element == FLOAT32) {
-      float acc = AT(float, op.scratch)[c];
-      AT(float, to)[c] = clamp_float(operation == AVERAGE ? acc / (float)count : acc, (float)op.low, (float)op.high);
+      float result = operation == AVERAGE ? floats[c] / (float)count : floats[c];
+      AT(float, to)[c] = clamp_float(result, (float)op->low, (float)op->high);
       continue;
     }
-    int32_t acc = AT(int32_t, op.scratch)[c], low = (int32_t)op.low, high = (int32_t)op.high;
+    int32_t acc = integers[c];
     // A division of doubles truncates as one of int32 does, and it has vector instructions.
     if (operation == AVERAGE) acc = (int32_t)((double)(acc + (acc > 0 ? count / 2 : -(count / 2))) / count);
     store_integer(element, to, c, acc < low ? low : acc > high ? high : acc);
@@ -30,7 +49,7 @@ INLINE void store_pooled(word element, word operation, const struct pool op, add
 }
 
 INLINE void pool_images(word element, word operation, const struct pool op) {
-  const word pixel_size = op.channels * size_of(element);
+  const word size = size_of(element), pixel_size = op.channels * size;
   const int32_t *vertical = AT(int32_t, op.vertical_spans), *horizontal = AT(int32_t, op.horizontal_spans);
   address to = op.output;
   for (word row = 0; row < op.images * op.output_height; row++) {
@@ -38,19 +57,10 @@ INLINE void pool_images(word element, word operation, const struct pool op) {
     const int32_t top = vertical[2 * (row % op.output_height)], bottom = vertical[2 * (row % op.output_height) + 1];
     for (word column = 0; column < op.output_width; column++, to += pixel_size) {
       const int32_t left = horizontal[2 * column], right = horizontal[2 * column + 1];
-      for (word c = 0; c < op.channels; c++) {
-        if (element == FLOAT32)
-          AT(float, op.scratch)[c] = (float)op.initial;
-        else
-          AT(int32_t, op.scratch)[c] = (int32_t)op.initial;
+      const address from = op.input + ((image * op.height + top) * op.width + left) * pixel_size;
+      for (word first = 0; first < pixel_size; first += CHUNK * size) {
+        pool_chunk(element, operation, &op, from + first, bottom - top, right - left, to + first);
       }
-      for (word y = top; y < bottom; y++) {
-        for (word x = left; x < right; x++) {
-          address pixel = op.input + ((image * op.height + y) * op.width + x) * pixel_size;
-          combine_pixel(element, operation, pixel, op.scratch, op.channels);
-        }
-      }
-      store_pooled(element, operation, op, to, (bottom - top) * (right - left));
     }
   }
 }
@@ -85,7 +95,7 @@ INLINE void sum_of(word element, const struct sum op) {
     if (op.inner > 1) {
       memset(AT(char, to), 0, (size_t)op.inner * 4);
       for (word i = 0; i < op.length; i++)
-        combine_pixel(element, AVERAGE, from + i * op.inner * size_of(element), to, op.inner);
+        combine_pixel(element, AVERAGE, from + i * op.inner * size_of(element), AT(void, to), op.inner);
     } else if (element == FLOAT32) {
       *AT(float, to) = float_sum(AT(float, from), op.length);
     } else {

@@ -4,8 +4,7 @@ INLINE void float_softmax(const float *restrict from, float *restrict to, word d
   float partial[BLOCK], largest = -INFINITY;
   word i = 0;
   for (int n = 0; n < BLOCK; n++) partial[n] = -INFINITY;
-  for (; i + BLOCK <= depth; i += BLOCK)
-    combine_pixel(FLOAT32, MAXIMUM, (intptr_t)(from + i), (intptr_t)partial, BLOCK);
+  for (; i + BLOCK <= depth; i += BLOCK) combine_pixel(FLOAT32, MAXIMUM, (intptr_t)(from + i), partial, BLOCK);
   for (; i < depth; i++) largest = from[i] > largest ? from[i] : largest;
   for (int n = 0; n < BLOCK; n++) largest = partial[n] > largest ? partial[n] : largest;
   for (i = 0; i < depth; i++) to[i] = exp_of_negative((from[i] - largest) * beta);
