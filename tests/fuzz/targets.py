@@ -16,6 +16,7 @@ import circletool
 from circletool import CircletoolError, CircletoolWarning, DType, Tensor
 from circletool.cli.commands import compare, convert, dump, plan, run, test, verify
 from circletool.cli.inputs import DataSetOptions
+from circletool.cli.runtime_options import RuntimeOptions
 from circletool.formats.flatbuffer import decode, encode, load_schema
 from circletool.formats.tensors import Conversion, read_tensor
 
@@ -102,7 +103,7 @@ def model(data):
     turn = len(data) // 4 + sum(data[-64:])
     steps = [
         lambda: dump.command(path, as_json=bool(turn % 2)),
-        lambda: run.command(path, DataSetOptions(seed=0), numerics=("micro", "litert")[turn % 2]),
+        lambda: run.command(path, DataSetOptions(seed=0), RuntimeOptions(("micro", "litert")[turn % 2])),
         lambda: convert.command(
             path, path.with_suffix((".circle", ".tflite", ".tosa", ".json", ".h", ".recipe")[turn // 3 % 6])
         ),
