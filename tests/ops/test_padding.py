@@ -10,6 +10,15 @@ def test_pad_fills_with_the_zero_point():
     assert_gives(np.int8([-3, 1, -3, -3]), "PAD", quantized(np.int8([1]), 0.5, -3), [[1, 2]])
 
 
+@pytest.mark.parametrize(
+    ("dtype", "numerics", "runtime_gives"),
+    [("int16", "micro", 0), ("int16", "litert", 7), ("int32", "micro", 0), ("int32", "litert", 0)],
+)
+def test_pad_ignores_the_zero_point_of_wide_types_where_the_runtime_does(dtype, numerics, runtime_gives):
+    got = run_one("PAD", quantized(np.array([1], dtype), 0.5, 7), [[1, 0]], numerics=numerics)
+    assert got.tolist() == [runtime_gives, 1]
+
+
 def test_pad_v2_fills_an_empty_tensor_too():
     assert_gives([[9], [9]], "PADV2", counting(0, 1), [[1, 1], [0, 0]], 9)
 

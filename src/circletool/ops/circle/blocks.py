@@ -7,7 +7,7 @@ from circletool.ir import Array, Shape, TensorType
 from circletool.ops import CIRCLE, Ints, Op, Operand, Prepared
 from circletool.ops.circle.common.data_movement import moved, rearranged
 from circletool.ops.circle.common.types import ANY
-from circletool.ops.circle.padding import margins_of, real_zero
+from circletool.ops.circle.padding import default_padding, margins_of
 from circletool.primitives import Transpose
 
 
@@ -43,7 +43,7 @@ def space_to_batch_nd(op: Op, x: Operand, block_shape: Ints, paddings: Ints) -> 
     batch, *space, depth = x.shape
     n = len(space)
     op.require_shape(block_shape, (n,))
-    value, block, margins = real_zero(op, x), block_shape.tolist(), margins_of(op, paddings, n)
+    value, block, margins = default_padding(op, x), block_shape.tolist(), margins_of(op, paddings, n)
     grown = [size + sum(margin) for size, margin in zip(space, margins, strict=True)]
     divides = all(factor > 0 and size % factor == 0 for size, factor in zip(grown, block, strict=True))
     op.require(divides, f"block_shape {block} does not divide the padded sizes {grown}")

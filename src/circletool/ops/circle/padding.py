@@ -21,7 +21,7 @@ def pad(op: Op, x: Operand, paddings: Ints, value: Operand | None = None) -> Pre
     values = [] if value is None else [value]
     op.require_same_dtype(x, *values)
     require_one_element(op, *values)
-    default = None if values else real_zero(op, x)
+    default = None if values else default_padding(op, x)
     margins = margins_of(op, paddings, x.rank)
 
     result, batchable = moved(op, x, _grown(x.shape, margins), *values), margins[:1] == [(0, 0)]
@@ -76,10 +76,10 @@ def margins_of(op: Op, paddings: Ints, axes: int) -> Margins:
     return [(before, after) for before, after in rows]
 
 
-def real_zero(op: Op, x: Operand) -> Array:
-    """The quantized value that stands for 0 in the result."""
+def default_padding(op: Op, x: Operand) -> Array:
+    """The result's zero point. The runtimes ignore that of a type wider than 16 bits."""
     quantization = op.output().quantization or x.quantization
-    if quantization is None or not x.dtype.is_integer:
+    if quantization is None or not x.dtype.is_integer or x.dtype.bits > 16 or not op.arithmetic.pads_with_zero_point:
         return zero(x.dtype)
     low, high = x.dtype.bounds
     op.support(np.unique(quantization.zero_points).size <= 1, "padding with a zero point for each channel")
