@@ -1,5 +1,6 @@
 """The commands `test` and `testgen`."""
 
+import json
 from xml.etree import ElementTree
 
 import numpy as np
@@ -27,6 +28,14 @@ def test_a_header_passes_until_its_reference_changes(cli, model, tmp_path):
     assert "the most by 0.001 at [0]: got 1.5, expected 1.501\n0 passed, 1 failed\n" in finished.out
     assert "\x1b" not in finished.out
     assert cli("test", header, "--atol", "0.01").status == cli("test", header, "--rtol", "0.01").status == 0
+
+
+def test_json(cli, model):
+    made = json.loads(cli("testgen", model, "-o", "out", "--format", "npz", "--json").out)
+    assert sorted(made["files"]) == sorted(f"out/{path.name}" for path in (model.parent / "out").iterdir())
+    report = json.loads(cli("test", "out", "--json").out)
+    assert [(case["name"], case["status"]) for case in report.pop("cases")] == [(*made["cases"], "passed")]
+    assert report == {"passed": 1, "failed": 0, "skipped": 0}
 
 
 def test_one_unreadable_file_does_not_stop_the_rest(cli, model, tmp_path):

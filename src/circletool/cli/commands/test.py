@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from circletool.cli.arguments import LevelOption, NumericsOption
+from circletool.cli.arguments import JsonOption, LevelOption, NumericsOption
 from circletool.cli.inputs import DEFAULT_TOLERANCE, ToleranceOptions
-from circletool.cli.output import print_line, progress_bar
+from circletool.cli.output import print_json, print_line, progress_bar, prose
 from circletool.errors import InputError, UnsupportedError
 from circletool.formats.files import refuse_overwriting
 from circletool.testing import Result, load_cases
@@ -35,6 +35,7 @@ def command(
     ] = False,
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the results as JUnit XML.")] = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the cases that pass too.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Run kernel tests against their own reference values; a negative test's model must be refused.
 
@@ -51,13 +52,12 @@ def command(
         for case in cases:
             results.append(case.run(numerics=numerics, level=level, written=written, **asdict(tolerance)))
             advance(1)
-    counts = Counter(result.status for result in results)
+    counts: Counter[str] = Counter(result.status for result in results)
     try:
-        for result in results:
-            if verbose or result.status != "passed":
-                _print_result(result)
-        skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
-        print_line(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+        if as_json:
+            print_json({status: counts[status] for status in _LABELS} | {"cases": results})
+        else:
+            _print(results, counts, verbose)
     finally:
         if junit:
             write_junit(results, junit)
@@ -67,7 +67,11 @@ def command(
         raise UnsupportedError("every case was skipped, so nothing was checked")
 
 
-def _print_result(result: Result) -> None:
-    print_line(f"{_LABELS[result.status]} {result.path}: {result.name}")
-    if result.message:
-        print_line(f"     {result.message}")
+def _print(results: list[Result], counts: Counter[str], verbose: bool) -> None:
+    for result in results:
+        if verbose or result.status != "passed":
+            print_line(f"{_LABELS[result.status]} {result.path}: {result.name}")
+            if result.message:
+                print_line(f"     {prose(result.message)}")
+    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+    print_line(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")

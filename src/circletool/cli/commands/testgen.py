@@ -5,11 +5,12 @@ import typer
 from circletool.cli.arguments import (
     ArrayOption,
     FolderOutputOption,
+    JsonOption,
     ModelArgument,
     NumericsOption,
 )
 from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
-from circletool.cli.output import print_line, progress_bar
+from circletool.cli.output import print_json, print_line, progress_bar
 from circletool.errors import located
 from circletool.formats.files import refuse_overwriting
 from circletool.model import Model
@@ -43,6 +44,7 @@ def command(
     ] = None,
     numerics: NumericsOption = "micro",
     array: ArrayOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Write kernel tests for a model, with circletool's results as the reference.
 
@@ -69,10 +71,15 @@ def command(
     gtest = [gtest_path(cases, output, name)] if format == "onert-micro" else []
     paths = [path for case in cases for path in case.files(output, format)]
     refuse_overwriting([*paths, *gtest], sources, makes_folders=True)
+    written = []
     with progress_bar(len(cases), "writing") as advance:
         for case in cases:
-            for path in case.save(output, format):
-                print_line(str(path))
+            written += case.save(output, format)
             advance(1)
     if gtest:
-        print_line(str(save_gtest(cases, output, name)))
+        written.append(save_gtest(cases, output, name))
+    if as_json:
+        print_json({"cases": [case.name for case in cases], "files": written})
+        return
+    for path in written:
+        print_line(str(path))
