@@ -94,6 +94,7 @@ def test_tosa_where_it_does_not_belong(refused, name):
         ("compare int8.tflite --against esp-nn", "the closest is --against micro-2026.08"),
         ("compare int8.tflite --against litert --seed 0 --case out --case-format zip", "must be one of"),
         ("compare missing.tflite --against litert --plot out.jpg", "must be .png or .svg"),
+        ("testgen int8.tflite -o out --format tosa --numerics litert", "does not apply"),
         ("convert int8.tflite", "OUT is missing"),
         ("convert int8.tflite a.circle -o b.circle", "give one of them"),
         ("eval int8.tflite -i data.npy -i data.npy --truth truth.txt", "one data set"),
@@ -133,6 +134,10 @@ def test_results_come_with_the_faults_of_the_target(cli, command):
     load("int8.tflite").save("int8.circle")
     done = cli(*command.split(), "int8.circle", "-i", "data.npy", "--target", "esp-nn")
     assert (done.status, "warning: these results may not be those of esp-nn: " in done.err) == (0, True)
+
+
+def test_a_target_without_exact_numerics_says_so(cli):
+    assert "can differ by 1 LSB" in cli("run", "int8.tflite", "--seed", 0, "--target", "onert-micro").err
 
 
 def test_the_class_folders_of_eval_serve_for_calibration(cli):

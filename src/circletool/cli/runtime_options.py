@@ -25,10 +25,11 @@ class RuntimeOptions:
         """Numerics never imitate a fault, so the target may not give the results that the command prints."""
         if self.target:
             from circletool.analysis.verify import verify
+            from circletool.targets.registry import target_named
 
-            for finding in verify(model, self.target):
-                if finding.code.startswith("target-"):
-                    warn(f"these results may not be those of {self.target}: {finding}")
+            faults = [str(finding) for finding in verify(model, self.target) if finding.code.startswith("target-")]
+            for reason in filter(None, [target_named(self.target).inexactness, *faults]):
+                warn(f"these results may not be those of {self.target}: {reason}")
 
 
 DEFAULT_RUNTIME = RuntimeOptions()

@@ -190,6 +190,7 @@ TARGET = Target(
     rules=(*_REFUSALS, *WRONG_RESULTS, *DEPARTURES),
     tensor_rules=embedded.TENSOR_RULES,
     model_rules=(embedded.misaligned_buffers, embedded.buffers_outside, constant_outputs),
+    inexactness="its int8 convolutions and FULLY_CONNECTED can differ by 1 LSB next to a rounding tie",
     trusts_declared_shapes=True,
     takes_custom_kernels=False,
 )

@@ -32,6 +32,8 @@ class Target:
     rules: tuple[Rule, ...]
     tensor_rules: tuple[TensorRule, ...] = ()
     model_rules: tuple[ModelRule, ...] = ()
+    inexactness: str = ""
+    """How its results can differ from its numerics even where no rule applies."""
     trusts_declared_shapes: bool = False
     """It allocates each result by the shape in the file, and never infers one."""
     runs_hybrid: bool = True

@@ -11,7 +11,7 @@ from circletool.cli.arguments import (
 )
 from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
 from circletool.cli.output import print_json, print_line, progress_bar
-from circletool.errors import located
+from circletool.errors import InputError, located
 from circletool.formats.files import refuse_overwriting
 from circletool.model import Model
 from circletool.testing import generate_cases
@@ -55,6 +55,8 @@ def command(
     interpreter = inputs.interpreter(model, array, numerics)
     network, arrays = entry_point_model(interpreter), inputs.arrays(interpreter)
     if format == "tosa":
+        if numerics != "micro" and network.format != "tosa":
+            raise InputError(f"a conversion to TOSA has the micro numerics, so --numerics {numerics} does not apply")
         with located(model):
             network = Model.of(network).to_tosa()
     with located(model), progress_bar(len(network.main.operators) if per_operator else 1, "making") as advance:
