@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from circletool import InvalidModelError
+from circletool import Builder, InvalidModelError, Quantization, verify
 from tests.support.models import quantized, run_one
 from tests.support.moved_values import assert_gives, counting
 
@@ -10,13 +10,16 @@ def test_pad_fills_with_the_zero_point():
     assert_gives(np.int8([-3, 1, -3, -3]), "PAD", quantized(np.int8([1]), 0.5, -3), [[1, 2]])
 
 
-@pytest.mark.parametrize(
-    ("dtype", "numerics", "runtime_gives"),
-    [("int16", "micro", 0), ("int16", "litert", 7), ("int32", "micro", 0), ("int32", "litert", 0)],
-)
-def test_pad_ignores_the_zero_point_of_wide_types_where_the_runtime_does(dtype, numerics, runtime_gives):
-    got = run_one("PAD", quantized(np.array([1], dtype), 0.5, 7), [[1, 0]], numerics=numerics)
-    assert got.tolist() == [runtime_gives, 1]
+@pytest.mark.parametrize(("dtype", "litert_gives"), [("int16", 7), ("int32", 0), ("int64", 0)])
+def test_pad_ignores_the_zero_point_of_a_type_wider_than_16_bits(dtype, litert_gives):
+    assert_gives(np.array([litert_gives, 1], dtype), "PAD", quantized(np.array([1], dtype), 0.5, 7), [[1, 0]])
+
+
+@pytest.mark.parametrize(("zero_point", "is_wrong"), [(7, True), (0, False)])
+def test_verify_reports_that_micro_pads_int16_with_0(zero_point, is_wrong):
+    b = Builder()
+    model = b.build(b.pad(b.input("x", (1,), "int16", Quantization(0.5, zero_point)), [[1, 0]]))
+    assert ("target-wrong" in [finding.code for finding in verify(model, "micro")]) == is_wrong
 
 
 def test_pad_v2_fills_an_empty_tensor_too():

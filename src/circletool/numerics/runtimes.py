@@ -30,8 +30,6 @@ class Arithmetic:
     """ADD applies its fused activation."""
     relu6_rescales: bool = False
     """RELU6 respects the output's scale and zero point."""
-    pads_with_zero_point: bool = True
-    """PAD without a value uses the result's zero point, and not the quantized value 0."""
     elu_uses_expm1: bool = False
     lstm_in_fixed_point: bool = False
     """Integer LSTMs use 16-bit fixed-point sigmoid and tanh and float32 ratios, not tables and float64 ratios."""
@@ -92,7 +90,6 @@ MICRO = Numerics(
     Arithmetic(),
     (
         override("ADD", DType.INT32, applies_activation=False),
-        override("PAD PADV2", DType.INT16, pads_with_zero_point=False),
         override("SOFTMAX", DType.INT16, constant_precision="float32"),
         # Only LiteRT runs these types, so they have its arithmetic.
         override("HARD_SWISH", DType.UINT8, constant_precision="float32"),

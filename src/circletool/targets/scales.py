@@ -162,6 +162,12 @@ MICRO = (
     *_COMMON,
     _centred_int16("SQUARED_DIFFERENCE"),
     _centred_int16(_CONVOLUTIONS, "wrong results"),
+    Rule(
+        "PAD PADV2",
+        "wrong results",
+        "int16 with a zero point, which it pads with 0",
+        lambda u: u.y.dtype is DType.INT16 and zero_points(u.y) and not u.has(2) and any(u.values(1)),
+    ),
     _fixed_result("SOFTMAX", _INT8, -8, -128),
     _fixed_result("SOFTMAX", _WIDENING, -16, -(2**15), _NEAR),
     _fixed_result("LOGISTIC", _INT16, -15, None, _CHECKED_LOG2),

@@ -79,7 +79,7 @@ def margins_of(op: Op, paddings: Ints, axes: int) -> Margins:
 def default_padding(op: Op, x: Operand) -> Array:
     """The result's zero point. The runtimes ignore that of a type wider than 16 bits."""
     quantization = op.output().quantization or x.quantization
-    if quantization is None or not x.dtype.is_integer or x.dtype.bits > 16 or not op.arithmetic.pads_with_zero_point:
+    if quantization is None or not x.dtype.is_integer or x.dtype.bits > 16:
         return zero(x.dtype)
     low, high = x.dtype.bounds
     op.support(np.unique(quantization.zero_points).size <= 1, "padding with a zero point for each channel")
