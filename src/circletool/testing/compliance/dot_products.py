@@ -8,6 +8,7 @@ import numpy as np
 from circletool.backends.numpy.padded_input import tap_positions
 from circletool.inference.standalone import geometry_of
 from circletool.ir import Array, Operator
+from circletool.limits import limits
 from circletool.ops import TOSA
 from circletool.primitives import AveragePool, Conv, TransposeConv, Window
 from circletool.primitives.windows import element_counts
@@ -15,6 +16,8 @@ from circletool.testing.compliance.formats import FORMATS
 
 CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
 KINDS = (*CONVOLUTIONS, "AVG_POOL2D", "FFT2D", "MATMUL", "REDUCE_SUM", "RFFT2D")
+_COST_OF_A_SINE = 64
+"""In terms of a matrix product."""
 
 
 def sums_and_magnitudes(operator: Operator, operands: Sequence[Array], position: int) -> tuple[Array, Array]:
@@ -97,6 +100,7 @@ def _fourier(operator: Operator, parts: Sequence[Array], sizes: Sequence[Array],
     if not operator.options.get("local_bound"):
         sizes = [np.full_like(part, part.max()) for part in sizes]
     _, height, width = signal.shape
+    limits.check_terms(spectrum.size, _COST_OF_A_SINE * height * width)
     rows, columns = np.ogrid[:height, :width]
     magnitudes = np.empty(spectrum.shape)
     for row, column in np.ndindex(*spectrum.shape[1:]):
