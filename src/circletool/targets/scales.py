@@ -8,12 +8,20 @@ import numpy as np
 from circletool.ir import DType, Tensor
 from circletool.ops.circle.common.fused import overflows_int32, real_range
 from circletool.ops.context import DEAD_SCALE
-from circletool.targets.rules import Consequence, Rule, Use, is_power_of_two, per_channel, scale, zero_points
+from circletool.targets.rules import (
+    COMPARISONS,
+    Consequence,
+    Rule,
+    Use,
+    is_power_of_two,
+    per_channel,
+    scale,
+    zero_points,
+)
 
-_COMPARISONS = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL"
 _CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV"
 _POOLS = "AVERAGE_POOL_2D MAX_POOL_2D"
-_BYTES = (DType.INT8, DType.UINT8)
+_EIGHT_BIT = (DType.INT8, DType.UINT8)
 
 
 def _stated(tensor: Tensor) -> tuple[float, int]:
@@ -30,10 +38,10 @@ def _is_dead(tensor: Tensor) -> bool:
     return _is_zero(tensor) or scale(tensor) < DEAD_SCALE
 
 
-def _centred_int16(kinds: str, consequence: Consequence = "refuses") -> Rule:
+def _int16_zero_point(kinds: str, consequence: Consequence = "refuses") -> Rule:
     def applies(use: Use) -> bool:
         tensors = [tensor for tensor in use.tensors if tensor.dtype is DType.INT16]
-        return use.y.dtype is not DType.INT8 and use.x.dtype not in _BYTES and any(map(zero_points, tensors))
+        return use.y.dtype is not DType.INT8 and use.x.dtype not in _EIGHT_BIT and any(map(zero_points, tensors))
 
     return Rule(kinds, consequence, "int16 tensors with a zero point", applies)
 
@@ -79,7 +87,7 @@ def adds_by_shifting(use: Use) -> bool:
 
 def _has_zero_operand(use: Use) -> bool:
     """QuantizeMultiplierSmallerThanOneExp aborts on a ratio of 0, as it does on one of 1 or more."""
-    return any(_is_zero(x) for x in use.operator.present_inputs if x.dtype in (*_BYTES, DType.INT16))
+    return any(_is_zero(x) for x in use.operator.present_inputs if x.dtype in (*_EIGHT_BIT, DType.INT16))
 
 
 def _sum_is_too_fine(use: Use) -> bool:
@@ -94,7 +102,7 @@ def _sum_is_too_fine(use: Use) -> bool:
 def _softmax_is_too_fine(use: Use) -> bool:
     """PreprocessSoftmaxScaling needs a multiplier above 1."""
     beta = use.option("beta") if use.operator.kind == "SOFTMAX" else 1
-    return use.x.dtype in _BYTES and _stated(use.x)[0] * beta * 2**26 <= 1
+    return use.x.dtype in _EIGHT_BIT and _stated(use.x)[0] * beta * 2**26 <= 1
 
 
 def _unlike(kinds: str, what: str, tensors: Callable[[Use], list[Tensor]]) -> Rule:
@@ -103,14 +111,14 @@ def _unlike(kinds: str, what: str, tensors: Callable[[Use], list[Tensor]]) -> Ru
 
 def _coarse_comparisons(consequence: Consequence) -> Rule:
     return Rule(
-        _COMPARISONS,
+        COMPARISONS,
         consequence,
         "8-bit operands with a scale of 1 or more",
-        lambda u: u.x.dtype in _BYTES and (scale(u[0]) >= 1 or scale(u[1]) >= 1),
+        lambda u: u.x.dtype in _EIGHT_BIT and (scale(u[0]) >= 1 or scale(u[1]) >= 1),
     )
 
 
-def _weights_off_centre(kinds: str, consequence: Consequence, what: str, applies: Callable[[Use], object]) -> Rule:
+def _weights_zero_point(kinds: str, consequence: Consequence, what: str, applies: Callable[[Use], object]) -> Rule:
     return Rule(kinds, consequence, f"{what} with a zero point", lambda u: zero_points(u.weights) and applies(u))
 
 
@@ -123,7 +131,7 @@ _zero_operand = partial(Rule, consequence="aborts", what="an operand with the sc
 _too_fine = partial(Rule, consequence="aborts", what="a result's scale that is so much finer than the operands'")
 
 _COMMON = (
-    _centred_int16("ABS BATCH_MATMUL CONCATENATION LOGISTIC MUL RELU RSQRT SOFTMAX TANH"),
+    _int16_zero_point("ABS BATCH_MATMUL CONCATENATION LOGISTIC MUL RELU RSQRT SOFTMAX TANH"),
     _fixed_result("SOFTMAX", _INT16, -15, 0, _NEAR),
     _fixed_result("TANH", _INT16, -15, None, _CHECKED_LOG2),
     _fixed_result("LOG_SOFTMAX", _INT8, -4, 127),
@@ -141,7 +149,7 @@ _COMMON = (
     ),
     _zero_operand("ADD SUB SQUARED_DIFFERENCE EQUAL NOT_EQUAL", applies=_has_zero_operand),
     _zero_operand(
-        "LESS LESS_EQUAL GREATER GREATER_EQUAL", applies=lambda u: u.x.dtype in _BYTES and _has_zero_operand(u)
+        "LESS LESS_EQUAL GREATER GREATER_EQUAL", applies=lambda u: u.x.dtype in _EIGHT_BIT and _has_zero_operand(u)
     ),
     Rule("SOFTMAX LOG_SOFTMAX", "aborts", "an input scale, times beta, of 2^-26 or less", _softmax_is_too_fine),
     Rule(
@@ -160,8 +168,8 @@ _COMMON = (
 
 MICRO = (
     *_COMMON,
-    _centred_int16("SQUARED_DIFFERENCE"),
-    _centred_int16(_CONVOLUTIONS, "wrong results"),
+    _int16_zero_point("SQUARED_DIFFERENCE"),
+    _int16_zero_point(_CONVOLUTIONS, "wrong results"),
     Rule(
         "PAD PADV2",
         "wrong results",
@@ -195,11 +203,11 @@ MICRO = (
 
 LITERT = (
     *_COMMON,
-    _centred_int16(
+    _int16_zero_point(
         f"ADD SUB {_CONVOLUTIONS} BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND DEQUANTIZE EXP EXPAND_DIMS FILL LEAKY_RELU LOG "
         "MEAN MIRROR_PAD REDUCE_MAX REDUCE_MIN REDUCE_PROD RELU6 SQRT SUM"
     ),
-    _centred_int16("FULLY_CONNECTED GELU", "wrong results"),
+    _int16_zero_point("FULLY_CONNECTED GELU", "wrong results"),
     Rule(
         "BATCH_MATMUL",
         "refuses",
@@ -238,12 +246,12 @@ LITERT = (
     ),
     _unlike("FILL", "a value that is quantized unlike the result", lambda u: [u[1], u.y]),
     _unlike("PADV2", "a value that is quantized unlike the result", lambda u: [u[2], u.y] * (u.has(2) and u.quantized)),
-    _weights_off_centre(
+    _weights_zero_point(
         "CONV_2D", "refuses", "signed weights", lambda u: u.quantized and u.weights.dtype is not DType.UINT8
     ),
-    _weights_off_centre(
+    _weights_zero_point(
         "FULLY_CONNECTED", "refuses", "int4 weights", lambda u: u.quantized and u.weights.dtype is DType.INT4
     ),
-    _weights_off_centre("FULLY_CONNECTED", "refuses", "a float input and weights", lambda u: u.x.dtype.is_float),
-    _weights_off_centre(_CONVOLUTIONS, "wrong results", "a float input and weights", lambda u: u.x.dtype.is_float),
+    _weights_zero_point("FULLY_CONNECTED", "refuses", "a float input and weights", lambda u: u.x.dtype.is_float),
+    _weights_zero_point(_CONVOLUTIONS, "wrong results", "a float input and weights", lambda u: u.x.dtype.is_float),
 )
