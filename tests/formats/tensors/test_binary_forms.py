@@ -16,7 +16,7 @@ from circletool import (
     UnsupportedError,
     limits,
 )
-from circletool.formats.tensors import Conversion, Destination, read_inputs, read_tensor
+from circletool.formats.tensors import Conversion, Destination, read_inputs, read_tensor, saving
 
 IMAGE = Tensor("image", DType.INT8, (1, 4, 2, 3), Quantization(0.5, 3), shape_signature=(-1, 4, 2, 3))
 VALUES = np.arange(24, dtype=np.int8).reshape(1, 4, 2, 3)
@@ -203,3 +203,9 @@ def test_a_compression_that_cannot_be_bounded_is_refused(tmp_path):
         archive.writestr("arr_0.npy", bytes(1000))
     with pytest.raises(InputError, match="stored or deflated"):
         read_tensor(path, IMAGE)
+
+
+def test_each_packed_sample_starts_on_a_whole_byte(tmp_path):
+    destination = Destination.file(tmp_path / "y.bin", [Tensor("y", DType.INT4, (3,))])
+    list(saving(iter([[np.int8([[1, 2, 3], [4, 5, -1]])], [np.int8([[6, 7, 0]])]]), [destination]))
+    assert (tmp_path / "y.bin").read_bytes().hex() == "2103540f7600"

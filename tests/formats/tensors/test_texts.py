@@ -81,6 +81,7 @@ def test_the_content_decides_among_texts(read, name):
         ("value\n0,5\n1,25\n", STORED, "line 2 has 2 values, but the header names 1; if commas are decimal"),
         ("a,b\n0,5,1\n7,2,5\n", GRID, "the header names 2"),
         ("1,2,3,4", FREE_GRID, "it holds 4 values, but the model has .x. float32.1,-1,3."),
+        ("x,y,z\n" + "5,6,7\n" * 4, GRID, "--stream --hop N"),
         ("[1 2, 3]", GRID, "Expected comma or ']' on line 1"),
         ("[1, 2.5.3]", GRID, "Unclosed number"),
         ("Run 7\n1,2.5,-3\n4,0.125,6\n2,2,2\n", FREE_LIST, "it holds shape .3, 3."),
