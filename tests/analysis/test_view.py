@@ -34,6 +34,7 @@ def test_only_the_model_is_served_and_only_on_loopback(path):
         assert b'content="/data/a__b_.circle"' in fetch(url, "/")[1]
         assert fetch(url, "/data/a__b_.circle") == (200, path.read_bytes())
         assert fetch(url, "/data/notes.txt")[0] == 404
+        assert [fetch(url, f"/{format}.js")[0] for format in ("circle", "tflite", "tosa")] == [200] * 3
 
 
 def test_command(cli, path, monkeypatch):
