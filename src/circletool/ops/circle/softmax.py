@@ -12,6 +12,7 @@ from circletool.numerics.fixed_point import round_away, rounding_shift
 from circletool.ops import CIRCLE, Kernel, Lazy, Op, Operand, Prepared
 from circletool.ops.circle.common.elementwise import is_near, to_quantized
 from circletool.ops.circle.common.types import FLOATS, QUANTIZED
+from circletool.ops.context import FAINT_SCALE
 from circletool.primitives import Primitive, Softmax, Softmax8, Softmax16
 from circletool.primitives.reductions import EXP_TABLE_INPUT_SCALE
 
@@ -78,6 +79,8 @@ def _real_log_softmax(data: Array) -> Array:
 
 def _through_floats(op: Op, x: Operand, result: TensorType, usual: Quantization, function: Kernel) -> Prepared:
     """As ONE computes a result whose scale is not the one that the fixed-point kernels assume."""
+    scale = op.quantization(result).scale
+    op.support(scale >= FAINT_SCALE, f"a result with the scale {scale:.3g}, where the runtimes assume {usual},")
     op.notes.append(f"TFLite Micro and LiteRT need the result to have {usual}; it is computed through floats")
-    source, scale, store = op.quantization(x), op.quantization(result).scale, to_quantized(result)
+    source, store = op.quantization(x), to_quantized(result)
     return _along_rows(op, x, result, lambda data: store(round_away(function(source.dequantize(data)) / scale)))
