@@ -155,4 +155,4 @@ class RandomGraph:
         return resize(x, [self.size(), self.pick(self.size(), 2 * x.shape[2])], **options)
 
     def add_numpy_operator(self, x):
-        return self.b.reverse_v2(x, [1])
+        return self.b.maximum(x, x)

@@ -26,6 +26,12 @@ KINDS = """
 """Each of these compiles in some of its types and forms."""
 
 
+class CompilableGraph(RandomGraph):
+    def add_resize(self, x):
+        """There is no C kernel for a resize."""
+        return self.add_slice(x)
+
+
 def graph_case(graph, seed, numerics):
     (x,) = graph.model.main.inputs
     return Case(f"seed {seed}", graph.model, [[graph.values(x.shape)] for _ in range(2)], numerics, atol=1e-3)
@@ -49,7 +55,9 @@ def operator_case(kind, variant, seed):
 @needs_gcc
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "float32"])
 def test_random_graphs(dtype, tmp_path):
-    check_cases([graph_case(RandomGraph(seed, dtype), seed, NUMERICS[seed % 3]) for seed in range(GRAPHS)], tmp_path)
+    check_cases(
+        [graph_case(CompilableGraph(seed, dtype), seed, NUMERICS[seed % 3]) for seed in range(GRAPHS)], tmp_path
+    )
 
 
 @needs_gcc
