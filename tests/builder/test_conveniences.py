@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
-from circletool import Builder, CircletoolError, DType, Editor, InputError, Interpreter, TosaBuilder, load
+from circletool import Builder, CircletoolError, DType, Editor, InputError, Interpreter, Quantization, TosaBuilder, load
 from circletool.builder.assembly import DTypeName
 from tests.support.oracles import run_oracle
 
@@ -107,6 +107,38 @@ def test_an_lstm_from_its_weights(time_major, form):
 def test_the_runtimes_run_an_lstm_from_its_weights(oracle):
     model, x, want = lstm_case(False, lambda _, w: w)
     np.testing.assert_allclose(run_oracle(oracle, model, [x])[0][0], want, atol=1e-5)
+
+
+def quantized_lstm(dtype, bias):
+    rng, b = np.random.default_rng(0), Builder("tflite")
+    is_8bit, limits = dtype == "int8", np.iinfo(dtype)
+    source, hidden = (Quantization(0.05, 3), Quantization(2**-7, -2)) if is_8bit else map(Quantization, (2e-4, 2**-15))
+    y = b.lstm_layer(
+        b.input("x", (2, 5, 3), dtype, source),
+        *(b.constant(rng.integers(-127, 128, (16, depth)), "int8", Quantization(0.01)) for depth in (3, 4)),
+        bias,
+        hidden_state=b.variable("hidden", (2, 4), dtype, hidden),
+        cell_state=b.variable("cell", (2, 4), "int16", Quantization(2**-11)),
+        quantization=hidden,
+    )
+    return b.build(y), rng.integers(limits.min, limits.max, (3, 2, 5, 3), dtype)
+
+
+@pytest.mark.parametrize("bias", [None, list(range(16))])
+@pytest.mark.parametrize(("dtype", "bias_type"), [("int8", DType.INT32), ("int16", DType.INT64)])
+def test_a_quantized_lstms_bias_has_the_type_of_its_accumulators(dtype, bias_type, bias):
+    (lstm,) = quantized_lstm(dtype, bias)[0].main.operators
+    assert [x.dtype for x in lstm.inputs[12:16]] == [bias_type] * 4
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("bias", [None, list(range(-120, 120, 15))])
+@pytest.mark.parametrize("dtype", ["int8", "int16"])
+def test_tflite_micro_agrees_on_a_quantized_lstm(dtype, bias):
+    model, sequences = quantized_lstm(dtype, bias)
+    interpreter = Interpreter(model, "micro")
+    want = run_oracle("micro", model, *([x] for x in sequences))
+    np.testing.assert_array_equal([interpreter.run(x) for x in sequences], want, strict=True)
 
 
 @pytest.mark.parametrize(

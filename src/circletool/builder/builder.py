@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, Self, Unpack, overload
 
-import numpy as np
-
 from circletool.builder.assembly import ResultKeywords, result_names
 from circletool.builder.circle_methods import Activation, CircleMethods
 from circletool.builder.constants import Value, Values, as_tensor
 from circletool.builder.gather_nd import BatchedGather, check_gather_nd
-from circletool.builder.lstm import GATES, per_gate
+from circletool.builder.lstm import GATES, gate_biases, per_gate
 from circletool.builder.tosa_methods import TosaMethods
 from circletool.errors import InputError, located
 from circletool.ir import Format, Tensor
@@ -112,8 +110,7 @@ class Builder(CircleMethods):
                 *per_gate(recurrent_weights, "recurrent_weights", 2),
             ]
             units = next(iter(as_tensor(weights[0]).shape), 1)
-            zeros = np.zeros(GATES * units, np.int32 if data.dtype.is_integer else np.float32)
-            biases = per_gate(zeros if bias is None else bias, "bias", 1)
+            biases = gate_biases(bias, units, data.dtype)
             if not (hidden_state and cell_state) and (data.dtype.is_integer or int(time_major) in data.dynamic_axes):
                 raise InputError("x is quantized or has a dynamic batch size, so give hidden_state and cell_state")
             states = [

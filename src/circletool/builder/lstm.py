@@ -1,14 +1,23 @@
 """Splits an LSTM's stacked weights into the operands of its four gates."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from circletool.builder.constants import Value, Values, as_array
+from circletool.builder.constants import Value, Values, as_array, constant, is_loose
 from circletool.errors import InputError
-from circletool.ir import Tensor
+from circletool.ir import DType, Tensor
 
 GATES = 4
+_BIAS_TYPES = {DType.INT8: DType.INT32, DType.INT16: DType.INT64}
+
+
+def gate_biases(given: Values | None, units: int, input_type: DType) -> list[Value]:
+    """Zeros if none are given. Python numbers take the type of the accumulators."""
+    dtype = _BIAS_TYPES.get(input_type, DType.FLOAT32)
+    biases = per_gate(np.zeros(GATES * units) if given is None else given, "bias", 1)
+    return [constant("", cast(ArrayLike, bias), dtype) if is_loose(bias) else bias for bias in biases]
 
 
 def per_gate(given: Values, name: str, rank: int) -> list[Value]:
