@@ -203,3 +203,12 @@ def test_unusual_graphs(tmp_path):
         "a padding value": lambda b, x, y: [b.padv2(x, [[1, 0], [0, 2]], b.constant(-np.inf))],
     }
     check_cases([case(*graph) for graph in graphs.items()], tmp_path)
+
+
+def test_a_state_that_is_also_another_input_is_refused():
+    b = circletool.Builder()
+    x, state = b.input("x", (1, 3, 2)), b.variable("state", (1, 2))
+    y = b.lstm_layer(x, np.ones((8, 2)), np.ones((8, 2)), hidden_state=state, cell_state=state)
+    z = b.svdf(state, np.ones((1, 2)), np.ones((1, 2)), None, state, rank=1)
+    with pytest.raises(circletool.UnsupportedError, match=r"LSTM with a state that is also .*; SVDF with a state that"):
+        compile_to_c(b.build(y, z))

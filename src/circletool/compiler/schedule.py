@@ -129,13 +129,15 @@ class _Scheduler:
             with np.errstate(all="ignore"):
                 calls = lower(primitive)
         support(calls or is_empty, "")
-        changed = [self._changeable(tensor) for tensor, is_state in data if is_state]
+        changed = [self._changeable(tensor, operator) for tensor, is_state in data if is_state]
         inputs = [self.storage_of(tensor) for tensor, _ in data[: len(primitive.inputs)]]
         self._check_replaced_inputs(index, operator, bound.operator)
         self.steps.append(Step(index, operator, calls or [], inputs, outputs, changed))
         self.storage.update(zip(operator.outputs, outputs, strict=True))
 
-    def _changeable(self, tensor: Tensor) -> Buffer:
+    def _changeable(self, tensor: Tensor, operator: Operator) -> Buffer:
+        """The kernels update a state while they read their other inputs, so none of those may have its bytes."""
+        support(operator.inputs.count(tensor) == 1, "a state that is also another of its inputs")
         buffer = self.storage_of(tensor)
         assert isinstance(buffer, Buffer)
         shared = any(other is not tensor and held is buffer for other, held in self.storage.items())
