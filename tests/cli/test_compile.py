@@ -58,6 +58,8 @@ def test_a_refusal_names_every_operator_and_writes_nothing(cli, tmp_path):
         (["--name", "../net"], "ASCII letters and digits"),
         (["--name", "3d"], "start with a letter"),
         (["--name", "String"], "would hide the C library's string.h"),
+        (["--name", "signal"], "would hide the C library's signal.h"),
+        (["--name", "net_constants"], "would replace a file of a model named 'net'"),
         (["--cpu", "m0"], "generic or cortex-m4"),
         (["--numerics", "other"], "micro"),
         (["-i", "1,2,3"], "add --self-test"),

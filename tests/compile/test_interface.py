@@ -90,6 +90,12 @@ def test_a_value_outside_an_operators_domain_ends_the_run(tmp_path):
     run_main(tmp_path, body, compile_to_c(model))
 
 
+@pytest.mark.parametrize("name", ["is", "log", "golden", "own"])
+def test_a_models_name_does_not_clash_with_the_generated_ones(name, tmp_path):
+    compiled = compile_to_c(running_sum(), name, self_test=[np.int32([3, 4])], log=True)
+    run_main(tmp_path, f"return {name}_self_test();", compiled)
+
+
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 def test_several_models_link_into_one_cpp_program(tmp_path):
     for name, seed in ("one", 1), ("two", 2):

@@ -28,18 +28,10 @@ from circletool.runtime.machine import Machine
 
 _LONGEST_NAME = 64
 _LIBRARY_HEADERS = {
-    "assert",
-    "features",
-    "float",
-    "limits",
-    "math",
-    "stddef",
-    "stdint",
-    "stdio",
-    "stdlib",
-    "string",
-    "strings",
-}
+    "assert", "complex", "ctype", "errno", "features", "fenv", "float", "inttypes", "iso646", "limits", "locale",
+    "math", "setjmp", "signal", "stdalign", "stdarg", "stdatomic", "stdbool", "stddef", "stdint", "stdio", "stdlib",
+    "stdnoreturn", "string", "strings", "tgmath", "threads", "time", "uchar", "wchar", "wctype",
+}  # fmt: skip
 _MOST_BYTES = 2**31 - 1
 _BANNER = "/* Written by `circletool compile`"
 
@@ -136,5 +128,7 @@ def _check_arguments(name: str, cpu: str) -> None:
         raise InputError(f"the name must start with a letter and have up to {_LONGEST_NAME} characters, not {name!r}")
     if name.lower() in _LIBRARY_HEADERS:
         raise InputError(f"the name {name!r} would hide the C library's {name.lower()}.h")
+    if name.lower().endswith(("_kernels", "_constants")):
+        raise InputError(f"the name {name!r} would replace a file of a model named {name.rpartition('_')[0]!r}")
     if cpu not in CPUS:
         raise InputError(f"the CPU must be {' or '.join(CPUS)}, not {cpu!r}; cortex-m4 suits the M7, M33 and M55 too")

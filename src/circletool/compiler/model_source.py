@@ -28,7 +28,7 @@ static {NAME}_ARENA_ATTRIBUTE union {{
 }} own_arena;
 static uint8_t *arena = own_arena.bytes;
 #endif
-static uint8_t is_reset;
+static uint8_t initialized;
 
 #define AT(type, offset) ((type *)(void *)(arena + (offset)))
 
@@ -47,17 +47,17 @@ const void *{name}_output(int index) {{
 
 void {name}_set_arena(void *memory) {{
   arena = memory;
-  is_reset = 0;
+  initialized = 0;
 }}
 
 void {name}_reset(void) {{
   if (!arena) return;
-{reset}  is_reset = 1;
+{reset}  initialized = 1;
 }}
 
 int {name}_invoke(void) {{
   if (!arena) return -1;
-  if (!is_reset) {name}_reset();
+  if (!initialized) {name}_reset();
 {invoke}}}
 """
 
