@@ -1,22 +1,21 @@
-"""Lowers each operator of a graph to a step, and gives each tensor and resource variable a buffer."""
+"""Lowers each operator of a graph to a step, and gives each tensor a buffer."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
 
 from circletool.backends.c import movement
-from circletool.backends.c.calls import Call, c_type, support
+from circletool.backends.c.calls import c_type, support
 from circletool.backends.c.elementwise import check_range
 from circletool.backends.c.lowering import lower
-from circletool.compiler.steps import Buffer, Schedule, Step, Storage, drop_copies_of_state
+from circletool.compiler.steps import Buffer, Schedule, Step, Storage
+from circletool.compiler.variables import ResourceVariables, drop_copies_of_state
 from circletool.errors import UnsupportedError, located
 from circletool.inference.findings import Places
-from circletool.inference.operators import Bound, Inference
-from circletool.ir import Array, Graph, Operator, Tensor, TensorType
+from circletool.inference.operators import Bound
+from circletool.ir import Graph, Operator, Tensor
 from circletool.ops import State
-from circletool.ops.circle.resources import unassigned_value
 from circletool.ops.operands import ValueNeededError
 from circletool.primitives import Concatenate, Pad
 from circletool.runtime.machine import Machine, stored_shapes, warn_of_dead_scales
@@ -55,9 +54,7 @@ class _Scheduler:
         self.storage: dict[Tensor, Storage] = {tensor: Buffer(tensor.type) for tensor in graph.inputs}
         self.steps: list[Step] = []
         self.state: list[Buffer] = []
-        self.handles: dict[Tensor, Hashable] = {}
-        self.variables: dict[Hashable, Buffer] = {}
-        self.initialized: set[int] = set()
+        self.variables = ResourceVariables(machine, self.state)
         self.refusals: dict[str, list[int]] = defaultdict(list)
 
     def run(self) -> None:
@@ -86,7 +83,8 @@ class _Scheduler:
         if tensor not in self.storage:
             c_type(tensor.dtype)
             if tensor in self.inference.variables:
-                self.storage[tensor] = self._new_state(tensor.type, initial_state(tensor, self.machine.format))
+                self.storage[tensor] = buffer = Buffer(tensor.type, initial_state(tensor, self.machine.format))
+                self.state.append(buffer)
             else:
                 self.storage[tensor] = self.inference.operand(tensor).value
         return self.storage[tensor]
@@ -95,12 +93,12 @@ class _Scheduler:
         support(bound.definition and not bound.error, "")
         support(not any(tensor.is_variable for tensor in operator.outputs), "a variable tensor as its result")
         if operator.kind == "VAR_HANDLE":
-            self.handles[operator.outputs[0]] = _variable_name(operator)
+            self.variables.add_handle(operator)
         elif operator.kind == "CALL_ONCE":
-            self._initialize(operator.options.get("init_subgraph_index", 0))
+            self.variables.initialize(operator.options.get("init_subgraph_index", 0))
         elif operator.kind == "ASSIGN_VARIABLE":
             handle, value = operator.present_inputs
-            variable = self._variable(self._name(handle, self.inference), self.inference.operand(value).type)
+            variable = self.variables.buffer(handle, self.inference, self.inference.operand(value).type)
             if (source := self.storage_of(value)) is not variable:
                 self.steps.append(Step(index, operator, [movement.copy(variable.type)], [source], [variable]))
         elif operator.kind == "READ_VARIABLE":
@@ -112,7 +110,7 @@ class _Scheduler:
         assert bound.definition
         prepared, primitive = bound.prepared, bound.primitive
         support(not operator.callees, "")
-        support(prepared and not prepared.dynamic, "a shape or an argument that is known only during a run")
+        support(prepared and not prepared.dynamic, "a dynamic shape or a non-constant argument")
         assert prepared
         entries = zip(bound.operator.inputs, bound.definition.inputs_for(len(operator.inputs)), strict=False)
         data = [(tensor, entry.role is State) for tensor, entry in entries if tensor and entry.reaches_kernel]
@@ -122,17 +120,15 @@ class _Scheduler:
         support(primitive, "")
         assert primitive
         outputs = [Buffer(self.inference.operand(tensor).type) for tensor in operator.outputs]
-        if is_empty := not any(buffer.size for buffer in outputs):
-            calls: list[Call] | None = []
-        else:
+        calls = []
+        if any(buffer.size for buffer in outputs):
             support(all(x.size for x in primitive.inputs) or isinstance(primitive, Concatenate | Pad), "an empty input")
             with np.errstate(all="ignore"):
                 calls = lower(primitive)
-        support(calls or is_empty, "")
         changed = [self._changeable(tensor, operator) for tensor, is_state in data if is_state]
         inputs = [self.storage_of(tensor) for tensor, _ in data[: len(primitive.inputs)]]
         self._check_replaced_inputs(index, operator, bound.operator)
-        self.steps.append(Step(index, operator, calls or [], inputs, outputs, changed))
+        self.steps.append(Step(index, operator, calls, inputs, outputs, changed))
         self.storage.update(zip(operator.outputs, outputs, strict=True))
 
     def _changeable(self, tensor: Tensor, operator: Operator) -> Buffer:
@@ -155,6 +151,7 @@ class _Scheduler:
             self.steps.append(Step(index, operator, [movement.copy(copy.type)], [source], [copy]))
 
     def _check_replaced_inputs(self, index: int, operator: Operator, prepared_as: Operator) -> None:
+        """An input that was prepared as a constant must have that value in each run."""
         for given, assumed in zip(operator.inputs, prepared_as.inputs, strict=True):
             if given and assumed and given is not assumed:
                 check = check_range(given.type, assumed.values(), assumed.values())
@@ -163,50 +160,11 @@ class _Scheduler:
     def _read_variable(self, index: int, operator: Operator) -> None:
         (result,) = operator.outputs
         declared = self.inference.operand(result).type
-        variable = self._variable(self._name(operator.present_inputs[0], self.inference), declared)
+        variable = self.variables.buffer(operator.present_inputs[0], self.inference, declared)
         if result in self.inference.guessed:
             support(variable.type.shape == declared.shape, "a variable whose shape the result does not declare")
             self.inference.guessed.remove(result)
         self._alias(index, operator, variable)
-
-    def _variable(self, name: Hashable, used_as: TensorType) -> Buffer:
-        if name not in self.variables:
-            c_type(used_as.dtype)
-            used_as.check_size()
-            self.variables[name] = self._new_state(used_as, unassigned_value(used_as))
-        held = self.variables[name].type
-        support((held.dtype, held.size) == (used_as.dtype, used_as.size), "a variable whose type or size changes")
-        return self.variables[name]
-
-    def _name(self, handle: Tensor, inference: Inference) -> Hashable:
-        return self.handles[handle] if handle in self.handles else inference.operand(handle).value.item()
-
-    def _initialize(self, subgraph: int) -> None:
-        """The subgraph of a CALL_ONCE gives the variables their values after a reset."""
-        if subgraph in self.initialized:
-            return
-        self.initialized.add(subgraph)
-        inference, in_use = self.machine.infer(self.machine.network.graphs[subgraph], []), set(self.variables)
-        for bound in inference:
-            operator = bound.operator
-            if operator.kind == "VAR_HANDLE":
-                self.handles[operator.outputs[0]] = _variable_name(operator)
-            elif not bound.folded:
-                support(operator.kind == "ASSIGN_VARIABLE", f"{operator.kind} in its subgraph")
-                name, value = (
-                    self._name(operator.present_inputs[0], inference),
-                    inference.operand(operator.present_inputs[1]),
-                )
-                support(name not in in_use, "a variable that is used before it")
-                self._variable(name, value.type).initial = value.value
-
-    def _new_state(self, tensor: TensorType, initial: Array) -> Buffer:
-        self.state.append(Buffer(tensor, initial))
-        return self.state[-1]
-
-
-def _variable_name(handle: Operator) -> Hashable:
-    return handle.options.get("container") or "", handle.options.get("shared_name") or ""
 
 
 def _with_declared_output_shapes(graph: Graph) -> Graph:

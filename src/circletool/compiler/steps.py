@@ -1,6 +1,5 @@
 """A model as a list of kernel calls on buffers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -49,24 +48,3 @@ class Schedule:
     storage: dict[Tensor, Storage]
     types: dict[Tensor, TensorType]
     state: list[Buffer]
-
-
-def drop_copies_of_state(plan: Schedule) -> None:
-    """Read the state itself wherever it does not change while its copy is needed."""
-    results = [plan.storage[tensor] for tensor in plan.graph.outputs]
-    for position, step in enumerate(plan.steps):
-        if not (step.operator.kind == "READ_VARIABLE" and step.outputs and step.calls):
-            continue
-        state, copy, later = step.inputs[0], step.outputs[0], plan.steps[position + 1 :]
-        last = max((at for at, user in enumerate(later) if _holds(user.inputs, copy)), default=-1)
-        written = [buffer for user in later[: last + 1] for buffer in (*user.outputs, *user.changed)]
-        if _holds(results, copy) or _holds(written, state) or _holds(written, copy):
-            continue
-        step.calls, step.outputs = [], []
-        for user in later:
-            user.inputs = [state if source is copy else source for source in user.inputs]
-        plan.storage.update({tensor: state for tensor, source in plan.storage.items() if source is copy})
-
-
-def _holds(storages: Sequence[Storage], wanted: Storage) -> bool:
-    return any(storage is wanted for storage in storages)

@@ -5,7 +5,7 @@ from typing import Any
 
 from circletool import primitives
 from circletool.backends.c import elementwise, movement, products, recurrent, reductions
-from circletool.backends.c.calls import Call
+from circletool.backends.c.calls import Call, support
 
 _LOWERINGS: dict[type[primitives.Primitive], Callable[[Any], list[Call]]] = {
     primitives.AveragePool: reductions.pool,
@@ -38,7 +38,7 @@ _LOWERINGS: dict[type[primitives.Primitive], Callable[[Any], list[Call]]] = {
 }
 
 
-def lower(primitive: primitives.Primitive) -> list[Call] | None:
-    """None if there is no kernel for such a primitive. An `UnsupportedError` names a feature that its kernel lacks."""
-    lowering = _LOWERINGS.get(type(primitive))
-    return lowering(primitive) if lowering else None
+def lower(primitive: primitives.Primitive) -> list[Call]:
+    """An `UnsupportedError` names the feature that the kernel lacks, or is empty if there is no kernel at all."""
+    support(type(primitive) in _LOWERINGS, "")
+    return _LOWERINGS[type(primitive)](primitive)
