@@ -14,11 +14,11 @@ from circletool.ir import DType, TensorType
 
 ALIGNMENT = 8
 _PLACEMENTS = 20_000
-"""What the search may spend, in buffers placed."""
+"""The search stops after it has placed about this many buffers, over all rounds."""
 _MOST_ROUNDS = 300
 
 _Conflicts = dict[Buffer, list[tuple[Buffer, int, int]]]
-"""For a buffer: others, each with the open range in which its own offset less the other's must not lie."""
+"""For a buffer: others, each with the open range that is forbidden for its offset minus the other's."""
 
 
 @dataclass(frozen=True)

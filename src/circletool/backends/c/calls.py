@@ -45,7 +45,7 @@ class Structs:
 Value: TypeAlias = "Number | Array | Structs | Kernel | Fields | list[Fields] | None"
 """An array becomes a pointer to constants, a kernel a pointer to its function, and None a null pointer."""
 Fields: TypeAlias = Mapping[str, Value]
-Bound: TypeAlias = tuple[Kernel, Fields]
+InnerKernel: TypeAlias = tuple[Kernel, Fields]
 """A kernel with its parameters, for use inside another."""
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from circletool.backends.c import int8
-from circletool.backends.c.calls import Bound, Call, Fields, kernel, support
+from circletool.backends.c.calls import Call, Fields, InnerKernel, kernel, support
 from circletool.backends.c.stages import bounds, one_rescale, output_stage
-from circletool.backends.c.walks import broadcast_strides, in_step
+from circletool.backends.c.walks import broadcast_strides, joint_walks
 from circletool.ir import Array, DType, TensorType
 from circletool.numerics.curves import Interpolated, Sigmoid16, TwoSlopes
 from circletool.numerics.tables import sigmoid_samples
@@ -121,12 +121,12 @@ def prelu(primitive: Prelu) -> list[Call]:
     return [_paired(primitive, (function, {**zero_points, "positive": positive, "negative": negative}))]
 
 
-def _table(primitive: Lookup) -> Bound:
+def _table(primitive: Lookup) -> InnerKernel:
     index = DType.UINT8 if primitive.x.dtype.bits == 8 else DType.UINT16
     return kernel("lookup", INDEX=index, OUTPUT=primitive.result.dtype), {"table": primitive.table()}
 
 
-def _compact_curve(primitive: Lookup) -> Bound | None:
+def _compact_curve(primitive: Lookup) -> InnerKernel | None:
     """An int16 function without its table of 128 KiB, if it has such a form."""
     curve, zero_points = primitive.function, (primitive.input_zero_point, primitive.output_zero_point)
     if not primitive.x.dtype is primitive.result.dtype is DType.INT16:
@@ -149,7 +149,7 @@ def _scale_and_zero_point(primitive: Quantize | Dequantize) -> tuple[np.float32,
     return np.float32(primitive.scales.item()), int(primitive.zero_points.item())
 
 
-def _mapped(primitive: Unary, function: Bound) -> Call:
+def _mapped(primitive: Unary, function: InnerKernel) -> Call:
     x, result = primitive.x, primitive.result
     loop = kernel("map", INPUT=x.dtype, OUTPUT=result.dtype, FUNCTION=function[0])
     # C lets only bytes alias another type.
@@ -157,10 +157,10 @@ def _mapped(primitive: Unary, function: Bound) -> Call:
     return Call(loop, {"count": x.size, "function": function[1]}, lead=0 if in_place else None)
 
 
-def _paired(primitive: Pairwise, function: Bound) -> Call:
+def _paired(primitive: Pairwise, function: InnerKernel) -> Call:
     a, b, result = primitive.a, primitive.b, primitive.result
     loop = kernel("broadcast", A=a.dtype, B=b.dtype, OUTPUT=result.dtype, FUNCTION=function[0])
     strides = {name: (broadcast_strides(x.shape, result.shape), 0) for name, x in (("a", a), ("b", b))}
-    parameters: Fields = {**in_step(result.shape, **strides), "function": function[1]}
+    parameters: Fields = {**joint_walks(result.shape, **strides), "function": function[1]}
     replaceable = tuple(i for i, x in enumerate((a, b)) if (x.dtype, x.size) == (result.dtype, result.size))
     return Call(loop, parameters, (0, 1), lead=0, replaceable=replaceable)

@@ -34,6 +34,6 @@ def geometry_of(layer: Weighted) -> Geometry:
     support(len(layer.window) == 2, f"{len(layer.window)} spatial axes")
     rows, columns = layer.window
     if (columns.size, columns.kernel, columns.output, columns.before) == (1, 1, 1, 0):
-        # A signal in one column has the bytes of one in a row, and the kernels' inner loops run along rows.
+        # An image of one column has the same bytes as one of one row, and the inner loops run along rows.
         rows, columns = _POINT, rows
     return Geometry(layer.x.shape[0], rows, columns, layer.groups if isinstance(layer, Conv) else 1)

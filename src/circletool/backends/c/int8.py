@@ -19,7 +19,7 @@ _STEP = 4
 """The depth is a multiple of this."""
 _STEPS_IN_LOOP = 4
 _ODD_CHANNEL_BOUND = 2**23
-"""The odd channel's sum is recovered from the upper 24 bits of a word."""
+"""The odd channel's accumulator is recovered from the upper 24 bits of a word."""
 _ADD_LEFT_SHIFT = 20
 # The largest shapes whose offsets fit the immediates of `dsp/windows_3x3_int8.c`.
 _MOST_PITCH, _MOST_CHANNELS, _MOST_HEIGHT = 252, 2047, 65535
@@ -34,16 +34,8 @@ class _Packed:
     stage: Requantization
 
     @property
-    def clamp(self) -> Fields:
-        return {"low": int(self.stage.low), "high": int(self.stage.high)}
-
-    @property
     def structs(self) -> Structs:
         return Structs("channel", self.channels.tolist(), row_bytes=16)
-
-    @property
-    def is_rectified(self) -> bool:
-        return bool(self.stage.low >= self.stage.zero_point)
 
 
 def weighted(layer: Weighted, geometry: Geometry) -> Call | None:
@@ -75,9 +67,9 @@ def add(primitive: QuantizedBinary) -> Call | None:
     # With both operands' zero points taken away, each is below 2**8, and at most halved after its shift.
     bias = wide([-primitive.zero_points[first] << (_ADD_LEFT_SHIFT - 1)])
     channels = _channels(stage, bias, wide([2 ** (_ADD_LEFT_SHIFT + 8)]))
-    if channels is None:
+    shift = -int(rescales[second].exponent)
+    if channels is None or shift > 30:
         return None
-    packed, shift = _Packed(bias, channels, stage), -int(rescales[second].exponent)
     other = -primitive.zero_points[second] << (_ADD_LEFT_SHIFT + 1), int(rescales[second].multiplier), 1 << shift >> 1
     names = "bias", "multiplier", "offset", "shift"
     parameters: Fields = {
@@ -85,13 +77,19 @@ def add(primitive: QuantizedBinary) -> Call | None:
         "b": dict(zip(names, (*other, shift), strict=True)),
         "b_tie": -1 if shift else 0,
         "sum": dict(zip(names, channels[0].tolist(), strict=True)),
-        **packed.clamp,
+        **_clamp(stage),
     }
-    if shift > 30:
-        return None
-    return Call(
-        kernel("add_int8", RECTIFIED=packed.is_rectified), parameters, (first, second), lead=0, replaceable=(0, 1)
-    )
+    loop = kernel("add_int8", RECTIFIED=_is_rectified(stage))
+    return Call(loop, parameters, (first, second), lead=0, replaceable=(0, 1))
+
+
+def _clamp(stage: Requantization) -> Fields:
+    return {"low": int(stage.low), "high": int(stage.high)}
+
+
+def _is_rectified(stage: Requantization) -> bool:
+    """Whether all negative results are clamped, as by a ReLU, so that their rounding does not matter."""
+    return bool(stage.low >= stage.zero_point)
 
 
 def _channels(stage: Requantization, bias: Array, spread: Array) -> Array | None:
@@ -118,10 +116,10 @@ def _convolution(layer: Weighted, geometry: Geometry, packed: _Packed) -> Call |
     pairs = weights[0::2] + 256 * weights[1::2]
     if pairs.min() < -(2**15) or 128 * np.abs(weights[1::2]).sum(1).max() >= _ODD_CHANNEL_BOUND:
         return None
-    padded_depth, is_pointwise = weights.shape[1], geometry.is_pointwise and not depth % _STEP
-    pixels = geometry.pixels * geometry.batches if is_pointwise else geometry.pixels
-    if geometry.is_pointwise and geometry.pixels * geometry.batches < _TILE:
-        is_pointwise, pixels = True, geometry.pixels * geometry.batches
+    padded_depth, all_pixels = weights.shape[1], geometry.pixels * geometry.batches
+    # The pointwise kernel pads the depth only of the pixels that it computes one by one.
+    is_pointwise = geometry.is_pointwise and (depth == padded_depth or all_pixels < _TILE)
+    pixels = all_pixels if is_pointwise else geometry.pixels
     tiled = 0 if count % 2 else pixels - pixels % _TILE
     shared: Fields = {
         "filter": {
@@ -131,7 +129,7 @@ def _convolution(layer: Weighted, geometry: Geometry, packed: _Packed) -> Call |
             "depth": padded_depth,
         },
         "tile": _tile(padded_depth, packed) if tiled else None,
-        **packed.clamp,
+        **_clamp(packed.stage),
     }
     pixel, elements = kernel("pixel_int8"), padded_depth * (_TILE if tiled else 1)
     if is_pointwise:
@@ -147,7 +145,7 @@ def _convolution(layer: Weighted, geometry: Geometry, packed: _Packed) -> Call |
 
 def _tile(depth: int, packed: _Packed) -> Kernel:
     loops, others = divmod(depth // _STEP - 1, _STEPS_IN_LOOP)
-    return kernel("tile_int8", LEADING_STEPS=1 + others, LOOPS=loops > 0, RECTIFIED=packed.is_rectified)
+    return kernel("tile_int8", LEADING_STEPS=1 + others, LOOPS=loops > 0, RECTIFIED=_is_rectified(packed.stage))
 
 
 def _lead(geometry: Geometry, inputs: int, outputs: int) -> int:
@@ -174,7 +172,7 @@ def _depthwise(layer: Weighted, geometry: Geometry, packed: _Packed) -> Call:
         and rows.output <= _MOST_HEIGHT
     ):
         shape = {"HEIGHT": rows.output, "WIDTH": columns.output, "CHANNELS": channels, "PITCH": pitch}
-        windows = kernel("windows_3x3_int8", **shape, STRIDE=rows.stride, RECTIFIED=packed.is_rectified)
+        windows = kernel("windows_3x3_int8", **shape, STRIDE=rows.stride, RECTIFIED=_is_rectified(packed.stage))
     parameters: Fields = {
         "batches": geometry.batches,
         "plane": {"rows": asdict(rows), "columns": asdict(columns), "pitch": pitch, "channels": channels},
@@ -185,7 +183,7 @@ def _depthwise(layer: Weighted, geometry: Geometry, packed: _Packed) -> Call:
         "weights": packed.weights.astype(np.int8),
         "channels": packed.structs,
         "windows": windows,
-        **packed.clamp,
+        **_clamp(packed.stage),
     }
     in_place = layer.result.size <= layer.x.size
     scratch = 2 * rows.extent * pitch

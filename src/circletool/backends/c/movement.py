@@ -5,7 +5,7 @@ from itertools import accumulate
 from math import prod
 
 from circletool.backends.c.calls import Call, kernel
-from circletool.backends.c.walks import in_step, strides_of
+from circletool.backends.c.walks import joint_walks, strides_of
 from circletool.ir import Array, DType, TensorType
 from circletool.primitives import Concatenate, Pad, Slice, Split, Stack, Transpose
 
@@ -79,5 +79,5 @@ def _copy(
     target: int = 0,
     lead: int | None = None,
 ) -> Call:
-    parameters = in_step(shape, **{"from": read, "to": written})
+    parameters = joint_walks(shape, **{"from": read, "to": written})
     return Call(kernel("copy", ELEMENT=dtype), parameters, (source,), target, lead=lead)

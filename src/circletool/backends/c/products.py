@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from circletool.backends.c import int8
-from circletool.backends.c.calls import Bound, Call, Fields, Kernel, kernel, support
+from circletool.backends.c.calls import Call, Fields, InnerKernel, Kernel, kernel, support
 from circletool.backends.c.geometry import Geometry, geometry_of
 from circletool.backends.c.stages import bounds, output_stage
 from circletool.backends.c.walks import broadcast_strides, walk
@@ -19,10 +19,10 @@ _HYBRID_MAGNITUDE = 255
 
 @dataclass(frozen=True)
 class _Types:
-    """The narrowest types that hold the weights, a sum of products, the bias, and the last two together."""
+    """The narrowest types that hold the weights, the accumulator, the bias, and the accumulator with the bias."""
 
     weight: DType
-    sum: DType
+    accumulator: DType
     bias: DType
     total: DType
 
@@ -73,8 +73,8 @@ def dense(layers: Sequence[Weighted], dtype: DType) -> tuple[Kernel, list[Fields
         layer.filter.bias() - layer.input_zero_point * w.sum(1) for layer, w in zip(layers, matrices, strict=True)
     ]
     types = _types(x.dtype, 0, matrices, biases)
-    dot = kernel("dot", INPUT=x.dtype, WEIGHT=types.weight, SUM=types.sum)
-    if (x.dtype, types.weight, types.sum) == (DType.INT8, DType.INT8, DType.INT32):
+    dot = kernel("dot", INPUT=x.dtype, WEIGHT=types.weight, SUM=types.accumulator)
+    if (x.dtype, types.weight, types.accumulator) == (DType.INT8, DType.INT8, DType.INT32):
         dot = kernel("dot_int8")
     stages = [output_stage(layer.output_stage, dtype) for layer in layers]
     macros = {"INPUT": x.dtype, "OUTPUT": dtype, "WEIGHT": types.weight, "BIAS": types.bias, "TOTAL": types.total}
@@ -85,13 +85,13 @@ def dense(layers: Sequence[Weighted], dtype: DType) -> tuple[Kernel, list[Fields
 
 
 def _dense_rows(layer: FullyConnected, rows: int) -> Call:
-    """Its dot product has DSP instructions too, and it serves any weights and any rounding."""
+    """For the int8 layers that the tuned kernels refuse: it takes any weights and any rounding."""
     function, (fields,) = dense([layer], layer.result.dtype)
     loop = kernel("dense_rows", INPUT=layer.x.dtype, OUTPUT=layer.result.dtype, DENSE=function)
     return Call(loop, {"rows": rows, "channels": layer.filter.channels, "dense": fields})
 
 
-def _convolution(layer: Weighted, geometry: Geometry, magnitude: int | None = None) -> Bound:
+def _convolution(layer: Weighted, geometry: Geometry, magnitude: int | None = None) -> InnerKernel:
     x, result, channels = layer.x, layer.result, layer.filter.channels
     weights, bias = _weights(layer).reshape(channels, -1), layer.filter.bias()
     types = _types(x.dtype, layer.input_zero_point, [weights], [bias], magnitude)
@@ -104,7 +104,7 @@ def _convolution(layer: Weighted, geometry: Geometry, magnitude: int | None = No
         INPUT=x.dtype,
         OUTPUT=result.dtype,
         WEIGHT=types.weight,
-        SUM=types.sum,
+        SUM=types.accumulator,
         BIAS=types.bias,
         TOTAL=types.total,
         LANES=lanes,
@@ -160,10 +160,12 @@ def _types(
         return _Types(dtype, dtype, dtype, dtype)
     magnitude = magnitude or max(abs(bound - zero_point) for bound in dtype.bounds)
     largest_weight = max(max(int(w.max()), ~int(w.min())) for w in matrices)
-    largest_sum = magnitude * max(int(np.abs(w).sum(1).max()) for w in matrices)
+    accumulator_bound = magnitude * max(int(np.abs(w).sum(1).max()) for w in matrices)
     largest_bias = max(max(int(bias.max()), -int(bias.min())) for bias in biases)
     weight = _holding(largest_weight, DType.INT8, DType.INT16)
-    return _Types(weight, _holding(largest_sum), _holding(largest_bias), _holding(largest_sum + largest_bias))
+    return _Types(
+        weight, _holding(accumulator_bound), _holding(largest_bias), _holding(accumulator_bound + largest_bias)
+    )
 
 
 def _holding(magnitude: int, *narrower: DType) -> DType:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from circletool.backends.c.calls import Bound, Call, Fields, kernel
+from circletool.backends.c.calls import Call, Fields, InnerKernel, kernel
 from circletool.backends.c.products import dense
 from circletool.backends.c.stages import bounds, one_rescale, output_stage
 from circletool.ir import DType
@@ -45,7 +45,7 @@ def lstm(primitive: Lstm) -> list[Call]:
     return [Call(loop, parameters, (0, 1, 2))]
 
 
-def _cell(primitive: Lstm) -> Bound:
+def _cell(primitive: Lstm) -> InnerKernel:
     cell, clamp = primitive.update, bounds(primitive.cell_clamp, primitive.cell.dtype)
     if isinstance(cell, FloatCell):
         return kernel("lstm_cell_float"), clamp

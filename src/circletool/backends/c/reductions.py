@@ -6,7 +6,7 @@ import numpy as np
 
 from circletool.backends.c.calls import Call, Fields, Number, kernel, support
 from circletool.backends.c.stages import bounds, one_rescale, output_stage
-from circletool.backends.c.walks import in_step, strides_of, walk
+from circletool.backends.c.walks import joint_walks, strides_of, walk
 from circletool.ir import DType, TensorType
 from circletool.primitives import AveragePool, Clamp, MaxPool, Reduce, Softmax, Softmax8, Softmax16
 from circletool.primitives.windows import element_counts
@@ -46,7 +46,7 @@ def reduce(primitive: Reduce) -> list[Call]:
     parameters: Fields = {
         "results": result.size,
         "kept": walk([x.shape[axis] for axis in kept], [strides[axis] for axis in kept]),
-        **in_step([x.shape[axis] for axis in axes], reduced=([strides[axis] for axis in axes], 0)),
+        **joint_walks([x.shape[axis] for axis in axes], reduced=([strides[axis] for axis in axes], 0)),
         "initial": initial,
         "divisor": count,
         "stage": stage_fields,

@@ -1,8 +1,8 @@
-"""Rescales and output stages, in the form that any kernel can use."""
+"""Output stages and their rescales, as small kernels that the general kernels call."""
 
 import numpy as np
 
-from circletool.backends.c.calls import Bound, Fields, Kernel, Number, Structs, kernel, support
+from circletool.backends.c.calls import Fields, InnerKernel, Kernel, Number, Structs, kernel, support
 from circletool.ir import DType
 from circletool.numerics.fixed_point import Rescale, Rounding, narrow_multiplier
 from circletool.primitives import Clamp, OutputStage, RawAccumulators, Requantization
@@ -25,13 +25,13 @@ def rescale_table(rescale: Rescale) -> tuple[Kernel, list[dict[str, Number]]]:
     return kernel(file), [dict(zip(columns, row, strict=True)) for row in rows]
 
 
-def one_rescale(rescale: Rescale) -> Bound:
+def one_rescale(rescale: Rescale) -> InnerKernel:
     rounding, rows = rescale_table(rescale)
     support(len(rows) == 1, "a scale for each channel")
     return rounding, rows[0]
 
 
-def output_stage(stage: OutputStage, dtype: DType) -> Bound:
+def output_stage(stage: OutputStage, dtype: DType) -> InnerKernel:
     """A kernel that takes an accumulator and its channel to a result of `dtype`."""
     if isinstance(stage, Requantization):
         support(not stage.overflows_cast, "a ratio of scales that overflows the runtime's 32-bit arithmetic")

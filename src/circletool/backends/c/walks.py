@@ -24,8 +24,11 @@ def walk(sizes: Sequence[int], steps: Sequence[int], step: int = 0, start: int =
     return {"start": start, "step": step, "rank": len(axes), "axes": Structs("stride", axes[::-1]) if axes else None}
 
 
-def in_step(shape: Sequence[int], **operands: tuple[Sequence[int], int]) -> Fields:
-    """`rows`, `length`, and a walk for each operand, which has its strides and start. Axes are merged if all allow."""
+def joint_walks(shape: Sequence[int], **operands: tuple[Sequence[int], int]) -> Fields:
+    """One loop over `shape` for several operands, each given as its strides and start.
+
+    The fields are `rows`, `length` and a walk for each operand. Axes that are contiguous in all operands are merged.
+    """
     merged: list[tuple[int, list[int]]] = []
     for axis, size in enumerate(shape):
         steps = [strides[axis] for strides, _ in operands.values()]

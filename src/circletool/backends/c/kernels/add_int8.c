@@ -1,6 +1,7 @@
 /* ADD of two int8 tensors of one shape. It may work in place.
  *
- * `a` is the operand with the larger scale, whose rescale is an exact halving. The output stage takes doubled sums. */
+ * `a` is the operand with the larger scale, whose rescale is an exact halving. The output stage takes doubled
+ * accumulators. */
 #include "stage_int8.h"
 
 struct KERNEL {

@@ -1,7 +1,7 @@
 /* The packed weights of an int8 convolution or fully connected layer.
  *
  * Two output channels share each 16-bit weight, as even + 256 * odd. Multiplying by it needs no unpacking, and
- * multiplying by its low byte gives the even channel; the difference of the two sums is 256 times the odd channel.
+ * multiplying by its low byte gives the even channel; the two accumulators differ by 256 times the odd channel.
  * Within each four positions of the depth, weights and inputs lie in the order 0, 2, 1, 3, as SXTB16 leaves them. */
 #include "stage_int8.h"
 

@@ -1,7 +1,7 @@
 /* The output stage of the int8 kernels: MultiplyByQuantizedMultiplier as one multiplication and one shift.
  *
  * The accumulator is doubled, so the rounded high word of its product is SaturatingRoundingDoublingHighMul. The
- * generator has checked from the weights that nothing here can overflow. */
+ * code generator has checked from the weights that nothing here can overflow. */
 #include "cpu.h"
 
 struct channel {

@@ -1,4 +1,4 @@
-/* SVDF: each filter remembers its last results over the features, and each unit filters its filters' memories. */
+/* SVDF: shift the state, append the input times the feature weights, and multiply the state by the time weights. */
 #include "common.h"
 
 struct KERNEL {
