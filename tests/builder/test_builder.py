@@ -111,7 +111,7 @@ def test_constants_that_do_not_fit_are_refused(values, dtype, message):
         (lambda b, x, n: b.operator("CUSTOM:mine", x, shape=(), a=object()), InputError, "custom options must be"),
         (lambda b, x, n: Builder("tflite").rms_norm([1.0], [1.0]), InputError, "tflite has no such operator"),
         (lambda b, x, n: b.concatenation([x, x], 1), InputError, "one by one"),
-        (lambda b, x, n: b.reshape(x, n), InputError, "known only in a run"),
+        (lambda b, x, n: b.reshape(x, n), InputError, "is not constant"),
         (lambda b, x, n: b.relu(x, shape=(3, 2)), InvalidModelError, r"has shape \[2, 3\], not \[3, 2\]"),
         (lambda b, x, n: b.relu(x, quantization=0.5), InputError, "must be a Quantization"),
         (lambda b, x, n: b.relu(Builder().input("y", (1,))), InputError, "another graph or builder"),

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.builder.constants import Value, Values, as_tensor, is_loose, is_numeric, literal, typings
+from circletool.builder.constants import Value, Values, as_tensor, is_numeric, is_untyped, literal, typings
 from circletool.builder.options import complete_options, custom_options, suggestion
 from circletool.builder.results import Result, Results
 from circletool.errors import CircletoolError, InputError, UnsupportedError, located
@@ -133,7 +133,7 @@ def _declared_inputs(request: Request, format: Format, definition: Definition | 
     """Python numbers take the type that the definition declares for their input, or else the data's."""
     entries = definition.inputs_for(len(request.inputs)) if definition else []
     declared = [definition.literal_type(entry) for entry in entries] if definition else []
-    typed = [None if x is None or is_loose(x) else as_tensor(x) for x in request.inputs]
+    typed = [None if x is None or is_untyped(x) else as_tensor(x) for x in request.inputs]
     peers = [x.dtype for x, dtype in zip_longest(typed, declared) if x and not dtype]
     data = next(filter(is_numeric, [*peers, request.wanted[0].dtype]), None)
     for position, entry in enumerate(entries):
@@ -146,7 +146,7 @@ def _declared_inputs(request: Request, format: Format, definition: Definition | 
         elif data and data.is_integer and entry.name.endswith("bias"):
             declared[position] = DType.INT48 if format == "tosa" and data is DType.INT16 else DType.INT32
     return [
-        literal(cast(ArrayLike, x), dtype, data) if is_loose(x) else tensor
+        literal(cast(ArrayLike, x), dtype, data) if is_untyped(x) else tensor
         for x, tensor, dtype in zip_longest(request.inputs, typed, declared[: len(typed)])
     ]
 
@@ -216,7 +216,7 @@ def _scale_bias(operator: Operator, definition: Definition, given: Sequence[Valu
     if bias and bias.dtype.is_integer and not isinstance(given[position], Tensor):
         factors = [x.quantization.scales for x in operator.inputs[:position] if x and x.quantization]
         if len(factors) == 2 and min(map(len, factors)) == 1:
-            wide = any(x.dtype is DType.INT16 for x in operator.present_inputs) and is_loose(given[position])
+            wide = any(x.dtype is DType.INT16 for x in operator.present_inputs) and is_untyped(given[position])
             dtype = DType.INT64 if wide and operator.options.get("quantized_bias_type") != "INT32" else bias.dtype
             operator.inputs[position] = Tensor.constant("", bias.values(), dtype, Quantization(np.multiply(*factors)))
 

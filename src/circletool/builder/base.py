@@ -107,7 +107,7 @@ class BaseBuilder(Generic[Key]):
         *,
         name: str = "",
     ) -> Tensor:
-        """Add a copy of the stored `values`. An array keeps its type; Python numbers become int32 or float32."""
+        """Add a copy of `values`, as they are. An array keeps its type; Python numbers become int32 or float32."""
         with located(f"constant {name!r}" if name else "constant"):
             element = None if dtype is None else DType.of(dtype)
             return self._add(self._sound(constant(name, values, element, quantization_of(quantization))))

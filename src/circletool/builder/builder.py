@@ -74,9 +74,9 @@ class Builder(CircleMethods):
             (name,) = result_names(result.pop("name", None), 1)
             if result:
                 raise InputError(f"{' and '.join(result)} cannot be given with batch_dims or wrap_negative")
-            data, places = as_tensor(x), as_tensor(indices)
-            check_gather_nd(data, places, batch_dims)
-            gathered = BatchedGather(self, data, places, batch_dims).add(flatten_batch, wrap_negative)
+            data, tuples = as_tensor(x), as_tensor(indices)
+            check_gather_nd(data, tuples, batch_dims)
+            gathered = BatchedGather(self, data, tuples, batch_dims).add(flatten_batch, wrap_negative)
         gathered.name = name or gathered.name
         self._names.add(gathered.name)
         return gathered

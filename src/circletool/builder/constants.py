@@ -24,16 +24,16 @@ def constant(name: str, values: ArrayLike, dtype: DType | None, quantization: Qu
     array = as_array(values)
     if dtype is None:
         dtype = DType.of(array.dtype) if isinstance(values, np.ndarray | np.generic) else _plain_type(array)
-    if fault := _misfit(array, dtype):
+    if fault := _conversion_fault(array, dtype):
         raise InputError(fault)
     return Tensor.constant(name, array, dtype, quantization)
 
 
 def as_tensor(value: Value) -> Tensor:
-    """For a place that calls for no particular type."""
+    """A tensor stays as it is, and values become a constant of their default type."""
     if isinstance(value, Tensor):
         return value
-    return constant("", value, _plain_type(as_array(value)) if is_loose(value) else None)
+    return constant("", value, _plain_type(as_array(value)) if is_untyped(value) else None)
 
 
 def literal(values: ArrayLike, declared: DType | None, data: DType | None) -> Tensor:
@@ -54,13 +54,13 @@ def typings(
 
     `indices` are the positions of shapes and axes, which never take the type of the data.
     """
-    fixed = [None if value is None or is_loose(value) else as_tensor(value) for value in values]
+    fixed = [None if value is None or is_untyped(value) else as_tensor(value) for value in values]
     peers = [*(tensor.dtype for tensor in fixed if tensor), *([result] if result else [])]
     rarer = [DType.SHAPE, DType.INT8, DType.INT48] if format == "tosa" else [DType.INT64]
     last = [*rarer, DType.FLOAT32]
     choices: list[Sequence[Tensor | None]] = [
         _candidates(cast(ArrayLike, value), *(([], [DType.INT64]) if position in indices else (peers, last)))
-        if is_loose(value)
+        if is_untyped(value)
         else [tensor]
         for position, (value, tensor) in enumerate(zip(values, fixed, strict=True))
     ]
@@ -72,8 +72,8 @@ def typings(
         yield from map(list, islice(product(*choices), 1, _MAX_TYPINGS))
 
 
-def is_loose(value: Value | None) -> bool:
-    """NumPy's default types say nothing of what the user wants; any other type of array was chosen."""
+def is_untyped(value: Value | None) -> bool:
+    """True for Python values and for NumPy's default int64 and float64, whose type the builder may choose."""
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype in (np.int64, np.float64)
     return not (value is None or isinstance(value, Tensor))
@@ -84,7 +84,7 @@ def _candidates(values: ArrayLike, peers: Sequence[DType], last: Sequence[DType]
     numbers = list(filter(is_numeric, peers))
     others = {"i": [*numbers, *last], "u": numbers, "f": numbers, "c": numbers}.get(array.dtype.kind, [])
     dtypes = dict.fromkeys([_plain_type(array), *others, *([] if array.size else [DType.INT32, *last])])
-    return [Tensor.constant("", array, dtype) for dtype in dtypes if not _misfit(array, dtype)]
+    return [Tensor.constant("", array, dtype) for dtype in dtypes if not _conversion_fault(array, dtype)]
 
 
 def as_array(values: ArrayLike) -> Array:
@@ -105,7 +105,7 @@ def _plain_type(array: Array) -> DType:
     return narrow.get(array.dtype.kind) or DType.of(array.dtype)
 
 
-def _misfit(array: Array, dtype: DType) -> str | None:
+def _conversion_fault(array: Array, dtype: DType) -> str | None:
     if not array.size or (array.dtype == dtype.numpy and dtype.bits == 8 * array.itemsize):
         return None
     if dtype is DType.STRING or array.dtype.kind == "O" or (array.dtype.kind == "c" and dtype.numpy.kind != "c"):

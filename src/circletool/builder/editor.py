@@ -268,7 +268,7 @@ class TosaEditor(BaseEditor[str], TosaBuilder):
 
 
 def _outline(network: Network) -> list[object]:
-    """All that a memory plan depends on."""
+    """All that a memory plan depends on. If it is unchanged, the model's offline plan is still valid."""
     outline: list[object] = []
     for graph in network.graphs:
         outline += [[*graph.inputs], [*graph.outputs], [(x, x.dtype, x.shape) for x in graph.tensors]]

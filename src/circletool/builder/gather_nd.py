@@ -1,6 +1,6 @@
-"""GatherND as OpenVINO defines it, spelled in operators that circle and tflite have.
+"""GatherND as OpenVINO defines it, built from operators that circle and tflite have.
 
-The indices are laid out as rows, so that no helper operator meets a rank that a runtime lacks. Each row then gets its
+The indices are laid out as rows, so that no operator gets a rank that a runtime refuses. Each row then gets its
 batch's coordinates in front, which makes it an index for the plain GATHER_ND.
 """
 
@@ -25,7 +25,7 @@ def check_gather_nd(data: Tensor, indices: Tensor, batch_dims: int) -> None:
     if not isinstance(batch_dims, Integral) or not 0 <= batch_dims < min(len(data.shape), len(indices.shape)):
         raise InvalidModelError(f"batch_dims must be 0 or more and below the ranks of {shapes}, got {batch_dims}")
     if len(indices.shape) - 1 in indices.dynamic_axes:
-        raise InvalidModelError("the last axis of indices cannot be free: it decides the result's rank")
+        raise InvalidModelError("the last axis of indices cannot be dynamic: it decides the result's rank")
     if batch_dims + indices.shape[-1] > len(data.shape):
         raise InvalidModelError(
             f"{batch_dims} batch axes and {indices.shape[-1]} coordinates are more than the axes of data {data.type}"
@@ -38,7 +38,7 @@ def check_gather_nd(data: Tensor, indices: Tensor, batch_dims: int) -> None:
 class BatchedGather:
     def __init__(self, builder: BaseBuilder[int], data: Tensor, indices: Tensor, batch_dims: int) -> None:
         self.builder, self.data, self.indices, self.batch_dims = builder, data, indices, batch_dims
-        self.places, self.depth = indices.shape[:-1], indices.shape[-1]
+        self.leading_shape, self.depth = indices.shape[:-1], indices.shape[-1]
         narrow = indices.dtype.bounds[1] < 2**31
         self.dtype = DType.INT32 if narrow else DType.INT64
 
@@ -47,10 +47,10 @@ class BatchedGather:
         indexed = range(self.batch_dims, self.batch_dims + self.depth)
         if self.indices.is_constant and set(indexed).isdisjoint(self.data.dynamic_axes):
             coordinates = self._constant_coordinates(wrap_negative)
-            shape = (*_merged(self.places, merged), coordinates.shape[-1])
+            shape = (*_merged(self.leading_shape, merged), coordinates.shape[-1])
             return self._add("GATHER_ND", self.data, self._constant(coordinates.reshape(shape)))
 
-        count = -1 if self.indices.dynamic_axes else prod(self.places)
+        count = -1 if self.indices.dynamic_axes else prod(self.leading_shape)
         rows = self.indices if self.indices.dtype is self.dtype else self._add("CAST", self.indices, dtype=self.dtype)
         rows = self._reshape(rows, (count, self.depth)) if self.depth or count >= 0 else rows
         if wrap_negative and self.depth:
@@ -70,32 +70,32 @@ class BatchedGather:
             value, size = values[tuple(at)], sizes[at[-1]]
             advice = "; wrap_negative=True counts from the end" if -size <= value < 0 else ""
             raise InvalidModelError(f"indices{at} is {value}, which is out of range for an axis of size {size}{advice}")
-        rows = values.astype(np.int64).reshape(prod(self.places), self.depth)
+        rows = values.astype(np.int64).reshape(prod(self.leading_shape), self.depth)
         return np.concatenate([self._grid(), rows + sizes * (rows < 0)], axis=1)
 
     def _grid(self) -> Array:
         """The batch coordinates of each row."""
-        return np.indices(self.places)[: self.batch_dims].reshape(self.batch_dims, prod(self.places)).T
+        return np.indices(self.leading_shape)[: self.batch_dims].reshape(self.batch_dims, prod(self.leading_shape)).T
 
     def _batch_columns(self) -> list[Tensor]:
         if not self.indices.dynamic_axes:
             return [self._constant(self._grid())]
-        rank = len(self.places)
-        places, columns = self._sizes(self.indices, range(rank)), []
+        rank = len(self.leading_shape)
+        sizes, columns = self._sizes(self.indices, range(rank)), []
         for axis in range(self.batch_dims):
             size = self._reshape(self._sizes(self.indices, range(axis, axis + 1)), ())
             line = self._reshape(self._add("RANGE", 0, size, 1), tuple(-1 if i == axis else 1 for i in range(rank)))
-            column = self._reshape(self._add("BROADCAST_TO", line, places), (-1, 1))
+            column = self._reshape(self._add("BROADCAST_TO", line, sizes), (-1, 1))
             columns.append(column if self.dtype is DType.INT32 else self._add("CAST", column, dtype=self.dtype))
         return columns
 
     def _shaped(self, picked: Tensor, merged: int) -> Tensor:
-        """From rows back to the places of the indices."""
+        """Reshape the rows to the leading dimensions of the indices."""
         rest = range(self.batch_dims + self.depth, len(self.data.shape))
         if not self.indices.dynamic_axes and set(rest).isdisjoint(self.data.dynamic_axes):
-            return self._reshape(picked, (*_merged(self.places, merged), *self.data.shape[rest.start :]))
+            return self._reshape(picked, (*_merged(self.leading_shape, merged), *self.data.shape[rest.start :]))
         parts: list[Value] = [[-1]] if merged else []
-        for tensor, axes in ((self.indices, range(merged, len(self.places))), (self.data, rest)):
+        for tensor, axes in ((self.indices, range(merged, len(self.leading_shape))), (self.data, rest)):
             parts += [self._sizes(tensor, axes)] if axes else []
         return self._add("RESHAPE", picked, self._add("CONCATENATION", *parts) if parts[1:] else parts[0])
 

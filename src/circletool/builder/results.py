@@ -63,7 +63,7 @@ class Results:
             prepared, outputs, _ = self._dimensions.infer(operator, definition, self._context(operator, wanted))
         except ValueNeededError as needed:
             if not _has_shapes(wanted):
-                raise ShapeNeededError(f"{needed} is known only in a run, so give the result's shape") from None
+                raise ShapeNeededError(f"{needed} is not constant, so give the result's shape") from None
             return self.assume(operator, self._typed(operator, definition, wanted))
         except UndecidedError as undecided:
             if not _has_shapes(wanted):
@@ -103,21 +103,21 @@ class Results:
         return Op(self._machine, wanted, building=True, intermediates=[x.type for x in operator.intermediates])
 
     def _typed(self, operator: Operator, definition: Definition, wanted: Sequence[Declared]) -> Sequence[Declared]:
-        """`wanted` with the results' element types, which made-up values in place of the missing ones may tell."""
+        """`wanted` with the results' element types, inferred with placeholders for the non-constant inputs."""
         operands = [self._dimensions.symbolic(x).operand if x else None for x in operator.inputs]
         op = self._context(operator, [replace(w, shape=None) for w in wanted])
         for value in (1, 0):
-            made_up = [
+            placeholders = [
                 x if x is None or x.read else replace(x, read=partial(np.full, x.shape, value, x.dtype.numpy))
                 for x in operands
             ]
             with suppress(CircletoolError):
-                types = apply(operator, definition, op, made_up)[0].types
+                types = apply(operator, definition, op, placeholders)[0].types
                 stated = [*wanted, *[Declared(shape=wanted[-1].shape)] * len(types)]
                 pairs = zip(stated, types, strict=False)
                 return [Declared(t.dtype, w.shape, w.quantization or t.quantization) for w, t in pairs]
         if not (definition.keeps_type or wanted[0].dtype):
-            raise ShapeNeededError("the result's type cannot be inferred before a run, so give its dtype")
+            raise ShapeNeededError("the result's type depends on non-constant values, so give its dtype")
         return wanted
 
 
