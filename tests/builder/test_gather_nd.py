@@ -35,15 +35,15 @@ def operands(data_shape, indices_shape, batch_dims, dtype=np.int32):
 def build(data, indices, form, **options):
     """The model, its result, and its inputs."""
     b = Builder("tflite")
-    x = b.input("data", (None,) * data.ndim if form == "free" else data.shape, data.dtype)
-    shape = (*[None] * (indices.ndim - 1), indices.shape[-1]) if form == "free" else indices.shape
+    x = b.input("data", (None,) * data.ndim if form == "dynamic" else data.shape, data.dtype)
+    shape = (*[None] * (indices.ndim - 1), indices.shape[-1]) if form == "dynamic" else indices.shape
     y = b.gather_nd(x, b.constant(indices) if form == "constant" else b.input("at", shape, indices.dtype), **options)
     return circletool.load(b.build(y).to_bytes()), y, [data] if form == "constant" else [data, indices]
 
 
 @pytest.mark.parametrize("flatten_batch", [False, True])
 @pytest.mark.parametrize(
-    ("form", "dtype"), [("constant", "i8"), ("input", "i2"), ("input", "i8"), ("free", "i4"), ("free", "i8")]
+    ("form", "dtype"), [("constant", "i8"), ("input", "i2"), ("input", "i8"), ("dynamic", "i4"), ("dynamic", "i8")]
 )
 @pytest.mark.parametrize(("data_shape", "indices_shape", "batch_dims"), CASES)
 def test_gives_what_the_definition_says(data_shape, indices_shape, batch_dims, form, dtype, flatten_batch):
@@ -53,12 +53,12 @@ def test_gives_what_the_definition_says(data_shape, indices_shape, batch_dims, f
     )
     want = by_definition(data, indices, batch_dims, flatten_batch)
     np.testing.assert_array_equal(Interpreter(model).run(*inputs)[0], want, strict=True)
-    assert (y.shape_signature or y.shape) == ((-1,) * want.ndim if form == "free" else want.shape)
+    assert (y.shape_signature or y.shape) == ((-1,) * want.ndim if form == "dynamic" else want.shape)
 
 
 @pytest.mark.oracle
 @pytest.mark.parametrize(
-    ("oracle", "form"), [("litert", "free"), ("litert", "input"), ("micro", "input"), ("micro", "constant")]
+    ("oracle", "form"), [("litert", "dynamic"), ("litert", "input"), ("micro", "input"), ("micro", "constant")]
 )
 @pytest.mark.parametrize(("data_shape", "indices_shape", "batch_dims"), CASES[:4])
 def test_other_runtimes_agree(data_shape, indices_shape, batch_dims, oracle, form):
