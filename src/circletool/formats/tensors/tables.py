@@ -70,7 +70,7 @@ class Table(Rows):
         if count > size and not self.headings and (doubt := _numbering(rows, in_column=True)):
             return f"; {doubt}"
         if tensor.shape and count > size > len(rows[0].cells) == tensor.shape[-1]:
-            return advice("--hop", "; --stream --hop N cuts a long signal into windows")
+            return advice("--stream", "; --stream --hop N cuts a long signal into windows")
         if is_swapped or not self.headings:
             return "; it looks transposed" * is_swapped
         if count < size:
