@@ -126,3 +126,12 @@ def test_a_stale_shape_signature_is_a_warning(signature):
         tensor.shape_signature = signature
     assert {finding[:2] for finding in found(model)} == {("warning", "shape-signature")}
     assert circletool.Interpreter(model).run([[-1, 2]])[0].tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("method", ["equal", "add", "maximum"])
+def test_more_axes_than_numpy_has_are_an_error(method):
+    b = circletool.Builder()
+    x = b.input("x", (1,))
+    model = b.build(getattr(b, method)(x, x))
+    model.main.inputs[0].shape = (1,) * 33
+    assert any(finding.severity == "error" and "33 axes" in finding.message for finding in circletool.verify(model))

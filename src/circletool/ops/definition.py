@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from circletool.errors import UnsupportedError
-from circletool.ir import DType, Format, Operator, Tensor
+from circletool.ir import MAX_RANK, DType, Format, Operator, Tensor
 from circletool.ops.context import Op, TypeMismatchError
 from circletool.ops.dimensions.symbols import DimensionRule
 from circletool.ops.dimensions.table import CIRCLE_RULES, TOSA_RULES
@@ -130,6 +130,7 @@ class Definition:
         if x is None:
             op.require_type(entry.optional, f"input {index} ({entry.name}) is missing")
             return None
+        op.require_type(x.rank <= MAX_RANK, f"{entry.name} has {x.rank} axes, and at most {MAX_RANK} are possible")
         x = entry.role(x.dtype, x.shape, x.quantization, entry.name, x.read)
         if isinstance(x, Ints):
             op.require_dtype(x, DType.INT32, DType.INT64)
