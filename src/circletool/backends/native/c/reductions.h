@@ -29,12 +29,22 @@ INLINE void pool_chunk(word element, word operation, const struct pool *op, addr
     floats[c] = (float)op->initial;
     integers[c] = element == FLOAT32 ? 0 : (int32_t)op->initial;
   }
+  // The compiler would keep these sums in memory.
+  const bool sums_bytes = element == INT8 && operation == AVERAGE;
+  vec sums[CHUNK / LANES];
+  UNROLLED for (int v = 0; v < CHUNK / LANES; v++) sums[v] = vsplat(0);
   for (word y = 0; y < height; y++) {
     for (word x = 0; x < width; x++) {
-      combine_pixel(element, operation, from + (y * op->width + x) * pixel_size,
-                    element == FLOAT32 ? (void *)floats : integers, CHUNK);
+      const address pixel = from + (y * op->width + x) * pixel_size;
+      if (sums_bytes) {
+        UNROLLED for (int v = 0; v < CHUNK / LANES; v++) sums[v] =
+            vadd(sums[v], vload_int8(AT(int8_t, pixel) + v * LANES));
+      } else {
+        combine_pixel(element, operation, pixel, element == FLOAT32 ? (void *)floats : integers, CHUNK);
+      }
     }
   }
+  if (sums_bytes) memcpy(integers, sums, sizeof integers);
   for (int c = 0; c < CHUNK; c++) {
     if (element == FLOAT32) {
       float result = operation == AVERAGE ? floats[c] / (float)count : floats[c];

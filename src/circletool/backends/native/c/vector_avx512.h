@@ -17,7 +17,15 @@ INLINE vec vadd(vec a, vec b) { return _mm512_add_epi32(a, b); }
 INLINE vec vand(vec a, vec b) { return _mm512_and_si512(a, b); }
 
 INLINE vec vload_weights(const int8_t *from) { return vload(from); }
-INLINE vec vdot(vec acc, vec x, vec w) { return _mm512_dpbusd_epi32(acc, x, w); }
+// Given the intrinsic, GCC 12 copies each accumulator to another register and back.
+INLINE vec vdot(vec acc, vec x, vec w) {
+#ifdef CIRCLETOOL_EMULATES_AVX512
+  return _mm512_dpbusd_epi32(acc, x, w);
+#else
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(acc) : "v"(x), "v"(w));
+  return acc;
+#endif
+}
 
 // The unpacks work within 128 bits, which the permutation makes up for.
 INLINE void vinterleave(padded_t *to, const padded_t *const rows[DOT_DEPTH], word first) {
