@@ -21,7 +21,9 @@ def model():
 def test_the_environment_sets_the_default_and_the_argument_wins(model, monkeypatch):
     monkeypatch.setenv("CIRCLETOOL_BACKEND", "NumPy")
     assert Interpreter(model).backend == "numpy"
-    assert Interpreter(model, backend="auto").backend == ("native" if instruction_sets.available() else "numpy")
+    assert Interpreter(model, backend="auto").backend == (
+        "native" if set(instruction_sets.available()) - {"portable"} else "numpy"
+    )
     monkeypatch.setenv("CIRCLETOOL_BACKEND", "gpu")
     with pytest.raises(InputError, match="CIRCLETOOL_BACKEND must be auto or native or numpy, not 'gpu'"):
         Interpreter(model)
@@ -34,6 +36,16 @@ def test_without_the_kernels_numpy_runs_and_native_is_an_error(model, monkeypatc
     assert "back end: numpy" in cli("--version").out
     with pytest.raises(UnsupportedError, match="native kernels were not built"):
         Interpreter(model, backend="native")
+
+
+@pytest.mark.skipif(not instruction_sets.available(), reason="the native kernels were not built")
+def test_the_portable_kernels_run_only_on_request(model, monkeypatch):
+    portable = {"portable": instruction_sets.available()["portable"]}
+    monkeypatch.setattr(instruction_sets, "available", lambda: portable)
+    monkeypatch.delenv("CIRCLETOOL_INSTRUCTION_SET", raising=False)
+    assert [Interpreter(model, backend=name).backend for name in ("auto", "native")] == ["numpy", "native"]
+    monkeypatch.setenv("CIRCLETOOL_INSTRUCTION_SET", "portable")
+    assert Interpreter(model, backend="auto").backend == "native"
 
 
 @pytest.mark.parametrize("backend", ["numpy", "auto"])

@@ -32,7 +32,7 @@ class Interpreter:
     It runs the main graph, or the `subgraph` with that index or name, or the `signature` with that name, whose names
     and order the inputs and outputs then take. `kernels` maps an operator's kind, or a custom operator's name, to a
     function `kernel(operator, *arrays)` that computes it for this interpreter. `backend` is "native", "numpy" or
-    "auto", which is native if the C kernels were built. CIRCLETOOL_BACKEND replaces that default.
+    "auto", which takes the faster of them. CIRCLETOOL_BACKEND replaces that default.
     """
 
     _batches: Batches | None

@@ -56,7 +56,10 @@ def choose(backend: str | None = None) -> InstructionSet | None:
         if name == "native":
             raise UnsupportedError("the native kernels were not built; install a C compiler, then circletool again")
         return None
-    forced = os.environ.get("CIRCLETOOL_INSTRUCTION_SET", "").lower() or next(iter(usable))
+    if not (forced := os.environ.get("CIRCLETOOL_INSTRUCTION_SET", "").lower()):
+        fastest = next(iter(usable.values()))
+        # Plain C is several times slower than NumPy's BLAS.
+        return None if name == "auto" and fastest.name == "portable" else fastest
     if forced not in usable:
         raise InputError(f"CIRCLETOOL_INSTRUCTION_SET must be {' or '.join(usable)} on this processor, not {forced!r}")
     return usable[forced]

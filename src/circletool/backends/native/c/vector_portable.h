@@ -2,15 +2,14 @@
 //
 // A `vec` holds LANES integers of 32 bits, and an `fvec` as many floats.
 
-enum { LANES = 4, TILE_ROWS = 4, DOT_DEPTH = 2, PADDED_OFFSET = 0 };
+enum { LANES = 4, TILE_ROWS = 4, DOT_DEPTH = 1, PADDED_OFFSET = 0 };
 
 // How an int8 input is held for `vdot`, with PADDED_OFFSET added.
-typedef int16_t padded_t;
+typedef int32_t padded_t;
 
 typedef union {
   int32_t i[LANES];
   float f[LANES];
-  int16_t halves[2 * LANES];
 } vec, fvec;
 
 #define EACH_LANE(statement)                 \
@@ -32,20 +31,15 @@ INLINE vec vadd(vec a, vec b) { EACH_LANE(r.i[n] = (int32_t)((uint32_t)a.i[n] + 
 INLINE vec vand(vec a, vec b) { EACH_LANE(r.i[n] = a.i[n] & b.i[n]); }
 
 // DOT_DEPTH weights for each lane.
-INLINE vec vload_weights(const int8_t *from) {
-  vec r;
-  for (int n = 0; n < 2 * LANES; n++) r.halves[n] = from[n];
-  return r;
-}
+INLINE vec vload_weights(const int8_t *from) { return vload_int8(from); }
 // Adds to each lane the products of its DOT_DEPTH inputs and weights. The sum wraps.
 INLINE vec vdot(vec acc, vec x, vec w) {
-  EACH_LANE(r.i[n] = (int32_t)((uint32_t)acc.i[n] + (uint32_t)(x.halves[2 * n] * w.halves[2 * n] +
-                                                               x.halves[2 * n + 1] * w.halves[2 * n + 1])));
+  EACH_LANE(r.i[n] = (int32_t)((uint32_t)acc.i[n] + (uint32_t)x.i[n] * (uint32_t)w.i[n]));
 }
 
 // For 4 * LANES positions from `first` on, stores that element of each row.
 INLINE void vinterleave(padded_t *restrict to, const padded_t *const rows[DOT_DEPTH], word first) {
-  for (int n = 0; n < 4 * LANES; n++) to[2 * n] = rows[0][first + n], to[2 * n + 1] = rows[1][first + n];
+  for (int n = 0; n < 4 * LANES; n++) to[n] = rows[0][first + n];
 }
 
 // acc + a * b in floats, fused or not.
