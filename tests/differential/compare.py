@@ -1,14 +1,17 @@
 """Runs a drawn case here and on the outside runtimes."""
 
+import os
 import pkgutil
 import zlib
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import circletool
+from circletool.backends.native.instruction_sets import available
 from tests.differential.coverage import must_answer
 from tests.differential.draw import CASES, Draw
 from tests.support.oracles import OracleRefusedError, run_oracle
@@ -51,13 +54,22 @@ def compare(kind, variant, seed):
     for numerics in ("micro", "litert") if answers else ():
         # Where one runtime has no answer, its numerics must give the other's.
         oracle = numerics if numerics in answers else next(iter(answers))
-        interpreter = circletool.Interpreter(circletool.load(model.to_bytes()), numerics)
-        for step, (arrays, wanted) in enumerate(zip(steps, answers[oracle], strict=True)):
-            for position, (got, want) in enumerate(zip(interpreter.run(*arrays), wanted, strict=True)):
-                if fault := difference(got, want, draw):
-                    where = f"{kind} {variant} seed {seed}, {numerics} against {oracle}, step {step} output {position}"
-                    outcome.mismatches.append(f"{where}: {fault}")
+        for back_end, interpreter in on_each_back_end(circletool.load(model.to_bytes()), numerics):
+            where = f"{kind} {variant} seed {seed}, {numerics} on {back_end} against {oracle}"
+            for step, (arrays, wanted) in enumerate(zip(steps, answers[oracle], strict=True)):
+                for position, (got, want) in enumerate(zip(interpreter.run(*arrays), wanted, strict=True)):
+                    if fault := difference(got, want, draw):
+                        outcome.mismatches.append(f"{where}, step {step} output {position}: {fault}")
     return outcome
+
+
+def on_each_back_end(model, numerics):
+    """NumPy, and each instruction set that this processor has."""
+    yield "numpy", circletool.Interpreter(model, numerics, backend="numpy")
+    for name in available():
+        with mock.patch.dict(os.environ, CIRCLETOOL_INSTRUCTION_SET=name):
+            interpreter = circletool.Interpreter(model, numerics, backend="native")
+        yield name, interpreter
 
 
 def difference(got, want, draw):
