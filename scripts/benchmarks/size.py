@@ -129,7 +129,7 @@ def _testgen(folder: Path, seconds: float) -> None:
     for count, path in paths.items():
         networks.chain(count, 4).save(path)
     few, many = in_turns({path.stem: partial(generate, path) for path in paths.values()}, seconds).values()
-    assert all(len(list(path.with_suffix("").iterdir())) == count for count, path in paths.items())
+    assert all(len(list(path.with_suffix("").glob("*.h"))) == count for count, path in paths.items())
     print(f"| `testgen --per-operator` of 600 operators / 60 | {many / few:.1f} ({many:.1f} s) |")
 
 

@@ -9,7 +9,7 @@ from circletool import primitives
 from circletool.backends.native import instructions, output_stages
 from circletool.backends.native.coverage import require
 from circletool.backends.native.instructions import ELEMENTS, Function, Instruction, Operands, Operation
-from circletool.backends.native.memory import Address, constant, grid, offsets
+from circletool.backends.native.memory import Address, constant, grid_offsets, offsets
 from circletool.backends.native.output_stages import ESTIMATE_MARGIN, ONE
 from circletool.ir import Array, DType
 from circletool.numerics.fixed_point import Rounding
@@ -136,7 +136,7 @@ def _operands(
         for axis in reversed(outer):
             axes.insert(0, (axis[0], stride * axis[operand]))
             stride *= axis[0] if axis[operand] else 1
-        tables.append(offsets(grid(*axes)))
+        tables.append(grid_offsets(*axes))
     operation = Operation[primitive.operation.upper()]
     return Operands(a, b, tables[0], tables[1], y, steps[0], steps[1], primitive.result.size // width, width, operation)
 

@@ -18,7 +18,7 @@ from circletool.backends.native.instructions import (
     ProductKind,
     packed_size,
 )
-from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, grid, offsets, scratch
+from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, grid_offsets, scratch
 from circletool.backends.native.patches import Source
 from circletool.backends.native.weights import pack
 from circletool.ir import Array, DType, TensorType
@@ -44,7 +44,7 @@ def matmul(product: MatMul, a: Address, b: Address, y: Address, target: Instruct
     element, is_float = ELEMENTS[dtype], dtype.is_float
     size, tap_count = (4, depth) if is_float else (target.padded_size, -(-depth // target.dot_depth))
     kind = ProductKind.FLOAT_MATRIX if is_float else ProductKind.INTEGER_MATRIX
-    tables = offsets(grid((rows, depth * size))), offsets(grid((tap_count, 4)))
+    tables = grid_offsets((rows, depth * size)), grid_offsets((tap_count, 4))
     weights, bias = scratch(packed_size(target, element, columns, depth)), scratch(4 * columns)
     multiply = Product(a, *tables, weights, bias, None, y, None, kind, rows, tap_count, columns, columns * element.size)
     strides = (depth * element.size, element.size) if product.transpose_b else (element.size, columns * element.size)

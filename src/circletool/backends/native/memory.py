@@ -1,6 +1,8 @@
 """The buffers that instructions refer to, before the linker gives them addresses."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -12,6 +14,7 @@ SLACK = 128
 """Bytes after each buffer, so that a kernel can finish a row with whole vectors."""
 LARGEST_BUFFER = 2**31 - 2 * SLACK
 """Offsets have 32 bits."""
+_LONGEST_SHARED_TABLE = 4096
 
 
 @dataclass(eq=False, slots=True)
@@ -76,3 +79,13 @@ def grid(*axes: tuple[int, int]) -> Array:
     for size, stride in axes:
         flat = flat if size == 1 else np.add.outer(flat, np.arange(size) * stride).reshape(-1)
     return flat
+
+
+def grid_offsets(*axes: tuple[int, int]) -> Address:
+    """Layers of one shape share their short tables, which kernels only read."""
+    return _shared_offsets(axes) if prod(size for size, _ in axes) <= _LONGEST_SHARED_TABLE else offsets(grid(*axes))
+
+
+@lru_cache(256)
+def _shared_offsets(axes: tuple[tuple[int, int], ...]) -> Address:
+    return offsets(grid(*axes))

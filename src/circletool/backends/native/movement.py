@@ -8,7 +8,7 @@ import numpy as np
 
 from circletool.backends.native.coverage import require
 from circletool.backends.native.instructions import Copy, Instruction
-from circletool.backends.native.memory import Address, constant, grid, offsets
+from circletool.backends.native.memory import Address, constant, grid, grid_offsets, offsets
 from circletool.ir import Array, Shape, TensorType
 from circletool.primitives import Concatenate, NearestResize, Pad, Slice, Transpose
 
@@ -61,7 +61,7 @@ def _gather(source: TensorType, shape: Shape, picks: list[tuple[int, Array]], x:
     count = prod(map(len, axes))
     require(run >= _SHORT_RUN_BYTES or count <= _MOST_SHORT_RUNS)
     starts = reduce(np.add.outer, [along - along[0] for along in axes], np.array(first))
-    return Copy(x, offsets(starts), y, offsets(grid((count, run))), count, run)
+    return Copy(x, offsets(starts), y, grid_offsets((count, run)), count, run)
 
 
 def _insert(part: TensorType, x: Address, shape: Shape, y: Address, corner: Sequence[int]) -> Copy:
@@ -72,4 +72,4 @@ def _insert(part: TensorType, x: Address, shape: Shape, y: Address, corner: Sequ
     rows, run = prod(part.shape[:outer]), prod(part.shape[outer:]) * size
     start = sum(position * stride for position, stride in zip(corner, strides, strict=True))
     targets = grid(*zip(part.shape[:outer], strides, strict=False))
-    return Copy(x, offsets(grid((rows, run))), y + start, offsets(targets), rows, run)
+    return Copy(x, grid_offsets((rows, run)), y + start, offsets(targets), rows, run)

@@ -8,7 +8,7 @@ import numpy as np
 from circletool.backends.native.coverage import require
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import Element, Instruction, Interleave, PadInput
-from circletool.backends.native.memory import LARGEST_BUFFER, Address, grid, offsets, scratch
+from circletool.backends.native.memory import LARGEST_BUFFER, Address, grid, grid_offsets, offsets, scratch
 from circletool.limits import limits
 from circletool.primitives import Window
 
@@ -62,13 +62,13 @@ class Patches:
         self._down = (self.band_images, image_size), (self.band_height, vertical.stride * self.row_size)
 
     def rows(self) -> Address:
-        return offsets(grid(*self._down, self._across(self.size)))
+        return grid_offsets(*self._down, self._across(self.size))
 
     def taps(self, columns: int, count: int) -> Address:
         """`count` taps of 4 bytes from each of the first `columns` of each of the kernel's rows."""
         vertical, horizontal = self.vertical, self.horizontal
         across = (columns, horizontal.dilation * self.channels * self.size)
-        return offsets(grid((vertical.kernel, vertical.dilation * self.row_size), across, (count, 4)))
+        return grid_offsets((vertical.kernel, vertical.dilation * self.row_size), across, (count, 4))
 
     def bands(self, source: Source) -> Iterator[Band]:
         height, width = self.vertical.output, self.horizontal.output // self.pixels
@@ -122,12 +122,12 @@ class InterleavedPatches(Patches):
         return self.horizontal.extent * self.channels
 
     def rows(self) -> Address:
-        return offsets(grid((self.band_images * self.band_height, 4 * self.layers * self._width), self._across(4)))
+        return grid_offsets((self.band_images * self.band_height, 4 * self.layers * self._width), self._across(4))
 
     def taps(self, columns: int, count: int) -> Address:
         """Each of the first `columns` of each layer, `count` times."""
         across = (columns, 4 * self.horizontal.dilation * self.channels)
-        return offsets(grid((self.layers, 4 * self._width), across, (count, 0)))
+        return grid_offsets((self.layers, 4 * self._width), across, (count, 0))
 
     def bands(self, source: Source) -> Iterator[Band]:
         require(

@@ -18,7 +18,7 @@ from circletool.backends.native.instructions import (
     Requantize,
 )
 from circletool.backends.native.layouts import layout_of
-from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, grid, offsets, scratch
+from circletool.backends.native.memory import LARGEST_BUFFER, Address, constant, grid_offsets, scratch
 from circletool.backends.native.patches import Source
 from circletool.backends.native.weights import Packed, pack
 from circletool.ir import Array, DType
@@ -116,7 +116,7 @@ class _Product:
                     continue
                 # A product stores whole vectors, which would spill into another group's channels.
                 yield product._replace(output=(apart := scratch(band.row_count * width)), output_stride=width)
-                rows = [offsets(grid((band.row_count, step))) for step in (width, stride)]
+                rows = [grid_offsets((band.row_count, step)) for step in (width, stride)]
                 yield Copy(apart, rows[0], to, rows[1], band.row_count, width)
 
     def _packed(self) -> list[Packed]:
