@@ -64,6 +64,18 @@ static void interleave(const struct interleave *instruction) {
   }
 }
 
+// `count` channels from `first` on. The block is written in order, because it can be larger than the cache.
+INLINE void pack_floats(const struct pack_weights *instruction, word first, word count, word width, uint8_t *block) {
+  const struct pack_weights op = *instruction;
+  for (word k = 0; k < op.depth; k++, block += 4 * width) {
+    const uint8_t *from = AT(uint8_t, op.input) + first * op.channel_stride + k * op.depth_stride;
+    if (op.channel_stride == 4 && count == BLOCK)
+      memcpy(block, from, 4 * BLOCK);
+    else
+      for (word c = 0; c < count; c++) memcpy(block + 4 * c, from + c * op.channel_stride, 4);
+  }
+}
+
 // The layout is [block][tap][channel of the block][weights of the tap]. A tap has one float, or DOT_DEPTH int8.
 static void pack_weights(const struct pack_weights *op) {
   const bool is_float = op->element == FLOAT32;
@@ -74,13 +86,13 @@ static void pack_weights(const struct pack_weights *op) {
     const word width = block_width(op->channels - first), count = smaller(width, op->channels - first);
     uint8_t *block = AT(uint8_t, op->output) + first * taps * size;
     if (count < width || (!is_float && depth % DOT_DEPTH)) memset(block, 0, (size_t)(width * taps * size));
+    if (is_float) {
+      pack_floats(op, first, count, width, block);
+      continue;
+    }
     for (word c = 0; c < count; c++) {
       const uint8_t *restrict from = AT(uint8_t, op->input) + (first + c) * op->channel_stride;
       uint8_t *restrict to = block + c * size;
-      if (is_float) {
-        for (word k = 0; k < depth; k++) memcpy(to + k * width * 4, from + k * stride, 4);
-        continue;
-      }
       uint32_t sum = 0;
       for (size_t k = 0; k < (size_t)depth; k++) {
         uint8_t weight = from[k * (size_t)stride] ^ flip;
