@@ -118,14 +118,17 @@ class Op:
             raise UnsupportedError(f"{what}, so the runtimes' result is undefined; give the tensor a usable scale")
 
     def require_dtype(self, x: Operand, *dtypes: DType) -> None:
-        self.require_type(x.dtype in dtypes, f"{x.name} must be {' or '.join(dtypes)}, got {x}")
+        if x.dtype not in dtypes:
+            raise TypeMismatchError(f"{x.name} must be {' or '.join(dtypes)}, got {x}")
 
     def require_same_dtype(self, first: Operand, *others: Operand) -> None:
         for other in others:
-            self.require_type(other.dtype is first.dtype, f"the operands differ in type: {first} and {other}")
+            if other.dtype is not first.dtype:
+                raise TypeMismatchError(f"the operands differ in type: {first} and {other}")
 
     def require_rank(self, x: Operand, *ranks: int) -> None:
-        self.require(x.rank in ranks, f"{x.name} must have rank {' or '.join(map(str, ranks))}, got {x}")
+        if x.rank not in ranks:
+            raise InvalidModelError(f"{x.name} must have rank {' or '.join(map(str, ranks))}, got {x}")
 
     def require_shape(self, x: Operand, shape: Sequence[int]) -> None:
         self.require(x.shape == tuple(shape), f"{x.name} must have shape {list(shape)}, got {x}")

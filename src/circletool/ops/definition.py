@@ -33,7 +33,7 @@ class Input:
 
     @property
     def reaches_kernel(self) -> bool:
-        return not issubclass(self.role, Const | Weights)
+        return not issubclass(self.role, (Const, Weights))
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,11 @@ class Definition:
         parameters = inspect.signature(self.function).parameters
         return {name: parameter for name, parameter in parameters.items() if parameter.kind is parameter.KEYWORD_ONLY}
 
+    @cached_property
+    def _choices(self) -> dict[str, tuple[Any, ...]]:
+        annotations = {name: parameter.annotation for name, parameter in self.options.items()}
+        return {name: get_args(kind) for name, kind in annotations.items() if get_origin(kind) is Literal}
+
     def position(self, role: Role) -> int | None:
         """The index of the input with this role. The data is the input whose type `types` describes."""
         if role == "data" and not self.main:
@@ -87,22 +92,22 @@ class Definition:
         """The type that Python numbers take as this input, or None if it follows from the data's type."""
         return self.literals.get(entry.name, DType.INT32 if entry.role is Ints else None)
 
-    def inputs_for(self, count: int) -> list[Input]:
+    def inputs_for(self, count: int) -> tuple[Input, ...]:
         """A parameter for each of `count` inputs, and then those that the file leaves out at the end."""
-        fixed = [entry for entry in self.inputs if not entry.variadic]
-        if count > len(fixed) == len(self.inputs):
-            raise TypeMismatchError(f"it has {count} inputs, but takes {', '.join(e.name for e in fixed) or 'none'}")
-        return [*fixed, *self.inputs[len(fixed) :] * (count - len(fixed))]
+        inputs = self.inputs
+        if inputs and inputs[-1].variadic:
+            return inputs[:-1] + inputs[-1:] * (count - len(inputs) + 1)
+        if count > len(inputs):
+            raise TypeMismatchError(f"it has {count} inputs, but takes {', '.join(e.name for e in inputs) or 'none'}")
+        return inputs
 
     def prepare(self, op: Op, operands: Sequence[Operand | None], options: Mapping[str, Any]) -> Prepared:
         """Raises ValueNeededError if the output types depend on a value that `operands` lack."""
         bound = [self._bind(op, entry, operands, i) for i, entry in enumerate(self.inputs_for(len(operands)))]
         if main := self.main_input(bound):
             declared = op.output().dtype
-            op.require_type(
-                not self.keeps_type or declared in (None, main.dtype),
-                f"the result is {declared}, but {main.name} is {main}",
-            )
+            if self.keeps_type and declared not in (None, main.dtype):
+                raise TypeMismatchError(f"the result is {declared}, but {main.name} is {main}")
             if main.dtype not in self.types:
                 op.require_type(
                     main.dtype not in self.complete_for, f"{main.name} must be {' or '.join(self.types)}, got {main}"
@@ -114,10 +119,8 @@ class Definition:
             count = len(prepared.types)
             op.require_type(count == len(op.declared), f"it has {len(op.declared)} outputs, but gives {count}")
         for declared_output, result in zip(op.declared, prepared.types, strict=False):
-            op.require_type(
-                declared_output.dtype in (None, result.dtype),
-                f"a result is declared {declared_output.dtype}, but is {result}",
-            )
+            if declared_output.dtype not in (None, result.dtype):
+                raise TypeMismatchError(f"a result is declared {declared_output.dtype}, but is {result}")
         return prepared
 
     def main_input(self, bound: Iterable[Operand | None]) -> Operand | None:
@@ -144,9 +147,8 @@ class Definition:
             if (value := options.get(name)) is None:
                 op.require_type(parameter.default is not parameter.empty, f"the option {name} is missing")
                 continue
-            if get_origin(parameter.annotation) is Literal:
-                choices = get_args(parameter.annotation)
-                op.require_type(value in choices, f"{name} must be {' or '.join(map(str, choices))}, got {value!r}")
+            if (choices := self._choices.get(name)) and value not in choices:
+                raise TypeMismatchError(f"{name} must be {' or '.join(map(str, choices))}, got {value!r}")
             keywords[name] = value
         return keywords
 

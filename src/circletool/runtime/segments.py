@@ -71,6 +71,10 @@ class NativeOperators:
         self.inference, self.operators, self.target = inference, operators, target
         self.instructions: dict[int, list[Instruction]] = {}
         self._addresses: dict[Tensor, Address] = {}
+        self._varying = [
+            [tensor for tensor in bound.operator.present_inputs if not inference.operand(tensor).is_constant]
+            for bound in operators
+        ]
         self._variables = set(inference.variables)
         self._must_be_exact = _upstream_of_integers(
             operators, [*self._variables, *(inference.graph.outputs if is_callee else ())]
@@ -87,7 +91,7 @@ class NativeOperators:
             or not self._variables.isdisjoint([*operator.inputs, *operator.outputs])
         ):
             return False
-        (result,), varying = operator.outputs, self._varying(index)
+        (result,), varying = operator.outputs, self._varying[index]
         if prepared.reshapes and varying == operator.inputs[:1] and fits_arena(prepared.types[0]):
             self._addresses[result], self.instructions[index] = self._address(varying[0]), []
             return False
@@ -130,11 +134,11 @@ class NativeOperators:
         return Segment(executable, types[0], types[1], fallback)
 
     def _joined(self, indices: list[int], outputs: list[Tensor]) -> list[Instruction]:
-        readers = Counter([*outputs, *(tensor for index in indices for tensor in self._varying(index))])
+        readers = Counter([*outputs, *(tensor for index in indices for tensor in self._varying[index])])
         parts = [self.instructions[indices[0]]]
         for before, index in pairwise(indices):
             (result,), clip = self.operators[before].operator.outputs, self.operators[index].primitive
-            only_reader = readers[result] == 1 and self._varying(index) == [result]
+            only_reader = readers[result] == 1 and self._varying[index] == [result]
             if only_reader and isinstance(clip, Clip) and clip.x.dtype.is_float:
                 to = self._address(self.operators[index].operator.outputs[0])
                 if fused := clamped(parts[-1], self._address(result), clip.clamp, to):
@@ -145,10 +149,7 @@ class NativeOperators:
 
     def _inputs(self, indices: list[int]) -> list[Tensor]:
         results = {self.operators[index].operator.outputs[0] for index in indices}
-        return list({tensor: None for index in indices for tensor in self._varying(index) if tensor not in results})
-
-    def _varying(self, index: int) -> list[Tensor]:
-        return [t for t in self.operators[index].operator.present_inputs if not self.inference.operand(t).is_constant]
+        return list({tensor: None for index in indices for tensor in self._varying[index] if tensor not in results})
 
     def _address(self, tensor: Tensor) -> Address:
         if tensor not in self._addresses:

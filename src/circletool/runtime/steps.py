@@ -1,6 +1,6 @@
 """One operator as a program runs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -35,7 +35,12 @@ def make_step(
 
 
 def _fixed_step(
-    prepared: Prepared, entries: list[Input], inputs: list[int], outputs: list[int], host: Host, cache: dict[Any, Any]
+    prepared: Prepared,
+    entries: Sequence[Input],
+    inputs: list[int],
+    outputs: list[int],
+    host: Host,
+    cache: dict[Any, Any],
 ) -> Step:
     kernel = prepared.kernel(host.workspace, cache)
     data = [index for index, entry in zip(inputs, entries, strict=True) if entry.reaches_kernel]
@@ -68,7 +73,7 @@ class _AdaptiveStep:
         self,
         bound: Bound,
         operands: list[Operand | None],
-        entries: list[Input],
+        entries: Sequence[Input],
         inputs: list[int],
         outputs: list[int],
         host: Host,
