@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from circletool.errors import CircletoolError, InputError, located
-from circletool.ir import Array
+from circletool.ir import Array, Shape
 from circletool.runtime.machine import GraphRunner
 from circletool.runtime.program import KERNEL_SETTINGS, Program
 from circletool.runtime.stacking import StackedProgram, can_stack
@@ -18,6 +18,8 @@ from circletool.runtime.threads import default_threads, single_threaded_blas
 _CHUNK_ELEMENTS = 2**19
 """The size of a chunk's largest tensor: large enough to hide NumPy's call overhead, and small enough for the cache."""
 _LARGEST_CHUNK = 512
+_NATIVE_CHUNKS_PER_THREAD = 16
+"""A native call costs so little that a small job is worth sharing out too, and finely, so that no thread waits long."""
 _MOST_NUMPY_THREADS = 8
 """A cap on the default, because the threads compete for the GIL between NumPy calls."""
 
@@ -29,9 +31,14 @@ class Worker:
         self.runner = runner
         self._stacked = lru_cache(2)(lambda shapes, size: StackedProgram(runner.program(shapes), size))
 
+    def fill(self, chunk: list[Array], results: list[Array]) -> bool:
+        """Write the results in place, if one native call does everything and finds no fault."""
+        segment = self.runner.program(sample_shapes(chunk)).whole
+        return bool(segment and segment.fill(len(chunk[0]), chunk, results))
+
     def run(self, chunk: list[Array], first: int, size: int) -> Iterator[tuple[slice, list[Array]]]:
         """Yield slices of the samples with their results. A short chunk is padded to `size`, to reuse its program."""
-        count, shapes = len(chunk[0]), tuple(array.shape[1:] for array in chunk)
+        count, shapes = len(chunk[0]), sample_shapes(chunk)
         if size > 1 and can_stack(self.runner.program(shapes)):
             filled = chunk if count == size else [array[np.minimum(np.arange(size), count - 1)] for array in chunk]
             try:
@@ -61,13 +68,12 @@ class Batches:
         count = sample_count(arrays)
         if threads is not None and threads < 1:
             raise InputError(f"threads must be at least 1, not {threads}")
-        program = self._workers[0].runner.fitting_program(tuple(array.shape[1:] for array in arrays))
+        program = self._workers[0].runner.fitting_program(sample_shapes(arrays))
         if threads is None:
             threads = default_threads()
             threads = threads if program.whole else min(threads, _MOST_NUMPY_THREADS)
-        size = chunk_size(program, count, threads)
-        threads = min(-(-count // size), threads)
-        job = Job(arrays, size, progress)
+        job = Job(program, arrays, count, threads, progress)
+        threads = min(-(-count // job.size), threads)
         self._workers += [Worker(self._make_runner()) for _ in range(threads - len(self._workers))]
         if threads == 1:
             job.work(self._workers[0])
@@ -89,29 +95,38 @@ def sample_count(arrays: list[Array]) -> int:
     return counts[0]
 
 
-def chunk_size(program: Program, count: int, threads: int) -> int:
+def sample_shapes(arrays: list[Array]) -> tuple[Shape, ...]:
+    return tuple(array.shape[1:] for array in arrays)
+
+
+def _chunk_size(program: Program, count: int, threads: int) -> int:
     largest = max((x.size for x in program.inference.operands.values() if not x.is_constant), default=1)
     most = max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK))
-    if program.whole:
-        # A native call costs so little that a small job is worth sharing out too.
-        most = min(most, -(-count // threads))
+    if program.whole and threads > 1:
+        most = min(most, -(-count // (threads * _NATIVE_CHUNKS_PER_THREAD)))
     return -(-count // -(-count // most))
 
 
 class Job:
-    def __init__(self, arrays: list[Array], size: int, progress: Callable[[int], object] | None) -> None:
-        self.arrays, self.size, self.progress = arrays, size, progress
-        self.results: list[Array] = []
-        self._starts = iter(range(0, len(arrays[0]), size))
+    def __init__(
+        self, program: Program, arrays: list[Array], count: int, threads: int, progress: Callable[[int], object] | None
+    ) -> None:
+        self.arrays, self.size, self.progress = arrays, _chunk_size(program, count, threads), progress
+        self.results = program.whole.empty_results((count,)) if program.whole else []
+        self._starts = iter(range(0, count, self.size))
         self._lock = threading.Lock()
 
     def work(self, worker: Worker) -> None:
         try:
             while (first := next(self._starts, None)) is not None:
-                for part, outputs in worker.run(
-                    [np.ascontiguousarray(array[first : first + self.size]) for array in self.arrays], first, self.size
-                ):
+                samples = slice(first, first + self.size)
+                chunk = [np.ascontiguousarray(array[samples]) for array in self.arrays]
+                if worker.fill(chunk, [result[samples] for result in self.results]):
+                    self._report(len(chunk[0]))
+                    continue
+                for part, outputs in worker.run(chunk, first, self.size):
                     self._keep(part, outputs)
+                    self._report(part.stop - part.start)
         except BaseException:
             self._starts = iter(())
             raise
@@ -126,5 +141,8 @@ class Job:
                         f"and {list(result.shape[1:])} for another, so run the samples one by one"
                     )
                 result[part] = output
-            if self.progress:
-                self.progress(part.stop - part.start)
+
+    def _report(self, samples: int) -> None:
+        if self.progress:
+            with self._lock:
+                self.progress(samples)

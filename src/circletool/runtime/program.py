@@ -106,7 +106,7 @@ class Program:
             for index in self._live
         ]
 
-    @property
+    @cached_property
     def whole(self) -> "Segment | None":
         """The segment that takes the graph's inputs and gives its outputs, if there is nothing else to run."""
         segment = self.fused[0].segment if len(self.fused) == 1 and not self.variables else None

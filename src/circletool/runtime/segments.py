@@ -55,9 +55,16 @@ class Segment:
         results = [*starmap(np.empty, self._output_types)]
         return results if self._executable.run(1, *arrays, *results) else None
 
+    def empty_results(self, leading: tuple[int, ...]) -> list[Array]:
+        return [np.empty(leading + shape, dtype) for shape, dtype in self._output_types]
+
+    def fill(self, count: int, arrays: Iterable[Array], results: Sequence[Array]) -> bool:
+        """Write the results of `count` samples. False if a value is outside an operator's domain."""
+        return self._executable.run(count, *map(np.ascontiguousarray, arrays), *results)
+
     def _compute(self, values: Values, count: int, leading: tuple[int, ...]) -> bool:
-        results = [np.empty(leading + shape, dtype) for shape, dtype in self._output_types]
-        if not self._executable.run(count, *[np.ascontiguousarray(values[slot]) for slot in self.inputs], *results):
+        results = self.empty_results(leading)
+        if not self.fill(count, [values[slot] for slot in self.inputs], results):
             return False
         for slot, result in zip(self.outputs, results, strict=True):
             values[slot] = result

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from circletool.errors import CircletoolError
 from circletool.ir import Array
-from circletool.runtime.batch import Job, Worker, chunk_size, sample_count
+from circletool.runtime.batch import Job, Worker, sample_count, sample_shapes
 from circletool.runtime.machine import GraphRunner
 from circletool.runtime.program import KERNEL_SETTINGS
 from circletool.runtime.stacking import can_stack
@@ -14,8 +14,7 @@ from circletool.runtime.stacking import can_stack
 def run_in_order(runner: GraphRunner, arrays: list[Array], progress: Callable[[int], object] | None) -> list[Array]:
     """The graph's outputs, for its inputs with one more leading axis. If a sample fails, the state stays as it was."""
     count = sample_count(arrays)
-    program = runner.fitting_program(tuple(array.shape[1:] for array in arrays))
-    job = Job(arrays, chunk_size(program, count, 1), progress)
+    job = Job(runner.fitting_program(sample_shapes(arrays)), arrays, count, 1, progress)
     with runner.machine.undone_on_failure():
         job.work(_StreamWorker(runner))
     return job.results
@@ -25,7 +24,7 @@ class _StreamWorker(Worker):
     """If no operators share state, each one processes the whole chunk before the next one starts."""
 
     def run(self, chunk: list[Array], first: int, size: int) -> Iterator[tuple[slice, list[Array]]]:
-        count, shapes = len(chunk[0]), tuple(array.shape[1:] for array in chunk)
+        count, shapes = len(chunk[0]), sample_shapes(chunk)
         if count > 1 and can_stack(self.runner.program(shapes), in_order=True):
             results = None
             # After a failure, running the samples one by one finds the faulty one.
