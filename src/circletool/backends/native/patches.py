@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import gcd
 
 import numpy as np
 
 from circletool.backends.native.coverage import require
 from circletool.backends.native.instruction_sets import InstructionSet
-from circletool.backends.native.instructions import Element, Instruction, Interleave, PadInput
+from circletool.backends.native.instructions import Element, Interleave, PadInput
 from circletool.backends.native.memory import LARGEST_BUFFER, Address, grid, grid_offsets, offsets, scratch
 from circletool.limits import limits
 from circletool.primitives import Window
@@ -33,7 +34,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Band:
-    preparation: list[Instruction]
+    preparation: list[PadInput | Interleave]
     input: Address
     first_row: int
     row_count: int
@@ -79,8 +80,11 @@ class Patches:
             images = min(self.band_images, self.images - image)
             for row in range(0, height, self.band_height):
                 rows = min(self.band_height, height - row)
-                padding = self._padding(source, image, images, row, rows)
-                yield Band([padding], padding.output, (image * height + row) * width, images * rows * width)
+                preparation = self._preparation(source, image, images, row, rows)
+                yield Band(preparation, preparation[-1].output, (image * height + row) * width, images * rows * width)
+
+    def _preparation(self, source: Source, image: int, images: int, row: int, rows: int) -> list[PadInput | Interleave]:
+        return [self._padding(source, image, images, row, rows)]
 
     def _least_height(self) -> int:
         return max(-(-_LEAST_BAND_ROWS // self.horizontal.output), 2 * self.span // self.vertical.stride)
@@ -109,36 +113,52 @@ class Patches:
 
 
 class InterleavedPatches(Patches):
-    """For an integer depthwise convolution. Each 4 bytes hold one channel of a few rows of the window: a layer."""
+    """For an integer depthwise convolution. Each 4 bytes hold one channel of a few rows of the window: a layer.
+
+    Windows that overlap share their layers, so one is made for every `_spacing` rows of the padded input.
+    """
 
     band_share = 0.25
 
     @property
     def layers(self) -> int:
+        """Those of one window."""
         return -(-self.vertical.kernel // self.target.dot_depth)
 
     @property
-    def _width(self) -> int:
-        return self.horizontal.extent * self.channels
+    def _layer_span(self) -> int:
+        return self.target.dot_depth * self.vertical.dilation
+
+    @property
+    def _spacing(self) -> int:
+        return gcd(self.vertical.stride, self._layer_span) if self.layers > 1 else self.vertical.stride
+
+    @property
+    def _layer_size(self) -> int:
+        return 4 * self.horizontal.extent * self.channels
 
     def rows(self) -> Address:
-        return grid_offsets((self.band_images * self.band_height, 4 * self.layers * self._width), self._across(4))
+        images = (self.band_images, self._layers_in(self.band_height) * self._layer_size)
+        down = (self.band_height, self.vertical.stride // self._spacing * self._layer_size)
+        return grid_offsets(images, down, self._across(4))
 
     def taps(self, columns: int, count: int) -> Address:
         """Each of the first `columns` of each layer, `count` times."""
-        across = (columns, 4 * self.horizontal.dilation * self.channels)
-        return grid_offsets((self.layers, 4 * self._width), across, (count, 0))
+        down = (self.layers, self._layer_span // self._spacing * self._layer_size)
+        return grid_offsets(down, (columns, 4 * self.horizontal.dilation * self.channels), (count, 0))
 
-    def bands(self, source: Source) -> Iterator[Band]:
-        require(
-            4 * self.band_images * self.band_height * self.layers * self._width
-            <= min(limits.tensor_bytes, LARGEST_BUFFER // 2)
+    def _layers_in(self, rows: int) -> int:
+        return ((rows - 1) * self.vertical.stride + (self.layers - 1) * self._layer_span) // self._spacing + 1
+
+    def _preparation(self, source: Source, image: int, images: int, row: int, rows: int) -> list[PadInput | Interleave]:
+        padding, layers, extent = (
+            self._padding(source, image, images, row, rows),
+            self._layers_in(rows),
+            self._extent(rows),
         )
-        # The rows that fill up the last layer have zero weights.
-        kernel_rows = np.minimum(np.arange(self.layers * self.target.dot_depth), self.vertical.kernel - 1)
-        starts = offsets(grid(*self._down)[:, None] + kernel_rows * self.vertical.dilation * self.row_size)
-        for band in super().bands(source):
-            count = band.row_count * self.pixels // self.horizontal.output * self.layers
-            output = scratch(4 * (count * self._width + 4 * self.target.lanes))
-            interleave = Interleave(band.input, starts, output, count, self._width)
-            yield Band([*band.preparation, interleave], output, band.first_row, band.row_count)
+        require(images * layers * self._layer_size <= min(limits.tensor_bytes, LARGEST_BUFFER // 2))
+        # The rows that fill up a window's last layer have zero weights, so any row will do for them.
+        within = np.minimum(grid((layers, self._spacing), (self.target.dot_depth, self.vertical.dilation)), extent - 1)
+        starts = offsets(np.add.outer(np.arange(images) * extent, within) * self.row_size)
+        output = scratch(images * layers * self._layer_size + 16 * self.target.lanes)
+        return [padding, Interleave(padding.output, starts, output, images * layers, self._layer_size // 4)]
