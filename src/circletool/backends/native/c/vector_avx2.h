@@ -27,10 +27,10 @@ INLINE vec vdot(vec acc, vec x, vec w) {
 // The unpacks work within 128 bits, which the permutation makes up for.
 INLINE void vinterleave(padded_t *to, const padded_t *const rows[DOT_DEPTH], word first) {
   UNROLLED for (int n = 0; n < 4 * LANES; n += 2 * LANES) {
-    vec x[2];
-    UNROLLED for (int k = 0; k < 2; k++) x[k] = _mm256_permute4x64_epi64(vload(rows[k] + first + n), 0xD8);
-    vstore(to + 2 * n, _mm256_unpacklo_epi16(x[0], x[1]));
-    vstore(to + 2 * n + 2 * LANES, _mm256_unpackhi_epi16(x[0], x[1]));
+    const vec a = vload(rows[0] + first + n), b = vload(rows[1] + first + n);
+    const vec low = _mm256_unpacklo_epi16(a, b), high = _mm256_unpackhi_epi16(a, b);
+    vstore(to + 2 * n, _mm256_permute2x128_si256(low, high, 0x20));
+    vstore(to + 2 * n + 2 * LANES, _mm256_permute2x128_si256(low, high, 0x31));
   }
 }
 
