@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from circletool import DType, Graph, Model, Operator, Tensor
+from circletool import Builder, DType, Graph, Model, Operator, Tensor, load
 
 EDGES = Path(__file__).parents[2] / "examples" / "edges.tflite"
 
@@ -68,3 +68,21 @@ def test_the_resolver_is_written_but_never_over_the_model(cli, tmp_path):
     assert "AddConv2D()" in header.read_text()
     cli("convert", EDGES, header)
     assert "this command reads that file" in cli("verify", header, "--resolver", header).err
+
+
+def test_no_command_takes_a_channels_first_graph_for_channels_last(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    b = Builder()
+    model = b.build(b.relu(b.max_pool_2d(b.input("x", (1, 2, 4, 4)), filter_height=2, filter_width=2, stride_h=2)))
+    for tensor in model.main.tensors[1:]:
+        tensor.shape = (1, 2, 2, 4)
+    model.main.extras["deprecated_data_format"] = "CHANNELS_FIRST"
+    model.save("m.circle")
+    assert cli("extract", "m.circle", "--ops", 1, "-o", "piece.circle").status == 0
+    assert load("piece.circle").main.inputs[0].shape == (1, 2, 2, 4)
+    for name in ("m.circle", "piece.circle"):
+        assert "[data-format]" in cli("verify", name).out
+    for command in ("plan", "optimize -o o.circle", "quantize -i 0 -o o.circle", "compile -o c", "convert o.recipe"):
+        name, *options = command.split()
+        finished = cli(name, "m.circle", *options)
+        assert (finished.status, "CHANNELS_FIRST" in finished.err) == (2, True)

@@ -54,6 +54,11 @@ def test_npu_code_follows_buffers_that_are_outside_the_flatbuffer(monkeypatch):
     assert code_in(model.to_bytes()) == {"Partition_0": FIRST}
 
 
+def test_a_recipe_does_not_lose_npu_code(tmp_path):
+    with pytest.raises(UnsupportedError, match="NPU code"):
+        circletool.load(compiled(FIRST)).save(tmp_path / "model.recipe")
+
+
 def test_edits_keep_the_code_of_the_operators_that_remain():
     model = circletool.load(compiled(FIRST, SECOND))
     editor = circletool.Editor(model)

@@ -126,7 +126,7 @@ class _GraphDiff:
 
     def _graph_changes(self, one: Graph, other: Graph) -> Iterator[Change]:
         yield from change("names", "name", repr(one.name), repr(other.name))
-        yield from change("structure", "data format", *(_data_format(graph) for graph in (one, other)))
+        yield from change("structure", "data format", one.data_format, other.data_format)
         yield from _uninterpreted_changes(one.extras, other.extras)
         yield from self._results("input", one.inputs, other.inputs)
         yield from self._operands("output", one.outputs, other.outputs)
@@ -202,10 +202,6 @@ def _origins(graph: Graph) -> dict[Tensor, str]:
     for index, operator in enumerate(graph.operators):
         origins |= {tensor: f"{tensor.name!r} of operator {index}" for tensor in operator.outputs}
     return origins
-
-
-def _data_format(graph: Graph) -> Any:
-    return graph.extras.get("deprecated_data_format", "CHANNELS_LAST")
 
 
 def _has_effects(operator: Operator) -> bool:

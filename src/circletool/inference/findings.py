@@ -32,6 +32,9 @@ class Places:
     def of_operator(self, index: int) -> str:
         return self.network.place(self.graph, f"operator {index} ({self.graph.operators[index]})")
 
+    def whole(self, severity: Literal["error", "warning"], code: str, message: str) -> Finding:
+        return Finding(severity, code, self.network.place(self.graph, "the graph"), message, self._number)
+
     def operator(self, severity: Literal["error", "warning"], code: str, index: int, message: str) -> Finding:
         return Finding(severity, code, self.of_operator(index), message, self._number, operator=index)
 

@@ -24,16 +24,17 @@ def structural_findings(network: Network, graph: Graph) -> Iterator[Finding]:
             yield places.tensor("error", "int4-range", index, "it holds -8, but TOSA's int4 is -7 to 7")
         if tensor.is_variable and tensor.data is not None and tensor.data.any() and network.format != "tosa":
             yield places.tensor("warning", "variable-data", index, "it is a variable, so its stored values are ignored")
-    yield from unknown_field_findings(network, graph)
+    yield from uninterpreted_field_findings(network, graph)
     yield from _data_flow(places, indices)
 
 
-def unknown_field_findings(network: Network, graph: Graph) -> Iterator[Finding]:
-    """Fields that may change the results, and whose meaning circletool does not know."""
+def uninterpreted_field_findings(network: Network, graph: Graph) -> Iterator[Finding]:
+    """Fields that may change the results, and that circletool does not interpret."""
     places = Places(network, graph)
     if _has_newer_field(graph.extras):
-        place, number = network.place(graph, "the graph"), network.graphs.index(graph)
-        yield Finding("error", "unknown-field", place, _NEWER_FIELD, number)
+        yield places.whole("error", "unknown-field", _NEWER_FIELD)
+    if graph.data_format != "CHANNELS_LAST":
+        yield places.whole("error", "data-format", f"its data format is {graph.data_format}, which is not supported")
     for index, tensor in enumerate(graph.tensors):
         if _is_newer(tensor):
             yield places.tensor("error", "unknown-field", index, _NEWER_FIELD)
@@ -46,7 +47,7 @@ def require_sound(network: Network, graph: Graph) -> None:
     """Raise the first error among the structural findings."""
     for finding in structural_findings(network, graph):
         if finding.severity == "error":
-            is_unsupported = finding.code in ("unreadable-constant", "unknown-field")
+            is_unsupported = finding.code in ("unreadable-constant", "unknown-field", "data-format")
             raise (UnsupportedError if is_unsupported else InvalidModelError)(str(finding))
 
 

@@ -57,6 +57,12 @@ class Graph:
     outputs: list[Tensor] = field(default_factory=list)
     extras: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def data_format(self) -> str | int:
+        """Only circle's schemas up to 0.6 can state another than CHANNELS_LAST."""
+        stated: str | int = self.extras.get("deprecated_data_format", "CHANNELS_LAST")
+        return stated
+
     def tensor(self, key: int | str) -> Tensor:
         """The tensor with this index or name."""
         if isinstance(key, str):

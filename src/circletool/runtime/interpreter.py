@@ -11,7 +11,7 @@ from circletool.backends.native.instruction_sets import choose
 from circletool.errors import InputError, InvalidModelError, UnsupportedError, within_memory
 from circletool.formats.circle.compression import require_decompressed
 from circletool.formats.circle.reader import NEWER_FIELDS
-from circletool.inference.structure import unknown_field_findings
+from circletool.inference.structure import uninterpreted_field_findings
 from circletool.ir import Array, Graph, Network, Signature, Tensor
 from circletool.ir.graph import require_network
 from circletool.numerics.runtimes import Numerics, numerics_named
@@ -200,10 +200,8 @@ def require_understood(network: Network, entry: Graph) -> None:
     if newer := network.extras.get(NEWER_FIELDS):
         raise UnsupportedError(f"{newer[0]} is newer than our schema, and may change the results")
     graphs = network.reachable(entry)
-    if finding := next((found for graph in graphs for found in unknown_field_findings(network, graph)), None):
+    if finding := next((found for graph in graphs for found in uninterpreted_field_findings(network, graph)), None):
         raise UnsupportedError(str(finding))
-    if any(graph.extras.get("deprecated_data_format") == "CHANNELS_FIRST" for graph in graphs):
-        raise UnsupportedError("a subgraph whose data format is CHANNELS_FIRST is not supported")
 
 
 def _require_support(machine: Machine, entry: Graph) -> None:

@@ -9,6 +9,7 @@ from typing import Generic, TypeAlias
 
 from circletool.errors import InputError, warn
 from circletool.formats.circle.stale import drop_whole_model_metadata
+from circletool.inference.structure import uninterpreted_field_findings
 from circletool.ir import DType, Graph, Operator, Tensor
 from circletool.ir.copying import AnyNetwork, copy_network
 from circletool.ir.edits import GraphIndex, drop_unused_tensors, keep_called_graphs
@@ -67,6 +68,8 @@ class Extractor(Generic[AnyNetwork]):
         # A file's intermediate shapes can be stale, which is harmless until one becomes an input's.
         computed = (y for operator in graph.operators for y in operator.outputs if not y.is_variable)
         self._shapes = {y: inference.operand(y).shape for y in computed if y not in inference.guessed}
+        if any(uninterpreted_field_findings(network, graph)):
+            self._shapes = {}
 
     def operators(self, indices: Iterable[int]) -> AnyNetwork:
         """The piece that has the operators with these indices."""

@@ -5,6 +5,7 @@ from itertools import count
 from circletool.errors import InvalidModelError, UnsupportedError, warn
 from circletool.formats.circle import appended, compression
 from circletool.formats.circle.conversion import inexpressible
+from circletool.formats.circle.reader import NEWER_FIELDS
 from circletool.formats.flatbuffer import load_schema
 from circletool.formats.recipe.custom import custom_block
 from circletool.formats.recipe.operands import operand_entries
@@ -22,7 +23,7 @@ def to_recipe(network: Network) -> str:
     if network.format == "tosa":
         raise UnsupportedError("a recipe holds circle or tflite operators; convert the TOSA graph to those first")
     compression.require_decompressed(network)
-    _refuse_newer_fields(network)
+    _refuse_lost_fields(network)
     writer = _Writer(network)
     if lacking := inexpressible(network, writer.schema):
         raise UnsupportedError(f"{network.format} cannot express {'; '.join(lacking)}")
@@ -34,11 +35,22 @@ def to_recipe(network: Network) -> str:
     return text
 
 
-def _refuse_newer_fields(network: Network) -> None:
+def _refuse_lost_fields(network: Network) -> None:
+    """Without any of these, the recipe would be of a model with other results."""
+    if next(appended.code_spans(network), None):
+        raise UnsupportedError("a recipe cannot hold the NPU code that follows the FlatBuffer, which DISPATCH_OP needs")
     for graph in network.graphs:
+        if graph.data_format != "CHANNELS_LAST":
+            raise UnsupportedError(f"a recipe cannot express the data format {graph.data_format}")
+        if stored := next(
+            (x for x in graph.tensors if x.extras.keys() & {"compression_type", "external_buffer"}), None
+        ):
+            raise UnsupportedError(f"a recipe cannot hold {stored.name!r}, which is compressed or in another file")
         for extras in (graph.extras, *(x.extras for x in graph.tensors), *(op.extras for op in graph.operators)):
             if any(key.startswith("#") for key in (*extras, *extras.get("quantization", ()))):
                 raise UnsupportedError("a recipe cannot express a field that is newer than our schema")
+    if newer := network.extras.get(NEWER_FIELDS):
+        raise UnsupportedError(f"{newer[0]} is newer than our schema and cannot be copied")
 
 
 def _unique_names(graph: Graph) -> dict[Tensor, str]:
