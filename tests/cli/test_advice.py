@@ -20,7 +20,7 @@ UNGUARDED = {
     "testing/data_files.py": ["run", "bench", "compare", "compile", "testgen"],
 }
 """The modules that name options without `advice`, and the commands that can print those messages."""
-ONLY_IF_GIVEN = {"formats/tensors/": {"--bytes", "--columns", "--hop", "--pixels", "--quantize", "-i"}}
+ONLY_IF_GIVEN = {"formats/tensors/": {"--bytes", "--columns", "--full-scale", "--hop", "--pixels", "--quantize", "-i"}}
 """These say that an option does not fit the data, so the user has given it."""
 
 

@@ -91,6 +91,37 @@ def truth_by_file():
     return ["flat", "--truth", "y.csv"]
 
 
+def truth_column():
+    truth_by_file()
+    Path("y.csv").write_text("file;Label;fold\n" + "".join(f"s{i};{TRUTH[i]};1\n" for i in reversed(range(6))))
+    return ["flat", "--truth", "y.csv", "--label-column", "label"]
+
+
+def truth_by_path():
+    for index, scores in enumerate(SCORES):
+        Path("days", str(index // 2)).mkdir(parents=True, exist_ok=True)
+        np.save(f"days/{index // 2}/{index % 2}.npy", scores)
+    Path("y.csv").write_text("".join(f"days\\{i // 2}\\{i % 2}.npy,{TRUTH[i]}\n" for i in range(6)))
+    return ["days", "--truth", "y.csv"]
+
+
+def truth_from_a_spreadsheet():
+    Path("y.csv").write_text("Test set,,\n,,\nid,label,\n" + "".join(f"{i + 1},{TRUTH[i]},\n" for i in range(6)) + ",,")
+    return ["x.npy", "--truth", "y.csv"]
+
+
+def indexed_table():
+    rows = (f"{i},{a},{b},{c},{TRUTH[i]}\n" for i, (a, b, c) in enumerate(SCORES))
+    Path("d.csv").write_text(",a,b,c,y\n" + "".join(rows))
+    return ["d.csv", "--label-column", "y"]
+
+
+def keys_in_any_order():
+    records = [[*zip("abc", scores, strict=True), ("y", y)] for scores, y in zip(SCORES.tolist(), TRUTH, strict=True)]
+    Path("d.jsonl").write_text("\n".join(json.dumps(dict(r[::-1] if i else r)) for i, r in enumerate(records)))
+    return ["d.jsonl", "--label-column", "y"]
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -103,6 +134,11 @@ def truth_by_file():
         truth_array,
         truth_lines,
         truth_by_file,
+        truth_column,
+        truth_by_path,
+        truth_from_a_spreadsheet,
+        indexed_table,
+        keys_in_any_order,
     ],
 )
 def test_every_layout_gives_the_same_accuracy(cli, write):
@@ -112,6 +148,10 @@ def test_every_layout_gives_the_same_accuracy(cli, write):
     assert (found["samples"], found["top1"], found["topk"], found["ties"]) == (6, 4 / 6, 4 / 6, 1)
     assert found["confusion"] == CONFUSION
     assert [(c["precision"], c["recall"]) for c in found["classes"]] == [(2 / 3, 2 / 3), (1 / 2, 1), (1, 1 / 2)]
+
+
+def test_a_last_column_that_may_not_be_the_class_gets_a_warning(cli):
+    assert "from the last column, 'fold'" in cli("eval", "m.tflite", *truth_column()[:-2]).err
 
 
 def test_top_k_across_chunks_equals_a_sort(cli):
@@ -165,6 +205,8 @@ def test_the_scores_are_chosen_among_outputs(cli):
         (["x.npy", "--truth", "y.txt"], "1\n1\n1\n2\n3\n3", "sample 4: '3' is not a class"),
         (["x.npy", "--truth", "y.txt"], "0\n1\n\n1\n1\n1", "sample 2: '' is not a class"),
         (["x.npy", "--truth", "y.txt"], "0,1\n2,1\n1,1\n3,1\n4,1\n5,1", "sample 1: .* neither a class"),
+        (["x.npy", "--truth", "y.txt"], "0,1\n1,1\n2,\n3,1\n4,1\n5,1", "sample 2: '' is not a class"),
+        (["x.npy", "--truth", "y.txt"], "0 1\n1 1\n2\n3 1\n4 1\n5 1", "sample 2: .* neither a class"),
         (["x.npy", "--truth", "x.npy"], "", "sample 0: its row is not one-hot"),
         (["x.npy", "--label-column", "y"], "", "no column"),
         (["set/cat", "--truth", "y.txt"], "s0.npy,0\ns1,0", "no class for 's2.npy'"),

@@ -58,6 +58,11 @@ def test_a_raw_signal_must_be_16_bit_pcm(cli, model, size, cause):
     assert (finished.status, cause in finished.err) == (2, True)
 
 
+def test_the_header_of_another_kind_of_recording_does_not_run_in_silence(cli):
+    Path("a.au").write_bytes(b".snd" + bytes(36))
+    assert "all of it is read as samples" in cli("run", "copy.circle", "--stream", "-i", "a.au", "--hop", 4).err
+
+
 def test_an_array_fits_a_flat_input_of_its_size(cli):
     np.save("f.npy", np.int16([[[1, 2]], [[3, 4]]]))
     assert json.loads(cli("run", "copy.circle", "-i", "f.npy", "--json").out)["outputs"][0]["values"] == [1, 2, 3, 4]

@@ -12,7 +12,7 @@ import typer
 from circletool.cli.arguments import graph_key
 from circletool.cli.output import progress_bar
 from circletool.errors import InputError, located, warn
-from circletool.formats.tensors import Conversion, Layout, Samples, open_samples, source_files
+from circletool.formats.tensors import Conversion, Samples, open_samples, source_files
 from circletool.ir import Array
 from circletool.model import load
 from circletool.runtime.interpreter import Interpreter
@@ -97,7 +97,7 @@ class _Sources:
         self, interpreter: Interpreter, conversion: Conversion, hop: int | None
     ) -> AbstractContextManager[Samples]:
         names, tensors = interpreter.input_names, interpreter.inputs
-        return open_samples(self.sources or (), names, tensors, conversion, Layout(hop=hop), progress_bar)
+        return open_samples(self.sources or (), names, tensors, conversion, progress_bar, hop)
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ def _class_map(lines: list[str]) -> list[tuple[int, str]]:
     for separator in ",;\t":
         with suppress(csv.Error, ValueError):
             table = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if any(row)]
+            table = table if any(row[-1] for row in table) else [row[:-1] for row in table]
             start = next((at for at, row in enumerate(table[1:], 1) if _is_entry(row, table[at - 1], table[-1])), 0)
             header, rows = table[start - 1] if start else [], table[start:]
             columns = dict(zip((name.lower() for name in header), zip(*rows, strict=True), strict=True))

@@ -154,7 +154,7 @@ def test_float_bytes_do_not_pass_for_a_batch_of_int8():
 def test_raw_bytes_for_a_free_axis_name_it_and_the_shape_to_state():
     np.zeros(4, np.float32).tofile("x.bin")
     with pytest.raises(
-        InputError, match=r"takes 8; raw bytes cannot size a dynamic dimension.*write 2,2 in FILE\.shape"
+        InputError, match=r"takes 8; raw bytes cannot size a dynamic dimension.*state the shape in FILE\.shape"
     ):
         read_tensor("x.bin", Tensor("x", DType.FLOAT32, (1, 2), shape_signature=(-1, 2)))
 

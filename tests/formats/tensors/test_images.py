@@ -70,6 +70,16 @@ def test_what_would_be_lost_is_said(read):
         read(FLOAT, np.full((2, 3), 1000, np.uint16), scaling="0..1")
     with pytest.warns(CircletoolWarning, match="transparency"):
         read(FLOAT, np.zeros((2, 3, 4), np.uint8), scaling="0..1")
+    pages = {"format": "TIFF", "save_all": True, "append_images": [Image.fromarray(PIXELS[::-1])]}
+    with pytest.warns(CircletoolWarning, match="several frames"):
+        np.testing.assert_array_equal(read(FLOAT, saving=pages, scaling="0..255")[0], PIXELS)
+
+
+@pytest.mark.parametrize("conversion", [Conversion(pixels="0..1"), Conversion(full_scale=1)])
+def test_a_scaling_that_applies_to_no_input_gets_a_warning(tmp_path, conversion):
+    np.save(tmp_path / "x.npy", np.float32(PIXELS))
+    with pytest.warns(CircletoolWarning, match="taken as they are"):
+        np.testing.assert_array_equal(read_tensor(tmp_path / "x.npy", FLOAT, conversion)[0], PIXELS)
 
 
 def deep_png():

@@ -51,6 +51,13 @@ def test_a_recording_from_a_pipe_is_read_to_its_end(tmp_path, stated):
         assert read_tensor(path, MONO).tolist() == [PCM.tolist()]
 
 
+def test_sound_beyond_an_unfinished_header_gets_a_warning(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", PCM, 16_000)
+    path.write_bytes(path.read_bytes() + bytes(1000))
+    with pytest.warns(CircletoolWarning, match="covers 52 of its 1,052 bytes"):
+        assert read_tensor(path, MONO).tolist() == [PCM.tolist()]
+
+
 def test_channels_are_the_last_axis(read):
     assert read(Tensor("x", DType.INT16, (1, 2, 2)), PCM.reshape(2, 2)).tolist() == [PCM.reshape(2, 2).tolist()]
 
@@ -77,7 +84,9 @@ def test_a_dynamic_dimension_takes_the_length(read):
         ({"cut": 30}, "ends within its header"),
         ({"hertz": 8000, "rate": 16_000}, "8000 Hz, not 16000"),
         ({"cut": -2}, "truncated: it holds 3 of its 4"),
-        ({"cut": 14}, "cannot read it as WAV"),
+        ({"cut": 14}, "truncated"),
+        ({"saving": {"subtype": "FLOAT"}, "cut": -12}, "truncated"),
+        ({"saving": {"format": "WAVEX"}, "cut": -12}, "truncated"),
         ({"name": "a.flac", "saving": {"format": "FLAC"}}, "WAV files only"),
     ],
 )

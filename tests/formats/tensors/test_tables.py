@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from circletool import CircletoolWarning, DType, InputError, Quantization, Tensor
-from circletool.formats.tensors import Conversion, Layout, open_samples, read_tensor
+from circletool.formats.tensors import Conversion, open_samples, read_tensor
 
 TRIPLE = Tensor("x", DType.FLOAT32, (1, 3))
 ROWS = [[1.5, 2, 3], [4, 5, 6.25]]
@@ -21,7 +21,7 @@ def _in_scratch(tmp_path, monkeypatch):
 def rows(text, tensors=(TRIPLE,), name="d.csv", encoding="utf-8", hop=None, **conversion):
     Path(name).write_bytes(text.encode(encoding))
     names = [tensor.name for tensor in tensors]
-    with open_samples([name], names, tensors, Conversion(**conversion), Layout(hop=hop)) as samples:
+    with open_samples([name], names, tensors, Conversion(**conversion), hop=hop) as samples:
         columns = [np.concatenate(column).reshape(len(samples), -1) for column in zip(*samples.chunks(), strict=True)]
     return np.hstack(columns).tolist()
 
@@ -45,6 +45,8 @@ def rows(text, tensors=(TRIPLE,), name="d.csv", encoding="utf-8", hop=None, **co
         ("1;2,5;3\n" * 20_000 + "4;5.5;6\n", "line 1: the comma in '2,5' could be"),
         ("t,a,b,c\n7,1,2,3\n8,4,5,6\n", "its samples have shape .4.*--columns chooses"),
         ("[1,2,3]\n[4,5,null]\n[1,2,3]", "line 2: None is not a number"),
+        ("[1,2,3]\nnull\n[1,2,3]", r"line 2: it has shape \[\]"),
+        ("3,2,1 /* first\n4,5,6\n", "line 1, value 3: '1 /. first' is not a number"),
         ("[1,2,3]\n[4,5]\n", r"line 2: it has shape \[2\]"),
         ("[1,2,3]\n\n[4,5,6\n", "line 3: not valid JSON"),
     ],
@@ -92,6 +94,10 @@ def test_a_blank_line_may_be_a_missing_value_of_a_single_column():
         ("# t,0,1,2\n9,1.5,2,3\n9,4,5,6.25\n", {"columns": "0..2"}),
         ("kind,a,b,c\nup,1.5,2,3\ndown,4,5,6.25\n", {"columns": "@2..@4"}),
         ('[\n{"a": 1.5, "b": 2, "c": 3},\n{"c": 6.25, "b": 5, "a": 4}]', {"columns": "a,b,c"}),
+        ('[{"x": [1.5, 2, 3]}, {"x": [4, 5, 6.25]}]', {}),
+        ('{"a": 1.5, "b": 2, "c": 3}\n{"a": 4, "c": 6.25, "b": 5}', {"columns": "a..c"}),
+        ("A,B,C,note\n1.5,2,3,wet; cold\n4,5,6.25,\n", {"columns": "a,b,c"}),
+        ("From /logs/*.txt\na,b,c\n1.5,2,3\n4,5,6.25\n", {}),
         ("up,1.5,2,3\ndown,4,5,6.25\n", {"columns": "@2..@4"}),
         ('"a, x",温度,c\n1.5,2,3\n4,5,6.25\n', {"columns": '"a, x",温度,@3'}),
     ],
@@ -111,6 +117,7 @@ def test_every_spelling_gives_the_same_samples(text, options):
         ("t,a,b,c\n0,1,2,3\n1,,,\n", "a..c", "line 3, value 1: it is empty"),
         ("t,a,b,c\n0,,,\n1,1,2,3\n", "a..c", "line 2, value 1: it is empty"),
         ("t,a,b,c\n0,x,y,z\n1,1,2,3\n", "a..c", "line 2, value 1: 'x' is not a number"),
+        ("0,1,2\n1,4,5,6\n", "@2..@4", "no column '@4'; the most likely header is '0, 1, 2'"),
         ('{"a": 1, "b": 2, "c": 3}\n{"a": 1, "b": 2}', "a,b,c", "line 2: it has no column 'c'"),
     ],
 )
@@ -175,3 +182,9 @@ def test_raw_bytes_may_start_like_a_byte_order_mark():
 def test_utf16_numbers_are_text_even_at_the_size_of_the_tensor():
     Path("x.dat").write_text("1,2,3", "utf-16")
     assert read_tensor("x.dat", TRIPLE).tolist() == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize("cell", ["######", "#NV", "#ЗНАЧ!", "#¡DIV/0!"])
+def test_a_spreadsheets_error_does_not_pass_for_a_comment_in_silence(cell):
+    with pytest.warns(CircletoolWarning, match="line 3 of the table is skipped as a comment"):
+        assert rows(f"#a,b,c\n1.5,2,3\n{cell},9,9\n4,5,6.25\n") == ROWS

@@ -12,7 +12,7 @@ from circletool.analysis.evaluation.truth import Classes, true_classes
 from circletool.analysis.summary.results import class_count
 from circletool.errors import InputError, advice, located, warn
 from circletool.formats.labels import embedded_labels, read_labels
-from circletool.formats.tensors import Conversion, Layout, open_samples
+from circletool.formats.tensors import Conversion, open_samples
 from circletool.formats.tensors.numpy_files import check_size
 from circletool.formats.tensors.samples import Progress, no_progress
 from circletool.formats.tensors.sources import Form, form_of
@@ -23,20 +23,19 @@ from circletool.runtime.interpreter import Interpreter
 
 @dataclass(frozen=True)
 class LabelledData:
-    """A data set and where its true classes are. Without `truth` or `label_column`, it has a folder for each class."""
+    """A data set and where its true classes are. Without `truth` or `label_column`, it has a folder for each class.
+
+    With both, the column is one of `truth`.
+    """
 
     source: str
     conversion: Conversion = field(default_factory=Conversion)
     truth: Path | None = None
     label_column: str | None = None
 
-    def layout(self) -> Layout:
-        if self.truth and self.label_column is not None:
-            raise InputError("the true classes come from --truth or from --label-column, not from both")
-        by_class = not self.truth and self.label_column is None
-        if by_class and form_of(self.source) is not Form.FOLDER:
+    def __post_init__(self) -> None:
+        if not self.truth and self.label_column is None and form_of(self.source) is not Form.FOLDER:
             raise InputError(f"{self.source}: say where its true classes are, with --label-column NAME or --truth FILE")
-        return Layout(label_column=self.label_column, by_class=by_class)
 
 
 @dataclass(frozen=True)
@@ -134,8 +133,9 @@ class Classifier:
     def evaluate(self, data: LabelledData, classes: Classes, progress: Progress = no_progress) -> Accuracy:
         interpreter, results = self.interpreter, []
         names, tensors = interpreter.input_names, interpreter.inputs
-        with open_samples([data.source], names, tensors, data.conversion, data.layout(), progress) as samples:
-            truth, done = true_classes(samples, data.source, data.truth, classes), 0
+        column = None if data.truth else data.label_column
+        with open_samples([data.source], names, tensors, data.conversion, progress, label_column=column) as samples:
+            truth, done = true_classes(samples, data.source, data.truth, data.label_column, classes), 0
             with progress(len(samples), "samples") as advance:
                 for outputs in run_data_set(interpreter, samples, self.name, advance):
                     scores = self._scores(outputs[self._position], done)

@@ -1,6 +1,5 @@
 """Finds each sample's true class: in its folder's name, in a column of the data, or in a file of its own."""
 
-import csv
 import io
 import re
 import unicodedata
@@ -10,13 +9,17 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from circletool.errors import InputError, advice, located, warn
-from circletool.formats.files import read_bytes
+from circletool.formats.files import failed_download, read_bytes
 from circletool.formats.tensors import Samples
+from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.numpy_files import StoredArray
-from circletool.formats.tensors.rows import number
+from circletool.formats.tensors.rows import number, separator_of, split_rows
 from circletool.formats.tensors.sources import Form, form_of_start
+from circletool.formats.tensors.texts import cleaned
 from circletool.formats.text import decode_text, parse_json
 from circletool.ir import Array
+
+_USUAL_HEADINGS = ("label", "class")
 
 
 class Classes:
@@ -71,68 +74,107 @@ class Classes:
         return exact[0]
 
 
-def true_classes(samples: Samples, data: str, truth: Path | None, classes: Classes) -> Array:
+def true_classes(samples: Samples, data: str, truth: Path | None, column: str | None, classes: Classes) -> Array:
     """The class index of each sample."""
     content = read_bytes(truth) if truth else b""
     with located(truth or data):
+        if fault := failed_download(content):
+            raise InputError(fault)
         if truth and form_of_start(content[:64]) is Form.NPY:
             found = classes.of_array(StoredArray(io.BytesIO(content)).whole)
         elif truth:
-            found = classes.of_texts(_listed(decode_text(content), samples, classes))
+            found = classes.of_texts(_listed(_rows(decode_text(content), samples, column, classes), samples))
         elif isinstance(samples.labels, np.ndarray):
             found = classes.of_array(samples.labels)
         else:
-            found = classes.of_texts(samples.labels or [name.partition("/")[0] for name in samples.files or ()])
+            found = classes.of_texts(samples.labels or [_class_folder(name) for name in samples.files or ()])
         if len(found) != len(samples):
             raise InputError(f"it gives {len(found)} true classes for {len(samples)} samples")
     return found
 
 
-def _listed(text: str, samples: Samples, classes: Classes) -> list[str]:
-    """A class in each line or JSON item; or, for a folder, a file's name first and its class last."""
+def _class_folder(file: str) -> str:
+    if "/" not in file:
+        raise InputError(f"{file!r} is in no class's folder")
+    return file.partition("/")[0]
+
+
+def _rows(text: str, samples: Samples, column: str | None, classes: Classes) -> list[list[str]]:
+    """The cells of each JSON item or line of data, with the class last."""
+    text = cleaned(text, keeps_letters=True).strip("\n ")
     if re.match(r"""\s*+(?:\[\s*+["'\d]|\{)""", text):
         document = parse_json(text)
-        rows = [[str(c) for c in row] for row in (document.items() if isinstance(document, dict) else zip(document))]
-    else:
-        lines = [line.strip() for line in re.split(r"\r\n?|\n", text.strip())]
-        rows = [[line] if classes.knows(line) else _cells(line) for line in lines]
+        return [[str(c) for c in row] for row in (document.items() if isinstance(document, dict) else zip(document))]
+    # A name can hold a separator, and a row's empty cells count, since one may be a missing class.
+    rows = [
+        [line.strip()] if classes.knows(line.strip()) else row.cells + [""] * (max(row.length, 1) - len(row.cells))
+        for line, row in zip(text.split("\n"), split_rows(text, separator_of(text)), strict=False)
+    ]
+    if not (filled := list(filter(any, rows))):
+        return []
+    if column is not None:
+        return _chosen(filled, Columns(label=column), has_files=bool(samples.files))
+    # Spreadsheets can end every row with a separator.
+    width = max(position + 1 for row in filled for position, cell in enumerate(row) if cell)
+    return _without_headings([row[:width] for row in rows], len(samples), classes)
+
+
+def _without_headings(rows: list[list[str]], count: int, classes: Classes) -> list[list[str]]:
+    """Rows that end in no class are skipped above the data, and empty ones anywhere, if `count` rows remain."""
+    filled = list(filter(any, rows))
+    start = next((at for at, row in enumerate(filled) if classes.knows(row[-1]) and row != ["", "0"]), 1)
+    start = min(start, max(len(filled) - count, filled[0][-1].lower() in _USUAL_HEADINGS))
+    if start and len(header := filled[start - 1]) > 2 and header[-1].lower() not in _USUAL_HEADINGS:
+        hint = advice("--label-column", "; --label-column chooses another")
+        warn(f"the true classes are taken from the last column, {header[-1][:60]!r}{hint}")
+    return filled[start:] if len(filled) - start >= count or len(filled[-1]) > 1 else rows[start:]
+
+
+def _chosen(rows: list[list[str]], columns: Columns, has_files: bool) -> list[list[str]]:
+    """The class's column, after the first of the others if that must name a file."""
+    header = next((row for row in rows if not columns.missing(row)), max(rows, key=len))
+    first, *_, label = columns.positions(header)
+    rows = rows[rows.index(header) + 1 :] if columns.has_names else rows
+    if odd := next((row for row in rows if len(row) != len(header)), None):
+        raise InputError(f"the row {odd[:4]} has {len(odd)} cells, but the header has {len(header)}")
+    return [[row[first]] * has_files + [row[label]] for row in rows]
+
+
+def _listed(rows: list[list[str]], samples: Samples) -> list[str]:
+    """A class in each row, after any index; or, for a folder, a file's name first and its class last."""
     if samples.files and rows and len(rows[-1]) > 1:
         return _by_file(rows, samples.files)
-    if samples.files:
+    if samples.files and rows:
         warn("the true classes name no files, so they pair with the folder's files in order, with 9 before 10")
     if len(rows) == 1 < len(samples):
         return rows[0]
-    if rows[1:] and not classes.knows(rows[0][-1]) and len(rows) == len(samples) + 1:
-        rows = rows[1:]
     for index, row in enumerate(rows):
-        if row[:-1] not in ([], [str(index)]):
+        expected = [index + (_whole_number(rows[0][0]) == 1)] * (len(rows[0]) > 1)
+        if list(map(_whole_number, row[:-1])) != expected:
             raise InputError(f"sample {index}: {row[:4]} is neither a class nor the sample's index and a class")
     return [row[-1] for row in rows]
 
 
-def _cells(line: str) -> list[str]:
-    separator = next((mark for mark in "\t;," if mark in line), " ")
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error as error:
-        raise InputError(str(error)) from None
-    return [cell.strip() for cell in cells if cell.strip()] or [""]
-
-
 def _by_file(rows: list[list[str]], files: list[str]) -> list[str]:
+    """A row names a file with or without its suffix, and with as much of its path as tells it from the others."""
     listed: dict[str, str] = {}
+    depth = len(PurePosixPath(files[0]).parts)
     for row in rows:
-        name = unicodedata.normalize("NFC", PurePosixPath(row[0].replace("\\", "/")).name)
+        name = "/".join(unicodedata.normalize("NFC", row[0]).replace("\\", "/").split("/")[-depth:])
         if listed.setdefault(name, row[-1]) != row[-1]:
             raise InputError(f"{name!r} has two classes, {listed[name]!r} and {row[-1]!r}")
-    names = [unicodedata.normalize("NFC", file) for file in files]
-    keys = [name if name in listed else PurePosixPath(name).stem for name in names]
-    if missing := [name for name, key in zip(names, keys, strict=True) if key not in listed]:
-        raise InputError(f"it gives no class for {missing[0]!r}")
+    owners: dict[str, str] = {}
+    for file in files:
+        path = PurePosixPath(unicodedata.normalize("NFC", file))
+        key = next((key for key in (str(path), str(path.with_suffix("")), path.name, path.stem) if key in listed), None)
+        if key is None:
+            raise InputError(f"it gives no class for {file!r}")
+        if owners.setdefault(key, file) != file:
+            raise InputError(f"{key!r} could be {owners[key]!r} or {file!r}")
     # The first line may be a header.
-    if unused := set(list(listed)[1:]) - {"", *keys}:
+    if unused := set(list(listed)[1:]) - {"", *owners}:
         warn(f"the true classes list files that the folder lacks: {min(unused)!r}, of {len(unused):,} in all")
-    return [listed[key] for key in keys]
+    return [listed[key] for key in owners]
 
 
 def _whole_number(text: str) -> int:
@@ -143,4 +185,4 @@ def _whole_number(text: str) -> int:
 
 def _folded(text: str) -> str:
     """macOS stores a folder's name decomposed, and Windows ignores its case."""
-    return unicodedata.normalize("NFC", text).casefold()
+    return unicodedata.normalize("NFKC", text).casefold().strip()

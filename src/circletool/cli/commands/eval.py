@@ -45,7 +45,7 @@ def command(
     ] = None,
     label_column: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The column of a table, or array of an .npz, with the true classes."),
+        typer.Option(metavar="NAME", help="The column of DATA or of --truth, or array of an .npz, with the classes."),
     ] = None,
     against: Annotated[
         str | None, against_option("A second model, or other numerics, to set beside the first.")

@@ -16,52 +16,47 @@ class Columns:
 
     def __init__(self, chosen: str | None = None, label: str | None = None) -> None:
         items = next(csv.reader([" ".join((chosen or "").splitlines())], skipinitialspace=True), [])
-        self._ranges = [[end.strip() for end in item.split("..", 1)] for item in items]
-        self._label = label
-        self._wanted = [end for ends in self._ranges for end in ends] + ([] if label is None else [label])
-        self._closest: tuple[list[str], Sequence[str]] = self._wanted, ()
-        self._data: list[int] = []
-        self._label_position: int | None = None
+        self.ranges = [[end.strip() for end in item.split("..", 1)] for item in items]
+        self.label = label
+        self._wanted = [end for ends in self.ranges for end in ends] + ([] if label is None else [label])
         self.has_names = not all(map(_POSITION.fullmatch, self._wanted))
         self.labels: list[str] = []
-        """The label of each row that has been read."""
 
     def __bool__(self) -> bool:
         return bool(self._wanted)
 
-    def find(self, header: Sequence[str]) -> bool:
-        """Whether `header` has every column that is asked for. If so, later rows are read by it."""
-        names = [header[0].removeprefix("# "), *header[1:]] if header else []
-        found = {name: _position(name, names) for name in self._wanted}
-        if missing := [name for name in self._wanted if found[name] < 0]:
-            if (-len(missing), len(header)) > (-len(self._closest[0]), len(self._closest[1])):
-                self._closest = missing, header
-            return False
-        if twice := [name for name in self._wanted if names.count(name) > 1]:
+    def missing(self, header: Sequence[str]) -> list[str]:
+        return [name for name in self._wanted if _position(name, header) < 0]
+
+    def not_found(self, header: Sequence[str]) -> InputError:
+        hint = f"; the most likely header is {', '.join(header)[:200]!r}" * bool(header)
+        return InputError(f"it has no column {self.missing(header)[0]!r}{hint}")
+
+    def positions(self, header: Sequence[str]) -> list[int]:
+        """Those of the data, and then that of any label."""
+        if self.missing(header):
+            raise self.not_found(header)
+        if twice := [name for name in self._wanted if header.count(name) > 1]:
             raise InputError(f"several columns are named {twice[0]!r}; choose one by its position, such as @2")
-        spans = [range(found[ends[0]], found[ends[-1]] + 1) for ends in self._ranges]
+        spans = [range(_position(ends[0], header), _position(ends[-1], header) + 1) for ends in self.ranges]
         if not all(spans):
             raise InputError("a range of columns must run from left to right")
-        self._label_position = None if self._label is None else found[self._label]
-        rest = [position for position in range(len(names)) if position != self._label_position]
-        self._data = [position for span in spans for position in span] or rest
-        if self._label_position in self._data or not self._data:
-            raise InputError(f"the label's column, {self._label!r}, cannot be data too")
-        return True
+        label = [] if self.label is None else [_position(self.label, header)]
+        data = [at for span in spans for at in span] or [at for at in range(len(header)) if at not in label]
+        if set(label) & set(data) or not data:
+            raise InputError(f"the label's column, {self.label!r}, cannot be data too")
+        return data + label
 
-    def not_found(self) -> InputError:
-        missing, header = self._closest
-        hint = f"; the most likely header is {', '.join(header)[:200]!r}" * bool(header)
-        return InputError(f"it has no column {missing[0]!r}{hint}")
-
-    def take(self, cells: Sequence[T]) -> list[T]:
-        """The data of a row, whose label is kept."""
-        if self._label_position is not None:
-            self.labels.append(str(cells[self._label_position]))
-        return [cells[position] for position in self._data]
+    def without_label(self, chosen: list[T]) -> list[T]:
+        """The data among a row's cells at `positions`. Its label is added to `labels`."""
+        if self.label is not None:
+            self.labels.append(str(chosen.pop()))
+        return chosen
 
 
-def _position(name: str, header: list[str]) -> int:
+def _position(name: str, header: Sequence[str]) -> int:
     if name in header:
         return header.index(name)
+    if (folded := [heading.casefold() for heading in header]).count(name.casefold()) == 1:
+        return folded.index(name.casefold())
     return int(match[1]) - 1 if (match := _POSITION.fullmatch(name)) and int(match[1]) <= len(header) else -1

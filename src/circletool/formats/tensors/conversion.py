@@ -24,6 +24,9 @@ class Conversion:
         return self.quantize and is_quantized(tensor)
 
 
+NO_CONVERSION = Conversion()
+
+
 def is_quantized(tensor: Tensor) -> bool:
     return bool(tensor.dtype.is_integer and tensor.quantization and tensor.quantization.scales.size)
 
@@ -114,13 +117,9 @@ def _integers(values: Array, tensor: Tensor) -> Array:
     low, high = (0, 1) if dtype is DType.BOOL else dtype.bounds
     least, most = (int(values.min()), int(values.max())) if values.size else (0, 0)
     if least < low or most > high:
-        hint = ""
+        hint = "; add 128 to int8 data" * (dtype is DType.UINT8 and least >= -128 and most <= 127)
         if dtype is DType.INT8 and least >= 0 and most <= 255:
-            hint = "; subtract 128 from uint8 data" + advice(
-                "--bytes", ", or add --bytes for a list of the tensor's bytes"
-            )
-        elif dtype is DType.UINT8 and least >= -128 and most <= 127:
-            hint = "; add 128 to int8 data"
+            hint = "; subtract 128 from uint8 data" + advice("--bytes", ", or add --bytes for the tensor's bytes")
         outlier = least if least < low else most
         shown = outlier if abs(outlier) < 10**30 else "a huge number"
         raise InputError(f"{shown} does not fit {described(tensor)}, which holds {low} to {high}{hint}")

@@ -11,20 +11,19 @@ _SIDE_FILES = (".shape", ".dtype")
 _SYSTEM_FILES = ("desktop.ini", "thumbs.db", "__macosx", "icon\r")
 
 
-def entries(folder: Path) -> list[Path]:
+def _entries(folder: Path) -> list[Path]:
     """What a user put in the folder, in natural order (9 before 10)."""
     visible = (path for path in folder.iterdir() if not path.name.startswith(".") and path.suffix not in _SIDE_FILES)
     return sorted((p for p in visible if p.name.lower() not in _SYSTEM_FILES), key=lambda p: (_pieces(p.name), p.name))
 
 
-def sample_names(folder: Path, by_class: bool) -> list[str]:
-    """The samples' paths within `folder`. They lie in subfolders if it has only those, as `by_class` demands."""
-    stray = next((path for path in entries(folder) if not path.is_dir()), None)
-    if by_class and stray:
-        raise InputError(f"{stray.name!r} is in no class's folder")
-    paths = [path for inner in ([folder] if stray else entries(folder)) for path in entries(inner)]
+def sample_names(folder: Path) -> list[str]:
+    """The samples' paths within `folder`. They lie in its subfolders if it has only those."""
+    stray = next((path for path in _entries(folder) if not path.is_dir()), None)
+    paths = [path for inner in ([folder] if stray else _entries(folder)) for path in _entries(inner)]
     if inner := next((path for path in paths if not path.is_file()), None):
-        raise InputError(f"{inner.relative_to(folder)} is no file; a folder of samples holds nothing else")
+        beside = f", and {stray.name!r} is in no class's folder" if stray else ""
+        raise InputError(f"{inner.relative_to(folder).as_posix()!r} is no file{beside}; a sample is one file")
     return [path.relative_to(folder).as_posix() for path in paths]
 
 

@@ -17,8 +17,8 @@ from circletool.ir import Array, Tensor
 class DataSet(AbstractContextManager["DataSet"]):
     """`count` samples. Nothing outside the file is followed."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._h5py = require("h5py", "hdf5")
+    def __init__(self, file: IO[bytes], tensors: dict[int, Tensor], conversion: Conversion) -> None:
+        self._h5py, self._tensors, self._conversion = require("h5py", "hdf5"), tensors, conversion
         with reading_as("HDF5"):
             self._file = self._h5py.File(file, "r")
             self._values = self._member(self._file, "value", self._h5py.Group)
@@ -26,13 +26,12 @@ class DataSet(AbstractContextManager["DataSet"]):
             self._has_samples = isinstance(self._member(self._values, "0", object), self._h5py.Group)
             self.count: int = len(self._values) if self._has_samples else 1
 
-    def sample(self, index: int, tensors: dict[int, Tensor], conversion: Conversion) -> dict[int, Array]:
+    def sample(self, index: int) -> dict[int, Array]:
         with reading_as("HDF5"):
             group = self._member(self._values, str(index), self._h5py.Group) if self._has_samples else self._values
-            if len(group) != len(tensors):
-                raise InputError(f"{group.name} holds {len(group)} tensors, but the model has {len(tensors)}")
-            datasets = {key: self._member(group, str(place), self._h5py.Dataset) for place, key in enumerate(tensors)}
-            return {key: self._read(dataset, tensors[key], conversion) for key, dataset in datasets.items()}
+            if len(group) != len(self._tensors):
+                raise InputError(f"{group.name} holds {len(group)} tensors, but the model has {len(self._tensors)}")
+            return {key: self._read(group, str(at), tensor) for at, (key, tensor) in enumerate(self._tensors.items())}
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
@@ -46,7 +45,8 @@ class DataSet(AbstractContextManager["DataSet"]):
             raise InputError(f"it has no {path} as ONE's data sets and golden pairs do")
         return member
 
-    def _read(self, dataset: Any, tensor: Tensor, conversion: Conversion) -> Array:
+    def _read(self, group: Any, name: str, tensor: Tensor) -> Array:
+        dataset = self._member(group, name, self._h5py.Dataset)
         with located(dataset.name):
             if dataset.external or dataset.is_virtual:
                 raise InputError("its values are in another file, which is not followed")
@@ -56,5 +56,5 @@ class DataSet(AbstractContextManager["DataSet"]):
                 check_size(shape, dataset.dtype.itemsize)
             values = np.asarray(dataset[()])
             if self._is_raw:
-                return from_bytes(values.tobytes(), tensor, conversion)
-            return from_array(values, tensor, conversion).reshape(one_sample(values.shape, tensor))
+                return from_bytes(values.tobytes(), tensor, self._conversion)
+            return from_array(values, tensor, self._conversion).reshape(one_sample(values.shape, tensor))

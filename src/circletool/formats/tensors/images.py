@@ -49,10 +49,15 @@ def _layout(tensor: Tensor) -> tuple[int, int, int, bool]:
 def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Array:
     pillow, operations = require("PIL.Image", "image"), require("PIL.ImageOps", "image")
     with reading_as("an image"), warnings.catch_warnings(action="ignore"):
-        image = _opened(pillow, data)
+        try:
+            image = pillow.open(io.BytesIO(data), formats=_FORMATS)
+        except pillow.UnidentifiedImageError:
+            raise InputError(f"it is not an image in any of the formats {', '.join(_FORMATS)}") from None
         check_size(image.size, 4)
         if _is_deep(image):
             raise InputError("it has more than 8 bits a channel; save its values as .npy")
+        # A camera's JPEG can hold a preview as a second frame.
+        has_frames = image.format != "MPO" and getattr(image, "is_animated", False)
         image = operations.exif_transpose(image)
         hidden = mode != "RGBA" and image.has_transparency_data and image.convert("RGBA").getextrema()[3][0] < 255
         size = (image.width if width < 0 else width, image.height if height < 0 else height)
@@ -61,6 +66,8 @@ def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Ar
             raise InputError(f"it is {image.width}x{image.height}, but the model takes {size[0]}x{size[1]}{hint}")
         check_size(size, 4 * len(mode))
         pixels = np.asarray(image.convert(mode).resize(size, pillow.Resampling.BILINEAR))
+    if has_frames:
+        warn("the image has several frames or pages, and only the first is read")
     if hidden:
         warn("the image's transparency is ignored")
     return pixels
@@ -69,21 +76,9 @@ def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Ar
 def _is_deep(image: Any) -> bool:
     """Pillow opens a 16-bit colour image as 8-bit, so only its decoder's arguments show the depth."""
     arguments = image.tile[0][3] if image.tile else ""
-    if (
-        image.format == "PPM"
-        and isinstance(arguments, tuple)
-        and isinstance(arguments[-1], int)
-        and arguments[-1] > 255
-    ):
+    if image.format == "PPM" and isinstance(most := arguments[-1], int) and most > 255:
         return True
     return image.mode.startswith(("I", "F")) or (image.format != "BMP" and ";16" in str(arguments))
-
-
-def _opened(pillow: Any, data: Bytes) -> Any:
-    try:
-        return pillow.open(io.BytesIO(data), formats=_FORMATS)
-    except pillow.UnidentifiedImageError:
-        raise InputError(f"it is not an image in any of the formats {', '.join(_FORMATS)}") from None
 
 
 def _scaled(pixels: Array, tensor: Tensor, scaling: str) -> Array:

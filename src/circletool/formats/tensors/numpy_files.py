@@ -82,6 +82,8 @@ class Archive(NpzFile):
         limits.check("archive_bytes", sum(member.file_size for member in self._members.values()), "expanded bytes")
 
     def stored(self, key: str) -> StoredArray:
+        if key not in self._members:
+            raise InputError(f"it has no array {key!r}; its arrays are {self.files[:12]}")
         with located(f"array {key!r}"), reading_as(".npz"):
             return StoredArray(open_zip_member(self._zip, self._members[key], InputError))
 

@@ -11,7 +11,7 @@ import numpy as np
 from circletool.errors import InputError, UnsupportedError, advice, located
 from circletool.formats.files import Bytes, read_bytes
 from circletool.formats.tensors.conversion import Conversion, described, from_array, is_quantized
-from circletool.formats.tensors.shapes import for_count, one_sample
+from circletool.formats.tensors.shapes import one_sample
 from circletool.formats.text import decode_text
 from circletool.ir import Array, DType, Shape, Tensor, storage
 
@@ -22,15 +22,12 @@ def raw_size(tensor: Tensor, conversion: Conversion) -> int | None:
 
 def from_bytes(data: Bytes, tensor: Tensor, conversion: Conversion, shape: Shape | None = None) -> Array:
     """Dynamic dimensions keep their declared sizes; otherwise float32 bytes could be read as four int8 samples."""
-    dtype, is_stated = stored_type(tensor, conversion), shape is not None
-    shape = tensor.shape if shape is None else shape
+    dtype, shape = stored_type(tensor, conversion), tensor.shape if shape is None else shape
     if (size := storage.stored_size(dtype, shape)) is None or min(shape, default=0) < 0:
         raise UnsupportedError(f"raw bytes do not determine the size of {described(tensor)}; use .npy")
     if len(data) != size:
         real = " as float32" * conversion.quantizes(tensor)
         hint = _size_hint(len(data), size, prod(shape), tensor)
-        if tensor.dynamic_axes and not is_stated:
-            hint = hint * (len(data) == 4 * prod(shape)) + _dynamic_dimension_hint(len(data), dtype, tensor)
         raise InputError(f"{len(data)} bytes, but {described(tensor)} takes {size}{real}{hint}")
     stored = np.frombuffer(data, np.uint8)
     values = stored.reshape(shape) if dtype is DType.BOOL else storage.unpack(stored, dtype, shape)
@@ -81,19 +78,13 @@ def _side_file(path: Path, suffix: str) -> str:
     return "".join(decode_text(read_bytes(name)).lower().split()) if is_file(name) else ""
 
 
-def _dynamic_dimension_hint(got: int, dtype: DType, tensor: Tensor) -> str:
-    shape = for_count(8 * got // dtype.bits, tensor)
-    sizes = ",".join(map(str, shape)) if shape and storage.stored_size(dtype, shape) == got else "the shape"
-    return f"; raw bytes cannot size a dynamic dimension, so use .npy, or write {sizes} in FILE.shape beside a raw FILE"
-
-
 def _size_hint(got: int, wanted: int, count: int, tensor: Tensor) -> str:
-    if not (got and count):
-        return ""
-    if got == 4 * count and tensor.dtype.is_integer:
+    if got and got == 4 * count and tensor.dtype.is_integer:
         hint = advice("--quantize", ", which --quantize converts") * is_quantized(tensor)
         return f"; this is the size of float32 data{hint}"
-    if width := {count: "8-bit", 2 * count: "16-bit", 8 * count: "64-bit"}.get(got):
+    if tensor.dynamic_axes:
+        return "; raw bytes cannot size a dynamic dimension, so use .npy, or state the shape in FILE.shape, such as 3,2"
+    if width := got and {count: "8-bit", 2 * count: "16-bit", 8 * count: "64-bit"}.get(got):
         return f"; this is the size of {width} data"
     hint = advice("--batch", ", so use .npy or a folder, with --batch")
-    return "" if got % wanted else f"; this is the size of {got // wanted} samples{hint}"
+    return f"; this is the size of {got // wanted} samples{hint}" if got and wanted and not got % wanted else ""

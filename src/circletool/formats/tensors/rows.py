@@ -4,17 +4,22 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from math import isinf
 from typing import NamedTuple
 
 from circletool.errors import InputError, warn
 from circletool.formats.tensors.columns import Columns
 
-_COMMENT = re.compile(r"/\*(?:[^*]++|\*(?!/))*+(?:\*/)?|//.*+|#(?<!\S#)(?![,;\t]|[A-Z/0]{3,}[!?]?(?:[,;\t\n]|\Z)).*+")
+_COMMENT = re.compile(
+    r"/\*(?:[^*]++|\*(?!/))*+(?:\*/|\Z(?P<unclosed>))|//.*+"
+    r"|#(?<!\S#)(?![,;\t]|[A-Z/0]{3,}[!?]?(?:[,;\t\n]|\Z)|(?<![^\n]#)[^\s,;]*+[,;\t]).*+"
+)
+"""A # that may start a cell is left to `_is_comment`."""
 _EMPTY = re.compile(r"""[\s,;"]*+|"?sep=."?\s*+""")
 _MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|ovf|#[a-z/0]++[!?])$")
 _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
+_MOST_LINES_ABOVE_HEADER = 10_000
 COMMA_HINT = "; if commas are decimal commas, write points"
 
 
@@ -40,17 +45,33 @@ class Rows:
     """The rows of data, which are read once. If `counted`, no fixed size would show that one is missing."""
 
     def __init__(self, text: str, columns: Columns, counted: bool) -> None:
-        text = text if columns else _COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
-        self.separator = _separator(text)
+        text = text if columns else _COMMENT.sub(_blanked, text)
+        self.separator = separator_of(text)
         self.headings: list[Row] = []
-        lines = enumerate(re.finditer(r"(?m)^.*+", text.rstrip("\n ")), 1)
-        rows: Iterator[Row] = (_split(line, found[0], self.separator) for line, found in lines)
-        rows = self._chosen(rows, columns) if columns else self._without_index(*self._after_headings(rows))
+        rows = split_rows(text, self.separator)
+        if columns.has_names:
+            self.separator, header = _header(text, self.separator, columns)
+            self.headings, rows = [header], islice(split_rows(text, self.separator), header.line, None)
+        first, rows = self._after_headings(row for row in rows if not _is_comment(row, self.separator))
+        if not columns.has_names:
+            self._refuse_short_header(header := first)
+        rows = self._chosen(rows, header, columns) if columns else rows
+        names = [heading.cells[0] for heading in self.headings if len(heading.cells) == len(first.cells) > 1]
+        if names and not columns.ranges and (name := next(filter(None, names), "")).lower() in _INDEX_HEADINGS:
+            rows = rows if columns.label in (name, "@1") else _without_index(rows, name)
         self.data = self._counted(rows) if counted else (row for row in rows if row.cells)
 
     def uneven(self, odd: Row, first: Row) -> InputError:
         counts = f"line {odd.line} has {len(odd.cells)} values, but line {first.line} has {len(first.cells)}"
         return InputError(counts + COMMA_HINT * (self.separator == ","))
+
+    def _chosen(self, rows: Iterator[Row], header: Row, columns: Columns) -> Iterator[Row]:
+        positions = columns.positions(header.cells)
+        for row in rows:
+            if row.cells and (len(row.cells) > header.length or row.length < len(header.cells)):
+                raise self.uneven(row, header)
+            cells = row.cells + [""] * row.length
+            yield Row(row.line, row.cells and columns.without_label([cells[at] for at in positions]), row.length)
 
     def _after_headings(self, rows: Iterator[Row]) -> tuple[Row, Iterator[Row]]:
         """The first row of data, and all rows that follow the last heading."""
@@ -64,34 +85,6 @@ class Rows:
             else:
                 return row, chain(empty, [row], rows)
         raise InputError("it holds no numbers")
-
-    def _chosen(self, rows: Iterator[Row], columns: Columns) -> Iterator[Row]:
-        if not (header := next((row for row in rows if row.cells and columns.find(row.cells)), None)):
-            raise columns.not_found()
-        self.headings += [header] * columns.has_names
-        rows = rows if columns.has_names else chain([header], rows)
-        for row in self._after_headings(row for row in rows if not _is_comment(row, header))[1]:
-            if not row.cells:
-                yield row
-            elif _fits(row, header):
-                cells = row.cells + [""] * (row.length - len(row.cells))
-                yield Row(row.line, columns.take(cells), row.length)
-            else:
-                raise self.uneven(row, header)
-
-    def _without_index(self, first: Row, rows: Iterator[Row]) -> Iterator[Row]:
-        """Drop a first column whose heading says that it is an index."""
-        self._refuse_short_header(first)
-        names = [heading.cells[0] for heading in self.headings if len(heading.cells) == len(first.cells) > 1]
-        if not names or (name := next(filter(None, names), "")).lower() not in _INDEX_HEADINGS:
-            yield from rows
-            return
-        expected, counts_up = int(first.cells[0] == "1"), True
-        for row in rows:
-            if row.cells and counts_up and not (counts_up := row.cells[0] == str(expected)):
-                warn(f"the table's first column, headed {name!r}, is dropped as an index; if it is data, rename it")
-            expected += bool(row.cells)
-            yield Row(row.line, row.cells[1:] or [""], row.length - 1) if row.cells else row
 
     def _refuse_short_header(self, first: Row) -> None:
         """R writes no heading over its row names, and decimal commas that are read as separators add cells too."""
@@ -126,14 +119,37 @@ class Rows:
                 warn(f"line {line} of the table holds no number and is skipped; if it is a heading, start it with #")
 
 
-def _separator(text: str) -> str:
+def separator_of(text: str) -> str:
     """Detect the separator from the last lines, which are data. Semicolons and tabs take precedence over commas."""
-    text = "\n".join([line.strip() for line in text.rstrip().rsplit("\n", 99) if not _EMPTY.fullmatch(line)][-2:])
+    lines = (line.strip() for line in text.rstrip().rsplit("\n", 99) if not _EMPTY.fullmatch(line))
+    text = "\n".join([line for line in lines if not line.startswith("#")][-2:])
     if ";" in text:
         return ";"
     if re.search(r"[^,\s] *+\t[ \t]*+[^,\s]", text):
         return "\t"
     return "," if "," in text else " "
+
+
+def split_rows(text: str, separator: str) -> Iterator[Row]:
+    lines = re.finditer(r"(?m)^.*+", text.rstrip("\n "))
+    return (_split(line, found[0], separator) for line, found in enumerate(lines, 1))
+
+
+def _header(text: str, likely: str, columns: Columns) -> tuple[str, Row]:
+    """The first row with the columns. Names overrule a separator that is only in a cell's text."""
+    for separator in dict.fromkeys([likely, *",;\t"]):
+        for line, cells, length in islice(split_rows(text, separator), _MOST_LINES_ABOVE_HEADER):
+            if cells and not columns.missing(cells := [cells[0].removeprefix("# "), *cells[1:]]):
+                return separator, Row(line, cells, length)
+    raise columns.not_found(max((row.cells for row in islice(split_rows(text, likely), 100)), key=len))
+
+
+def _without_index(rows: Iterator[Row], heading: str) -> Iterator[Row]:
+    expected: tuple[int, ...] = (0, 1)
+    for row in rows:
+        if row.cells and expected and not (expected := tuple(n + 1 for n in expected if row.cells[0] == str(n))):
+            warn(f"the table's first column, headed {heading!r}, is dropped as an index; if it is data, rename it")
+        yield Row(row.line, row.cells[1:] or [""], row.length - 1) if row.cells else row
 
 
 def _split(line: int, text: str, separator: str) -> Row:
@@ -157,14 +173,15 @@ def _is_heading(row: Row, is_first: bool) -> bool:
     return not any(_MEANT_AS_NUMBER.match(cell) or number(cell) is not None for cell in row.cells)
 
 
-def _fits(row: Row, header: Row) -> bool:
-    return len(row.cells) <= header.length and row.length >= len(header.cells)
-
-
-def _is_comment(row: Row, header: Row) -> bool:
-    """Where columns are chosen, the others may hold anything, so only a whole line is a comment."""
-    if not (row.cells and row.cells[0].startswith(("#", "//"))) or _MEANT_AS_NUMBER.match(row.cells[0]):
+def _is_comment(row: Row, separator: str) -> bool:
+    """A spreadsheet's error, such as #NV, starts as a comment does. A lone # heads an index."""
+    first = row.cells[0] if row.cells else ""
+    if not first.startswith(("#", "//")) or _MEANT_AS_NUMBER.match(first) or (first == "#" and separator != " "):
         return False
-    if _fits(row, header):
+    if row.cells[1:] and (row.cells[-1].startswith("#") or any(number(cell) is not None for cell in row.cells)):
         warn(f"line {row.line} of the table is skipped as a comment")
     return True
+
+
+def _blanked(comment: re.Match[str]) -> str:
+    return comment[0] if comment.lastgroup == "unclosed" else "\n" * comment[0].count("\n")

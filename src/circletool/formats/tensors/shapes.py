@@ -53,12 +53,14 @@ def one_sample(shape: Shape, tensor: Tensor, hint: str = "") -> Shape:
     return found
 
 
-def each_sample(stacked: Shape, tensor: Tensor, hint: str = "") -> Shape:
+def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
     """The shape of one sample of a data set, whose first axis is the sample index."""
     if not stacked or (found := resolve(stacked[1:], tensor)) is None:
+        hint = _order_hint(stacked[1:], tensor)
         if resolve(stacked, tensor) is not None:
             hint = "; this is one sample" + advice("--batch", ", so leave out --batch")
-        hint = hint or _order_hint(stacked[1:], tensor)
+        elif len(stacked) == 2 and stacked[1] > prod(tensor.shape):
+            hint = advice("--columns", "; --columns chooses some of a table's columns")
         raise InputError(f"its samples have shape {list(stacked[1:])}, but the model has {described(tensor)}{hint}")
     return found
 

@@ -20,6 +20,8 @@ _USUAL_RATE = 16_000
 _PCM_FULL_SCALE = 2**15
 _PLACEHOLDER_BYTES = 0x7FFF0000
 """A recorder that cannot seek back to the header states about 2 or 4 GiB."""
+_LONGEST_TAG = 512
+"""A player may append a tag. More than that is sound, from a recorder that stopped before it finished the header."""
 _FEATURES_HINT = "; if the model takes features of the sound, run its preprocessor first"
 
 
@@ -81,8 +83,10 @@ def _converted(signal: Array, tensor: Tensor, conversion: Conversion) -> Array:
 
 def _decode(data: Bytes) -> tuple[Array, int]:
     """16-bit PCM as int16, and any other encoding as floats from -1 to 1."""
-    if data[:4] != b"RIFF" and data[:4] != b"RF64":
-        raise InputError("it is not a WAV file; raw samples go in a .raw file")
+    if data[:4] not in (b"RIFF", b"RF64"):
+        raise InputError("it is not a little-endian WAV file; raw samples go in a .raw file")
+    if len(data) - _LONGEST_TAG > (stated := int.from_bytes(data[4:8], "little")):
+        warn(f"the sound's header covers {stated + 8:,} of its {len(data):,} bytes, and the rest is left out")
     try:
         with suppress(wave.Error), wave.open(io.BytesIO(data)) as sound:
             frames = _frames(sound)
@@ -90,6 +94,9 @@ def _decode(data: Bytes) -> tuple[Array, int]:
                 return np.frombuffer(frames, np.int16).reshape(-1, sound.getnchannels()), sound.getframerate()
     except EOFError:
         raise InputError("cannot read it as WAV: it ends within its header") from None
+    # libsndfile reads a truncated file to its end without a word.
+    if len(data) < stated < _PLACEHOLDER_BYTES:
+        raise InputError(f"it is truncated: it holds {len(data)} of its {stated + 8} bytes")
     with require("soundfile", "audio").SoundFile(io.BytesIO(data)) as other:
         return other.read(dtype="int16" if other.subtype == "PCM_16" else "float64", always_2d=True), other.samplerate
 

@@ -38,24 +38,20 @@ class Form(Enum):
 
 
 _SUFFIXES = {
-    f".{suffix}": form
-    for form, suffixes in {
-        Form.NPY: "npy",
-        Form.NPZ: "npz",
-        Form.HDF5: "h5 hdf5",
-        Form.IMAGE: "png jpg jpeg bmp gif pgm ppm tif tiff webp",
-        Form.SOUND: "wav wave",
-        Form.TEXT: "csv tsv txt log json jsonl ndjson c cc cpp h hpp inc",
-    }.items()
-    for suffix in suffixes.split()
+    "npy": Form.NPY,
+    "npz": Form.NPZ,
+    "h5|hdf5": Form.HDF5,
+    "png|jpg|jpeg|bmp|gif|pgm|ppm|tif|tiff|webp": Form.IMAGE,
+    "wav|wave": Form.SOUND,
+    "csv|tsv|txt|log|json|jsonl|ndjson|c|cc|cpp|h|hpp|inc": Form.TEXT,
+    "bin|raw|(input|output)?[0-9]+": Form.RAW,
 }
-_RAW_SUFFIX = re.compile(r"\.(?:bin|raw|(?:input|output)?[0-9]+)")
 _MAGIC_NUMBERS = {
     rb"\x93NUMPY": Form.NPY,
     rb"PK\x03\x04[\x2d\x14]\x00": Form.NPZ,
     rb"\x89HDF\r\n\x1a\n": Form.HDF5,
     rb"\x89PNG\r\n\x1a\n": Form.IMAGE,
-    rb"(?s)R(?:IFF|F64)....WAVE": Form.SOUND,
+    rb"(?s)R(?:IFF|IFX|F64)....WAVE": Form.SOUND,
     rb"(?:\xef\xbb\xbf)?" + ONE_HEADER.pattern.encode(): Form.TEXT,
 }
 _LOOKS_LIKE_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?[\t\n\r -~]++|(?=[^\n]*+\n)[\t\n\r -\xff]++")
@@ -86,7 +82,8 @@ def form_of_file(path: Path) -> Form:
         raise InputError(f"{path}: {fault}")
     if suffix in _OTHER_SOUND:
         raise InputError(f"{path}: sound is read from WAV files only; convert it first")
-    return form_of_start(start) or _SUFFIXES.get(suffix, Form.RAW if _RAW_SUFFIX.fullmatch(suffix) else Form.UNNAMED)
+    named = (form for suffixes, form in _SUFFIXES.items() if re.fullmatch(suffixes, suffix[1:]))
+    return form_of_start(start) or next(named, Form.UNNAMED)
 
 
 def form_of_start(start: bytes) -> Form | None:
@@ -99,12 +96,13 @@ class Source(ExitStack):
     def __init__(self, argument: str, tensors: dict[int, Tensor], conversion: Conversion) -> None:
         super().__init__()
         self.name, self.form, self.tensors, self.first = argument, form_of(argument), tensors, next(iter(tensors), 0)
+        self.conversion = conversion
         self.data: Bytes = read_bytes(argument) if is_file(argument) else b""
         if self.form is Form.INLINE:
             self.name = f"-i {argument[:37]}{'...' * (len(argument) > 37)}"
             self.form, self.data = Form.TEXT, argument.encode(errors="surrogatepass")
         elif self.form is Form.UNNAMED:
-            self.form = form_of_start(self.data[:64]) or self._raw_or_text(conversion)
+            self.form = form_of_start(self.data[:64]) or self._raw_or_text()
 
     def text(self) -> tuple[str, list[int]]:
         """The text, and the tensors that it holds by name, or else the first."""
@@ -127,17 +125,17 @@ class Source(ExitStack):
         return self.enter_context(Archive(self._file()))
 
     def data_set(self) -> DataSet:
-        return self.enter_context(DataSet(self._file()))
+        return self.enter_context(DataSet(self._file(), self.tensors, self.conversion))
 
     def _file(self) -> IO[bytes]:
         """A pipe cannot be read again. A mapped file is, because its pages would stay resident."""
         return io.BytesIO(self.data) if isinstance(self.data, bytes) else self.enter_context(Path(self.name).open("rb"))
 
-    def _raw_or_text(self, conversion: Conversion) -> Form:
+    def _raw_or_text(self) -> Form:
         text = str(self.data, "utf-16", "replace").encode() if is_utf16(self.data) else self.data
         if not _LOOKS_LIKE_TEXT.fullmatch(text):
             return Form.RAW
-        if len(self.data) != sum(raw_size(tensor, conversion) or 0 for tensor in self.tensors.values()):
+        if len(self.data) != sum(raw_size(tensor, self.conversion) or 0 for tensor in self.tensors.values()):
             return Form.TEXT
         if not re.fullmatch(rb"[-+.,;e0-9\s]++", text):
             return Form.RAW

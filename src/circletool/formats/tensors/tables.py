@@ -60,12 +60,7 @@ class Table(Rows):
 
     def _hint(self, rows: Sequence[Row], count: int, tensor: Tensor, is_swapped: bool) -> str:
         height, size = len(rows), prod(tensor.shape)
-        if (
-            self.separator == ","
-            and height < count <= 2 * height
-            and for_count(height, tensor) is not None
-            and not is_swapped
-        ):
+        if self.separator == "," and height < count <= 2 * height and for_count(height, tensor) and not is_swapped:
             return COMMA_HINT
         if count > size and not self.headings and (doubt := _numbering(rows, in_column=True)):
             return f"; {doubt}"

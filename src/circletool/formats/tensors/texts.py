@@ -1,7 +1,7 @@
 """Reads values from text: JSON, JSON Lines, a C initializer, a printed NumPy array, ONE's three lines or a table."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from math import prod
@@ -21,7 +21,8 @@ from circletool.ir import MAX_RANK, Array, DType, Tensor
 
 _TO_ASCII = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "})
 _FENCE = re.compile(r"^```\w*+[ \t]*+$", re.MULTILINE)
-_JSON = re.compile(r"""\s*+(?:\[\s*+(?:[-+.\d\["\]]|true|false|NaN|Infinity|null)|\{\s*+(?:""|'|[A-Za-z_]\w*+\s*+:))""")
+_JSON_LIST = re.compile(r"""\s*+\[\s*+(?:[-+.\d\["\]]|true|false|NaN|Infinity|null)""")
+_JSON_OBJECTS = re.compile(r"""\s*+\[?\s*+\{\s*+(?:""|'|[A-Za-z_]\w*+\s*+:)""")
 _LOG_PREFIX = re.compile(r"\s*+\[[\d\s.:,]*+\][ \t]*+(?:[<{]|\[?[A-Za-z])")
 _TIMESTAMPS = re.compile(r"(?m)^(?:(?:\[(?:[\d/-]{5,10}[ T])?\d\d?:\d\d[\d:.,]*+Z?\]|\d\d:\d\d:[\d.]++ ->)[ \t]*+)++")
 """What a serial monitor and a logger put before each line."""
@@ -89,17 +90,18 @@ def names_in(text: str) -> Collection[str]:
     if not _is_json(code):
         return [array.name for array in c_source.declarations(text)]
     document = _json(text.strip().partition("\n")[0] if _is_json_lines(code) else text)
+    document = document[0] if isinstance(document, list) and document else document
     return document if isinstance(document, dict) else []
 
 
 def _parse(text: str, tensor: Tensor, columns: Columns, counted: bool) -> Table | Array | _Blocks:
     text = cleaned(text, keeps_letters=tensor.dtype is DType.STRING)
     code = c_source.without_comments(text) if any(mark in text for mark in "[{xX") else ""
-    if columns and re.match(r"\s*+\[\s*+\{", code):
-        return _from_json([_chosen(record, columns) for record in _json(text)], tensor)
+    has_objects = _JSON_OBJECTS.match(code)
+    if has_objects and code.lstrip().startswith("["):
+        return np.stack([values for _, values in _records(enumerate(_json(text)), "item", tensor, columns)])
     if columns:
-        is_json = _is_json(code) and code.lstrip().startswith("{")
-        return _json_lines(text, code, tensor, columns) if is_json else Table(text, columns, counted)
+        return _json_lines(text, code, tensor, columns) if has_objects else Table(text, columns, counted)
     if tensor.dtype.is_float and _HEX_INTEGER.search(code):
         hint = advice("--bytes", "; add --bytes if they are its bytes")
         raise InputError(f"it holds hex integers, but the model has {described(tensor)}{hint}")
@@ -132,34 +134,40 @@ def _from_one(header: re.Match[str], text: str, tensor: Tensor, conversion: Conv
 
 def _is_json_lines(code: str) -> bool:
     """Whether the first line is a whole document, and more follows."""
-    match = re.match(r"\s*+(.*+)\s*+[\[{]", code)
+    match = re.match(r"\s*+(.*+)\s*+\S", code)
     return bool(match and sum(map(match[1].count, "[{")) == sum(map(match[1].count, "]}")))
 
 
 def _json_lines(text: str, code: str, tensor: Tensor, columns: Columns) -> _Blocks:
     pairs = zip(re.finditer("(?m)^.*+", text), re.finditer("(?m)^.*+", code), strict=False)
     lines = ((line, words[0]) for line, (words, bare) in enumerate(pairs, 1) if bare[0].strip())
-    shape = None
-    while block := list(islice(lines, _BLOCK_LINES)):
-        samples = []
-        for line, words in block:
-            with located(f"line {line}"):
-                samples.append(_from_json(_chosen(_json(words), columns), tensor))
-                if samples[-1].shape != (shape := samples[0].shape if shape is None else shape):
-                    raise InputError(f"it has shape {list(samples[-1].shape)}, but the first has {list(shape)}")
-        yield [line for line, _ in block], np.stack(samples)
+    records = _records(lines, "line", tensor, columns)
+    while block := dict(islice(records, _BLOCK_LINES)):
+        yield list(block), np.stack(list(block.values()))
 
 
-def _chosen(document: Any, columns: Columns) -> Any:
-    if not columns:
-        return document
-    if not (isinstance(document, dict) and columns.find(list(document))):
-        raise columns.not_found()
-    return columns.take(list(document.values()))
+def _records(
+    items: Iterable[tuple[int, Any]], unit: str, tensor: Tensor, columns: Columns
+) -> Iterator[tuple[int, Array]]:
+    """The values of each numbered line of JSON, or item of a list. The first object fixes the order of the keys."""
+    shape, keys = None, None
+    for place, item in items:
+        with located(f"{unit} {place}"):
+            record = _json(item) if unit == "line" else item
+            if columns:
+                header = list(record) if isinstance(record, dict) else []
+                keys = keys or [header[position] for position in columns.positions(header)]
+                if missing := [key for key in keys if key not in header]:
+                    raise InputError(f"it has no column {missing[0]!r}")
+                record = columns.without_label([record[key] for key in keys])
+            values = _from_json(record, tensor)
+            if values.shape != (shape := values.shape if shape is None else shape):
+                raise InputError(f"it has shape {list(values.shape)}, but the first has {list(shape)}")
+        yield place, values
 
 
 def _is_json(code: str) -> bool:
-    return bool(_JSON.match(code)) and not _LOG_PREFIX.match(code)
+    return bool(_JSON_LIST.match(code) or _JSON_OBJECTS.match(code)) and not _LOG_PREFIX.match(code)
 
 
 def _json(text: str) -> Any:
@@ -197,9 +205,7 @@ def _from_c(text: str, code: str, tensor: Tensor) -> Array:
     arrays = [array for array in arrays if array.name == tensor.name] or arrays
     if len(arrays) > 1:
         names = ", ".join(array.name for array in arrays[:8])
-        raise InputError(
-            f"it holds {len(arrays)} arrays ({names}); keep one, or name one as the input, {tensor.name!r}"
-        )
+        raise InputError(f"it holds {len(arrays)} arrays ({names}); keep one, or name one {tensor.name!r}")
     if arrays:
         return _rows(arrays[0].body, arrays[0].line, arrays[0])
     start, end = code.index("{"), code.rfind("}")
