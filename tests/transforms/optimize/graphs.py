@@ -100,6 +100,12 @@ class WastefulGraph(RandomGraph):
         moved = self.shared(self.b.transpose(x, order))
         return self.b.transpose(moved, self.pick(np.argsort(order), np.argsort(order)[[0, 2, 1, 3]]))
 
+    def add_between_transposes(self, x):
+        order = self.rng.permutation(4)
+        moved = self.shared(self.b.transpose(self.pick(x, self.layer(x)), order))
+        moved = self.pick(self.affine, self.clamp, self.add_repetition)(moved)
+        return self.b.transpose(self.shared(moved), np.argsort(order))
+
     def add_reshapes(self, x):
         flat = self.b.squeeze(self.b.expand_dims(self.b.reshape(x, [-1]), 0), squeeze_dims=[0])
         return self.b.reshape(flat, self.pick(x.shape, (*x.shape[2::-1], x.shape[3])))

@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from circletool import Builder, Interpreter, Quantization, UnsupportedError, optimize
+from circletool import (
+    Builder,
+    CircletoolError,
+    CircletoolWarning,
+    Interpreter,
+    Quantization,
+    UnsupportedError,
+    optimize,
+)
 
 Q = Quantization(0.05, -3)
 
@@ -145,6 +153,82 @@ def test_float_rewrites(body, want):
     assert optimized(body) == want
 
 
+def channels_first(layer):
+    return lambda b, x, **options: b.transpose(layer(b, b.transpose(x, [0, 2, 3, 1]), **options), [0, 3, 1, 2])
+
+
+def residual_block(b, x):
+    x = b.relu(channels_first(conv)(b, x) * values(1, 4, 1, 1) + values(4, 1, 1))
+    y = channels_first(depthwise)(b, b.pad(x * b.logistic(x), [[0, 0], [0, 0], [1, 1], [1, 1]]), padding="VALID")
+    return b.mean(x + y, [2, 3])
+
+
+def gated_halves(b, x):
+    first, second = b.split(1, channels_first(conv)(b, x), num_splits=2)
+    gate = b.reshape(b.logistic(b.mean(first, [-1, -2])), [-1, 2, 1, 1])
+    return channels_first(conv)(b, b.concatenation([second * gate, first], axis=-3))
+
+
+LAYOUT_CASES = {
+    "residual": (residual_block, "TRANSPOSE CONV_2D LOGISTIC MUL DEPTHWISE_CONV_2D ADD MEAN"),
+    "axes": (gated_halves, "TRANSPOSE CONV_2D SPLIT MEAN LOGISTIC RESHAPE MUL CONCATENATION CONV_2D TRANSPOSE"),
+    "to-the-end": (lambda b, x: b.relu(channels_first(conv)(b, x)), "TRANSPOSE CONV_2D TRANSPOSE"),
+    "would-add-one": (lambda b, x: channels_first(conv)(b, x) + x, "TRANSPOSE CONV_2D TRANSPOSE ADD"),
+    "needs-the-last-axis": (lambda b, x: b.softmax(channels_first(conv)(b, x)), "TRANSPOSE CONV_2D TRANSPOSE SOFTMAX"),
+    "cycle": (lambda b, x: b.transpose(y := b.exp(x), [0, 1, 3, 2]) + y, "EXP TRANSPOSE ADD"),
+}
+
+
+@pytest.mark.parametrize("batch", [2, -1])
+@pytest.mark.parametrize(("body", "want"), LAYOUT_CASES.values(), ids=LAYOUT_CASES)
+def test_transposes_around_layers_cancel(body, want, batch):
+    assert optimized(body, shape=(batch, 4, 5, 5), target="litert") == want
+
+
+def test_transposes_that_write_outputs_do_not_move_for_ever():
+    b = Builder("tflite")
+    y = b.exp(b.transpose(b.input("x", (2, 3, 4)), [2, 0, 1]))
+    model = b.build(*(b.transpose(y, [1, 2, 0]) for _ in range(3)))
+    assert kinds(optimize(model).main).split().count("TRANSPOSE") <= 3
+
+
+def conv_1d(b, x):
+    return b.squeeze(b.conv_2d(b.expand_dims(x, 1), values(4, 1, 3, 4), values(4), padding="VALID"), squeeze_dims=[1])
+
+
+def upsampled(b, x):
+    return b.resize_nearest_neighbor(x, b.cast(b.cast(b.shape(x)[1:3], "float32") * 2, "int32"))
+
+
+DYNAMIC_CASES = {
+    "reshaped-back": ((-1, 9, 4), lambda b, x: conv_1d(b, conv_1d(b, x)), "EXPAND_DIMS CONV_2D CONV_2D SQUEEZE"),
+    "same-shape": ((-1, 4), lambda b, x: b.reshape(x, [-1, 4]), ""),
+    "unit-axis": ((-1, 1, 4), lambda b, x: b.transpose(x, [0, 2, 1]), "RESHAPE"),
+    "dynamic-axis-is-not-1": ((-1, 4), lambda b, x: b.transpose(x, [1, 0]), "TRANSPOSE"),
+    "dilation": (
+        (-1, 8, 4),
+        lambda b, x: b.batch_to_space_nd(conv_1d(b, b.space_to_batch_nd(x, [2], [[2, 2]])), [2], [[0, 0]]),
+        "RESHAPE CONV_2D RESHAPE",
+    ),
+    "pad": ((1, -1, -1, 4), lambda b, x: conv(b, padded(b, x, 1, 1), padding="VALID"), "CONV_2D"),
+    "strided-pad": (
+        (1, -1, -1, 4),
+        lambda b, x: conv(b, padded(b, x, 1, 1), padding="VALID", stride_h=2, stride_w=2),
+        "PAD CONV_2D",
+    ),
+    "rounded-shape": (
+        (1, -1, -1, 4),
+        lambda b, x: upsampled(b, normalized(b, conv(b, x))),
+        "CONV_2D SHAPE STRIDED_SLICE CAST MUL CAST RESIZE_NEAREST_NEIGHBOR",
+    ),
+}
+
+
+@pytest.mark.parametrize(("shape", "body", "want"), DYNAMIC_CASES.values(), ids=DYNAMIC_CASES)
+def test_rewrites_with_dynamic_dimensions(shape, body, want):
+    assert optimized(body, shape=shape) == want
+
+
 def requantized(b, x, *scales):
     for scale in scales:
         x = b.quantize(x, dtype="int8", quantization=Quantization(scale, -3))
@@ -235,6 +319,33 @@ def test_state_and_randomness_are_neither_folded_nor_merged():
     b.assign_variable(handle, b.add(first, b.add(*(b.random_uniform([2], seed=1, seed2=2) for _ in "ab"))))
     model = b.build(b.sub(b.read_variable(handle, dtype="float32", shape=(2,)), first))
     assert kinds(optimize(model).main) == kinds(model.main)
+
+
+def test_a_model_with_unseeded_random_numbers_is_checked_and_stays_unseeded():
+    b = Builder("tflite")
+    result = optimize(b.build((b.input("x", (4,)) + b.random_uniform([4])) * 1))
+    assert kinds(result.main) == "RANDOM_UNIFORM ADD"
+    assert result.main.operators[0].options == {"seed": 0, "seed2": 0}
+
+
+def fully_convolutional():
+    """As converters write it, with sizes of 1 that its window does not fit."""
+    b = Builder("tflite")
+    model = b.build(b.relu(conv(b, b.input("image", (1, -1, -1, 4)))))
+    model.main.operators[0].options["padding"] = "VALID"
+    return model
+
+
+@pytest.mark.parametrize("target", [None, "micro"])
+def test_placeholders_for_dynamic_dimensions_are_not_called_invalid(target):
+    with pytest.raises(CircletoolError, match=r"stores for .*dynamic dimensions.*--input-shape"):
+        optimize(fully_convolutional(), target)
+    assert kinds(optimize(fully_convolutional(), target, input_shapes={0: (1, 5, 5, 4)}).main) == "CONV_2D"
+
+
+def test_an_image_does_not_shrink_to_its_placeholder_in_silence():
+    with pytest.warns(CircletoolWarning, match=r"input 'x' is now float32\[1,1,1,4\]"):
+        optimized(conv, shape=(1, -1, -1, 4), target="micro")
 
 
 def test_long_chains_collapse_without_recursion():

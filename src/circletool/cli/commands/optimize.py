@@ -53,7 +53,7 @@ def command(
     try:
         result = optimize_file(model, array, output, settings)
     except ResultsDifferError as error:
-        report("error", f"{error}; nothing was written, and --skip leaves a pass out")
+        report("error", f"{error}; nothing was written; --skip leaves a pass out, and --atol allows more for floats")
         raise typer.Exit(1) from None
     if as_json:
         print_json(result)

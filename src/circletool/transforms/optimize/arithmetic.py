@@ -9,7 +9,7 @@ from circletool.ops import CIRCLE
 from circletool.transforms.optimize.layers import LAYERS, weights_of
 from circletool.transforms.optimize.movement import fusable_producer, fuse_into
 from circletool.transforms.optimize.operators import changed, data_of
-from circletool.transforms.optimize.rewriter import GROWTH_BYTES, Rewriter
+from circletool.transforms.optimize.rewriter import Rewriter
 
 _CONSTANT_POSITIONS = {"ADD": (1, 0), "MUL": (1, 0), "SUB": (1, 0), "DIV": (1,)}
 _MOST_CANCELLATION = 64
@@ -108,8 +108,7 @@ def _with_constants(
     arrays = {}
     with np.errstate(all="ignore"):
         if (weight_factors != 1).any():
-            is_shared = graph.use_count(weights) > 1 and 4 * weights.type.size > GROWTH_BYTES
-            if weights.dtype is not DType.FLOAT32 or weights.sparsity or is_shared or not graph.is_fixed(weights):
+            if weights.dtype is not DType.FLOAT32 or not graph.is_fixed(weights) or not graph.may_copy(weights):
                 return None
             arrays["weights"] = (weights.values() * weight_factors).astype(np.float32)
         if bias or offsets.any():

@@ -7,6 +7,7 @@ import numpy as np
 
 from circletool.errors import CircletoolError, InputError, InvalidModelError, UnsupportedError, advice
 from circletool.ir import Array, Network, Tensor
+from circletool.ir.copying import copy_network
 from circletool.numerics.runtimes import RUNTIMES
 from circletool.runtime.interpreter import Interpreter
 from circletool.testing.assertions import Tolerance, mismatch
@@ -27,6 +28,7 @@ class Reference:
 
     def __init__(self, network: Network, seed: int) -> None:
         self.runs: dict[tuple[str | None, str], list[tuple[list[Array], list[Array]]]] = {}
+        network = _with_seeds(network)
         try:
             for signature in (None, *(entry.name for entry in network.signatures if entry.graph)):
                 samples = None
@@ -40,11 +42,20 @@ class Reference:
 
     def check(self, optimized: Network, atol: float) -> None:
         """`atol` is relative to an output's largest magnitude, where that is above 1."""
-        kept = {None, *(entry.name for entry in optimized.signatures)}
+        kept, optimized = {None, *(entry.name for entry in optimized.signatures)}, _with_seeds(optimized)
         for (signature, numerics), runs in self.runs.items():
             if signature in kept and (fault := _first_fault(optimized, signature, numerics, runs, atol)):
                 place = f"signature {signature!r}, " * (signature is not None)
                 raise ResultsDifferError(f"the optimized model differs in the {numerics} numerics: {place}{fault}")
+
+
+def _with_seeds(network: Network) -> Network:
+    """A random operator without a seed would draw other numbers in each of the two models."""
+    seeded = copy_network(network)
+    for operator in (operator for graph in seeded.graphs for operator in graph.operators):
+        if operator.options.get("seed") == operator.options.get("seed2") == 0:
+            operator.options["seed"] = 1
+    return seeded
 
 
 def _results(interpreter: Interpreter, samples: list[list[Array]]) -> Iterator[tuple[list[Array], list[Array]]]:

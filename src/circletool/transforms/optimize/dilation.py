@@ -27,9 +27,13 @@ def fuse_dilations(graph: Rewriter, operator: Operator) -> bool:
     elif len(factors) == 1 and (axis := _added_axis(graph, chain)):
         factors.insert(axis - 1, 1)
         margins.insert(axis - 1, [0, 0])
-        image, result = (temporary(t, "image", (*t.shape[:axis], 1, *t.shape[axis:])) for t in (x, y))
-        inner = _dilated(convolution, image, result, image.shape, factors, margins)
-        new = inner and [reshape(x, image), *inner, reshape(result, y)]
+        rows, result_rows = graph.new_shape(x), graph.new_shape(y)
+        if not rows or not result_rows or -1 in (*rows[1:], *result_rows[1:]):
+            return False
+        sizes = _with_unit_axis(rows, axis)
+        image, result = temporary(x, "image", sizes), temporary(y, "image", _with_unit_axis(result_rows, axis))
+        inner = _dilated(convolution, image, result, sizes, factors, margins)
+        new = inner and [reshape(x, image, sizes), *inner, reshape(result, y, result_rows)]
     else:
         return False
     return bool(new) and graph.substitute(chain, new)
@@ -51,12 +55,14 @@ def _chain(graph: Rewriter, last: Operator) -> list[Operator]:
 
 
 def _added_axis(graph: Rewriter, chain: list[Operator]) -> int | None:
-    if not graph.is_static(data_of(chain[0]), *(operator.outputs[0] for operator in chain)):
-        return None
-    rows, image, result, result_rows, _ = (operator.outputs[0].shape for operator in chain)
+    rows, image, result, result_rows, _ = (graph.new_shape(operator.outputs[0]) for operator in chain)
     pairs = ((rows, image), (result_rows, result))
-    fitting = (axis for axis in (1, 2) if all(long == (*short[:axis], 1, *short[axis:]) for short, long in pairs))
+    fitting = (axis for axis in (1, 2) if all(short and long == _with_unit_axis(short, axis) for short, long in pairs))
     return next(fitting, None)
+
+
+def _with_unit_axis(sizes: Shape, axis: int) -> Shape:
+    return (*sizes[:axis], 1, *sizes[axis:])
 
 
 def _dilated(

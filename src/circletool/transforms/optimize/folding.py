@@ -62,8 +62,8 @@ def _grows_too_much(graph: Rewriter, operator: Operator) -> bool:
 
 def _fix_new_shape(graph: Rewriter, operator: Operator) -> bool:
     """A computed shape in which only one size varies is a constant with -1 for that size."""
-    (y,), sizes, shape = operator.outputs, graph.sizes(operator.outputs[0]), operator.inputs[1:]
-    if not (shape and shape[0] and graph.producer(shape[0])) or not sizes or sizes.count(-1) != 1 or 0 in sizes:
+    (y,), sizes, shape = operator.outputs, graph.new_shape(operator.outputs[0]), operator.inputs[1:]
+    if not (shape and shape[0] and graph.producer(shape[0])) or not sizes or -1 not in sizes:
         return False
     bound = graph.bounds.get(operator)
     if not (bound and bound.prepared and bound.prepared.types[0].shape == y.shape):

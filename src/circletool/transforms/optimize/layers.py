@@ -35,8 +35,18 @@ def fuse_pads(graph: Rewriter, operator: Operator) -> bool:
     if not pad or (margins := zero_margins(graph, pad)) is None or margins.shape != (4, 2) or margins[::3].any():
         return False
     x = data_of(pad)
+    if (
+        not graph.is_static(weights_of(operator))
+        or len(x.shape) != 4
+        or [*padded.shape] != [*(margins.sum(axis=1) + x.shape)]
+    ):
+        return False
     image_sizes = ((graph.sizes(tensor) or ())[1:3] for tensor in (x, padded, *operator.outputs))
-    if not all(min(sizes, default=-1) > 0 for sizes in image_sizes) or not graph.is_static(weights_of(operator)):
+    # With strides of 1, SAME pads every size alike.
+    fits_all_sizes = (
+        operator.kind != "TRANSPOSE_CONV" and operator.options["stride_h"] == operator.options["stride_w"] == 1
+    )
+    if not fits_all_sizes and not all(min(sizes, default=-1) > 0 for sizes in image_sizes):
         return False
     window = window_of(operator)
     for padding in ("VALID", "SAME"):

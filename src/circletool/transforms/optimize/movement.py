@@ -1,6 +1,6 @@
 """Merges chains of operators that only move elements."""
 
-from circletool.ir import Operator, Tensor
+from circletool.ir import Operator, Shape, Tensor
 from circletool.transforms.optimize.operators import (
     changed,
     data_of,
@@ -24,13 +24,14 @@ def merge_reshapes(graph: Rewriter, operator: Operator) -> bool:
         return False
     if not same_encoding(x := data_of(first), middle, y) or not has_one_scale(x):
         return False
-    if graph.is_static(x, y) and x.shape == y.shape and graph.bypass(operator, x):
+    sizes = graph.new_shape(y)
+    if sizes is not None and sizes == graph.sizes(x) and graph.bypass(operator, x):
         return True
     if graph.use_count(middle) > 1:
         return False
     if operator.kind == "RESHAPE":
         return graph.substitute([first, operator], [changed(operator, x=x)])
-    return graph.is_static(y) and y.type.size > 0 and graph.substitute([first, operator], [reshape(x, y)])
+    return sizes is not None and graph.substitute([first, operator], [reshape(x, y, sizes)])
 
 
 def merge_transposes(graph: Rewriter, operator: Operator) -> bool:
@@ -47,10 +48,16 @@ def merge_transposes(graph: Rewriter, operator: Operator) -> bool:
             return True
         if graph.use_count(middle) == 1:
             return graph.substitute([first, operator], [changed(operator, x=x, perm=integers(y, "perm", both))])
-    if not graph.is_static(middle, y) or not y.type.size:
+    sizes = graph.new_shape(y)
+    if sizes is None or not keeps_elements_in_order(order, sizes):
         return False
-    moved = [axis for axis in order if middle.shape[axis] > 1]
-    return moved == sorted(moved) and graph.substitute([operator], [reshape(middle, y)])
+    return graph.substitute([operator], [reshape(middle, y, sizes)])
+
+
+def keeps_elements_in_order(order: list[int], result_sizes: Shape) -> bool:
+    """Whether a TRANSPOSE moves only axes of size 1."""
+    moved = [axis for axis, size in zip(order, result_sizes, strict=False) if size != 1]
+    return moved == sorted(moved)
 
 
 def permutation(graph: Rewriter, transpose: Operator) -> list[int] | None:

@@ -26,13 +26,20 @@ from circletool.transforms.optimize import (
     dilation,
     folding,
     layers,
+    layout,
     movement,
     removal,
 )
 from circletool.transforms.optimize.check import Reference
 from circletool.transforms.optimize.interface import use_integer_io
 from circletool.transforms.optimize.rewriter import Pass, Rewriter
-from circletool.transforms.optimize.shapes import InputShapes, fix_input_shapes, require_fitting_shapes
+from circletool.transforms.optimize.shapes import (
+    InputShapes,
+    fix_input_shapes,
+    fix_stored_sizes,
+    require_fitting_shapes,
+    require_fitting_stored_sizes,
+)
 from circletool.transforms.optimize.strip import strip_graphs, without_metadata
 from circletool.transforms.optimize.workarounds import avoid_faults
 
@@ -42,6 +49,7 @@ _OPERATOR_PASSES: dict[str, Pass] = {
     "remove-identities": removal.remove_identities,
     "merge-subexpressions": removal.merge_common_subexpressions,
     "merge-reshapes": movement.merge_reshapes,
+    "move-transposes": layout.move_transposes,
     "merge-transposes": movement.merge_transposes,
     "merge-casts": conversions.merge_casts,
     "merge-quantize-pairs": conversions.merge_quantize_pairs,
@@ -117,11 +125,13 @@ def run_optimizer(model: Network, settings: Settings) -> tuple[Model, Counter[st
     target, passes = None if settings.target is None else target_named(settings.target), settings.passes
     network, tolerance = Model.of(copy_network(model)), Tolerance(settings.atol)
     fix_input_shapes(network, settings.input_shapes)
-    if target and target.trusts_declared_shapes and "avoid-faults" in passes:
-        dynamic = ((position, x) for position, x in enumerate(network.main.inputs) if x.dynamic_axes)
-        fix_input_shapes(network, {position: x.shape for position, x in dynamic if min(x.shape, default=0) > 0})
     if settings.input_shapes:
         require_fitting_shapes(network)
+    static_target = target if target and target.trusts_declared_shapes and "avoid-faults" in passes else None
+    if settings.check or static_target:
+        require_fitting_stored_sizes(network)
+    if static_target:
+        fix_stored_sizes(network, static_target)
     reference = Reference(network, settings.seed) if settings.check else None
 
     if settings.strip:

@@ -9,10 +9,10 @@ from circletool.transforms.optimize.movement import RESHAPES
 from circletool.transforms.optimize.operators import data_of, has_one_scale, same_encoding
 from circletool.transforms.optimize.rewriter import Rewriter
 
-_PADS = ("PAD", "PADV2", "MIRROR_PAD")
+PADS = ("PAD", "PADV2", "MIRROR_PAD")
 _KEEP_ORDER = (
     *RESHAPES,
-    *_PADS,
+    *PADS,
     *("BROADCAST_TO", "CUSTOM:BroadcastTo", "DEPTH_TO_SPACE", "SLICE", "SPACE_TO_DEPTH", "SPLIT", "SPLIT_V", "TILE"),
 )
 """If the result has the input's shape, these only copy."""
@@ -44,8 +44,10 @@ def remove_identities(graph: Rewriter, operator: Operator) -> bool:
 
 def _copies_if_shape_stays(graph: Rewriter, operator: Operator) -> bool:
     x, y = data_of(operator), operator.outputs[0]
-    if operator.kind in _PADS and (paddings := graph.values(operator.inputs[1])) is not None:
+    if operator.kind in PADS and (paddings := graph.values(operator.inputs[1])) is not None:
         return not paddings.any()
+    if operator.kind in RESHAPES and (sizes := graph.new_shape(y)) is not None:
+        return sizes == graph.sizes(x)
     return graph.is_static(x, y) and x.shape == y.shape
 
 

@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import TypeAlias
 
 from circletool.errors import CircletoolError
-from circletool.ir import Array, DType, Graph, Network, Operator, Shape, Tensor
+from circletool.ir import Array, DType, Graph, Network, Operator, Shape, Tensor, storage
 from circletool.ir.edits import GraphIndex
 from circletool.ops import CIRCLE, State
 from circletool.targets.kernels import kernel_verdicts
@@ -30,6 +30,7 @@ class Rewriter(GraphIndex):
         self.pending = graph.operators[::-1]
         """The operators that the passes have yet to see, with the next one last."""
         self.expressions: dict[Hashable, Operator] = {}
+        self.tried_layouts: set[Hashable] = set()
         self._digests: dict[Tensor, bytes] = {}
         self._state = {tensor for tensor in graph.tensors if tensor.is_variable or tensor.dtype is DType.RESOURCE}
         for operator, bound in self.bounds.items():
@@ -79,6 +80,16 @@ class Rewriter(GraphIndex):
     def is_static(self, *tensors: Tensor) -> bool:
         return not any(tensor.dynamic_axes or tensor in self._guessed for tensor in tensors)
 
+    def new_shape(self, tensor: Tensor) -> Shape | None:
+        """The constant by which a RESHAPE gives its shape in every run, if there is one."""
+        sizes = self.sizes(tensor)
+        return None if sizes is None or sizes.count(-1) > 1 or 0 in sizes else sizes
+
+    def may_copy(self, constant: Tensor) -> bool:
+        """Whether a changed copy of it would take its place, or be small."""
+        size = storage.stored_size(constant.dtype, constant.shape) or 0
+        return not constant.sparsity and (self.use_count(constant) == 1 or size <= GROWTH_BYTES)
+
     def source(self, tensor: Tensor | None, *kinds: str) -> Operator | None:
         """The tensor's producer, if that is a plain operator of one of these kinds."""
         producer = self.producer(tensor) if tensor else None
@@ -89,14 +100,9 @@ class Rewriter(GraphIndex):
         return self.source(tensor, *kinds) if tensor and self.use_count(tensor) == 1 else None
 
     def substitute(self, old: Sequence[Operator], new: Sequence[Operator]) -> bool:
-        """Put `new` in the place of the last of `old`, whose outputs it must write, unless that adds a fault.
-
-        Without a target the model may be meant for any, so it must not add a fault on any.
-        """
-        removed = [*(each for each in old[:-1] if self.use_count(each.outputs[0]) == 1), old[-1]]
-        for target in [self.target] if self.target else TARGETS.values():
-            if any(added := faults(new, target)) and added > faults(removed, target):
-                return False
+        """Put `new` in the place of the last of `old`, whose outputs it must write, unless that adds a fault."""
+        if self.adds_fault([*(each for each in old[:-1] if self.use_count(each.outputs[0]) == 1), old[-1]], new):
+            return False
         for operator in new:
             temporaries = set(operator.outputs) - self.tensors
             if not self.is_static(*operator.present_inputs):
@@ -108,6 +114,17 @@ class Rewriter(GraphIndex):
         self.erase_dead(filter(None, map(self.producer, old[-1].present_inputs)))
         self.pending += reversed(new)
         return True
+
+    def adds_fault(self, removed: Sequence[Operator], new: Sequence[Operator]) -> bool:
+        """Without a target the model may be meant for any, so a fault on any counts."""
+        targets = [self.target] if self.target else TARGETS.values()
+        return any(any(added := faults(new, target)) and added > faults(removed, target) for target in targets)
+
+    def inherit(self, old: Tensor, new: Tensor) -> None:
+        """`new` has the values of `old` in another arrangement."""
+        for marked in (self._guessed, self.rounding_sensitive):
+            if old in marked:
+                marked.add(new)
 
     def can_forward(self, old: Tensor, new: Tensor) -> bool:
         """A graph's output must stay a tensor of its own that an operator writes."""
@@ -137,7 +154,8 @@ def _rounding_sensitive(graph: Graph) -> set[Tensor]:
     found: set[Tensor] = set()
     for operator in reversed(graph.operators):
         if _quantizes(operator) or not found.isdisjoint(operator.outputs):
-            found.update(operator.present_inputs)
+            # An integer, such as a shape, does not pass on a change of rounding.
+            found.update(x for x in operator.present_inputs if x.dtype.is_float)
     return found
 
 

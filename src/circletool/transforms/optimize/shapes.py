@@ -7,13 +7,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from circletool.errors import InputError, InvalidModelError
+from circletool.errors import InputError, InvalidModelError, advice, warn
 from circletool.inference.findings import Places
 from circletool.inference.operators import Bound
 from circletool.inference.structure import fits
-from circletool.ir import Graph, Network, Operator, Tensor
+from circletool.ir import Graph, Network, Operator, Shape, Tensor
 from circletool.numerics.runtimes import MICRO
+from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import Machine, declared_shapes, stored_shapes
+from circletool.targets.target import Target
 from circletool.testing.arguments import require_type
 
 InputShapes: TypeAlias = Mapping[int | str, Sequence[int]]
@@ -45,12 +47,38 @@ def fix_input_shapes(network: Network, shapes: InputShapes) -> None:
         fixed.add(tensor)
 
 
+def fix_stored_sizes(network: Network, target: Target) -> None:
+    """Give dynamic dimensions the sizes that the file stores, as a target without them does."""
+    for x in network.main.inputs:
+        if (axes := x.dynamic_axes) and min(x.shape) > 0:
+            x.shape_signature = None
+            if any(axis > 0 for axis in axes):
+                way_out = advice("--input-shape", "; --input-shape gives it other sizes")
+                warn(f"{target.title} has no dynamic dimensions, so input {x.name!r} is now {x.type}{way_out}")
+
+
 def require_fitting_shapes(network: Network) -> None:
-    inference = Machine(network, MICRO).infer(network.main, declared_shapes(network.main))
-    for index, bound in enumerate(inference):
+    if fault := _first_fault(network, declared_shapes(network.main)):
+        raise InputError(f"the model does not take these input shapes: {fault}")
+
+
+def require_fitting_stored_sizes(network: Network) -> None:
+    """Converters store 1 for a dynamic dimension, whether or not the model runs with that size."""
+    graph = network.main
+    if not any(x.dynamic_axes for x in graph.inputs) or not (fault := _first_fault(network, stored_shapes(graph))):
+        return
+    Interpreter(network)  # Raises a fault that all sizes have.
+    way_out = advice("--input-shape", "; give real ones with --input-shape (input_shapes)")
+    raise InputError(
+        f"it does not run with the sizes that the file stores for its dynamic dimensions: {fault}{way_out}"
+    )
+
+
+def _first_fault(network: Network, shapes: Sequence[Shape | None]) -> str | None:
+    for index, bound in enumerate(Machine(network, MICRO).infer(network.main, shapes)):
         if isinstance(bound.error, InvalidModelError):
-            place = Places(network, network.main).of_operator(index)
-            raise InputError(f"the model does not take these input shapes: {place}: {bound.error}")
+            return f"{Places(network, network.main).of_operator(index)}: {bound.error}"
+    return None
 
 
 def _input_named(network: Network, key: int | str) -> Tensor:
