@@ -183,6 +183,14 @@ def test_two_models_side_by_side(cli):
     assert "agree on every sample" in cli(*command, "litert").out
 
 
+def test_two_models_must_get_the_same_real_values(cli):
+    save("int8.tflite", lambda b, x: b.reshape(x, [3]), (1, 3), "int8", Quantization(0.5))
+    Path("d.csv").write_text("a,b,c,y\n9,1,0,0\n")
+    command = ("eval", "int8.tflite", "d.csv", "--label-column", "y", "--against")
+    assert "differ in scale" in cli(*command, "m.tflite").err
+    assert cli(*command, "m.tflite", "--quantize").err == cli(*command, "litert").err == ""
+
+
 def test_one_sigmoid_is_two_classes(cli):
     save("binary.tflite", lambda b, x: b.logistic(x), (1, 1))
     Path("d.csv").write_text("x,y\n-2,0\n3,1\n1,0\n")

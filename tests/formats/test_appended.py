@@ -117,3 +117,11 @@ def test_bytes_after_a_tosa_graph_are_reported():
 def test_zeros_are_padding():
     with warnings.catch_warnings(action="error"):
         assert circletool.load(small_network().to_bytes() + bytes(100)).to_bytes() == small_network().to_bytes()
+
+
+def test_a_recipe_does_not_lose_velas_plan(tmp_path):
+    b = circletool.Builder("tflite")
+    model = circletool.plan(b.build(b.abs(b.input("x", (2,))))).embed()
+    model.main.operators[0].kind = "CUSTOM:ethos-u"
+    with pytest.raises(UnsupportedError, match="Vela's memory plan"):
+        model.save(tmp_path / "model.recipe")

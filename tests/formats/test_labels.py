@@ -26,6 +26,7 @@ def read(tmp_path):
         "0,A\n1,B\n2,C",
         "0\tA\n1\tB\n2\tC",
         "index,mid,display_name\n0,/m/0,A\n2,/m/2,C\n1,/m/1,B\n",
+        "C,2\nA,0\nB,1\n",
         "index,name,\n0,A,\n1,B,\n2,C,\n",
         'name;id\n"A";0\nB;1\nC;2',
         "sep=;\nmy model;\n;\nindex;name\n0;A\n1;B\n2;C\n;\n",

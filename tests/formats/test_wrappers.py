@@ -45,6 +45,10 @@ def test_otherwise_the_models_are_listed(name):
         circletool.load(GESTURES, array=name)
 
 
+def test_any_alignment_before_the_zip_is_skipped():
+    assert circletool.load(bytes(2) + bundle({"a.tflite": model("only")})).description == "only"
+
+
 def test_a_zip_without_a_model_says_so():
     with pytest.raises(InvalidModelError, match="holds no model"):
         circletool.load(bundle({"labels.txt": b"cat"}))
@@ -57,6 +61,7 @@ def test_a_zip_without_a_model_says_so():
         ("# Modèle:\r\n", "\r\n"),
         ("The model\n\n```json\n", "```\n"),
         ("\ufefftitle\n ", ""),
+        ("Model {final}\n", ""),
     ],
 )
 def test_json_under_a_title(above, below, tmp_path):

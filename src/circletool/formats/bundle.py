@@ -10,7 +10,7 @@ from circletool.formats import nnpackage
 from circletool.formats.files import Bytes, has_model_identifier, open_zip_member, read_zip_member
 
 # MediaPipe puts zeros before a zip to align its members.
-_ZIP_START = re.compile(rb"\0{0,3}PK")
+_ZIP_START = re.compile(rb"\0*+PK")
 _MOST_NESTING = 1
 
 

@@ -17,6 +17,7 @@ from circletool.ir import Network
 
 _JSON = re.compile(r"""\s*+(?:\[\s*+["'{\[\d]|\{\s*+["'\d])""")
 _NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*+[:,;=)]|\.?\s)\s*+(.+)")
+_NUMBERED_LAST = re.compile(r"([^:,;=\t]++)[:,;=\t]\s*+([0-9]{1,9})")
 _INDEX = re.compile(r"[0-9]{1,9}")
 _NAME_HEADINGS = ("display_name", "name", "class_name", "label", "class")
 _MOST_EMBEDDED_BYTES = 2**24
@@ -49,7 +50,7 @@ def _parse(text: str, class_counts: Sequence[int]) -> list[str]:
     if _JSON.match(text):
         pairs = _json_pairs(parse_json(re.sub(r"(?<=[{,])(\s*+)([0-9]++)(?=\s*+:\s*+['\"])", r'\1"\2"', text)))
     else:
-        pairs = _class_map(filled) or _numbered(filled, class_counts)
+        pairs = _class_map(filled) or _numbered(filled, class_counts) or _numbered_last(filled)
     if pairs:
         return _by_index(pairs, class_counts)
     # Blank lines are classes without a name only if that gives the right count.
@@ -104,6 +105,13 @@ def _numbered(lines: list[str], class_counts: Sequence[int]) -> list[tuple[int, 
     indices = sorted(index for index, _ in pairs)
     counts_up = bool(pairs) and indices[0] <= 1 and indices == list(range(indices[0], indices[0] + len(pairs)))
     return pairs if len(pairs) == len(lines) and (counts_up or len(lines) not in class_counts) else []
+
+
+def _numbered_last(lines: list[str]) -> list[tuple[int, str]]:
+    """Lines such as "cat,0", if they have every index once and every name once."""
+    names = {match[1].strip('" '): int(match[2]) for line in lines if (match := _NUMBERED_LAST.fullmatch(line))}
+    counts_up = any(sorted(names.values()) == list(range(start, start + len(lines))) for start in (0, 1))
+    return [(index, name) for name, index in names.items()] if counts_up else []
 
 
 def _by_index(pairs: list[tuple[int, str]], class_counts: Sequence[int]) -> list[str]:

@@ -16,7 +16,7 @@ WRITTEN_SUFFIXES = (".circle", ".tflite", ".tosa", ".json", ".recipe", *C_SUFFIX
 
 _JSON_START = re.compile(r"(?:\s|//.*|/\*(?s:.*?)\*/)*+\{\s*+(?![-+.\d])")
 _TITLE = re.compile(
-    r"(?:[^{\n]*+\n){1,8}+"
+    r"(?:(?![ \t]*+\{).*+\n){1,8}+"
     r"(?=\s*+\{\s*+[\"']?(?:version|operator_codes|subgraphs|buffers|description|regions)[\"']?\s*+:)"
 )
 _RECIPE_LINE = re.compile(r"^[ \t]*+(?:operand|operation|signature_def)\s*+:?\s*+[{<\[]", re.MULTILINE)
@@ -64,7 +64,7 @@ def refuse_wrong_file(data: Bytes) -> None:
 
 def _unwrapped(data: Bytes, array: str | None) -> Bytes | dict[str, Any] | Network:
     """The bytes or the JSON document of the model, out of any zip or C source; or the network of a recipe."""
-    if not _is_binary(data) and data[:5].lstrip(b"\0")[:2] == b"PK":
+    if not _is_binary(data) and data[:16].lstrip(b"\0")[:2] == b"PK":
         from circletool.formats.bundle import model_in_zip
 
         data, array = model_in_zip(data, array), None

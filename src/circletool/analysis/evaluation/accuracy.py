@@ -13,6 +13,7 @@ from circletool.analysis.summary.results import class_count
 from circletool.errors import InputError, advice, located, warn
 from circletool.formats.labels import embedded_labels, read_labels
 from circletool.formats.tensors import Conversion, open_samples
+from circletool.formats.tensors.conversion import is_quantized
 from circletool.formats.tensors.numpy_files import check_size
 from circletool.formats.tensors.samples import Progress, no_progress
 from circletool.formats.tensors.sources import Form, form_of
@@ -129,6 +130,12 @@ class Classifier:
         if ours and theirs and ours != theirs:
             warn("the two models embed different labels; classes are compared by index, under the first model's names")
         return Classes(self.count, ours or theirs)
+
+    def warn_of_unlike_inputs(self, other: "Classifier", conversion: Conversion) -> None:
+        """Without a conversion, each model takes the data as its own quantized values."""
+        ours, theirs = ([is_quantized(x) and x.quantization for x in side.interpreter.inputs] for side in (self, other))
+        if ours != theirs and not (conversion.quantize or conversion.pixels or conversion.full_scale):
+            warn("the models' inputs differ in scale, so the same numbers mean other values to each; add --quantize")
 
     def evaluate(self, data: LabelledData, classes: Classes, progress: Progress = no_progress) -> Accuracy:
         interpreter, results = self.interpreter, []

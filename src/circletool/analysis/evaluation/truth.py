@@ -112,7 +112,7 @@ def _rows(text: str, samples: Samples, column: str | None, classes: Classes) -> 
     ]
     if not (filled := list(filter(any, rows))):
         return []
-    if column is not None:
+    if column is not None and len(filled[-1]) > 1:
         return _chosen(filled, Columns(label=column), has_files=bool(samples.files))
     # Spreadsheets can end every row with a separator.
     width = max(position + 1 for row in filled for position, cell in enumerate(row) if cell)

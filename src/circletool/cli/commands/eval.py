@@ -81,6 +81,7 @@ def command(
             [plot], [model, against, labels, truth, *source_files([data], first.interpreter.input_names)]
         )
     classes, labelled = first.classes(labels, second), LabelledData(data, reading.conversion, truth, label_column)
+    first.warn_of_unlike_inputs(second or first, reading.conversion)
     results = [side.evaluate(labelled, classes, progress_bar) for side in (first, second) if side]
     if plot:
         plot_confusion(plot, results)

@@ -83,14 +83,14 @@ def metadata_to_write(network: Network) -> list[Metadata]:
     """The entries that still hold. Users can change a model's graphs directly, with no call to an editor."""
     metadata = offline_plan.metadata_to_write(network)
     if len(metadata) < len(network.metadata):
-        _refuse_dropping_vela_plan(network)
+        refuse_dropping_vela_plan(network)
     return _without(metadata, _outdated(network))
 
 
 def drop_stale_metadata(network: Network, *, types_changed: bool = False) -> None:
     """Drop the buffer numbering and each entry that no longer holds. Every edit and transform calls this."""
     compression.require_decompressed(network)
-    _refuse_dropping_vela_plan(network)
+    refuse_dropping_vela_plan(network)
     loaded = network.extras.pop(buffers.EXTRAS_KEY, buffers.LoadedBuffers())
     network.extras.pop("metadata_buffer", None)
     if size := sum(data.size for index in loaded.unused if (data := loaded.contents[index]) is not None):
@@ -139,7 +139,7 @@ def _without(metadata: list[Metadata], stale: set[str]) -> list[Metadata]:
     return [entry for entry in metadata if entry.name not in stale]
 
 
-def _refuse_dropping_vela_plan(network: Network) -> None:
+def refuse_dropping_vela_plan(network: Network) -> None:
     kinds = (operator.kind for graph in network.graphs for operator in graph.operators)
     if offline_plan.embedded(network) and offline_plan.ETHOS_U in kinds:
         raise UnsupportedError(

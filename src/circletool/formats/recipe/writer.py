@@ -6,6 +6,7 @@ from circletool.errors import InvalidModelError, UnsupportedError, warn
 from circletool.formats.circle import appended, compression
 from circletool.formats.circle.conversion import inexpressible
 from circletool.formats.circle.reader import NEWER_FIELDS
+from circletool.formats.circle.stale import refuse_dropping_vela_plan
 from circletool.formats.flatbuffer import load_schema
 from circletool.formats.recipe.custom import custom_block
 from circletool.formats.recipe.operands import operand_entries
@@ -37,6 +38,7 @@ def to_recipe(network: Network) -> str:
 
 def _refuse_lost_fields(network: Network) -> None:
     """Without any of these, the recipe would be of a model with other results."""
+    refuse_dropping_vela_plan(network)
     if next(appended.code_spans(network), None):
         raise UnsupportedError("a recipe cannot hold the NPU code that follows the FlatBuffer, which DISPATCH_OP needs")
     for graph in network.graphs:
