@@ -57,6 +57,15 @@ def test_the_layer_with_coarse_weights_is_the_worst_and_its_successors_are_not_b
     assert worst.own_sqnr_db < 27 < min(layer.own_sqnr_db for layer in others)
 
 
+@pytest.mark.parametrize("value", [-1e9, -np.inf])
+def test_a_mask_that_saturates_does_no_harm_to_the_output(value):
+    real = network(lambda b, x: b.softmax(x / 2 + np.float32([0, 0, value, 0])))
+    quantized = quantize(real, SAMPLES)
+    layers = ranked(real, quantized)
+    assert {layer.kind for layer in layers} == {"input", "MUL", "ADD", "SOFTMAX"}
+    assert layers[0].output_sqnr_db > sqnr_db(real, quantized) - 1
+
+
 def test_scores_on_the_scale_of_boxes_use_few_levels():
     def detector(b, x):
         both = b.concatenation(b.mul(x, 100), b.mul(x, 0.5), axis=3)

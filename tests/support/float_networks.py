@@ -1,11 +1,13 @@
 """Small float models and samples, for the tests of quantization."""
 
 import numpy as np
+import pytest
 
 import circletool
 from circletool import Builder, Interpreter
 from tests.support.oracles import run_oracle
 
+ONE_ONLY = pytest.mark.filterwarnings("ignore:uint8 weights with a scale for each channel")
 SHAPE = (1, 6, 6, 4)
 
 

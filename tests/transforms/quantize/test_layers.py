@@ -8,7 +8,15 @@ import pytest
 
 import circletool
 from circletool import CircletoolWarning, InputError, UnsupportedError, quantize
-from tests.support.float_networks import SAMPLES, assert_runtime_agrees, network, normal, real_outputs, sqnr_db
+from tests.support.float_networks import (
+    ONE_ONLY,
+    SAMPLES,
+    assert_runtime_agrees,
+    network,
+    normal,
+    real_outputs,
+    sqnr_db,
+)
 
 
 def named(name, tensor):
@@ -96,6 +104,7 @@ def entry(**keys):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@ONE_ONLY
 def test_qconf_gives_defaults_and_layers(tmp_path, encoding):
     layers = [entry(name="block/first", dtype="int16"), entry(names=["head"])]
     document = {"default_quantization_dtype": "uint8", "default_granularity": "layer", "layers": layers}
@@ -109,6 +118,7 @@ def test_options_override_qconf(tmp_path):
     assert got == ["int8 int8*", "int8 int8*", "uint8 uint8"]
 
 
+@ONE_ONLY
 def test_qconf_takes_the_alternate_that_fits(tmp_path):
     document = {"layers": [entry(names=["old"], alternate={"a": ["older"], "b": ["block/second"]})]}
     assert configured(tmp_path, document) == ["int8 int8*", "uint8 uint8*", "int8 int8*"]

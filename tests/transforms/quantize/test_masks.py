@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 from circletool import Builder, CircletoolWarning, Interpreter, quantize
-from tests.support.float_networks import SAMPLES, assert_runtime_agrees, kinds, network, real_outputs, worst_error
+from tests.support.float_networks import (
+    ONE_ONLY,
+    SAMPLES,
+    assert_runtime_agrees,
+    kinds,
+    network,
+    real_outputs,
+    worst_error,
+)
 
 LEAST = float(np.finfo(np.float32).min)
 HIDDEN = np.triu(np.ones((6, 4), bool), 1)
@@ -25,6 +33,7 @@ ABSORBED = {
 }
 
 
+@ONE_ONLY
 @pytest.mark.parametrize("value", [-1e4, -1e9, LEAST, -np.inf])
 @pytest.mark.parametrize("name", ABSORBED)
 @pytest.mark.parametrize(("scheme", "error"), [("int8", 0.04), ("uint8", 0.04), ("int16x8", 0.005)])
@@ -41,6 +50,12 @@ def test_a_mask_sets_no_scale_and_all_stays_integer(name, value, scheme, error):
 @pytest.mark.parametrize("name", ABSORBED)
 def test_the_runtimes_agree(name, oracle):
     assert_runtime_agrees(oracle, quantize(network(ABSORBED[name](-1e9)), SAMPLES, target=oracle))
+
+
+@pytest.mark.parametrize("limit", [0.5, 100, 5000])
+def test_a_limit_that_no_value_reaches_sets_no_scale(limit):
+    model = network(lambda b, x: b.minimum(b.maximum(x, -limit), limit))
+    assert worst_error(model, quantize(model, SAMPLES, float_io=True)) < 0.03
 
 
 def test_masked_values_get_no_probability_even_beside_the_lowest_scores():

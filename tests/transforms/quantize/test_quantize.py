@@ -9,12 +9,23 @@ import pytest
 import circletool
 from circletool import Builder, CircletoolWarning, InputError, Interpreter, Quantization, UnsupportedError, quantize
 from tests.differential.compare import all_cases, draw_case
-from tests.support.float_networks import NETWORKS, SAMPLES, SHAPE, kinds, network, normal, real_outputs, worst_error
+from tests.support.float_networks import (
+    NETWORKS,
+    ONE_ONLY,
+    SAMPLES,
+    SHAPE,
+    kinds,
+    network,
+    normal,
+    real_outputs,
+    worst_error,
+)
 from tests.support.oracles import run_oracle
 
 ROOT = Path(__file__).parents[3]
 
 
+@ONE_ONLY
 @pytest.mark.parametrize("scheme", ["int8", "int16x8", "uint8"])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_results_stay_near_the_float_models(name, scheme):
@@ -37,6 +48,7 @@ def test_the_runtimes_give_our_exact_outputs(name, scheme, oracle):
     np.testing.assert_array_equal(run_oracle(oracle, model, [x])[0], Interpreter(model, oracle).run(x), strict=True)
 
 
+@ONE_ONLY
 @pytest.mark.oracle
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_onert_runs_uint8(per_channel):
@@ -128,6 +140,58 @@ def test_a_divisor_is_not_rounded_to_zero():
     model = network(lambda b, x: b.div(b.tanh(x), [1e-3, 1, 10, 100]))
     with pytest.warns(CircletoolWarning, match="DIV"):
         assert worst_error(model, quantize(model, SAMPLES, float_io=True)) < 0.03
+
+
+@pytest.mark.parametrize("scheme", ["int8", "int16x8"])
+def test_a_division_by_one_number_becomes_an_integer_product(scheme):
+    model = network(lambda b, x: b.softmax(b.add(x, np.float32([0, 0, 0, -1e9])) / 8**0.5))
+    quantized = quantize(model, SAMPLES, scheme, float_io=True)
+    assert kinds(quantized)[1:-1] == ["ADD", "MUL", "SOFTMAX"]
+    assert worst_error(model, quantized) < 0.03
+
+
+def test_float_ids_still_find_their_rows_and_their_padding():
+    b, table = Builder("tflite"), normal(1000, 4)
+    ids = b.input("ids", (1, 4))
+    model = b.build(b.gather(table, b.cast(b.reshape(ids, [4]), "int32")), b.not_equal(ids, 0))
+    samples = np.float32([[0, 1, 502, 999], [7, 3, 2, 1]])
+    with pytest.warns(CircletoolWarning, match="indices or sizes: RESHAPE, CAST, NOT_EQUAL$"):
+        quantized = quantize(model, samples)
+    rows, is_word = Interpreter(quantized).run(samples[:1])
+    scale = quantized.main.outputs[0].quantization
+    np.testing.assert_allclose(scale.dequantize(rows), table[[0, 1, 502, 999]], atol=scale.scale)
+    assert is_word.tolist() == [[False, True, True, True]]
+
+
+def test_a_size_that_is_computed_in_float_is_right_beyond_the_samples():
+    def upsampled(b, x):
+        return b.resize_nearest_neighbor(x, b.cast(b.cast(b.shape(x)[1:3], "float32") * 2, "int32"))
+
+    with pytest.warns(CircletoolWarning, match="indices or sizes: CAST, MUL$"):
+        quantized = quantize(network(upsampled, (1, -1, -1, 4)), SAMPLES)
+    assert Interpreter(quantized).run(np.zeros((1, 31, 5, 4), np.int8))[0].shape == (1, 62, 10, 4)
+
+
+def test_a_cast_of_what_a_layer_computed_leaves_the_layer_quantized():
+    model = network(lambda b, x: b.cast(b.conv_2d(x, normal(4, 1, 1, 4)) * 9, "int32"))
+    with pytest.warns(CircletoolWarning, match="no int8 form: CAST$"):
+        assert kinds(quantize(model, SAMPLES)) == ["CONV_2D", "MUL", "DEQUANTIZE", "CAST"]
+
+
+def test_other_signatures_do_not_stay_in_float_in_silence():
+    b = Builder("tflite")
+    x = b.input("x", SHAPE)
+    b.signature("other", subgraph=b.subgraph(b.tanh, x))
+    with pytest.warns(CircletoolWarning, match="stay as they are: 'other'"):
+        quantize(b.build(b.logistic(x)), SAMPLES)
+
+
+def test_a_tflite_model_that_litert_would_refuse_gets_a_warning():
+    b = Builder("tflite")
+    model = b.build(b.conv_2d(b.input("x", SHAPE), normal(4, 1, 1, 4)))
+    with pytest.warns(CircletoolWarning, match="LiteRT needs --per-tensor"):
+        assert circletool.verify(quantize(model, SAMPLES, "uint8"), "litert")
+    assert not circletool.verify(quantize(model, SAMPLES, "uint8", per_channel=False), "litert")
 
 
 @pytest.mark.parametrize("float_io", [False, True])

@@ -15,13 +15,13 @@ def float_counterparts(quantized: Graph, real: Graph) -> dict[Tensor, Tensor]:
     conversions = [(op.present_inputs[0], op.outputs[0]) for op in quantized.operators if op.kind in _CONVERSIONS]
     converted = {y for _, y in conversions}
     counterparts = {y: counterpart for y, counterpart in paired_layers(quantized, real).items() if y not in converted}
-    # A converter that fuses an activation into a layer gives the layer the activation's name.
+    # A converter that fuses an activation into a layer gives the layer the activation's name. A DIV may become a MUL.
     counts = Counter(tensor.name for tensor in theirs)
     named = {
         y.name: y
         for op in real.operators
         for y in op.outputs
-        if y.name and counts[y.name] == 1 and op.kind.startswith("RELU")
+        if y.name and counts[y.name] == 1 and op.kind.startswith(("RELU", "DIV"))
     }
     counterparts |= {y: named[y.name] for y in ours if y.name in named}
     counterparts |= dict(zip((*quantized.inputs, *quantized.outputs), (*real.inputs, *real.outputs), strict=True))

@@ -18,7 +18,7 @@ from circletool.analysis.ranking.part import Part, downstream
 from circletool.errors import CircletoolError, warn
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, Graph, Tensor
-from circletool.numerics.loss import Loss
+from circletool.numerics.loss import Loss, differences
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.state import has_state
 from circletool.transforms.quantize.loss import as_quantized, as_real
@@ -143,7 +143,10 @@ class Ranker:
             expected = values[counterpart] if operator is None else original.run({**values, **rounded}.__getitem__)[0]
             actual = as_real(layer.run(quantized.__getitem__)[0], y).reshape(expected.shape)
             own.add(values[counterpart], expected, actual, sample.quantized[y])
-            changed = np.where(actual == expected, values[counterpart], values[counterpart] + (actual - expected))
+            # In this order a mask of -1e9 cancels before it can swamp the layer's result.
+            changed = np.where(
+                actual == expected, values[counterpart], actual + differences(expected, values[counterpart])
+            )
             outputs = rest.run({**values, counterpart: changed.astype(values[counterpart].dtype)}.__getitem__)
             for effect, output, got in zip(effects, real.outputs, outputs, strict=True):
                 effect.add(values[output], got)

@@ -94,7 +94,7 @@ def command(
         "original_bytes": len(loaded.to_bytes()),
         "samples": count,
         "inputs": [_described(tensor) for tensor in graph.inputs],
-        "outputs": [_described(y) | _lost(losses[i] if losses else None) for i, y in enumerate(graph.outputs)],
+        "outputs": [_described(y) | _lost(losses[i] if losses else None, y) for i, y in enumerate(graph.outputs)],
         "layers": outcome.layers,
     }
     if as_json:
@@ -123,8 +123,9 @@ def _described(tensor: Tensor) -> dict[str, Any]:
     return {"name": tensor.name, "dtype": tensor.dtype, "scale": scale, "zero_point": zero_point}
 
 
-def _lost(loss: Loss | None) -> dict[str, float | None]:
-    return {key: getattr(loss, key, None) for key in ("sqnr_db", "largest_error", "top1_agreement")}
+def _lost(loss: Loss | None, y: Tensor) -> dict[str, float | None]:
+    figures = {key: getattr(loss, key, None) for key in ("sqnr_db", "largest_error", "top1_agreement")}
+    return figures if y.dtype.is_float or y.quantization else figures | {"top1_agreement": None}
 
 
 def _print(output: Path, report: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from circletool.errors import InputError, UnsupportedError, located, warn
+from circletool.errors import InputError, UnsupportedError, advice, located, warn
 from circletool.formats.circle.stale import drop_stale_metadata
 from circletool.formats.tensors.samples import Progress, no_progress
 from circletool.ir import Array, DType, Format, Network, Operator
@@ -31,7 +31,7 @@ from circletool.transforms.quantize.qconf import Configuration, read_qconf
 from circletool.transforms.quantize.request import Request
 from circletool.transforms.quantize.schemes import FLOAT, SCHEMES, scheme_named
 from circletool.transforms.quantize.settings import Setting, chosen_settings
-from circletool.transforms.quantize.weights import make_weights_real
+from circletool.transforms.quantize.weights import make_weights_real, multiply_by_reciprocal
 
 
 @dataclass(frozen=True)
@@ -113,10 +113,16 @@ class Job:
         drop_stale_metadata(model, types_changed=True)
         with located("the quantized model"):
             Interpreter(model)
-        return _for_target(model, self.target) if self.target else model
+        model = _for_target(model, self.target) if self.target else model
+        if others := [repr(signature.name) for signature in model.signatures if signature.graph]:
+            warn(f"only the main graph is quantized, so these signatures stay as they are: {', '.join(others)}")
+        return model
 
     def _from_float(self, samples: Iterable[Sequence[Array]], progress: Progress) -> Outcome:
         former_scales = make_weights_real(self.source.main, Machine(self.source, MICRO))
+        for operator in self.source.main.operators:
+            if self.chosen.get(operator, self.default).scheme.is_integer:
+                multiply_by_reciprocal(self.source.main, operator)
         samples = list(samples) if self.wider_schemes else samples
         calibration = calibrate(self.source, samples, self.request.percentile)
         if self.needs_samples and not calibration.example:
@@ -187,13 +193,18 @@ class Job:
         wide = (op for op, form in build.forms.items() if form.scheme.weights is DType.INT16)
         if not self.target and any(CIRCLE.input(operator, "weights") for operator in wide):
             warn("int16 weights are for ONE's runtimes; TFLite Micro and LiteRT need the scheme int16x8")
+        unsigned = (form.rule for form in build.forms.values() if form.scheme.weights is DType.UINT8)
+        if not self.target and self.source.format == "tflite" and any(x.channel_axis is not None for x in unsigned):
+            way_out = advice("--per-tensor", "; LiteRT needs --per-tensor (per_channel=False)")
+            warn(f"uint8 weights with a scale for each channel are for ONE's runtimes{way_out}")
 
 
 def _for_target(model: Model, target: Target) -> Model:
     """The model in a format that the target reads. It is refused if any fault remains."""
     saved = load(model.to_bytes(model.format if model.format in target.formats else target.formats[0]))
     if finding := next((f for f in target_findings(saved, target, {}) if f.severity == "error"), None):
-        raise UnsupportedError(f"no form of the model runs on {target.title}: {finding}")
+        way_out = "`circletool optimize` for that target may rewrite the original so that one does"
+        raise UnsupportedError(f"no form of the model runs on {target.title}: {finding}; {way_out}")
     return saved
 
 

@@ -5,6 +5,7 @@ for that. How large is worked out backwards from the operator that absorbs it. I
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from circletool.ir import DType, Graph, Operator, Tensor
@@ -28,6 +29,7 @@ class Masks:
                 if x and x in self._clip_at:
                     self._clip_at[x] = max(self._clip_at[x], self._clip_for_consumer(operator, position, x))
         self.ranges = {tensor: self._range(tensor) for tensor in statistics}
+        self._narrow_limits(graph)
 
     def stays_float(self, tensor: Tensor) -> bool:
         """Whether it has huge values that matter, beside ordinary ones that would all round to zero."""
@@ -52,6 +54,16 @@ class Masks:
         real = [x for x in operator.present_inputs if x in self._statistics]
         sizes = {x: max(map(abs, self.ranges[x])) for x in real}
         return [x for x in real if self._is_kept(x) and any(0 < HUGE_RATIO * n < sizes[x] for n in sizes.values())]
+
+    def _narrow_limits(self, graph: Graph) -> None:
+        """A constant of MINIMUM and MAXIMUM alone needs only the range of their results, however large it is."""
+        results: defaultdict[Tensor, list[Tensor | None]] = defaultdict(list)
+        for operator in graph.operators:
+            for x in operator.present_inputs:
+                results[x].append(operator.outputs[0] if operator.kind in ("MINIMUM", "MAXIMUM") else None)
+        for x, ends in results.items():
+            if x.is_constant and x in self.ranges and x not in graph.outputs and all(ends):
+                self.ranges[x] = joined(self.ranges[y] for y in ends if y)
 
     def _is_kept(self, tensor: Tensor) -> bool:
         return self._clip_at.get(tensor) == math.inf

@@ -12,6 +12,7 @@ from circletool.targets.kernels import kernel_verdicts
 from circletool.targets.target import Target
 from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration
+from circletool.transforms.quantize.indices import float_indices, handles_indices
 from circletool.transforms.quantize.masks import Masks
 from circletool.transforms.quantize.rewriter import Form, Plan, Rewriter
 from circletool.transforms.quantize.scale_rules import has_float_tensors, is_float32, scale_rule, weight_only_rule
@@ -51,11 +52,13 @@ class Planner:
         settings = {operator: chosen.get(operator, self.default) for operator in self.layers}
         masks = Masks(self.source.main, self.calibration.statistics, lambda op: settings[op].scheme.activations.bits)
         untried = {operator: list(self.forms(operator, setting)) for operator, setting in settings.items()}
-        reasons = {}
+        reasons, indices = {}, float_indices(self.source.main)
         for operator, options in untried.items():
-            if options[0].scheme.is_integer and (tensor := masks.float_only_tensor(operator)):
+            if settings[operator].scheme.is_integer and handles_indices(operator, indices):
+                untried[operator], reasons[operator] = [Form()], "the values are indices or sizes"
+            elif options[0].scheme.is_integer and (tensor := masks.float_only_tensor(operator)):
                 untried[operator], reasons[operator] = [Form()], f"no scale covers the huge values of {tensor.name!r}"
-        interface = self._interface(settings, masks)
+        interface = self._interface(settings, masks) | dict.fromkeys(indices, FLOAT)
         while True:
             forms = {operator: options[0] for operator, options in untried.items()}
             plan = Plan(forms, interface, masks.ranges, self.former_scales, self.correction)

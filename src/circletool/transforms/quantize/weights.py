@@ -1,11 +1,12 @@
-"""Brings weights to plain float32, and quantizes them."""
+"""Brings weights and other constants to plain float32, and quantizes them."""
 
 import numpy as np
 
 from circletool.formats.tensors.conversion import is_quantized
-from circletool.ir import Array, DType, Graph, Quantization, Tensor
+from circletool.ir import Array, DType, Graph, Operator, Quantization, Tensor
 from circletool.ir.edits import drop_unused_tensors
 from circletool.ops import CIRCLE
+from circletool.ops.versions import operator_version
 from circletool.runtime.machine import Machine, declared_shapes
 from circletool.transforms.quantize.scale_rules import is_float32
 from circletool.transforms.quantize.schemes import Scheme, quantized_constant
@@ -45,6 +46,18 @@ def make_weights_real(graph: Graph, machine: Machine) -> dict[Tensor, Quantizati
     if folded or real:
         drop_unused_tensors(graph)
     return former_scales
+
+
+def multiply_by_reciprocal(graph: Graph, operator: Operator) -> None:
+    """Make a MUL of a float DIV by one constant number, such as attention's sqrt(d). DIV would stay in float32."""
+    if operator.kind != "DIV" or not is_float32(divisor := operator.present_inputs[1]):
+        return
+    if divisor.is_constant and divisor.type.size == 1 and 1e-30 < abs(divisor.values().item()) < 1e30:
+        graph.tensors.append(
+            factor := Tensor.constant(f"{divisor.name}/reciprocal", np.asarray(1 / divisor.values(), np.float32))
+        )
+        operator.kind, operator.inputs = "MUL", [operator.inputs[0], factor]
+        operator.version = operator_version(operator)
 
 
 def _symmetric_quantization(tensor: Tensor) -> Quantization | None:
