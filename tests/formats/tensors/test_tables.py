@@ -98,6 +98,7 @@ def test_a_blank_line_may_be_a_missing_value_of_a_single_column():
         ('{"a": 1.5, "b": 2, "c": 3}\n{"a": 4, "c": 6.25, "b": 5}', {"columns": "a..c"}),
         ("A,B,C,note\n1.5,2,3,wet; cold\n4,5,6.25,\n", {"columns": "a,b,c"}),
         ("From /logs/*.txt\na,b,c\n1.5,2,3\n4,5,6.25\n", {}),
+        ('"a" "b" "c"\n"1" 1.5 2 3\n"2" 4 5 6.25\n', {"columns": "@2..@4"}),
         ("up,1.5,2,3\ndown,4,5,6.25\n", {"columns": "@2..@4"}),
         ('"a, x",温度,c\n1.5,2,3\n4,5,6.25\n', {"columns": '"a, x",温度,@3'}),
     ],

@@ -53,9 +53,11 @@ class Rows:
             self.separator, header = _header(text, self.separator, columns)
             self.headings, rows = [header], islice(split_rows(text, self.separator), header.line, None)
         first, rows = self._after_headings(row for row in rows if not _is_comment(row, self.separator))
-        if not columns.has_names:
-            self._refuse_short_header(header := first)
-        rows = self._chosen(rows, header, columns) if columns else rows
+        if columns:
+            header = next((row for row in self.headings if not columns.missing(row.cells)), first)
+            rows = self._chosen(rows, header, columns)
+        else:
+            self._refuse_short_header(first)
         names = [heading.cells[0] for heading in self.headings if len(heading.cells) == len(first.cells) > 1]
         if names and not columns.ranges and (name := next(filter(None, names), "")).lower() in _INDEX_HEADINGS:
             rows = rows if columns.label in (name, "@1") else _without_index(rows, name)
