@@ -188,5 +188,5 @@ def test_a_type_checker_knows_every_type_by_name():
 @pytest.mark.parametrize("thing", [Builder, TosaBuilder, Editor])
 def test_help_shows_aliases_by_name(thing):
     text = pydoc.render_doc(thing, renderer=pydoc.plaintext)
-    assert "x: 'Value'" in text
+    assert "x: Value" in text.replace("'", "")  # Before 3.14, Python quotes annotations.
     assert "_SupportsArray" not in text
