@@ -6,7 +6,7 @@ import pytest
 
 import circletool
 from circletool import Builder, CircletoolWarning, Quantization, quantize
-from tests.support.float_networks import SAMPLES, network, normal, sqnr_db
+from tests.support.float_networks import ANY_RUNTIME, SAMPLES, network, normal, sqnr_db
 
 
 def ranked(real, quantized, samples=SAMPLES):
@@ -66,6 +66,7 @@ def test_a_mask_that_saturates_does_no_harm_to_the_output(value):
     assert layers[0].output_sqnr_db > sqnr_db(real, quantized) - 1
 
 
+@pytest.mark.filterwarnings("ignore:CONCATENATION .* leaves")
 def test_scores_on_the_scale_of_boxes_use_few_levels():
     def detector(b, x):
         both = b.concatenation(b.mul(x, 100), b.mul(x, 0.5), axis=3)
@@ -97,6 +98,7 @@ def test_conversions_are_layers_too(options):
     assert min(layer.own_sqnr_db for layer in layers) > 30
 
 
+@ANY_RUNTIME
 def test_weight_only_layers_have_no_levels():
     real = network(chain)
     worst, *others = ranked(real, quantize(real, scheme="float32", layers={2: "weights-int4"}))

@@ -64,6 +64,7 @@ def test_a_failed_call_leaves_no_subgraph():
         "either a function as else_": lambda: b.if_(flag, x, then=b.neg),
         "pass it to the subgraph": lambda: b.if_(flag, x, then=b.neg, else_=lambda y: y + x),
         "pass the functions as cond= and body=": lambda: b.while_(b.neg, b.neg, x),
+        "not ndarray": lambda: b.if_(flag, x, then=b.neg, else_=lambda _: np.ones(2)),
         "bool": lambda: b.while_(x, cond=b.neg, body=b.neg),
     }.items():
         with pytest.raises(CircletoolError, match=message):
@@ -149,6 +150,12 @@ def test_a_wrong_lstm_is_explained(shape, rows, message):
     b = Builder()
     with pytest.raises(InputError, match=message):
         b.lstm_layer(b.input("x", shape), np.ones((rows, 3)), np.ones((8, 2)))
+
+
+def test_pytorchs_two_biases_are_not_taken_for_one():
+    b = Builder()
+    with pytest.raises(InputError, match=r"2 values for each gate, not \[4\]"):
+        b.lstm_layer(b.input("x", (1, 2, 3)), np.ones((8, 3)), np.ones((8, 2)), np.ones(16))
 
 
 @pytest.mark.parametrize(("dtype", "zero_points", "want"), [("int32", [], 2**30), ("int8", [[0], [3]], 127)])

@@ -82,8 +82,8 @@ def test_a_mistake_is_explained_and_adds_nothing(format, expression, message):
 def test_a_tensor_is_neither_ordered_nor_iterable():
     b = Builder()
     x = b.input("x", (2,))
-    for mistake in (lambda: x > 0, lambda: list(x)):
-        with pytest.raises(TypeError):
+    for mistake, message in ((lambda: x > 0, "greater"), (lambda: x <= x, "less_equal"), (lambda: list(x), "iterable")):
+        with pytest.raises(TypeError, match=message):
             mistake()
 
 

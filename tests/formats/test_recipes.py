@@ -50,6 +50,7 @@ def test_a_recipe_runs():
     [
         pytest.param("\ufeff" + CONVOLUTION, id="byte-order-mark"),
         pytest.param(CONVOLUTION.replace("\n", "\r\n"), id="crlf"),
+        pytest.param(("#\n" + CONVOLUTION).replace("\n", " # note\r"), id="cr"),
         pytest.param(CONVOLUTION.replace("\n", " # é } {\n"), id="comments"),
         pytest.param(CONVOLUTION.replace("{", ": <").replace("}", ">;"), id="angle-brackets"),
         pytest.param(CONVOLUTION.replace('"', "'").replace(" dim", ", dim").replace("{,", "{"), id="commas"),

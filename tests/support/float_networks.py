@@ -7,7 +7,7 @@ import circletool
 from circletool import Builder, Interpreter
 from tests.support.oracles import run_oracle
 
-ONE_ONLY = pytest.mark.filterwarnings("ignore:uint8 weights with a scale for each channel")
+ANY_RUNTIME = pytest.mark.filterwarnings("ignore:with a scale for each channel")
 SHAPE = (1, 6, 6, 4)
 
 

@@ -9,6 +9,7 @@ from circletool.inference.operators import Bound
 from circletool.ir import Array, DType, Operator, Tensor, TensorType
 from circletool.primitives import AveragePool, MatMul, Primitive, Reduce, Requantization, Weighted
 from circletool.primitives.windows import element_counts
+from circletool.transforms.quantize.schemes import FEWEST_LEVELS
 
 Fault: TypeAlias = tuple[str, str]
 """A warning's code and message."""
@@ -16,7 +17,6 @@ Fault: TypeAlias = tuple[str, str]
 _QUANTIZED = (DType.INT8, DType.UINT8, DType.INT16)
 _WIDEST_RANGE = 1e8
 """Of real values. A mask of -1e9 gives more, and no healthy model that we know comes near."""
-_FEWEST_LEVELS = 8
 _KEEP_THE_RANGE = ("QUANTIZE", "RESHAPE", "TRANSPOSE", "SQUEEZE", "EXPAND_DIMS", "SLICE", "STRIDED_SLICE")
 _FIXED_RANGES = {"LOGISTIC": 1.0, "SOFTMAX": 1.0, "TANH": 2.0}
 _ELEMENTS_AT_ONCE = 2**22
@@ -54,7 +54,7 @@ def _squeezed_ranges(operator: Operator, writers: dict[Tensor, Operator]) -> Ite
     for position, tensor in enumerate(operator.present_inputs):
         width = _narrowest_range(tensor, writers)
         # A dead tensor has no values to lose.
-        if 1e-4 < width < (_FEWEST_LEVELS - 1) * scale:
+        if 1e-4 < width < (FEWEST_LEVELS - 1) * scale:
             yield (
                 "squeezed-range",
                 f"input {position} has a range of {width:.3g}, of which the result's scale {scale:.3g} leaves "

@@ -171,7 +171,8 @@ class BaseBuilder(Generic[Key]):
                     shape = tensor.shape_signature or tensor.shape
                     self.input(self._fresh_name(graph.name), shape, tensor.dtype, tensor.quantization)
                 returned = body(*graph.inputs)
-                graph.outputs = self._outputs(returned if isinstance(returned, Sequence) else filter(None, [returned]))
+                returned = () if returned is None else returned
+                graph.outputs = self._outputs(returned if isinstance(returned, Sequence) else [returned])
             except BaseException:
                 self._drop_subgraphs(index)
                 raise

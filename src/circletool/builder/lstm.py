@@ -5,7 +5,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from circletool.builder.constants import Value, Values, as_array, constant, is_untyped
+from circletool.builder.constants import Value, Values, as_array, as_tensor, constant, is_untyped
 from circletool.errors import InputError
 from circletool.ir import DType, Tensor
 
@@ -17,6 +17,8 @@ def gate_biases(given: Values | None, units: int, input_type: DType) -> list[Val
     """Zeros if none are given. Python numbers take the type of the accumulators."""
     dtype = _BIAS_TYPES.get(input_type, DType.FLOAT32)
     biases = per_gate(np.zeros(GATES * units) if given is None else given, "bias", 1)
+    if wrong := [shape for bias in biases if (shape := as_tensor(bias).shape) != (units,)]:
+        raise InputError(f"bias needs {units} values for each gate, not {list(wrong[0])}; add PyTorch's two biases up")
     return [constant("", cast(ArrayLike, bias), dtype) if is_untyped(bias) else bias for bias in biases]
 
 

@@ -20,7 +20,9 @@ _TITLE = re.compile(
     r"(?=\s*+\{\s*+[\"']?(?:version|operator_codes|subgraphs|buffers|description|regions)[\"']?\s*+:)"
 )
 _RECIPE_LINE = re.compile(r"^[ \t]*+(?:operand|operation|signature_def)\s*+:?\s*+[{<\[]", re.MULTILINE)
-_RECIPE_START = re.compile(r"(?:\s|#.*)*+(?:operand|operation|input|output|name|version|graph|ext_offset)\s*+[:{<]")
+_RECIPE_START = re.compile(
+    r"(?:\s|#[^\r\n]*)*+(?:operand|operation|input|output|name|version|graph|ext_offset)\s*+[:{<]"
+)
 _RECIPE_SNIFFED = 2**16
 _MODEL_SUFFIXES = (*WRITTEN_SUFFIXES, ".zip", ".task")
 _MISTAKES = (

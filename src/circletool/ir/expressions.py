@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from types import EllipsisType
-from typing import TYPE_CHECKING, Protocol, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Never, NoReturn, Protocol, SupportsIndex, TypeAlias
 from weakref import WeakKeyDictionary, ref
 
 from numpy.typing import ArrayLike
@@ -93,6 +93,11 @@ class Expression:
 
     def __abs__(self) -> Tensor:
         return _apply("abs", self)
+
+    def __lt__(self, other: Never) -> NoReturn:
+        raise TypeError("tensors have no <, <=, > or >=; use the builder's less, less_equal, greater or greater_equal")
+
+    __le__ = __gt__ = __ge__ = __lt__
 
     def __getitem__(self, key: Index | tuple[Index, ...]) -> Tensor:
         return _apply("[]", self, key)

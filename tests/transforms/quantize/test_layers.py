@@ -9,7 +9,7 @@ import pytest
 import circletool
 from circletool import CircletoolWarning, InputError, UnsupportedError, quantize
 from tests.support.float_networks import (
-    ONE_ONLY,
+    ANY_RUNTIME,
     SAMPLES,
     assert_runtime_agrees,
     network,
@@ -104,7 +104,7 @@ def entry(**keys):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@ONE_ONLY
+@ANY_RUNTIME
 def test_qconf_gives_defaults_and_layers(tmp_path, encoding):
     layers = [entry(name="block/first", dtype="int16"), entry(names=["head"])]
     document = {"default_quantization_dtype": "uint8", "default_granularity": "layer", "layers": layers}
@@ -118,7 +118,7 @@ def test_options_override_qconf(tmp_path):
     assert got == ["int8 int8*", "int8 int8*", "uint8 uint8"]
 
 
-@ONE_ONLY
+@ANY_RUNTIME
 def test_qconf_takes_the_alternate_that_fits(tmp_path):
     document = {"layers": [entry(names=["old"], alternate={"a": ["older"], "b": ["block/second"]})]}
     assert configured(tmp_path, document) == ["int8 int8*", "uint8 uint8*", "int8 int8*"]
@@ -186,6 +186,7 @@ def test_a_goal_uses_float_where_the_target_has_no_int16():
     assert [f for f in circletool.verify(repaired, "onert-micro") if f.severity == "error"] == []
 
 
+@ANY_RUNTIME
 def test_a_goal_moves_int4_weights_to_int8():
     repaired = quantize(MODEL, SAMPLES, "weights-int4", min_sqnr=30)
     assert sqnr_db(MODEL, repaired) >= 30

@@ -3,7 +3,7 @@ import pytest
 
 from circletool import Builder, CircletoolWarning, Interpreter, quantize
 from tests.support.float_networks import (
-    ONE_ONLY,
+    ANY_RUNTIME,
     SAMPLES,
     assert_runtime_agrees,
     kinds,
@@ -33,7 +33,7 @@ ABSORBED = {
 }
 
 
-@ONE_ONLY
+@ANY_RUNTIME
 @pytest.mark.parametrize("value", [-1e4, -1e9, LEAST, -np.inf])
 @pytest.mark.parametrize("name", ABSORBED)
 @pytest.mark.parametrize(("scheme", "error"), [("int8", 0.04), ("uint8", 0.04), ("int16x8", 0.005)])

@@ -10,8 +10,8 @@ import circletool
 from circletool import Builder, CircletoolWarning, InputError, Interpreter, Quantization, UnsupportedError, quantize
 from tests.differential.compare import all_cases, draw_case
 from tests.support.float_networks import (
+    ANY_RUNTIME,
     NETWORKS,
-    ONE_ONLY,
     SAMPLES,
     SHAPE,
     kinds,
@@ -25,7 +25,7 @@ from tests.support.oracles import run_oracle
 ROOT = Path(__file__).parents[3]
 
 
-@ONE_ONLY
+@ANY_RUNTIME
 @pytest.mark.parametrize("scheme", ["int8", "int16x8", "uint8"])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_results_stay_near_the_float_models(name, scheme):
@@ -48,7 +48,7 @@ def test_the_runtimes_give_our_exact_outputs(name, scheme, oracle):
     np.testing.assert_array_equal(run_oracle(oracle, model, [x])[0], Interpreter(model, oracle).run(x), strict=True)
 
 
-@ONE_ONLY
+@ANY_RUNTIME
 @pytest.mark.oracle
 @pytest.mark.parametrize("per_channel", [False, True])
 def test_onert_runs_uint8(per_channel):
@@ -186,12 +186,21 @@ def test_other_signatures_do_not_stay_in_float_in_silence():
         quantize(b.build(b.logistic(x)), SAMPLES)
 
 
-def test_a_tflite_model_that_litert_would_refuse_gets_a_warning():
-    b = Builder("tflite")
-    model = b.build(b.conv_2d(b.input("x", SHAPE), normal(4, 1, 1, 4)))
-    with pytest.warns(CircletoolWarning, match="LiteRT needs --per-tensor"):
-        assert circletool.verify(quantize(model, SAMPLES, "uint8"), "litert")
-    assert not circletool.verify(quantize(model, SAMPLES, "uint8", per_channel=False), "litert")
+@pytest.mark.parametrize(("scheme", "target"), [("uint8", "litert"), ("weights-int8", "micro")])
+def test_per_channel_weights_that_a_runtime_fails_on_get_a_warning(scheme, target):
+    model = network(lambda b, x: b.conv_2d(x, normal(4, 1, 1, 4)))
+    with pytest.warns(CircletoolWarning, match="with --target"):
+        assert circletool.verify(quantize(model, SAMPLES, scheme), target)
+    assert not circletool.verify(quantize(model, SAMPLES, scheme, target=target), target)
+
+
+def test_scores_on_the_scale_of_boxes_get_a_warning():
+    def head(b, x):
+        return b.concatenation([x * 100, b.mul(b.logistic(x), b.logistic(x), name="scores")], axis=3, name="head")
+
+    with pytest.warns(CircletoolWarning, match="CONCATENATION 'head' leaves 'scores' only 1 of 256 levels"):
+        quantize(network(head), SAMPLES)
+    quantize(network(head), SAMPLES, layers={"head": "int16x8"})
 
 
 @pytest.mark.parametrize("float_io", [False, True])
@@ -243,6 +252,7 @@ def test_a_percentile_leaves_constants_whole():
 
 @pytest.mark.parametrize("scheme", ["int16x8", "weights-int4"])
 @pytest.mark.parametrize("kind", ["conv_2d", "depthwise_conv_2d", "fully_connected", "transpose_conv"])
+@ANY_RUNTIME
 def test_bias_correction_removes_each_channels_mean_error(kind, scheme):
     make = {
         "conv_2d": lambda b, x: b.conv_2d(x, normal(3, 3, 3, 4), normal(3), stride_h=2),
@@ -260,6 +270,7 @@ def test_bias_correction_removes_each_channels_mean_error(kind, scheme):
 
 
 @pytest.mark.parametrize(("scheme", "largest"), [("weights-int8", 127), ("weights-int4", 7)])
+@ANY_RUNTIME
 def test_weight_only_needs_no_samples_and_computes_in_float(scheme, largest):
     weights = normal(3, 144)
     model = quantize(network(lambda b, x: b.fully_connected(x, weights)), scheme=scheme)

@@ -1,5 +1,6 @@
 """Reads a recipe. Like ONE's tools it checks no shape and no type, so that invalid models can be written down too."""
 
+import io
 from collections.abc import Iterator
 
 from circletool.formats.flatbuffer import load_schema
@@ -15,7 +16,7 @@ _OPERATION_FIELDS = ("type", "input", "output", "version", "custom_code", "custo
 
 
 def from_recipe(text: str) -> Network:
-    recipe = parse(text)
+    recipe = parse(io.StringIO(text, newline=None).read())
     recipe.fields((*_GRAPH_FIELDS, "version", "graph", "signature_def", "ext_offset"))
     for block in recipe.many("graph"):
         block.fields(_GRAPH_FIELDS)

@@ -1,21 +1,19 @@
 """Carries out one request to quantize, and says what became of each layer."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from circletool.errors import InputError, UnsupportedError, advice, located, warn
+from circletool.errors import InputError, UnsupportedError, located, warn
 from circletool.formats.circle.stale import drop_stale_metadata
 from circletool.formats.tensors.samples import Progress, no_progress
-from circletool.ir import Array, DType, Format, Network, Operator
+from circletool.ir import Array, Format, Network, Operator
 from circletool.ir.copying import copy_network
 from circletool.model import Model, load
 from circletool.numerics.loss import Loss
 from circletool.numerics.runtimes import MICRO, Numerics
-from circletool.ops import CIRCLE
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.machine import Machine
 from circletool.targets.findings import target_findings
@@ -23,6 +21,7 @@ from circletool.targets.registry import target_named
 from circletool.targets.target import Target
 from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration, calibrate
+from circletool.transforms.quantize.cautions import kinds_of, warn_of_layers, warn_of_runtimes
 from circletool.transforms.quantize.from_uint8 import computes_in_uint8, uint8_to_int8
 from circletool.transforms.quantize.loss import output_losses, reference_runs
 from circletool.transforms.quantize.planner import Build, Planner
@@ -106,7 +105,7 @@ class Job:
         kept = uint8_to_int8(self.source.main, self.default.per_channel, self.target)
         model = self._finished(self.source)
         if kept:
-            warn(f"left in uint8, because there is no int8 form: {_kinds(kept)}")
+            warn(f"left in uint8, because there is no int8 form: {kinds_of(kept)}")
         return Outcome(model, [])
 
     def _finished(self, model: Model) -> Model:
@@ -137,7 +136,9 @@ class Job:
         layers = [self._layer(operator, build, operator in promoted) for operator in planner.layers]
         self._require_quantized_layer(build, bool(promoted))
         model = self._finished(build.model)
-        self._warn(build, settings)
+        warn_of_layers(build, {op: settings.get(op, self.default).scheme for op in build.forms})
+        if not self.target:
+            warn_of_runtimes(build.forms, self.source.format)
         return Outcome(model, layers)
 
     def _settings(self, promoted: Promotions) -> dict[Operator, Setting]:
@@ -176,27 +177,9 @@ class Job:
             return
         if promoted:
             raise UnsupportedError(f"an SQNR of {self.request.min_sqnr:g} dB needs every layer in float32")
-        name, kinds = self.default.scheme.name, f"; it has {_kinds(build.forms)}" if build.forms else ""
+        name, kinds = self.default.scheme.name, f"; it has {kinds_of(build.forms)}" if build.forms else ""
         article = "an" if name.startswith(("int", "uint")) else "a"
         raise UnsupportedError(f"the main graph has no float32 operator with {article} {name} form{kinds}")
-
-    def _warn(self, build: Build, settings: Mapping[Operator, Setting]) -> None:
-        left = defaultdict(list)
-        for operator, form in build.forms.items():
-            asked = settings.get(operator, self.default).scheme
-            if form.scheme is FLOAT and (operator in build.reasons or asked.is_integer):
-                left[build.reasons.get(operator, f"there is no {asked.name} form")].append(operator)
-            if form.scheme.is_integer and (mask := build.masks.unused_mask(operator)):
-                warn(f"no sample uses the mask {mask.name!r}, so the scales leave it no room; add samples that do")
-        for reason, operators in left.items():
-            warn(f"left in float32, because {reason}: {_kinds(operators)}")
-        wide = (op for op, form in build.forms.items() if form.scheme.weights is DType.INT16)
-        if not self.target and any(CIRCLE.input(operator, "weights") for operator in wide):
-            warn("int16 weights are for ONE's runtimes; TFLite Micro and LiteRT need the scheme int16x8")
-        unsigned = (form.rule for form in build.forms.values() if form.scheme.weights is DType.UINT8)
-        if not self.target and self.source.format == "tflite" and any(x.channel_axis is not None for x in unsigned):
-            way_out = advice("--per-tensor", "; LiteRT needs --per-tensor (per_channel=False)")
-            warn(f"uint8 weights with a scale for each channel are for ONE's runtimes{way_out}")
 
 
 def _for_target(model: Model, target: Target) -> Model:
@@ -206,7 +189,3 @@ def _for_target(model: Model, target: Target) -> Model:
         way_out = "`circletool optimize` for that target may rewrite the original so that one does"
         raise UnsupportedError(f"no form of the model runs on {target.title}: {finding}; {way_out}")
     return saved
-
-
-def _kinds(operators: Iterable[Operator]) -> str:
-    return ", ".join(dict.fromkeys(operator.kind for operator in operators))

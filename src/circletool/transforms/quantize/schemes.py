@@ -14,6 +14,8 @@ SchemeName: TypeAlias = Literal[
     "int8", "int16x8", "uint8", "int8x4", "int16", "weights-int8", "weights-int4", "float32"
 ]
 Range: TypeAlias = tuple[float, float]
+FEWEST_LEVELS = 8
+"""A tensor that a shared scale leaves fewer quantized values counts as ruined."""
 
 
 @dataclass(frozen=True, slots=True)
