@@ -34,7 +34,7 @@ ABSORBED = {
 
 
 @ANY_RUNTIME
-@pytest.mark.parametrize("value", [-1e4, -1e9, LEAST, -np.inf])
+@pytest.mark.parametrize("value", [-999, -1e9, LEAST, -np.inf])
 @pytest.mark.parametrize("name", ABSORBED)
 @pytest.mark.parametrize(("scheme", "error"), [("int8", 0.04), ("uint8", 0.04), ("int16x8", 0.005)])
 def test_a_mask_sets_no_scale_and_all_stays_integer(name, value, scheme, error):

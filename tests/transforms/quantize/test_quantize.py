@@ -243,6 +243,17 @@ def test_a_percentile_ends_the_range_where_numpy_puts_it(percentile):
     np.testing.assert_allclose(ends, want, rtol=0.015)
 
 
+def test_a_percentile_does_not_clip_all_of_a_sparse_tensor():
+    samples = np.zeros((200, *SHAPE), np.float32)
+    samples[0, 0, 0, 0, 0] = 51
+    (x,) = quantize(network(lambda b, x: b.abs(x)), samples, percentile=99).main.inputs
+    assert x.quantization == Quantization(0.2, -128)
+
+
+def test_an_int16_logarithm_gives_no_warning_of_numpys():
+    assert "LOG" in kinds(quantize(network(lambda b, x: b.log(b.abs(x) + 1)), SAMPLES, "int16x8"))
+
+
 def test_a_percentile_leaves_constants_whole():
     offsets = np.float32([0] * 143 + [50]).reshape(SHAPE)
     model = quantize(network(lambda b, x: b.add(x, offsets)), SAMPLES, percentile=90)

@@ -16,8 +16,8 @@ _BINS = 2**15
 _INFINITE_BIN = 0x7F80
 _EDGES = (np.arange(_INFINITE_BIN + 2, dtype=np.uint32).clip(max=_INFINITE_BIN) << 16).view(np.float32).astype(float)
 """The least magnitude in each bin."""
-_LEAST_HUGE = 2.0**13
-"""BERT's mask, -10,000, is the smallest in common use."""
+_LEAST_HUGE = 2.0**9
+"""It takes in masks and pads of -999."""
 _SURELY_HUGE = 1e8
 HUGE_RATIO = 64
 """A huge value is at least this many times larger than all the ordinary ones."""
@@ -76,6 +76,9 @@ class _Histogram:
         clipped = int(sides.sum() * (100 - percentile) / 100)
         kept_bins = (np.count_nonzero(counts[::-1].cumsum() > clipped) for counts in sides)
         high, low = (float(_EDGES[count]) if count > 1 else 0.0 for count in kept_bins)
+        if not (low or high) and percentile < 100:
+            # Nearly all the values are zero, and the rest are all that the tensor has to say.
+            return self._range(end, 100)
         return max(-low, self.low), min(high, self.high)
 
 

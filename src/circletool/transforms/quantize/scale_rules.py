@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from circletool.errors import CircletoolError
-from circletool.inference.operators import options_of
+from circletool.inference.operators import apply
 from circletool.ir import Array, DType, Operator, Quantization, Tensor
 from circletool.ops import CIRCLE, Op, Operand
 from circletool.ops.context import Declared
@@ -74,7 +74,7 @@ def scale_rule(
     ]
     op = Op(machine, results, building=True)
     try:
-        types = definition.prepare(op, operands, options_of(operator, definition)).types
+        types = apply(operator, definition, op, operands)[0].types
     except CircletoolError:
         return None
     if op.notes:
