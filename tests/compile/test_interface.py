@@ -132,6 +132,22 @@ def test_the_self_test_finds_a_changed_constant(dtype, constant, wrong, tmp_path
     run_main(tmp_path, "return net_self_test() != 1;", compiled)
 
 
+def test_the_self_test_allows_for_integers_from_computed_floats(tmp_path):
+    b = circletool.Builder()
+    y = b.quantize(b.add(b.input("x", (2,)), b.constant([0.0, 100.0])), dtype="int8", quantization=Quantization(1.0))
+    compiled = compile_to_c(b.build(y), self_test=[np.float32([1, 2])])
+    constants = compiled.files["net_constants.h"]
+    for changed, status in ("101.0f", 0), ("102.0f", 1):
+        compiled.files["net_constants.h"] = constants.replace("100.0f", changed)
+        run_main(tmp_path, f"return net_self_test() != {status};", compiled)
+
+
+def test_the_golden_input_must_have_the_compiled_batch():
+    b = circletool.Builder()
+    with pytest.raises(circletool.InputError, match=r"self-test: input 0 'x' float32\[1,4\] got shape \[5, 4\]"):
+        compile_to_c(b.build(b.relu(b.input("x", (None, 4)))), self_test=[np.zeros((5, 4), np.float32)])
+
+
 def test_the_self_test_leaves_no_state_behind(tmp_path):
     compiled = compile_to_c(running_sum(), self_test=[np.int32([3, 4])])
     run_main(tmp_path, "add_ones(); assert(!net_self_test() && add_ones() == 21);", compiled, before=ADD_ONES)

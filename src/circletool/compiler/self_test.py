@@ -1,12 +1,16 @@
 """A function that runs the model on a golden input and compares its outputs with circletool's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from circletool.backends.c.calls import c_type
 from circletool.compiler.constant_source import ConstantSource, number
-from circletool.runtime.inputs import as_input
+from circletool.errors import located
+from circletool.ir import Array, Graph
+from circletool.runtime.inputs import as_input, in_order
 from circletool.runtime.interpreter import Interpreter
 from circletool.runtime.state import has_state
 
@@ -32,13 +36,13 @@ int {name}_self_test(void) {{
 }}
 """
 _COMPARISON = """\
-static int floats_differ(const float *got, const float *expected, size_t count, float tolerance) {
-  for (size_t i = 0; i < count; i++) {
-    const int is_near = got[i] >= expected[i] - tolerance && got[i] <= expected[i] + tolerance;
-    if (!is_near && !(isnan(got[i]) && isnan(expected[i]))) return 1;
-  }
+static int {type}_differ(const {type} *got, const {type} *expected, size_t count, float tolerance) {{
+  for (size_t i = 0; i < count; i++) {{
+    const float a = got[i], b = expected[i];
+    if (!(a >= b - tolerance && a <= b + tolerance) && !(isnan(a) && isnan(b))) return 1;
+  }}
   return 0;
-}
+}}
 
 """
 
@@ -46,9 +50,10 @@ static int floats_differ(const float *got, const float *expected, size_t count, 
 def self_test_source(
     name: str, interpreter: Interpreter, golden: Sequence[ArrayLike], constants: ConstantSource
 ) -> str:
-    runs = [interpreter.run(*golden) for _ in range(_RUNS_WITH_STATE if has_state(interpreter) else 1)]
-    inputs = [as_input(values, index, interpreter.inputs[index]) for index, values in enumerate(golden)]
-    lines = []
+    with located("the self-test"):
+        inputs = _golden_inputs(interpreter, golden)
+        runs = [interpreter.run(*inputs) for _ in range(_RUNS_WITH_STATE if has_state(interpreter) else 1)]
+    lines, inexact_types, quantizes_floats = [], set(), _quantizes_computed_floats(interpreter.graph)
     for run, outputs in enumerate(runs):
         for index, values in enumerate(inputs):
             lines.append(f"if (!{name}_input({index})) return -1;")
@@ -56,16 +61,33 @@ def self_test_source(
                 f"memcpy({name}_input({index}), {constants.array(values, f'golden_input{index}')}, {values.nbytes});"
             )
         lines.append(f"if ({name}_invoke()) return -1;")
-        for index, values in enumerate(outputs):
+        for index, (values, tensor) in enumerate(zip(outputs, interpreter.outputs, strict=True)):
             compared = f"{name}_output({index}), {constants.array(values, f'golden_run{run}_output{index}')}"
             differs = f"memcmp({compared}, {values.nbytes})"
-            if values.dtype.kind == "f":
-                tolerance = np.float32(_FLOAT_TOLERANCE * np.abs(values[np.isfinite(values)]).max(initial=1e-3))
-                differs = f"floats_differ({compared}, {values.size}, {number(tolerance)})"
+            if tensor.dtype.is_float or (quantizes_floats and tensor.dtype.bits <= 16):
+                inexact_types.add(element := c_type(tensor.dtype))
+                differs = f"{element}_differ({compared}, {values.size}, {number(_tolerance(values))})"
             lines.append(f"if ({differs}) return {index + 1};")
-    has_floats = any(values.dtype.kind == "f" for values in runs[0])
     return _SOURCE.format(
         name=name,
-        comparison=_COMPARISON * has_floats,
+        comparison="".join(_COMPARISON.format(type=element) for element in sorted(inexact_types)),
         runs="".join(f"  {line}\n" for line in lines),
     )
+
+
+def _golden_inputs(interpreter: Interpreter, golden: Sequence[ArrayLike]) -> list[Array]:
+    """A dynamic batch is compiled at its stored size, so no other fits the arena."""
+    ordered = in_order(interpreter.input_names, [golden] if isinstance(golden, Mapping | np.ndarray) else golden, {})
+    static = [replace(tensor, shape_signature=None) for tensor in interpreter.inputs]
+    return [as_input(values, index, static[index]) for index, values in enumerate(ordered)]
+
+
+def _quantizes_computed_floats(graph: Graph) -> bool:
+    """Such a float can fall on the other side of a tie than NumPy's."""
+    results = {y for operator in graph.operators for y in operator.outputs if y.dtype.is_float}
+    return any(op.kind == "QUANTIZE" and not results.isdisjoint(op.present_inputs) for op in graph.operators)
+
+
+def _tolerance(values: Array) -> np.float32:
+    relative = _FLOAT_TOLERANCE * np.abs(values[np.isfinite(values)].astype(np.float64)).max(initial=1e-3)
+    return np.float32(relative if values.dtype.kind == "f" else np.ceil(relative))

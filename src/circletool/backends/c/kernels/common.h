@@ -1,8 +1,13 @@
 /* What every kernel needs. Integers are two's complement, and a right shift keeps the sign. */
+#include <limits.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+#if INT_MAX < 2147483647
+#error "These kernels need an int of 32 bits or more."
+#endif
 
 /* A layer's kernel is not inlined. That keeps the stack small, and stops the compiler from reordering the accesses
  * of two layers that use the same bytes of the arena as different types. */
