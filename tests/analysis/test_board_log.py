@@ -36,6 +36,7 @@ def each_line(form):
         pytest.param(each_line("[00:00:01.250,000] <inf> app: {}\r\nuart:~$ "), id="zephyr"),
         pytest.param(each_line("12:01:02.345 -> {}\n12:01:02.345 -> op 3: 17\n"), id="arduino"),
         pytest.param(b"\xff\x00\xfe\x80rst:0x1 (POWERON_RESET)\n" + each_line("{}\r"), id="boot-noise"),
+        pytest.param(FIRMWARE_LOG.replace(" 0 ", "\x13\x11 0\x1b[?25l ").encode(), id="flow-control"),
         pytest.param(FIRMWARE_LOG.encode("utf-16"), id="powershell"),
         pytest.param(each_line("{0}\n{0}\n"), id="echoed"),
         pytest.param("".join(f"{x[:80]}\r\n{x[80:]}\r\n" for x in FIRMWARE_LOG.splitlines()).encode(), id="wrapped"),

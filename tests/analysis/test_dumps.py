@@ -118,6 +118,8 @@ def in_rows(words, prefix=""):
         ("y.out", ", ".join(map(str, SCORES)).encode("utf-16")),
         ("y.json", str([SCORES.tolist()]).encode()),
         ("y.h", f"const int8_t y[40] = {{{str(SCORES.tolist())[1:-1]}}};".encode()),
+        ("y.h", f"const int8_t output[40] = {{{str(SCORES.tolist())[1:-1]}}};".encode()),
+        ("y.log", "".join(f"output[{index}] = {value}\n" for index, value in enumerate(SCORES)).encode()),
         ("y.hex", SCORES.tobytes().hex().encode()),
         ("y.txt", in_rows(f"0x{byte:X}," for byte in SCORES.tobytes())),
         ("y.txt", in_rows(f"{value % 2**32:02x}" for value in SCORES.tolist())),

@@ -22,7 +22,8 @@ _LINE = re.compile(
     rb"|end (?P<status>-?\d{1,10})"
     rb")) \*(?P<check>[0-9a-f]{8})"
 )
-_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,20}[A-Za-z]")
+_ESCAPE_SEQUENCE = re.compile(rb"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+_CONTROL_BYTES = bytes(range(32)).replace(b"\x1b", b"")
 
 
 @dataclass
@@ -101,8 +102,8 @@ def read_runs(data: Bytes, model: int) -> list[LoggedRun]:
 
 
 def _joined(data: Bytes) -> bytes:
-    """Lines delimit themselves, so dropping these bytes undoes a terminal's wrapping, UTF-16 and a break's noise."""
-    return _COLOUR.sub(b"", bytes(data).translate(None, b"\0\r\n"))
+    """Lines delimit themselves, so dropping control bytes undoes wrapping, UTF-16, flow control and a break's noise."""
+    return _ESCAPE_SEQUENCE.sub(b"", bytes(data).translate(None, _CONTROL_BYTES))
 
 
 def _runs(lines: list[re.Match[bytes]]) -> Iterator[LoggedRun]:

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from circletool.errors import InputError, InvalidModelError, located, warn
 from circletool.formats.files import Bytes, read_bytes
 from circletool.formats.flatbuffer import decode, load_schema
+from circletool.formats.labelled_log import runs_in
 from circletool.formats.tensors import Archive, Conversion, open_samples, read_tensor
 from circletool.formats.tensors.numpy_files import StoredArray
-from circletool.formats.tensors.printed import from_printed, labelled_texts
+from circletool.formats.tensors.printed import are_hex, from_printed
 from circletool.formats.tensors.sources import Form, form_of_file
 from circletool.formats.text import decode_text, is_utf16
 from circletool.ir import Array, DType, Graph, Tensor, storage
@@ -42,10 +43,10 @@ def read_dump(path: Path, graph: Graph, batch: bool) -> Dump:
         if form is Form.NPZ:
             with path.open("rb") as file, Archive(file) as archive:
                 return from_mapping(archive, graph)
-        is_text = _is_text(data, form, graph.outputs)
-        if is_text and not batch and (labelled := _labelled(decode_text(data), graph)):
+        is_raw = form in (Form.RAW, Form.UNNAMED) and not _is_text(data, form, graph.outputs)
+        if form in (Form.TEXT, Form.UNNAMED) and (labelled := _labelled(data, graph, batch)):
             return labelled
-        if not is_text and form in (Form.RAW, Form.UNNAMED) and not _is_raw_output(data, graph, batch):
+        if is_raw and not _is_raw_output(data, graph, batch):
             return _layer_dump(data, graph)
         if len(graph.outputs) != 1:
             raise InputError(f"the model has {len(graph.outputs)} outputs; put output0, output1... in a folder or .npz")
@@ -92,18 +93,23 @@ def _is_raw_output(data: Bytes, graph: Graph, batch: bool) -> bool:
     return bool(size and data and (len(data) % size == 0 if batch else len(data) == size))
 
 
-def _labelled(text: str, graph: Graph) -> Dump:
-    """The first run of a log that the user's own code printed."""
-    texts: dict[str, str] = {}
-    for key, values in labelled_texts(text):
-        if key in texts:
-            warn(f"the log has {key} more than once; only what comes before the second is compared")
-            break
-        texts[key] = values
+def _labelled(data: Bytes, graph: Graph, batch: bool) -> Dump:
+    """The runs of a log that the user's own code printed. Without `batch`, only the first."""
+    # A board that resets sends null bytes.
+    runs = runs_in(decode_text(data if is_utf16(data) else bytes(data).replace(b"\0", b"")), graph)
+    if runs[1:] and not batch:
+        warn("a label comes again, so only the log's first run is compared; --batch or --stream compares all")
+        del runs[1:]
+    is_hex = are_hex(text for run in runs for text in run.values())
+    keys = _indices(dict.fromkeys(key for run in runs for key in run), graph, may_repeat=True) if any(runs) else {}
     dump = {}
-    for key, index in (_indices(texts, graph, may_repeat=True) if texts else {}).items():
+    for key, index in keys.items():
         with located(key):
-            dump[index] = from_printed(texts[key], graph.tensors[index])
+            rows = [from_printed(run[key], graph.tensors[index], is_hex) for run in runs if key in run]
+            if len(rows) < len(runs):
+                raise InputError(f"only {len(rows):,} of the log's {len(runs):,} runs have it")
+        shortest = min(row.size for row in rows)
+        dump[index] = np.stack([row.reshape(-1)[:shortest] for row in rows]) if batch else rows[0]
     return dump
 
 
