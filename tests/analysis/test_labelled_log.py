@@ -44,6 +44,7 @@ def compared(folder, text, inputs=X, **options):
         pytest.param("00> ", id="rtt"),
         pytest.param("[{:5}.000100] ", id="uptime"),
         pytest.param("[{}] ", id="milliseconds"),
+        pytest.param("{} ms | ", id="with-a-unit"),
         pytest.param("2026-01-02T12:00:01.{:03}Z ", id="iso"),
         pytest.param("[00:00:01.{:03},000] <dbg> app: dump: ", id="zephyr-debug"),
         pytest.param("[{:6}][I][main.cpp:42] loop(): ", id="arduino-esp32"),

@@ -120,7 +120,7 @@ def test_runs_after_a_lost_one_have_no_known_state(tmp_path):
     runs = total_runs(XS.cumsum(0), [0, 1, 2])
     with pytest.warns(CircletoolWarning, match="1 of the log's 2 runs .* the state"):
         assert compare(TOTAL, saved(tmp_path, runs[0], runs[2])).first_difference is None
-    with pytest.raises(InputError, match="starts at run 1"):
+    with pytest.raises(InputError, match="first usable run is run 1"):
         compare(TOTAL, saved(tmp_path, *runs[1:]))
 
 

@@ -8,12 +8,14 @@ from circletool.formats.tensors.printed import is_values, without_prefixes, word
 from circletool.ir import Graph
 
 _LABEL = re.compile(
-    r"(?<!\w)(?:(?P<kind>op|operator|layer|tensor)|(?P<role>input|output))[ _#]{0,2}"
-    r"(?:\[?(?P<number>\d{1,10}+)\]?|(?(kind)(?!)))(?=[ (\[:=])(?P<wording>[^:=]{0,200}+)[:=]",
+    r"(?<!\w)(?:(?P<kind>op|operator|layer|tensor)|(?P<role>input|output)(?! tensor \d))[ _#]{0,2}"
+    r"(?:\[?(?P<number>\d{1,10}+)\]?|(?(kind)(?!)))(?=[ ,(\[:=])(?P<wording>[^:=]{0,200}+)[:=]",
     re.IGNORECASE,
 )
-_REMARK = re.compile(r"\([^()]*+\)|\[[^\[\]]*+\]|(?<!\S)[^\s/]*+/\S*+|\b(?:MAX_POOL_2D|REDUCE_M..|ARG_M..|MEAN|SUM)\b")
-"""Text in brackets, a tensor's path, or an operator's kind."""
+_REMARK = re.compile(
+    r"\([^()]*+\)|\[[^\[\]]*+\]|(?<!\S)[^\s/]*+/\S*+|\b(?:MAX_POOL_2D|REDUCE_M..|ARG_M..|MEAN|SUM)\b|\d ?[mu]s\b"
+)
+"""Text in brackets, a tensor's path, an operator's kind, or a timestamp."""
 _NOT_A_RESULT = re.compile(
     r"shape|dims?|dimensions|rank|size|bytes|len|length|count|type|dtype|index|name|address|arena|scale|zero|zp|offset|"
     r"time|took|ticks|cycles|us|ms|min|max|mean|sum|crc|checksum|expected|input|weights|filter|bias"
@@ -21,6 +23,7 @@ _NOT_A_RESULT = re.compile(
 """The words of a label that has something else under it, as in `output scale:` or `op 3 input:`."""
 _C_TYPE = re.compile(r"(?:_t|\bfloat|\bchar|\bshort) $")
 """An array that is named `output` has its length in the brackets."""
+_LONGEST_PREFIX = 200
 _LONGEST_SHAPE = 5
 
 
@@ -83,7 +86,7 @@ def _label(line: str) -> re.Match[str] | None:
 def _prefix_like(text: str) -> re.Pattern[str]:
     """Matches what stands before a label, with other numbers, as a logger's prefix does on the next lines."""
     prefix = re.sub(r"(?<=[^\w\s])\s[A-Za-z ]*+$", "", text).strip()
-    if is_values(prefix) and not prefix.startswith("["):
+    if len(prefix) > _LONGEST_PREFIX or (is_values(prefix) and not prefix.startswith("[")):
         return re.compile("")
     pieces = (r"\d++" if piece.isdecimal() else re.escape(piece) for piece in re.findall(r"\d++|\S", prefix))
     return re.compile(r"\s*+".join(["^", *pieces]))

@@ -43,10 +43,12 @@ def read_dump(path: Path, graph: Graph, batch: bool) -> Dump:
         if form is Form.NPZ:
             with path.open("rb") as file, Archive(file) as archive:
                 return from_mapping(archive, graph)
-        is_raw = form in (Form.RAW, Form.UNNAMED) and not _is_text(data, form, graph.outputs)
-        if form in (Form.TEXT, Form.UNNAMED) and (labelled := _labelled(data, graph, batch)):
+        is_text = _is_text(data, form, graph.outputs)
+        is_unknown = not is_text and form in (Form.RAW, Form.UNNAMED) and not _is_raw_output(data, graph, batch)
+        # The noise of a board's start makes its log look binary.
+        if (is_text or is_unknown) and (labelled := _labelled(data, graph, batch)):
             return labelled
-        if is_raw and not _is_raw_output(data, graph, batch):
+        if is_unknown:
             return _layer_dump(data, graph)
         if len(graph.outputs) != 1:
             raise InputError(f"the model has {len(graph.outputs)} outputs; put output0, output1... in a folder or .npz")
@@ -95,7 +97,6 @@ def _is_raw_output(data: Bytes, graph: Graph, batch: bool) -> bool:
 
 def _labelled(data: Bytes, graph: Graph, batch: bool) -> Dump:
     """The runs of a log that the user's own code printed. Without `batch`, only the first."""
-    # A board that resets sends null bytes.
     runs = runs_in(decode_text(data if is_utf16(data) else bytes(data).replace(b"\0", b"")), graph)
     if runs[1:] and not batch:
         warn("a label comes again, so only the log's first run is compared; --batch or --stream compares all")

@@ -85,7 +85,7 @@ class Logged:
                 kept.append(run)
         if not kept:
             raise InputError(
-                f"{self.path}: the model has state, and the log starts at run {self.runs[0].number}; "
+                f"{self.path}: the model has state, and the log's first usable run is run {self.runs[0].number}; "
                 "capture it from the board's start"
             )
         self._keep(kept, "the state depends on a run that is lost")
