@@ -71,6 +71,11 @@ def test_bad_arguments(arguments, message, cli, tmp_path):
     assert message in finished.err
 
 
+def test_the_cpu_may_be_written_as_arm_does(cli, tmp_path):
+    assert cli("compile", EDGES, "-o", tmp_path, "--cpu", "Cortex-M4").status == 0
+    assert "smlad" in (tmp_path / "net_kernels.h").read_text()
+
+
 def test_only_the_batch_may_be_dynamic():
     model, _ = one_operator("RELU", np.zeros((1, 4), np.float32))
     model.main.inputs[0].shape_signature = (-1, 4)

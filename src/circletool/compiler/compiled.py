@@ -91,14 +91,14 @@ def compile_to_c(
     With `log`, each run prints its layers for `compare`.
     """
     require_network(model)
-    _check_arguments(name, cpu)
+    check_arguments(name, cpu)
     _check_model(model)
     machine = Machine(model, numerics_named(numerics))
     plan = schedule(machine, model.main)
     layout = lay_out(plan)
     if layout.arena_bytes > _MOST_BYTES:
         raise UnsupportedError(f"the arena would take {layout.arena_bytes:,} bytes, and C kernels index with 32 bits")
-    constants = ConstantSource(KernelSource(cpu))
+    constants = ConstantSource(KernelSource(cpu.lower()))
     source = ModelSource(name, plan, layout, constants, LayerLog(model, plan) if log else None).text()
     declarations = []
     if self_test is not None:
@@ -110,7 +110,7 @@ def compile_to_c(
         f"{name}_kernels.h": constants.kernels.text(),
         f"{name}_constants.h": constants.text(),
     }
-    banner = f"{_BANNER} for the {cpu} CPU, with the numerics {machine.numerics.name}. */\n"
+    banner = f"{_BANNER} for the {cpu.lower()} CPU, with the numerics {machine.numerics.name}. */\n"
     texts = {file: banner + text for file, text in files.items()}
     return CompiledModel(texts, layout.arena_bytes, layout.state_bytes, constants.bytes)
 
@@ -123,12 +123,12 @@ def _check_model(model: Network) -> None:
         require_sound(model, graph)
 
 
-def _check_arguments(name: str, cpu: str) -> None:
+def check_arguments(name: str, cpu: str) -> None:
     if not checked_name(name)[0].isalpha() or len(name) > _LONGEST_NAME:
         raise InputError(f"the name must start with a letter and have up to {_LONGEST_NAME} characters, not {name!r}")
     if name.lower() in _LIBRARY_HEADERS:
         raise InputError(f"the name {name!r} would hide the C library's {name.lower()}.h")
     if name.lower().endswith(("_kernels", "_constants")):
         raise InputError(f"the name {name!r} would replace a file of a model named {name.rpartition('_')[0]!r}")
-    if cpu not in CPUS:
+    if str(cpu).lower() not in CPUS:
         raise InputError(f"the CPU must be {' or '.join(CPUS)}, not {cpu!r}; cortex-m4 suits the M7, M33 and M55 too")

@@ -1,6 +1,6 @@
 """A function that runs the model on a golden input and compares its outputs with circletool's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -77,7 +77,7 @@ def self_test_source(
 
 def _golden_inputs(interpreter: Interpreter, golden: Sequence[ArrayLike]) -> list[Array]:
     """A dynamic batch is compiled at its stored size, so no other fits the arena."""
-    ordered = in_order(interpreter.input_names, [golden] if isinstance(golden, Mapping | np.ndarray) else golden, {})
+    ordered = in_order(interpreter.input_names, golden, {})
     static = [replace(tensor, shape_signature=None) for tensor in interpreter.inputs]
     return [as_input(values, index, static[index]) for index, values in enumerate(ordered)]
 

@@ -5,7 +5,7 @@ import typer
 from circletool.cli.arguments import ArrayOption, FolderOutputOption, JsonOption, ModelArgument, NumericsOption
 from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
 from circletool.cli.output import print_json, print_line, print_table
-from circletool.compiler import compile_to_c
+from circletool.compiler.compiled import check_arguments, compile_to_c
 from circletool.errors import InputError, located
 from circletool.formats.files import refuse_overwriting
 from circletool.model import load
@@ -39,6 +39,7 @@ def command(
     """
     if inputs.sources and not self_test:
         raise InputError("-i gives the golden input of the self-test; add --self-test")
+    check_arguments(name, cpu)
     golden, sources = None, [model]
     if self_test or inputs.signature or inputs.subgraph:
         interpreter = inputs.interpreter(model, array, numerics)
