@@ -1,5 +1,6 @@
 import json
-from functools import cache
+import re
+from functools import cache, partial
 
 import pytest
 
@@ -8,7 +9,7 @@ from circletool.targets.arena.budget import byte_count
 from circletool.targets.registry import TARGETS
 from tests.support.arena import micro_arena
 from tests.support.oracles import OracleRefusedError, run_oracle
-from tests.targets.arena_models import MODELS
+from tests.targets.arena_models import MODELS, convolution, depthwise
 
 BOARDS = ("micro-32", "cmsis-nn-dsp", "cmsis-nn-mve")
 MEASURED = {
@@ -45,6 +46,35 @@ def test_the_arena_is_that_of_the_firmware(name):
     assert not any(plan.caveats for plan in plans)
 
 
+@pytest.mark.parametrize(
+    ("layer", "shape", "kernel", "arenas"),
+    [
+        (convolution, (1, 12, 12, 3), (8, 1, 1, 3), [2096, 3504, 2320]),
+        (convolution, (1, 12, 12, 24), (8, 1, 1, 24), [5120, 5760, 5728]),
+        (convolution, (1, 12, 12, 3), (8, 3, 3, 3), [2096, 2512, 2192]),
+        (convolution, (1, 12, 12, 8), (8, 3, 3, 8), [2816, 7968, 2960]),
+        (partial(convolution, padding="VALID"), (1, 12, 12, 8), (8, 3, 3, 8), [2464, 4480, 3680]),
+        (convolution, (1, 12, 12, 1), (8, 2, 2, 1), [1808, 2848, 4688]),
+        (convolution, (1, 12, 12, 1), (8, 3, 3, 1), [1808, 3840, 3232]),
+        (convolution, (1, 190, 190, 1), (2, 3, 3, 1), [108800, 182992, 146000]),
+        (depthwise, (1, 12, 12, 16), (1, 3, 3, 16), [5184, 8480, 5184]),
+        (depthwise, (1, 56, 56, 16), (1, 3, 3, 16), [100928, 103872, 100928]),
+        (depthwise, (1, 12, 12, 24), (1, 3, 3, 24), [7552, 20704, 7552]),
+        (depthwise, (1, 12, 12, 8), (1, 3, 3, 8), [2816, 5296, 2816]),
+        (depthwise, (1, 12, 12, 8), (1, 5, 5, 8), [2816, 5552, 2816]),
+        (depthwise, (1, 56, 56, 8), (1, 5, 5, 8), [50688, 55600, 50688]),
+        (depthwise, (1, 12, 12, 5), (1, 3, 3, 5), [1952, 5664, 1952]),
+        (depthwise, (1, 12, 12, 3), (1, 3, 3, 12), [2704, 3824, 2704]),
+        (depthwise, (1, 12, 12, 3), (1, 3, 3, 6), [1808, 1840, 1808]),
+    ],
+)
+def test_the_arena_for_esp_nn_is_enough_on_every_chip(layer, shape, kernel, arenas):
+    """esp-tflite-micro loaded in these, and not in 16 bytes less, with the scratch of an ESP32, an S3 and a P4."""
+    result = circletool.plan(layer(shape, kernel), "esp-nn")
+    assert result.arena_bytes == max(arenas)
+    assert re.findall(r"(\d+) on an ESP32", result.caveats[0]) == list(map(str, arenas))
+
+
 @pytest.mark.oracle
 @pytest.mark.parametrize("name", MODELS)
 def test_the_wheel_loads_in_the_arena_and_in_no_less(name):
@@ -56,14 +86,14 @@ def test_the_wheel_loads_in_the_arena_and_in_no_less(name):
 
 
 def test_no_target_inherits_the_memory_model_of_another():
-    models = [id(target.memory) for target in TARGETS.values() if target.memory]
+    models = [id(build) for target in TARGETS.values() for build in target.memory]
     assert len(models) == len(set(models)) >= 5
 
 
 def test_every_kernel_of_a_target_has_a_memory_rule():
     for target in TARGETS.values():
-        if target.memory:
-            assert target.support().keys() - target.memory.kernels.keys() <= {"CUSTOM:BasicClassifier"}
+        for build in target.memory:
+            assert target.support().keys() - build.kernels.keys() <= {"CUSTOM:BasicClassifier"}
 
 
 def test_an_estimate_says_why_and_errs_on_the_large_side():

@@ -38,3 +38,12 @@ def test_the_first_four_scratch_buffers_fail_the_assertion_of_fully_connected(ta
         x = b.fully_connected(x, b.constant([[1] * 4] * 4, "int8", scale), keep_num_dims=True, quantization=scale)
     found = circletool.verify(b.build(x), target)
     assert [(each.operator, each.severity) for each in found] == [(index, "error") for index in range(4)]
+
+
+@pytest.mark.parametrize(("length", "severity"), [(32, "warning"), (8, "error")])
+def test_an_overrun_is_an_error_where_a_tensor_follows_the_scratch(length, severity):
+    """The planner puts the scratch above larger tensors, and below those of its own size."""
+    b = circletool.Builder("tflite")
+    x = b.input("x", (1, 1, 1, length), "int8", circletool.Quantization(0.1))
+    (finding,) = circletool.verify(b.build(b.softmax(x)), "esp-nn")
+    assert (finding.code, finding.severity) == ("esp-nn-softmax-scratch", severity)

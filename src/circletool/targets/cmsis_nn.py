@@ -246,11 +246,11 @@ DSP = replace(
     title="TFLite Micro with CMSIS-NN",
     version=f"{micro_32.TARGET.version}, CMSIS-NN 4ab83cc3",
     rules=(*_FAULTS, _identity_transpose(2), _low_scratch_index(builds.CMSIS_NN_DSP)),
-    memory=builds.CMSIS_NN_DSP,
+    memory=(builds.CMSIS_NN_DSP,),
 )
 MVE = replace(
     DSP,
     name="cmsis-nn-mve",
     rules=(*_FAULTS, _identity_transpose(2, 4), _low_scratch_index(builds.CMSIS_NN_MVE), *_HELIUM_FAULTS),
-    memory=builds.CMSIS_NN_MVE,
+    memory=(builds.CMSIS_NN_MVE,),
 )

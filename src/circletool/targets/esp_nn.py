@@ -1,10 +1,13 @@
 """TFLite Micro with Espressif's wrappers and the portable C kernels of ESP-NN."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from circletool.errors import CircletoolError
 from circletool.ir import DType
 from circletool.targets import micro_32
 from circletool.targets.arena import builds
+from circletool.targets.arena.overruns import overwrites_a_tensor
 from circletool.targets.faults import fault, has_bias, has_types, is_grouped, shared_int16_faults
 from circletool.targets.rules import Use
 
@@ -17,6 +20,16 @@ def _overruns_softmax_scratch(use: Use) -> bool:
     """The wrapper asks for four bytes for each index of axis 1, and the kernel uses four for each of the last axis."""
     shape = use.x.shape
     return use.y.dtype is DType.INT8 and len(shape) > 2 and 4 * shape[-1] > -(-4 * shape[1] // 16) * 16
+
+
+def _softmax_destroys_a_tensor(use: Use) -> bool:
+    if not _overruns_softmax_scratch(use):
+        return False
+    if use.model is None:
+        return True
+    with suppress(CircletoolError):
+        return any(overwrites_a_tensor(use.model, use.operator, 4 * use.x.shape[-1], each) for each in builds.ESP_NN)
+    return True
 
 
 _FAULTS = (
@@ -48,10 +61,18 @@ _FAULTS = (
     fault(
         "esp-nn-softmax-scratch",
         "SOFTMAX",
+        "wrong results",
+        "int8 whose last axis is longer than axis 1: it writes past its scratch buffer, over a tensor that is in use",
+        "reshape to rank 2",
+        _softmax_destroys_a_tensor,
+    ),
+    fault(
+        "esp-nn-softmax-scratch",
+        "SOFTMAX",
         "may abort",
         "int8 whose last axis is longer than axis 1, and can corrupt what follows in the arena",
         "reshape to rank 2",
-        _overruns_softmax_scratch,
+        lambda u: _overruns_softmax_scratch(u) and not _softmax_destroys_a_tensor(u),
         verb="writes past its scratch buffer for",
     ),
 )

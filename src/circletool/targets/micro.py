@@ -169,5 +169,5 @@ TARGET = Target(
     trusts_declared_shapes=True,
     runs_hybrid=False,
     decompresses=True,
-    memory=builds.WHEEL,
+    memory=(builds.WHEEL,),
 )

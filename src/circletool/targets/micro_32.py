@@ -72,5 +72,5 @@ TARGET = replace(
     numerics=MICRO_2026_08,
     rules=(*micro.TARGET.rules, *_FAULTS),
     drives_ethos_u=True,
-    memory=builds.MICRO_32,
+    memory=(builds.MICRO_32,),
 )

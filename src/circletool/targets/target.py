@@ -44,8 +44,8 @@ class Target:
     """It can be built to read the weights that COMPRESSION_METADATA lists."""
     drives_ethos_u: bool = False
     """It can be built with the kernel that hands Vela's command stream to the NPU."""
-    memory: MemoryModel | None = None
-    """How it fills TFLite Micro's arena; None for a runtime that has no such arena."""
+    memory: tuple[MemoryModel, ...] = ()
+    """How each of its builds fills TFLite Micro's arena; empty for a runtime that has no such arena."""
 
     def rule_verdicts(self, operator: Operator, model: Network | None = None) -> Iterator[Verdict]:
         """Those that do not follow from the operator's kind and types alone."""

@@ -5,7 +5,7 @@ from functools import partial
 from circletool.formats.circle.arena import tensor_bytes
 from circletool.ir import DType
 from circletool.primitives import Axis
-from circletool.targets.arena.memory_model import WORD, Abi, KernelMemory, dim
+from circletool.targets.arena.memory_model import WORD, Abi, KernelMemory, dim, rounded_up
 from circletool.targets.arena.reference_kernels import (
     CELL_STATE,
     changed,
@@ -76,10 +76,6 @@ def _unless_empty(size: int) -> list[int]:
     return [size] if size else []
 
 
-def _rounded_up(size: int, multiple: int) -> int:
-    return size + -size % multiple
-
-
 def _multipliers_if_quantized(use: Use) -> list[int]:
     return multipliers(use) if use.quantized else []
 
@@ -90,12 +86,12 @@ def _patch(use: Use) -> int:
 
 
 def _im2col(mve: bool, use: Use) -> int:
-    return 4 * _rounded_up(_patch(use), 16 if mve else 4)
+    return 4 * rounded_up(_patch(use), 16 if mve else 4)
 
 
 def _convolution_scratch(mve: bool, use: Use) -> int:
     if use.x.dtype is DType.INT16:
-        return 8 * _rounded_up(_patch(use), 8) if mve else 4 * _patch(use)
+        return 8 * rounded_up(_patch(use), 8) if mve else 4 * _patch(use)
     return _int8_convolution_scratch(mve, use, dim(use.weights, 3) == dim(use.x, 3)) if _is_int8(use) else 0
 
 

@@ -69,13 +69,17 @@ class MemoryModel:
     """The size of a SubgraphAllocations."""
     kernels: Mapping[str, KernelMemory]
     """By operator kind."""
-    caveat: str | None = None
-    """Why every figure for this build is an estimate, if it is."""
+    chip: str = ""
+    """Which chips it is for, if its target has a build for each."""
 
 
 def dim(tensor: Tensor, axis: int) -> int:
     """One dimension, or 1 if a faulty model lacks it."""
     return max(tensor.shape[axis], 0) if -len(tensor.shape) <= axis < len(tensor.shape) else 1
+
+
+def rounded_up(size: int, multiple: int) -> int:
+    return size + -size % multiple
 
 
 def int_array(length: int) -> int:

@@ -1,6 +1,6 @@
 """Will it fit: the arena that TFLite Micro needs for a model, and a plan that needs less."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from circletool.inference.structure import require_sound
 from circletool.ir.graph import require_network
 from circletool.model import Model, load
 from circletool.targets.arena.allocations import Allocation, Peak
-from circletool.targets.arena.layouts import best_layout, embedded_layout, layout_of
+from circletool.targets.arena.layouts import Layout, best_layout, embedded_layout, layout_of
 from circletool.targets.arena.loading import UNKNOWN_KERNEL, Loader
 from circletool.targets.arena.memory_model import MemoryModel
 from circletool.targets.arena.placement import live_bytes
@@ -119,22 +119,22 @@ def plan(model: Model, target: str | None = None) -> Plan:
     Without a target, the figures are those of the `tflite-micro` wheel.
     """
     require_network(model)
-    name, memory = _memory_of(target)
+    name, builds = _builds_of(target)
     _require_plannable(model)
     schedule = Schedule(model)
-    loader, tensors = Loader(schedule, memory), schedule.blocks()
+    loaders, tensors = [Loader(schedule, build) for build in builds], schedule.blocks()
     load = live_bytes(tensors, len(schedule.steps))
     peak = int(load.argmax())
     custom_operators = sorted({op.kind for _, op in schedule.operators() if op.kind.startswith("CUSTOM:")})
 
-    default = layout_of(loader, [ONLINE] * len(schedule.tensors))
-    own, is_sound = embedded_layout(loader, overlaps_on_purpose=ETHOS_U in custom_operators)
+    default = layout_of(loaders, [ONLINE] * len(schedule.tensors))
+    own, is_sound = embedded_layout(loaders, overlaps_on_purpose=ETHOS_U in custom_operators)
     if ETHOS_U in custom_operators:
         best = own or default
     else:
-        best = best_layout(loader, tensors, default)
+        best = best_layout(loaders, tensors, default)
         best = own if own and is_sound and not best.beats(own) else best
-    current, kinds = own or default, sorted(loader.kinds_with_scratch)
+    current, kinds = own or default, sorted({kind for loader in loaders for kind in loader.kinds_with_scratch})
 
     return Plan(
         default_bytes=default.tensor_head,
@@ -158,7 +158,7 @@ def plan(model: Model, target: str | None = None) -> Plan:
         used_bytes=current.usage.head + current.usage.tail,
         planned_arena_bytes=best.usage.arena,
         resource_variables=resource_variable_count(model),
-        caveats=list(_caveats(loader, memory)),
+        caveats=list(_caveats(loaders, builds, current)),
         _model=model,
         _offsets=None if best is own else best.offsets,
     )
@@ -166,7 +166,7 @@ def plan(model: Model, target: str | None = None) -> Plan:
 
 def plan_file(path: Path, array: str | None, target: str | None) -> Plan:
     """Like `plan`, but a binary file takes its own size in flash, which may not be the size that we would save."""
-    _memory_of(target)
+    _builds_of(target)
     model = load(path, array=array)
     with located(path):
         result = plan(model, target)
@@ -174,9 +174,9 @@ def plan_file(path: Path, array: str | None, target: str | None) -> Plan:
     return replace(result, _file_bytes=len(data)) if bytes(data[4:8]) in _BARE_IDENTIFIERS else result
 
 
-def _memory_of(name: str | None) -> tuple[str, MemoryModel]:
+def _builds_of(name: str | None) -> tuple[str, Sequence[MemoryModel]]:
     target = target_named("micro" if name is None else name)
-    if target.memory is None:
+    if not target.memory:
         known = ", ".join(other.name for other in TARGETS.values() if other.memory)
         raise InputError(f"{target.title} does not use TFLite Micro's arena; the target must be one of {known}")
     return target.name, target.memory
@@ -189,9 +189,11 @@ def _require_plannable(model: Model) -> None:
         require_sound(model, graph)
 
 
-def _caveats(loader: Loader, memory: MemoryModel) -> Iterator[str]:
-    if memory.caveat:
-        yield memory.caveat
+def _caveats(loaders: Sequence[Loader], builds: Sequence[MemoryModel], layout: Layout) -> Iterator[str]:
+    loader, memory = loaders[0], builds[0]
+    if builds[1:]:
+        needs = (f"{usage.arena} on an {build.chip}" for build, usage in zip(builds, layout.usages, strict=True))
+        yield f"it is the largest of the bytes that each chip's kernels need: {', '.join(needs)}"
     kinds = {operator.kind for graph in loader.schedule.network.graphs for operator in graph.operators}
     if unknown := sorted(kinds - memory.kernels.keys()):
         yield (
@@ -200,5 +202,5 @@ def _caveats(loader: Loader, memory: MemoryModel) -> Iterator[str]:
         )
     if loader.compressed:
         yield "the records of compressed weights are rounded up, and they are decompressed in the arena"
-    if any(block.last == NEVER for block in loader.scratch):
+    if any(block.last == NEVER for each in loaders for block in each.scratch):
         yield "a subgraph that nothing calls asks for scratch, whose size TFLite Micro leaves uninitialized"
