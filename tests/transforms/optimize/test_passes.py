@@ -202,6 +202,19 @@ def upsampled(b, x):
 
 DYNAMIC_CASES = {
     "reshaped-back": ((-1, 9, 4), lambda b, x: conv_1d(b, conv_1d(b, x)), "EXPAND_DIMS CONV_2D CONV_2D SQUEEZE"),
+    "pytorchs-conv1d": (
+        (-1, 4, 9),
+        lambda b, x: b.relu(
+            b.transpose(conv_1d(b, b.pad(b.transpose(x, [0, 2, 1]), [[0, 0], [1, 1], [0, 0]])), [0, 2, 1])
+            * values(4, 1)
+        ),
+        "TRANSPOSE RESHAPE CONV_2D SQUEEZE TRANSPOSE",
+    ),
+    "causal-pad": (
+        (-1, 9, 4),
+        lambda b, x: conv_1d(b, b.pad(x, [[0, 0], [2, 0], [0, 0]])),
+        "PAD EXPAND_DIMS CONV_2D SQUEEZE",
+    ),
     "same-shape": ((-1, 4), lambda b, x: b.reshape(x, [-1, 4]), ""),
     "unit-axis": ((-1, 1, 4), lambda b, x: b.transpose(x, [0, 2, 1]), "RESHAPE"),
     "dynamic-axis-is-not-1": ((-1, 4), lambda b, x: b.transpose(x, [1, 0]), "TRANSPOSE"),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from circletool.ir import Operator, Shape, Tensor
 from circletool.transforms.optimize.layers import is_hybrid, weights_of
-from circletool.transforms.optimize.movement import RESHAPES
-from circletool.transforms.optimize.operators import changed, data_of, pad, reshape, same_encoding, temporary
+from circletool.transforms.optimize.movement import RESHAPES, as_image, image_axes
+from circletool.transforms.optimize.operators import changed, data_of, pad, reshape, same_encoding
 from circletool.transforms.optimize.rewriter import Rewriter
 
 _UNIT_OPTIONS = ("stride_h", "stride_w", "dilation_h_factor", "dilation_w_factor")
@@ -27,13 +27,11 @@ def fuse_dilations(graph: Rewriter, operator: Operator) -> bool:
     elif len(factors) == 1 and (axis := _added_axis(graph, chain)):
         factors.insert(axis - 1, 1)
         margins.insert(axis - 1, [0, 0])
-        rows, result_rows = graph.new_shape(x), graph.new_shape(y)
-        if not rows or not result_rows or -1 in (*rows[1:], *result_rows[1:]):
+        image, result = as_image(graph, x, axis), as_image(graph, y, axis)
+        if not image or not result:
             return False
-        sizes = _with_unit_axis(rows, axis)
-        image, result = temporary(x, "image", sizes), temporary(y, "image", _with_unit_axis(result_rows, axis))
-        inner = _dilated(convolution, image, result, sizes, factors, margins)
-        new = inner and [reshape(x, image, sizes), *inner, reshape(result, y, result_rows)]
+        inner = _dilated(convolution, image, result, graph.sizes(image), factors, margins)
+        new = inner and [reshape(x, image), *inner, reshape(result, y)]
     else:
         return False
     return bool(new) and graph.substitute(chain, new)
@@ -55,14 +53,8 @@ def _chain(graph: Rewriter, last: Operator) -> list[Operator]:
 
 
 def _added_axis(graph: Rewriter, chain: list[Operator]) -> int | None:
-    rows, image, result, result_rows, _ = (graph.new_shape(operator.outputs[0]) for operator in chain)
-    pairs = ((rows, image), (result_rows, result))
-    fitting = (axis for axis in (1, 2) if all(short and long == _with_unit_axis(short, axis) for short, long in pairs))
-    return next(fitting, None)
-
-
-def _with_unit_axis(sizes: Shape, axis: int) -> Shape:
-    return (*sizes[:axis], 1, *sizes[axis:])
+    rows, image, result, result_rows, _ = (operator.outputs[0] for operator in chain)
+    return min(image_axes(graph, rows, image) & image_axes(graph, result_rows, result), default=None)
 
 
 def _dilated(

@@ -68,4 +68,4 @@ def _fix_new_shape(graph: Rewriter, operator: Operator) -> bool:
     bound = graph.bounds.get(operator)
     if not (bound and bound.prepared and bound.prepared.types[0].shape == y.shape):
         return False
-    return graph.substitute([operator], [reshape(operator.present_inputs[0], y, sizes)])
+    return graph.substitute([operator], [reshape(operator.present_inputs[0], y)])

@@ -1,10 +1,13 @@
 """What passes ask of convolutions and FULLY_CONNECTED, and the fusion of a PAD into a convolution."""
 
+import numpy as np
+
 from circletool.inference.standalone import geometry_of
 from circletool.ir import Array, Operator, Tensor
 from circletool.ops import CIRCLE
 from circletool.primitives import Conv, TransposeConv, Window
-from circletool.transforms.optimize.operators import changed, data_of, same_encoding
+from circletool.transforms.optimize.movement import RESHAPES, as_image, image_axes
+from circletool.transforms.optimize.operators import changed, data_of, reshape, same_encoding
 from circletool.transforms.optimize.rewriter import Rewriter
 
 CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
@@ -31,29 +34,35 @@ def fuse_pads(graph: Rewriter, operator: Operator) -> bool:
     """Make a PAD with zeros part of the convolution after it, if SAME or VALID padding then reads the same elements."""
     if operator.kind not in CONVOLUTIONS or not graph.is_plain(operator) or is_hybrid(operator):
         return False
-    pad = graph.source(padded := data_of(operator), "PAD", "PADV2")
-    if not pad or (margins := zero_margins(graph, pad)) is None or margins.shape != (4, 2) or margins[::3].any():
+    padded = data_of(operator)
+    view = graph.exclusive_source(padded, *RESHAPES)
+    pad = graph.source(data_of(view or operator), "PAD", "PADV2")
+    if not pad or (margins := zero_margins(graph, pad)) is None or not graph.is_static(weights_of(operator)):
         return False
-    x = data_of(pad)
-    if (
-        not graph.is_static(weights_of(operator))
-        or len(x.shape) != 4
-        or [*padded.shape] != [*(margins.sum(axis=1) + x.shape)]
-    ):
-        return False
-    image_sizes = ((graph.sizes(tensor) or ())[1:3] for tensor in (x, padded, *operator.outputs))
-    # With strides of 1, SAME pads every size alike.
-    fits_all_sizes = (
-        operator.kind != "TRANSPOSE_CONV" and operator.options["stride_h"] == operator.options["stride_w"] == 1
-    )
-    if not fits_all_sizes and not all(min(sizes, default=-1) > 0 for sizes in image_sizes):
+    x, steps = data_of(pad), []
+    if view:
+        axis = min(image_axes(graph, pad.outputs[0], padded), default=0)
+        if not axis or not same_encoding(x, padded) or not (image := as_image(graph, x, axis)):
+            return False
+        x, steps, margins = image, [reshape(x, image)], np.insert(margins, axis, 0, axis=0)
+    if margins.shape != (4, 2) or margins[::3].any() or not _has_settled_padding(graph, operator, x, margins):
         return False
     window = window_of(operator)
     for padding in ("VALID", "SAME"):
         fused = changed(operator, x=x, padding=padding)
         if _reads_the_same(operator.kind, window, window_of(fused), margins[1:3, 0].tolist()):
-            return graph.substitute([pad, operator], [fused])
+            return graph.substitute([*filter(None, (pad, view)), operator], [*steps, fused])
     return False
+
+
+def _has_settled_padding(graph: Rewriter, convolution: Operator, x: Tensor, margins: Array) -> bool:
+    """Whether the padding that the declared sizes give is that of every run. With strides of 1 it always is."""
+    padded, options = data_of(convolution), convolution.options
+    if len(x.shape) != 4 or [*padded.shape] != [*(margins.sum(axis=1) + x.shape)]:
+        return False
+    if convolution.kind != "TRANSPOSE_CONV" and options["stride_h"] == options["stride_w"] == 1:
+        return True
+    return all(min((graph.sizes(tensor) or ())[1:3], default=-1) > 0 for tensor in (x, padded, *convolution.outputs))
 
 
 def zero_margins(graph: Rewriter, pad: Operator) -> Array | None:

@@ -11,7 +11,7 @@ import numpy as np
 from circletool.ir import DType, Operator, Tensor
 from circletool.transforms.optimize.activations import RANGES
 from circletool.transforms.optimize.layers import LAYERS
-from circletool.transforms.optimize.movement import RESHAPES, keeps_elements_in_order, permutation
+from circletool.transforms.optimize.movement import RESHAPES, fusable_producer, keeps_elements_in_order, permutation
 from circletool.transforms.optimize.operators import data_of, has_one_scale, integers, new_operator, same_encoding
 from circletool.transforms.optimize.removal import PADS, REDUCTIONS
 from circletool.transforms.optimize.rewriter import Rewriter
@@ -35,7 +35,7 @@ def move_transposes(graph: Rewriter, operator: Operator) -> bool:
     if not region.transposed_from(operator.outputs[0]) or graph.source(data_of(operator), "TRANSPOSE"):
         return False
     region.grow(operator.outputs[0])
-    return bool(region.operators) and region.move(bool(graph.exclusive_source(data_of(operator), *LAYERS)))
+    return bool(region.operators) and region.move(bool(fusable_producer(graph, data_of(operator), *LAYERS)))
 
 
 class _Region:

@@ -31,7 +31,7 @@ def merge_reshapes(graph: Rewriter, operator: Operator) -> bool:
         return False
     if operator.kind == "RESHAPE":
         return graph.substitute([first, operator], [changed(operator, x=x)])
-    return sizes is not None and graph.substitute([first, operator], [reshape(x, y, sizes)])
+    return sizes is not None and graph.substitute([first, operator], [reshape(x, y)])
 
 
 def merge_transposes(graph: Rewriter, operator: Operator) -> bool:
@@ -51,7 +51,7 @@ def merge_transposes(graph: Rewriter, operator: Operator) -> bool:
     sizes = graph.new_shape(y)
     if sizes is None or not keeps_elements_in_order(order, sizes):
         return False
-    return graph.substitute([operator], [reshape(middle, y, sizes)])
+    return graph.substitute([operator], [reshape(middle, y)])
 
 
 def keeps_elements_in_order(order: list[int], result_sizes: Shape) -> bool:
@@ -63,6 +63,18 @@ def keeps_elements_in_order(order: list[int], result_sizes: Shape) -> bool:
 def permutation(graph: Rewriter, transpose: Operator) -> list[int] | None:
     order = graph.values(transpose.inputs[1]) if graph.is_plain(transpose) else None
     return None if order is None else [axis % order.size for axis in order.tolist()]
+
+
+def image_axes(graph: Rewriter, rows: Tensor, image: Tensor) -> set[int]:
+    """The spatial axes at which one of size 1 would make `image` of `rows`, as a converter does for a Conv1D."""
+    short, long = graph.new_shape(rows), graph.new_shape(image)
+    return {axis for axis in (1, 2) if short and len(short) == 3 and long == (*short[:axis], 1, *short[axis:])}
+
+
+def as_image(graph: Rewriter, rows: Tensor, axis: int) -> Tensor | None:
+    """A tensor with such an axis added, unless more than its batch size is dynamic."""
+    sizes = graph.new_shape(rows)
+    return temporary(rows, "image", (*sizes[:axis], 1, *sizes[axis:])) if sizes and -1 not in sizes[1:] else None
 
 
 def fusable_producer(graph: Rewriter, x: Tensor, *kinds: str) -> list[Operator]:

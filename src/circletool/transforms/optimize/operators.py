@@ -64,8 +64,9 @@ def integers(owner: Tensor, suffix: str, values: ArrayLike) -> Tensor:
     return Tensor.constant(f"{owner.name}/{suffix}", np.array(values, np.int32))
 
 
-def reshape(x: Tensor, y: Tensor, sizes: Shape | None = None) -> Operator:
-    sizes = y.shape if sizes is None else sizes
+def reshape(x: Tensor, y: Tensor) -> Operator:
+    """y may have one dynamic dimension."""
+    sizes = tuple(-1 if axis in y.dynamic_axes else size for axis, size in enumerate(y.shape))
     # A scalar's shape would be an empty constant, which TFLite Micro takes for an input that nothing writes.
     return new_operator("RESHAPE", [x, integers(y, "shape", sizes)] if sizes else [x], [y], new_shape=sizes)
 
