@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import circletool
-from circletool import Builder, CircletoolWarning, InputError, Interpreter, Quantization, quantize
+from circletool import Builder, CircletoolWarning, DType, InputError, Interpreter, Quantization, quantize
 from tests.support.float_networks import NETWORKS, SAMPLES, assert_runtime_agrees, kinds, network, real_outputs, sqnr_db
 from tests.support.oracles import run_oracle
 
@@ -56,6 +56,42 @@ def test_a_concatenation_gets_operands_with_its_scale():
     converted = quantize(model, target="micro")
     assert kinds(converted) == ["QUANTIZE", "CONCATENATION"]
     assert_same_real_values(model, converted)
+
+
+@pytest.mark.parametrize(
+    ("kind", "function", "scale"),
+    [
+        ("LOGISTIC", lambda x: 1 / (1 + np.exp(-x)), Quantization(1 / 255)),
+        ("TANH", np.tanh, Quantization(1 / 200, 55)),
+        ("SOFTMAX", lambda x: np.exp(x) / np.exp(x).sum(1, keepdims=True), Quantization(1 / 255)),
+    ],
+)
+def test_a_result_that_int8_fixes_is_converted_to_the_scale_that_it_had(kind, function, scale):
+    converted = quantize(of_bytes(lambda b, x: getattr(b, kind.lower())(x, quantization=scale)), target="litert")
+    assert kinds(converted) == [kind, "QUANTIZE"]
+    (got,) = Interpreter(converted).run((BYTES ^ 128).view(np.int8))
+    want = scale.quantize(function(0.1 * (BYTES - 100.0)), DType.UINT8)
+    np.testing.assert_allclose(got.astype(int) + 128, want, atol=2)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pytest.param(lambda b, x: b.fully_connected(x, x[:3], quantization=Quantization(9, 99)), id="weights"),
+        pytest.param(
+            lambda b, x: b.fully_connected(
+                x,
+                b.constant(BYTES[:2], "uint8", Quantization(0.5, 3)),
+                b.shape(x),
+                quantization=Quantization(1, 99),
+            ),
+            id="bias",
+        ),
+    ],
+)
+def test_a_layer_with_non_constant_parameters_stays_uint8(make):
+    with pytest.warns(CircletoolWarning, match="left in uint8.*FULLY_CONNECTED"):
+        assert_same_real_values(of_bytes(make), quantize(of_bytes(make)))
 
 
 def test_relu6_gets_an_operand_with_its_scale():

@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from circletool.formats.tensors.conversion import is_quantized
-from circletool.ir import DType, Graph, Operator, Quantization, Tensor
+from circletool.ir import DType, Graph, Network, Operator, Quantization, Tensor
 from circletool.ir.edits import drop_unused_tensors
+from circletool.numerics.runtimes import MICRO
 from circletool.ops import CIRCLE
 from circletool.ops.versions import operator_version
+from circletool.runtime.machine import Machine
 from circletool.targets.kernels import kernel_verdicts
 from circletool.targets.target import Target
+from circletool.transforms.emitting import inferred_operator
 from circletool.transforms.quantize.rewriter import conversion
 from circletool.transforms.quantize.schemes import SCHEMES, quantized_constant
 from circletool.transforms.quantize.weights import quantized_bias, weight_quantization
@@ -48,7 +51,7 @@ def uint8_to_int8(graph: Graph, per_channel: bool, target: Target | None) -> lis
         elif operator.kind == _DETECTION:
             operators += _with_float_inputs(operator)
         elif _has_int8_form(operator):
-            operators += _with_one_scale(operator)
+            operators += _with_one_scale(operator) + _from_fixed_scale(operator)
             _requantize_weights(operator, per_channel, target)
             operator.version = operator_version(operator)
         else:
@@ -66,13 +69,21 @@ def _is_uint8(tensor: Tensor) -> bool:
 
 def _has_int8_form(operator: Operator) -> bool:
     definition = CIRCLE.definitions[operator.kind]
-    return operator.kind == "DEQUANTIZE" or definition.scale_rule(DType.INT8) != "float"
+    parameters = (CIRCLE.input(operator, role) for role in ("weights", "bias"))
+    # int8 kernels ignore the weights' zero point, which only a constant can be rid of.
+    if not all(x.is_constant for x in parameters if x):
+        return False
+    # A result that is still uint8 has no scale, so it holds the stored values.
+    if any(x.dtype is DType.UINT8 for x in operator.outputs):
+        return False
+    has_form = definition.scale_rule(DType.INT8) != "float" and operator.kind not in _INT8.lacking
+    return has_form or operator.kind == "DEQUANTIZE"
 
 
 def _requantize_weights(operator: Operator, per_channel: bool, target: Target | None) -> None:
     """int8 weights have no zero point. A channel whose values fit the old scale without one loses nothing."""
     x, weights, bias = (CIRCLE.input(operator, role) for role in ("data", "weights", "bias"))
-    if not (x and x.quantization and weights and weights.quantization and weights.is_constant):
+    if not (x and x.quantization and weights and weights.quantization):
         return
     inputs, axis = operator.inputs, CIRCLE.definitions[operator.kind].channel_axis
     former, real = weights.quantization, weights.quantization.dequantize(weights.values())
@@ -98,6 +109,23 @@ def _with_one_scale(operator: Operator) -> list[Operator]:
     return _after_conversions(operator, unlike)
 
 
+def _from_fixed_scale(operator: Operator) -> list[Operator]:
+    """ONE gives SOFTMAX and its like other scales than the int8 kernels require, so a QUANTIZE must follow."""
+    definition, y = CIRCLE.definitions[operator.kind], operator.outputs[0]
+    if definition.scale_rule(DType.INT8) != "fixed" or y.dtype is not DType.INT8:
+        return []
+    host = Machine(Network("circle", []), MICRO)
+    fixed = inferred_operator(host, definition, operator.present_inputs, y.dtype, operator.options)[1].quantization
+    if fixed == y.quantization:
+        return []
+    operator.outputs = [replace(y, name=f"{y.name}/fixed", quantization=fixed)]
+    return [_requantization(operator.outputs[0], y)]
+
+
+def _requantization(x: Tensor, y: Tensor) -> Operator:
+    return replace(conversion(x, y.name, y.dtype, y.quantization), outputs=[y])
+
+
 def _with_float_inputs(operator: Operator) -> list[Operator]:
     """Neither runtime's detection postprocess takes int8."""
     quantized = {x: conversion(x, x.name, DType.FLOAT32, None) for x in operator.present_inputs if is_quantized(x)}
@@ -105,10 +133,11 @@ def _with_float_inputs(operator: Operator) -> list[Operator]:
 
 
 def _still_in_uint8(operator: Operator, old: dict[Tensor, Tensor]) -> list[Operator]:
+    operator.inputs = [old.get(x, x) if x and x.is_constant else x for x in operator.inputs]
     before = {x: conversion(x, x.name, DType.UINT8, old[x].quantization) for x in operator.present_inputs if x in old}
     results = {y: replace(old[y], name=f"{y.name}/uint8") for y in operator.outputs if y in old}
     operator.outputs = [results.get(y, y) for y in operator.outputs]
-    after = [Operator("QUANTIZE", [result], [y]) for y, result in results.items()]
+    after = [_requantization(result, y) for y, result in results.items()]
     return _after_conversions(operator, before) + after
 
 
