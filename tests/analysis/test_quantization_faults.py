@@ -16,6 +16,20 @@ def warned(model):
     return [finding.code for finding in circletool.verify(model) if finding.code in CODES]
 
 
+def confidences_beside_boxes():
+    b, wide = circletool.Builder(), Quantization(640 / 255, -128)
+    scores = b.logistic(b.input("logits", (1, 4), "int8", Quantization(0.1)))
+    boxes = b.input("boxes", (1, 4), "int8", wide)
+    return b.build(b.concatenation([boxes, b.mul(scores, scores, quantization=wide)], axis=1))
+
+
+def added(large):
+    """An attention mask if it is never positive, and otherwise a residual sum."""
+    b = circletool.Builder()
+    scores, other = b.input("scores", (1, 4), "int8", Quantization(0.1)), b.input("other", (1, 4), "int8", large)
+    return b.build(b.add(scores, other, quantization=large))
+
+
 def dense(dtype, weights, bias, scale=1.0):
     x = quantized(np.ones((1, len(weights)), dtype), scale)
     operands = const(np.int8([weights]), UNIT), const(np.int32([bias]), Quantization(scale))
@@ -55,6 +69,9 @@ def detector(box_scale):
         (lambda: dense("int8", [1], 0, scale=3e-35), ["dead-scale"]),
         (lambda: detector(640 / 255), ["squeezed-range"]),
         (lambda: detector(2 / 255), []),
+        (confidences_beside_boxes, ["squeezed-range"]),
+        (lambda: added(Quantization(1e4 / 255, 127)), ["squeezed-range"]),
+        (lambda: added(Quantization(1e4 / 255)), []),
     ],
 )
 def test_warnings(make, wanted):

@@ -9,7 +9,7 @@ from circletool.inference.operators import Bound
 from circletool.ir import Array, DType, Operator, Tensor, TensorType
 from circletool.primitives import AveragePool, MatMul, Primitive, Reduce, Requantization, Weighted
 from circletool.primitives.windows import element_counts
-from circletool.transforms.quantize.schemes import FEWEST_LEVELS
+from circletool.transforms.quantize.schemes import FEWEST_LEVELS, LEAST_HUGE
 
 Fault: TypeAlias = tuple[str, str]
 """A warning's code and message."""
@@ -28,7 +28,9 @@ def operator_faults(bound: Bound, writers: dict[Tensor, Operator]) -> Iterator[F
     if primitive:
         yield from _accumulator_faults(primitive)
     if operator.kind in ("CONCATENATION", "PACK"):
-        yield from _squeezed_ranges(operator, writers)
+        yield from _squeezed_ranges(operator, writers, "make it an output of its own, or bring the inputs to one range")
+    if operator.kind == "ADD" and any(map(_is_mask, operator.present_inputs)):
+        yield from _squeezed_ranges(operator, writers, "a mask has set that scale, which `circletool quantize` avoids")
 
 
 def absurd_scale(tensor: Tensor) -> str | None:
@@ -46,7 +48,14 @@ def _range(tensor: Tensor) -> float | None:
     return None
 
 
-def _squeezed_ranges(operator: Operator, writers: dict[Tensor, Operator]) -> Iterator[Fault]:
+def _is_mask(tensor: Tensor) -> bool:
+    """Whether its range is huge, and holds nothing above zero."""
+    if not (width := _range(tensor)) or not tensor.quantization:
+        return False
+    return LEAST_HUGE <= width <= _WIDEST_RANGE and tensor.quantization.zero_point == tensor.dtype.bounds[1]
+
+
+def _squeezed_ranges(operator: Operator, writers: dict[Tensor, Operator], remedy: str) -> Iterator[Fault]:
     result = next(iter(operator.outputs), None)
     if not (result and result.quantization and _range(result)):
         return
@@ -58,8 +67,7 @@ def _squeezed_ranges(operator: Operator, writers: dict[Tensor, Operator]) -> Ite
             yield (
                 "squeezed-range",
                 f"input {position} has a range of {width:.3g}, of which the result's scale {scale:.3g} leaves "
-                f"{int(width / scale) + 1} of {2**result.dtype.bits:,} levels; make it an output of its own, or bring "
-                "the inputs to one range",
+                f"{int(width / scale) + 1} of {2**result.dtype.bits:,} levels; {remedy}",
             )
 
 
@@ -70,6 +78,8 @@ def _narrowest_range(tensor: Tensor, writers: dict[Tensor, Operator]) -> float:
         seen.add(tensor)
         writer = writers.get(tensor)
         width = min(width, _range(tensor) or np.inf, _FIXED_RANGES.get(writer.kind if writer else "", np.inf))
+        if writer and writer.kind == "MUL" and all((_range(x) or np.inf) <= 1 for x in writer.present_inputs):
+            width = min(width, 1.0)  # A product of probabilities, such as a detector's objectness and class score.
         if writer and writer.kind in _KEEP_THE_RANGE and writer.present_inputs:
             tensor = writer.present_inputs[0]
     return width

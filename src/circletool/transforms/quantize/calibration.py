@@ -10,14 +10,12 @@ from circletool.ir import Array, Network, Tensor
 from circletool.ops import CIRCLE
 from circletool.runtime.interpreter import Interpreter
 from circletool.transforms.quantize.scale_rules import is_float32
-from circletool.transforms.quantize.schemes import Range
+from circletool.transforms.quantize.schemes import LEAST_HUGE, Range
 
 _BINS = 2**15
 _INFINITE_BIN = 0x7F80
 _EDGES = (np.arange(_INFINITE_BIN + 2, dtype=np.uint32).clip(max=_INFINITE_BIN) << 16).view(np.float32).astype(float)
 """The least magnitude in each bin."""
-_LEAST_HUGE = 2.0**9
-"""It takes in masks and pads of -999."""
 _SURELY_HUGE = 1e8
 HUGE_RATIO = 64
 """A huge value is at least this many times larger than all the ordinary ones."""
@@ -95,7 +93,7 @@ class _Mean:
 def _first_huge_bin(occupied: Array) -> int:
     sizes = _EDGES[occupied]
     below = np.concatenate([[0], sizes])[:-1]
-    after_gap = (sizes >= _LEAST_HUGE) & (sizes >= HUGE_RATIO * below)
+    after_gap = (sizes >= LEAST_HUGE) & (sizes >= HUGE_RATIO * below)
     # Data such as pressures in pascals are all large. If they are padded, it is the padding that is huge.
     certain = after_gap & ((below > 0) | (sizes >= _SURELY_HUGE))
     return int([*occupied[certain], *occupied[after_gap], _INFINITE_BIN][0])

@@ -14,6 +14,8 @@ SchemeName: TypeAlias = Literal[
     "int8", "int16x8", "uint8", "int8x4", "int16", "weights-int8", "weights-int4", "float32"
 ]
 Range: TypeAlias = tuple[float, float]
+LEAST_HUGE = 2.0**9
+"""The least magnitude of a mask or a pad that sets no scale. It takes in -999."""
 FEWEST_LEVELS = 8
 """A tensor that a shared scale leaves fewer quantized values counts as ruined."""
 
