@@ -175,6 +175,14 @@ def test_a_relu_is_folded_only_into_a_result_that_nothing_else_reads(is_output):
     assert [result.tolist() for result in results] == [[[3, 0, 6]], [[3, -3, 9]]][: 1 + is_output]
 
 
+def test_a_tensor_can_be_the_data_and_also_the_weights_or_the_bias():
+    b = Builder()
+    x, row = b.input("x", (2, 2)), b.input("row", (2,))
+    model = b.build(b.fully_connected(x, x), b.fully_connected(row, np.float32([[0, 1], [1, 0]]), row))
+    results = Interpreter(model).run([[1, 2], [3, 4]], [5, 7])
+    assert [result.tolist() for result in results] == [[[5, 11], [11, 25]], [[12, 12]]]
+
+
 def test_a_float_sum_that_decides_an_integer_stays_on_numpy():
     b, weights = Builder(), np.ones((3, 4), np.float32)
     x = b.input("x", (2, 4))

@@ -106,7 +106,8 @@ class NativeOperators:
             return False
         entries = zip(operator.inputs, bound.definition.inputs_for(len(operator.inputs)), strict=False)
         data = [tensor for tensor, entry in entries if tensor and entry.reaches_kernel][: len(primitive.inputs)]
-        if not set(varying) <= set(data):
+        # These are counted, because one tensor can be both the data and the weights, as in a Gram matrix.
+        if len(varying) > sum(tensor in varying for tensor in data):
             return False
         inputs = [
             self._address(tensor) if tensor in varying else self.inference.operand(tensor).value for tensor in data
