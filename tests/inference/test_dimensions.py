@@ -37,6 +37,10 @@ def branched(b, x):
     return b.if_(np.True_, x, then_subgraph_index=branch, else_subgraph_index=branch)[0]
 
 
+def thrice(b, step, *carried):
+    return b.while_(3, *carried, cond=lambda n, *_: b.greater(n, 0), body=lambda n, *xs: [n - 1, *step(*xs)])[1]
+
+
 PAD = [[0, 0], [1, 1], [0, 0]]
 WINDOW = {"pad": (1, 0, 0, 0), "stride": (2, 1)}
 CIRCLE_CASES = [
@@ -62,7 +66,13 @@ CIRCLE_CASES = [
     ((N, 4), lambda b, x: b.split_v(x, [2, -1], 0)[0], (2, 4)),
     ((2, N), lambda b, x: b.topk_v2(x, 3)[1], (2, 3)),
     ((2, N, 3), looped, (2, N, 3)),
-    ((N, 3), branched, (N, N)),
+    ((N, 3), branched, (N, 3)),
+    ((N, 3), lambda b, x: b.if_(np.False_, x, then=lambda y: y, else_=lambda y: y[:, 1:])[0], (N, N)),
+    ((1, 3), lambda b, x: thrice(b, lambda y: [b.concatenation(y, y)], x), (N, 3)),
+    ((2, 3, 3, 5), lambda b, x: thrice(b, lambda y: [b.transpose(y, [1, 2, 0, 3])], x), (N, N, N, 5)),
+    ((2, 3, 3, 5), lambda b, x: thrice(b, lambda y: [b.transpose(y, [1, 0, 2, 3])], x), (N, N, 3, 5)),
+    ((4, 2), lambda b, x: thrice(b, lambda y, z: [-z, y[1:]], x, x), (N, 2)),
+    ((4, 2), lambda b, x: thrice(b, lambda y, z: [-z, thrice(b, lambda w: [w[:, :1]], y)], x, x), (4, N)),
 ]
 TOSA_CASES = [
     ((N, N, 4, 2), lambda b, x: b.max_pool2d(x, kernel=(3, 2), **WINDOW), (N, N, 3, 2)),

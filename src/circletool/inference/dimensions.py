@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import count
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from circletool.errors import CircletoolError, InputError, InvalidModelError, Un
 from circletool.inference.findings import Places
 from circletool.inference.operators import Bound, Folder, apply, context_of, operand_of, options_of
 from circletool.ir import Array, DType, Graph, Network, Operator, Shape, Tensor
-from circletool.ops import Const, Definition, Op, Operand, Prepared
+from circletool.ops import Const, Definition, Op, Operand, Prepared, operator_set
 from circletool.ops.context import Host, TypeMismatchError
 from circletool.ops.dimensions.symbols import STATIC, UNNAMED, Dims, Symbolic
 from circletool.ops.operands import ValueNeededError
@@ -33,8 +34,8 @@ class UndecidedError(Exception):
 class Dimensions:
     """Remembers what is known of tensors beyond their shape signatures: equal dimensions, and values."""
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, network: Network, calls: "_Calls | None" = None) -> None:
+        self.network, self._calls = network, calls
         self.known: dict[Tensor, Symbolic | None] = {}
         self._names: dict[tuple[Tensor, int], int] = {}
         self._new_names = count(1)
@@ -64,17 +65,19 @@ class Dimensions:
             fitted = True
         entries = zip(inputs, definition.inputs_for(len(inputs)), strict=False)
         is_static = not any(x and (x.varies if issubclass(e.role, Const) else any(x.symbols)) for x, e in entries)
+        if operator.callees and (prepared.dynamic or not is_static):
+            returned = (self._calls or _Calls(self.network, op.host)).results(operator, list(map(_signature, present)))
+            return prepared, list(map(_returned, results, returned)), False
         outputs = []
         for index, y in enumerate(results):
             dims = ruled[index] if isinstance(ruled, tuple) else ruled
             if dims is not None and len(dims) == y.rank:
                 symbols = tuple(dim.symbol for dim in dims)
             else:
-                # The dynamic dimensions of a call come from its subgraphs, below.
-                symbols = (STATIC if is_static or operator.callees else UNNAMED,) * y.rank
-            if prepared.dynamic or (operator.callees and not is_static):
-                axes = self._data_dependent_axes(operator, index, y)
-                symbols = tuple(UNNAMED if axis in axes else symbol for axis, symbol in enumerate(symbols))
+                symbols = (STATIC if is_static else UNNAMED,) * y.rank
+            if prepared.dynamic and symbols:
+                # As for WHERE, the data decides the first dimension.
+                symbols = (UNNAMED, *symbols[1:])
             if fitted or prepared.dynamic:
                 shape = tuple(1 if fitted and symbol else size for size, symbol in zip(y.shape, symbols, strict=True))
                 y = Operand(y.dtype, shape, y.quantization)
@@ -85,18 +88,74 @@ class Dimensions:
             outputs.append(output)
         return prepared, outputs, not prepared.dynamic and (is_static or ruled is not None)
 
-    def _data_dependent_axes(self, operator: Operator, index: int, result: Operand) -> set[int]:
-        """Axis 0 for an operator such as WHERE. For a call, the axes that can vary in its subgraphs' outputs."""
-        graphs = [graph for key in operator.callees if (graph := self.network.graph(key))]
-        if not graphs:
-            return {0}
-        for graph in graphs:
-            for parameter, argument in zip(graph.inputs[::-1], operator.present_inputs[::-1], strict=False):
-                if not set(argument.dynamic_axes) <= set(parameter.dynamic_axes):
-                    return set(range(result.rank))
-        outputs = [tensor for graph in graphs for tensor in graph.outputs[index : index + 1]]
-        alike = [tensor for tensor in outputs if (tensor.dtype, len(tensor.shape)) == (result.dtype, result.rank)]
-        return {i for x in alike for i in range(result.rank) if i in x.dynamic_axes or x.shape[i] != result.shape[i]}
+
+class _Calls:
+    """Follows shape signatures through subgraphs, which take their caller's shapes whatever they declare."""
+
+    def __init__(self, network: Network, host: Host) -> None:
+        self.network, self.host = network, host
+        self._outputs: dict[tuple[Graph, tuple[Shape, ...]], list[Shape | None]] = {}
+
+    def results(self, operator: Operator, arguments: list[Shape]) -> list[Shape | None]:
+        """A signature is None where even the rank can vary."""
+        body = operator.options.get("body_subgraph_index", operator.options.get("body_graph"))
+        if body is None:
+            branches = (self.outputs(key, arguments) for key in operator.callees)
+            return [reduce(_either, column) for column in zip(*branches, strict=True)]
+        # Each pass makes another dimension dynamic, until the body keeps to the signatures that it is given.
+        while (widened := list(map(_either, arguments, self.outputs(body, arguments)))) != arguments:
+            if None in widened:
+                return [None] * len(arguments)
+            arguments = cast(list[Shape], widened)
+        return widened
+
+    def outputs(self, key: int | str, arguments: list[Shape]) -> list[Shape | None]:
+        graph = self.network.graph(key)
+        assert graph
+        given = tuple(arguments[len(arguments) - len(graph.inputs) :])
+        if (graph, given) not in self._outputs:
+            # This is what a graph that calls itself finds.
+            self._outputs[graph, given] = [None] * len(graph.outputs)
+            dimensions = Dimensions(self.network, self)
+            dimensions.known.update(zip(graph.inputs, map(_with_signature, graph.inputs, given), strict=True))
+            for operator in graph.operators:
+                dimensions.known.update(zip(operator.outputs, self._inferred(dimensions, operator), strict=False))
+            self._outputs[graph, given] = [_signature(dimensions.symbolic(y)) for y in graph.outputs]
+        return self._outputs[graph, given]
+
+    def _inferred(self, dimensions: Dimensions, operator: Operator) -> Sequence[Symbolic | None]:
+        """Where no rule proves a result's shape, the declared one holds for as long as those of the inputs do."""
+        if definition := operator_set(self.network.format).definitions.get(operator.kind):
+            with suppress(CircletoolError, UndecidedError, ValueNeededError):
+                op = context_of(Bound(operator, definition), self.host)
+                _, results, is_proven = dimensions.infer(operator, definition, op)
+                if is_proven or operator.callees:
+                    return results
+        inputs = ((x.shape_signature or x.shape, _signature(dimensions.symbolic(x))) for x in operator.present_inputs)
+        is_as_declared = all(_either(declared, inferred) == declared for declared, inferred in inputs)
+        return [None if is_as_declared else _with_signature(y, (-1,) * len(y.shape)) for y in operator.outputs]
+
+
+def _signature(x: Symbolic) -> Shape:
+    return tuple(-1 if symbol else size for size, symbol in zip(x.operand.shape, x.symbols, strict=True))
+
+
+def _either(one: Shape | None, other: Shape | None) -> Shape | None:
+    if one is None or other is None or len(one) != len(other):
+        return None
+    return tuple(size if size == rival else -1 for size, rival in zip(one, other, strict=True))
+
+
+def _with_signature(x: Tensor | Operand, signature: Shape) -> Symbolic:
+    """A dynamic dimension keeps the size that `x` has there."""
+    stored = x.shape if len(x.shape) == len(signature) else (1,) * len(signature)
+    shape = tuple(max(old, 0) if size < 0 else size for old, size in zip(stored, signature, strict=True))
+    symbols = tuple(UNNAMED if size < 0 else STATIC for size in signature)
+    return Symbolic(Operand(x.dtype, shape, x.quantization), symbols)
+
+
+def _returned(result: Operand, signature: Shape | None) -> Symbolic:
+    return _with_signature(result, (-1,) * result.rank if signature is None else signature)
 
 
 def declared_symbols(tensor: Tensor) -> Shape:

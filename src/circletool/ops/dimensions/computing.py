@@ -1,4 +1,4 @@
-"""Dimension rules of element-wise operators, windows, products, reductions and calls."""
+"""Dimension rules of element-wise operators, windows, products and reductions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -134,9 +134,3 @@ def spectrum(x: Symbolic, lengths: Symbolic) -> Dims:
 @rule()
 def coordinates(_: Symbolic) -> Dims:
     return [Dim(symbol=UNNAMED), Dim()]
-
-
-@rule()
-def looped(*carried: Symbolic, **_: Any) -> tuple[Dims, ...]:
-    """The loop may not run at all. Inference adds what its body makes dynamic."""
-    return tuple(x.dims for x in carried)

@@ -35,7 +35,6 @@ CIRCLE_RULES = _by_kind(
         computing.top: "TOPK_V2",
         computing.spectrum: "RFFT2D",
         computing.coordinates: "WHERE",
-        computing.looped: "WHILE",
         moving.copied: "CAST REVERSE_V2",
         moving.shape_of: "SHAPE",
         moving.rank_of: "RANK",
@@ -77,7 +76,6 @@ TOSA_RULES = _by_kind(
             "LOGICAL_LEFT_SHIFT LOGICAL_RIGHT_SHIFT EQUAL GREATER GREATER_EQUAL LOGICAL_AND LOGICAL_OR "
             "LOGICAL_XOR SELECT"
         ),
-        computing.looped: "WHILE_LOOP",
         computing.resampled: "RESIZE TRANSPOSE_CONV2D",
         moving.gathered_rows: "GATHER",
         moving.joined: "CONCAT",
