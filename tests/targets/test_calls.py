@@ -4,7 +4,7 @@ import pytest
 import circletool
 from tests.differential.verdicts import judge
 
-STEPS = [[np.int32([3]), np.float32([1, 2]), np.float32([30, 50])]]
+STEPS = [[np.int32([3]), np.float32([1, 2]), np.float32([30, 50])]] * 2
 
 
 def calling(make):
@@ -34,6 +34,12 @@ def prefix_sum(b, n, x, y):
     return x, b.add(y, b.sum(prefix, [0]))
 
 
+def recurrent(b, n, x, y):
+    state = b.variable("state", (1, 2))
+    total = b.rnn(b.reshape(x, [1, 2]), np.eye(2), np.eye(2), [0, 0], state, fused_activation_function="NONE")
+    return b.reshape(total, [2]), y
+
+
 CASES = {
     "hands-on-an-earlier-input": (loop(lambda b, n, x, y: (b.add(x, y), x)), [], ["target-wrong"]),
     "hands-on-a-later-input": (loop(lambda b, n, x, y: (y, b.add(x, y))), [], []),
@@ -41,6 +47,8 @@ CASES = {
     "hands-on-a-copy": (loop(lambda b, n, x, y: (b.add(x, y), b.reshape(x, [2]))), [], []),
     "grows": (loop(lambda b, n, x, y: (b.concatenation(x, y, axis=0), y)), ["target-shape"], []),
     "slices-by-the-counter": (loop(prefix_sum), ["target-shape"], []),
+    "keeps-state-in-a-branch": (branch(lambda b, x: recurrent(b, None, x, x)[0]), None, ["target-wrong"]),
+    "keeps-state-in-a-loop": (loop(recurrent), None, ["target-wrong"]),
     "repeats-a-result": (branch(lambda b, x: [b.neg(x)] * 2), [], ["target-wrong"]),
     "repeats-an-input": (branch(lambda b, x: [x, x]), [], []),
     "gives-a-shape": (branch(lambda b, x: [b.shape(x), x]), [], ["target-aborts"]),
@@ -49,6 +57,7 @@ ROWS = [
     pytest.param(make, target, wanted, id=f"{name}-{target}")
     for name, (make, *both) in CASES.items()
     for target, wanted in zip(("micro", "litert"), both, strict=True)
+    if wanted is not None
 ]
 
 

@@ -96,6 +96,24 @@ CASES = {
         [],
         REFUSES,
     ),
+    "offset": (lambda: single("STRIDED_SLICE", X, [0, 1], [2, 2], [1, 1], offset=True), REFUSES, []),
+    "offset-from-zero": (lambda: single("STRIDED_SLICE", X, [0, 0], [2, 2], [1, 1], offset=True), [], []),
+    "plain-int16-relu": (
+        lambda: single("ADD", np.int16(IMAGE), np.int16(IMAGE), fused_activation_function="RELU6"),
+        REFUSES,
+        [],
+    ),
+    "non-constant-bias": (
+        lambda: single(
+            "FULLY_CONNECTED",
+            quantized(np.int8(X), 0.5),
+            WEIGHTS,
+            quantized(np.int32([1, 2, 3]), 0.25),
+            quantization=Quantization(1),
+        ),
+        [],
+        [],
+    ),
     "fine": (lambda: single("ADD", X, X), [], []),
     "no-kernel": (lambda: single("GELU", X), ["error operator"], []),
     "no-type": (lambda: single("GATHER", X.astype(np.int64), [0]), ["error type"], []),
@@ -202,6 +220,7 @@ def test_only_arm_boards_can_drive_an_ethos_u():
     model, _ = edited(single("ABS", X), lambda g: setattr(g.operators[0], "kind", "CUSTOM:ethos-u"))
     assert verdicts(model, "cmsis-nn-mve") == ["warning build"]
     assert verdicts(model, "esp-nn") == verdicts(model, "micro") == ["error operator"]
+    assert circletool.verify(model, "micro")[-1].message.endswith("micro-32, cmsis-nn-dsp, cmsis-nn-mve")
 
 
 def test_dynamic_axes():

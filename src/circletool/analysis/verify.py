@@ -17,6 +17,7 @@ from circletool.ir import Graph, Network, Shape, Tensor
 from circletool.ir.graph import require_network
 from circletool.model import Model, load
 from circletool.numerics.runtimes import MICRO
+from circletool.ops.operands import ValueNeededError
 from circletool.runtime.machine import Machine, declared_shapes, stored_shapes
 from circletool.targets.findings import target_findings
 from circletool.targets.registry import target_named
@@ -130,8 +131,8 @@ def _operator_findings(machine: Machine, graph: Graph, inferred: dict[Tensor, Sh
         if bound.definition and not bound.error and inference.guessed.isdisjoint(bound.operator.present_inputs):
             inferred |= {x: None for x in bound.operator.outputs if x in inference.guessed}
         yield from (places.operator("warning", "dead-scale", index, text) for text in bound.dead_scales[-1:])
-        # A constant that cannot be read is a finding already.
-        with suppress(CircletoolError):
+        # A constant that cannot be read is a finding already, and non-constant weights have no values to judge.
+        with suppress(CircletoolError, ValueNeededError):
             for code, message in operator_faults(bound, writers):
                 yield places.operator("warning", code, index, message)
         yield from (places.operator("warning", "oddity", index, note) for note in bound.notes)

@@ -6,9 +6,11 @@ from math import prod
 
 from circletool.errors import CircletoolError
 from circletool.formats.circle.compression import compressed_tensors
+from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Network, Operator, Shape, Tensor
 from circletool.targets.kernels import kernel_verdicts
+from circletool.targets.registry import TARGETS
 from circletool.targets.rules import Severity, Use, Verdict
 from circletool.targets.target import Target
 
@@ -49,7 +51,7 @@ def _operator_verdicts(
 ) -> Iterator[Verdict]:
     # A constant that cannot be read is a finding already.
     with suppress(CircletoolError):
-        yield from kernel_verdicts(operator, target, model)
+        yield from [_ethos_u_verdict(target)] if operator.kind == ETHOS_U else kernel_verdicts(operator, target, model)
     for tensor in operator.outputs if target.trusts_declared_shapes else ():
         if tensor not in inferred:
             continue
@@ -65,6 +67,13 @@ def _operator_verdicts(
             # With the right number of elements, only a kernel that reads the dimensions goes wrong.
             severity: Severity = "warning" if prod(shape) == tensor.type.size else "error"
             yield severity, "target-shape", f"{trusts}, but the result is {list(shape)}"
+
+
+def _ethos_u_verdict(target: Target) -> Verdict:
+    if target.drives_ethos_u:
+        return "warning", "target-build", f"{target.title} must be built with CO_PROCESSOR=ethos_u to run it"
+    drivers = ", ".join(name for name, other in TARGETS.items() if other.drives_ethos_u)
+    return "error", "target-operator", f"the target {target.name} cannot drive an Ethos-U; these can: {drivers}"
 
 
 def _adds_dynamic_dimensions(operator: Operator, result: Tensor) -> bool:

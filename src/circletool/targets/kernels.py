@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.ir import Network, Operator
 from circletool.targets.rules import Use, Verdict
 from circletool.targets.support import Support, type_signature
@@ -13,8 +12,6 @@ _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", 
 
 def kernel_verdicts(operator: Operator, target: Target, model: Network | None = None) -> list[Verdict]:
     """Raises CircletoolError if a constant that a rule needs cannot be read."""
-    if operator.kind == ETHOS_U and target.drives_ethos_u:
-        return [("warning", "target-build", f"{target.title} must be built with CO_PROCESSOR=ethos_u to run it")]
     if (support := target.support().get(operator.kind)) is None:
         hint = ", unless you register one" * (target.takes_custom_kernels and operator.kind.startswith("CUSTOM:"))
         return [("error", "target-operator", f"{target.title} has no kernel for it{hint}")]

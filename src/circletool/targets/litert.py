@@ -218,5 +218,5 @@ TARGET = Target(
     support=partial(support_of, "litert"),
     rules=_RULES,
     tensor_rules=_TENSOR_RULES,
-    model_rules=(_schema_version, _reads_before_assignment, calls.shared_buffers),
+    model_rules=(_schema_version, _reads_before_assignment, calls.shared_buffers, calls.variables_reset),
 )

@@ -1,6 +1,7 @@
 """TFLite Micro's reference kernels, as its wheel behaves."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from circletool.formats.circle.arena import NO_FIXED_SIZE
@@ -38,6 +39,14 @@ def _overruns_detections(use: Use) -> bool:
     counts = ("max_classes_per_detection", "num_classes")
     options = decode_custom_options(use.operator.custom_options, (*counts, "use_regular_nms"))
     return all(options.get(name, 1) > 1 for name in counts) and not options.get("use_regular_nms")
+
+
+def _needs_offset(use: Use) -> bool:
+    """The kernel ignores the option, and then checks the result's shape."""
+    if not use.option("offset"):
+        return False
+    without = Use(replace(use.operator, options=use.operator.options | {"offset": False})).primitive
+    return without is None or without.result.shape != use.y.shape
 
 
 def _circle_read_as_tflite(target: Target, model: Network) -> Iterator[Finding]:
@@ -88,7 +97,7 @@ _RULES = (
     most_axes("BROADCAST_TO SLICE TRANSPOSE", 5),
     most_axes("CONCATENATION", 6),
     Rule("CONCATENATION", "refuses", "more than 10 inputs", lambda u: u.has(10)),
-    Rule("STRIDED_SLICE", "refuses", "the option offset", lambda u: u.option("offset")),
+    Rule("STRIDED_SLICE", "refuses", "the option offset", _needs_offset),
     Rule(
         _DETECTION, "wrong results", "several classes for each detection, without use_regular_nms", _overruns_detections
     ),

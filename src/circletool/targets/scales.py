@@ -69,7 +69,7 @@ def _fixed_result(
 def _overflows_activation(use: Use) -> bool:
     """CalculateActivationRangeQuantized casts each finite end to int32."""
     ends = real_range(use.option("fused_activation_function", "NONE"))
-    return use.quantized and overflows_int32(_stated(use.y)[0], *ends)
+    return use.quantized and bool(use.y.quantization) and overflows_int32(_stated(use.y)[0], *ends)
 
 
 def _bias_scale_is_off(use: Use) -> bool:
