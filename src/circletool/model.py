@@ -8,6 +8,7 @@ from typing import Any, Protocol, get_args
 
 from circletool.errors import InputError, located, within_memory
 from circletool.formats.circle.binary import write_binary
+from circletool.formats.circle.stale import warn_left_out_of_tosa
 from circletool.formats.files import PathLike, chunks, read_bytes, refuse_unwritable, replacing
 from circletool.formats.flatbuffer import load_schema
 from circletool.formats.recognize import C_SUFFIXES, WRITTEN_SUFFIXES, read_network
@@ -55,7 +56,9 @@ class Model(Network):
             return self
         from circletool.transforms.to_tosa.network import convert
 
-        return Model.of(convert(self, allow_inexact))
+        converted = Model.of(convert(self, allow_inexact))
+        warn_left_out_of_tosa(self)
+        return converted
 
     def save(self, path: PathLike, *, name: str | None = None) -> None:
         """Write the format that the suffix names; JSON, recipes and C arrays hold the model's own format.

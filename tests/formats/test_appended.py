@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 
@@ -107,6 +108,18 @@ def test_unknown_bytes_never_vanish_in_silence(cli, tmp_path):
     for lose in (model.to_object, lambda: model.save(tmp_path / "model.json"), lambda: circletool.extract(model, [0])):
         with pytest.warns(CircletoolWarning, match="bytes of unknown purpose .* left out"):
             lose()
+
+
+@pytest.mark.parametrize("suffix", ["tosa", "recipe"])
+def test_a_form_that_holds_only_the_graphs_says_what_it_leaves_out(suffix, tmp_path):
+    b = circletool.Builder("tflite")
+    model = circletool.load(b.build(b.abs(b.input("x", (2,)))).to_bytes() + b"checksum")
+    model.archive = labels_zip()
+    model.metadata = [circletool.Metadata(f"vendor {index}", np.uint8([1])) for index in range(9)]
+    with pytest.warns(CircletoolWarning) as caught:
+        model.save(tmp_path / f"model.{suffix}")
+    said = " ".join(str(warning.message) for warning in caught)
+    assert all(part in said for part in ("8 bytes of unknown purpose", "appended zip", "'vendor 0'"))
 
 
 def test_bytes_after_a_tosa_graph_are_reported():

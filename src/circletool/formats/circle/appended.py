@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from circletool.errors import warn
 from circletool.formats.files import Bytes
 from circletool.ir import Array, Network, Operator
 
@@ -42,6 +43,14 @@ def appended_to(network: Network) -> Appended:
 
 def describe_unknown(appended: Appended) -> str:
     return f"{sum(span.size for span in appended.unknown):,} bytes of unknown purpose after the FlatBuffer"
+
+
+def warn_left_out(network: Network, form: str) -> None:
+    """For a `form` of file that can hold nothing after the FlatBuffer."""
+    if (after := appended_to(network)).unknown:
+        warn(f"{form} cannot hold the {describe_unknown(after)}, so they are left out")
+    if network.archive:
+        warn(f"{form} cannot hold the appended zip of associated files, so it is left out")
 
 
 def read_appended(network: Network, data: Bytes, known: list[Span], end: int, buffers_outside: int) -> None:

@@ -76,10 +76,7 @@ def self_contained_tree(network: Network, schema: Schema, form: str) -> Tree:
         raise UnsupportedError(f"{form} cannot hold the data that this model stores after its FlatBuffer")
     if any(span in after.npu_code for _, span in appended.code_spans(network)):
         raise UnsupportedError(f"{form} cannot hold the NPU code that follows the FlatBuffer, which DISPATCH_OP needs")
-    if after.unknown:
-        warn(f"{form} cannot hold the {appended.describe_unknown(after)}, so they are left out")
-    if network.archive:
-        warn(f"{form} cannot hold the appended zip of associated files, so it is left out")
+    appended.warn_left_out(network, form)
     return tree
 
 

@@ -119,6 +119,14 @@ def drop_whole_model_metadata(piece: Network) -> None:
         piece.extras[appended.EXTRAS_KEY] = replace(after, unknown={})
 
 
+def warn_left_out_of_tosa(network: Network) -> None:
+    """What only tells a tflite runtime how to read the file needs no warning."""
+    appended.warn_left_out(network, "TOSA")
+    for_runtime = (*_DESCRIBES_TYPES, *_MEMORY_PLANS, compression.METADATA_NAME, "buffer_location")
+    if names := dict.fromkeys(repr(entry.name) for entry in network.metadata if entry.name not in for_runtime):
+        warn(f"TOSA cannot hold metadata, so this is left out: {', '.join(names)}")
+
+
 def graphs_alone(network: AnyNetwork) -> AnyNetwork:
     """A view without metadata and appended files, for a model that circletool makes for its own use or for a test."""
     compression.require_decompressed(network)

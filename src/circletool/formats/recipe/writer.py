@@ -147,10 +147,8 @@ class _Writer:
         return entries
 
     def give_warnings(self) -> None:
-        left_out = [f"the metadata {entry.name!r}" for entry in self.network.metadata]
-        if self.network.archive or appended.appended_to(self.network).unknown:
-            left_out.append("what is appended to the FlatBuffer")
-        if left_out:
+        appended.warn_left_out(self.network, "a recipe")
+        if left_out := [f"the metadata {entry.name!r}" for entry in self.network.metadata]:
             warn(f"a recipe has no place for {_listed(left_out)}, so that is left out")
         if renamed := [repr(name) for tensor, name in self.names.items() if name != tensor.name]:
             warn(f"a recipe needs a unique name for each tensor, so it has the new names {_listed(renamed)}")
