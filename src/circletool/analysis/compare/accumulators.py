@@ -14,9 +14,11 @@ from circletool.analysis.compare.causes import (
     SIGN,
     UNKNOWN,
     WRAPPING,
+    WRONG_ZERO_POINT,
     ZERO_POINT,
     Hypothesis,
     other_sign,
+    wrong_zero_points,
 )
 from circletool.analysis.compare.trial import Trial
 from circletool.errors import UnsupportedError
@@ -174,6 +176,22 @@ def faults(layer: QuantizedLayer) -> Iterator[Hypothesis]:
     if primitive.filter.dtype in (DType.INT8, DType.UINT8):
         description = "the weights are read with the other sign"
         yield Hypothesis(SIGN, description, lambda: layer.with_weights(other_sign(primitive.filter.read())))
+
+
+def zero_points(layer: QuantizedLayer) -> Iterator[Hypothesis]:
+    """A kernel's int32 offset can hold a value, such as 128, that no tensor may have as its zero point."""
+    trial = layer.trial
+
+    def subtracting(value: int) -> Array:
+        return layer.stage(_accumulate(replace(layer.primitive, input_zero_point=value), layer.x) + layer.bias)
+
+    def adding(value: int) -> Array:
+        return trial.quantized(layer.stage.rescale(layer.accumulators) + value - trial.zero_point)
+
+    for description, value in wrong_zero_points("the input", layer.primitive.input_zero_point):
+        yield Hypothesis(WRONG_ZERO_POINT, description, partial(subtracting, value))
+    for description, value in wrong_zero_points("the result", trial.zero_point):
+        yield Hypothesis(WRONG_ZERO_POINT, description, partial(adding, value))
 
 
 def controls(layer: QuantizedLayer) -> Iterator[Hypothesis]:

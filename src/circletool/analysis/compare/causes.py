@@ -13,6 +13,7 @@ OTHER_KERNEL = "other kernel"
 OLDER_RELEASE = "older release"
 ACTIVATION = "missing activation"
 ZERO_POINT = "missing zero point"
+WRONG_ZERO_POINT = "wrong zero point"
 BIAS = "missing bias"
 SCALE = "one scale for all channels"
 LAYOUT = "transposed layout"
@@ -34,6 +35,7 @@ CODES = {
     OLDER_RELEASE: "older-release",
     ACTIVATION: "missing-activation",
     ZERO_POINT: "missing-zero-point",
+    WRONG_ZERO_POINT: "wrong-zero-point",
     BIAS: "missing-bias",
     SCALE: "per-tensor-scale",
     LAYOUT: "transposed-layout",
@@ -64,6 +66,12 @@ class Hypothesis:
     description: str
     compute: Callable[[], Array | None]
     """May raise CircletoolError, if the operator cannot be run so."""
+
+
+def wrong_zero_points(subject: str, right: int) -> list[tuple[str, int]]:
+    """Each with its description. TFLite Micro and CMSIS-NN pass an input's zero point negated, and an output's not."""
+    wrong = {right + 1: "is 1 too high", right - 1: "is 1 too low", -right: "has the wrong sign"}
+    return [(f"the zero point of {subject} {how}", value) for value, how in wrong.items() if value != right]
 
 
 def other_sign(values: Array) -> Array:

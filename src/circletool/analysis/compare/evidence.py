@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from circletool.analysis.compare.causes import ARITHMETIC, OLDER_RELEASE, OTHER_KERNEL, UNKNOWN
+from circletool.analysis.compare.causes import ARITHMETIC, OLDER_RELEASE, OTHER_KERNEL, UNKNOWN, WRONG_ZERO_POINT
 from circletool.analysis.compare.errors import Errors
 from circletool.analysis.compare.references import real_values
 from circletool.ir import Array, Tensor
@@ -18,6 +18,7 @@ _SPARE_BITS_ACROSS_OPERATORS = 12
 _MOST_BITS_FROM_SATURATION = 4
 """All faults that push a layer the same way saturate it alike, however far they push."""
 _ENOUGH_VALUES = 5
+_ENOUGH_SHIFTED_VALUES = 16
 _SIMILAR_SIZE = 4
 
 
@@ -74,11 +75,15 @@ class Evidence:
         if cause == OLDER_RELEASE and self.bits >= _SPARE_BITS:
             return True
         if operators > 1:
-            return self.bits >= math.log2(rivals) + _SPARE_BITS_ACROSS_OPERATORS
+            # Any fault that moves a narrow layer by 1 LSB looks like a wrong zero point in the operator that reads it.
+            return cause != WRONG_ZERO_POINT and self.bits >= math.log2(rivals) + _SPARE_BITS_ACROSS_OPERATORS
         # Hardly any other fault leaves all of a layer's values within 1 LSB of the right ones.
         if cause in ARITHMETIC and not self.beyond_one_lsb:
             return self.unsaturated >= _ENOUGH_VALUES
-        # Nor do many leave several values exactly right.
+        # It takes no bits to say that every value is 1 LSB off, but a wrong rounding leaves about half of them right.
+        if cause == WRONG_ZERO_POINT and not (self.beyond_one_lsb or self.right):
+            return self.unsaturated >= _ENOUGH_SHIFTED_VALUES
+        # Few faults leave several values exactly right.
         return self.bits >= math.log2(rivals) + (_SPARE_BITS / 2 if self.right >= _ENOUGH_VALUES else _SPARE_BITS)
 
 

@@ -16,12 +16,14 @@ from circletool.analysis.compare.causes import (
     SATURATING,
     SIGN,
     WRAPPING,
+    WRONG_ZERO_POINT,
     ZERO_POINT,
     Change,
     Hypothesis,
     other_sign,
+    wrong_zero_points,
 )
-from circletool.analysis.compare.trial import Trial, holding, without_zero_point, zero_point_of
+from circletool.analysis.compare.trial import Trial, holding, with_zero_point, zero_point_of
 from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, DType, Quantization, Tensor
 from circletool.numerics.fixed_point import Rounding, round_away
@@ -46,9 +48,12 @@ def hypotheses(trial: Trial) -> Iterator[Hypothesis]:
     if trial.network.format != "tosa":
         yield from _numerics(trial)
         yield from _omissions(trial)
-        if layer := accumulators.QuantizedLayer.of(trial):
+        layer = accumulators.QuantizedLayer.of(trial)
+        yield from _zero_points(trial, with_inputs=not layer)
+        if layer:
             yield from accumulators.roundings(layer)
             yield from accumulators.faults(layer)
+            yield from accumulators.zero_points(layer)
             yield from accumulators.controls(layer)
         elif is_quantized(trial.output):
             yield from _float_arithmetic(trial)
@@ -56,7 +61,8 @@ def hypotheses(trial: Trial) -> Iterator[Hypothesis]:
             yield Hypothesis(SATURATING, "the result saturates where it should wrap", partial(_saturated, trial))
     for position, x in _data_inputs(trial):
         for cause, how, change in _misreadings(x.shape, x.dtype):
-            yield Hypothesis(cause, f"input {position} {how}", partial(_with_values, trial, position, x, change))
+            description = f"{trial.input_title(position)} {how}"
+            yield Hypothesis(cause, description, partial(_with_values, trial, position, x, change))
     yield from storage_hypotheses(trial.result, trial.output, "the result")
 
 
@@ -145,17 +151,17 @@ def _omissions(trial: Trial) -> Iterator[Hypothesis]:
             ACTIVATION, "nothing is clamped", _result_of(copy) if copy else operator.present_inputs[0].values
         )
     without_offsets = {
-        i: replace(x, quantization=without_zero_point(x)) for i, x in _data_inputs(trial) if zero_point_of(x)
+        i: replace(x, quantization=with_zero_point(x, 0)) for i, x in _data_inputs(trial) if zero_point_of(x)
     }
     for position, x in without_offsets.items():
-        description = f"the zero point of input {position} is not subtracted"
+        description = f"the zero point of {trial.input_title(position)} is not subtracted"
         yield Hypothesis(ZERO_POINT, description, _result_of(trial.with_inputs({position: x})))
     if len(without_offsets) > 1:
         yield Hypothesis(
             ZERO_POINT, "no input's zero point is subtracted", _result_of(trial.with_inputs(without_offsets))
         )
     if trial.zero_point:
-        bare = trial.with_output(quantization=without_zero_point(output))
+        bare = trial.with_output(quantization=with_zero_point(output, 0))
         missing = "the result's zero point is not added"
         yield Hypothesis(ZERO_POINT, missing, _result_of(bare))
         yield Hypothesis(ZERO_POINT, missing, lambda: bare.without_activation().result.clip(*trial.clamp))
@@ -163,6 +169,17 @@ def _omissions(trial: Trial) -> Iterator[Hypothesis]:
         yield Hypothesis(ZERO_POINT, missing, lambda: _less_zero_point(trial).astype(output.dtype.numpy))
         if without_offsets:
             yield Hypothesis(ZERO_POINT, "all zero points are ignored", _result_of(bare.with_inputs(without_offsets)))
+
+
+def _zero_points(trial: Trial, with_inputs: bool) -> Iterator[Hypothesis]:
+    """The operator as it runs in a model that has another zero point, which also moves the activation's clamp."""
+    for position, x in _data_inputs(trial) if with_inputs else ():
+        for description, value in wrong_zero_points(f"input {position}", zero_point_of(x)) if is_quantized(x) else ():
+            changed = trial.with_inputs({position: replace(x, quantization=with_zero_point(x, value))})
+            yield Hypothesis(WRONG_ZERO_POINT, description, _result_of(changed))
+    for description, value in wrong_zero_points("the result", trial.zero_point) if is_quantized(trial.output) else ():
+        changed = trial.with_output(quantization=with_zero_point(trial.output, value))
+        yield Hypothesis(WRONG_ZERO_POINT, description, _result_of(changed))
 
 
 def _less_zero_point(trial: Trial) -> Array:

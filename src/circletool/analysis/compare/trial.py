@@ -48,6 +48,10 @@ class Trial:
         assert tensor
         return tensor
 
+    def input_title(self, position: int) -> str:
+        weights = operator_set(self.network.format).input(self.operator, "weights")
+        return f"input {position}{' (the weights)' * (self.operator.inputs[position] is weights)}"
+
     @cached_property
     def primitive(self) -> Primitive | None:
         definition = operator_set(self.network.format).definitions.get(self.operator.kind)
@@ -121,6 +125,6 @@ def zero_point_of(tensor: Tensor) -> int:
     return tensor.quantization.zero_point if tensor.quantization and tensor.dtype.is_integer else 0
 
 
-def without_zero_point(tensor: Tensor) -> Quantization:
+def with_zero_point(tensor: Tensor, zero_point: int) -> Quantization:
     assert tensor.quantization
-    return Quantization(tensor.quantization.scales, 0, tensor.quantization.axis)
+    return Quantization(tensor.quantization.scales, zero_point, tensor.quantization.axis)
