@@ -1,4 +1,5 @@
 import struct
+import warnings
 import zlib
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 from PIL import Image
 
 from circletool import CircletoolWarning, DType, InputError, Quantization, Tensor
-from circletool.formats.tensors import Conversion, read_tensor
+from circletool.errors import advising
+from circletool.formats.tensors import Conversion, open_samples, read_tensor
 
 PIXELS = np.uint8([[[0, 51, 255], [102, 0, 0], [1, 2, 3]], [[255, 255, 255], [0, 0, 204], [4, 5, 6]]])
 FLOAT = Tensor("x", DType.FLOAT32, (1, 2, 3, 3))
@@ -97,3 +99,32 @@ def test_16_bit_colour_is_not_cut_to_its_high_byte(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match="more than 8 bits"):
         read_tensor(tmp_path / name, FLOAT, Conversion(pixels="0..1"))
+
+
+def test_only_the_levels_that_an_image_has_can_saturate(tmp_path):
+    tensor, conversion = Tensor("x", DType.INT8, (1, 2), Quantization(1)), Conversion(pixels="0..255")
+    Image.fromarray(np.uint8([[3, 127]])).save(tmp_path / "dark.png")
+    Image.fromarray(np.uint8([[3, 200]])).save(tmp_path / "bright.png")
+    assert read_tensor(tmp_path / "dark.png", tensor, conversion).tolist() == [[3, 127]]
+    with pytest.warns(CircletoolWarning, match="saturated"):
+        assert read_tensor(tmp_path / "bright.png", tensor, conversion).tolist() == [[3, 127]]
+
+
+def test_large_images_keep_their_order_and_their_messages_on_threads(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (12, 64, 64, 4), np.uint8)
+    for index, image in enumerate(images):
+        Image.fromarray(image if index == 7 else image[..., :3]).save(tmp_path / f"{index}.png")
+
+    def read_all():
+        tensor = Tensor("x", DType.UINT8, (64, 64, 3))
+        with open_samples([str(tmp_path)], ["x"], [tensor], Conversion(pixels="stored")) as samples:
+            return next(samples.chunks())[0]
+
+    with pytest.warns(CircletoolWarning, match="transparency"):  # noqa: PT031
+        filters = list(warnings.filters)
+        np.testing.assert_array_equal(read_all(), images[..., :3])
+        assert warnings.filters == filters
+    for name in ("3.png", "7.png"):
+        Image.new("RGB", (2, 2)).save(tmp_path / name)
+    with advising(()), pytest.raises(InputError, match=r"3\.png: it is 2x2, but the model takes 64x64$"):
+        read_all()

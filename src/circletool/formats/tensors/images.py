@@ -3,6 +3,8 @@
 import io
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,14 @@ def from_image(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
     return _scaled(pixels.reshape((1,) * (len(tensor.shape) - pixels.ndim) + pixels.shape), tensor, conversion.pixels)
 
 
+@contextmanager
+def without_pillows_warnings() -> Iterator[None]:
+    """Threads share the filters, so whoever starts threads that read images must be inside this too."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
+
+
 def _layout(tensor: Tensor) -> tuple[int, int, int, bool]:
     """The height and width (-1 if dynamic), the channel count, and whether the layout is channels-first."""
     shape = pattern(tensor)
@@ -48,7 +58,7 @@ def _layout(tensor: Tensor) -> tuple[int, int, int, bool]:
 
 def _decode(data: Bytes, height: int, width: int, mode: str, resize: bool) -> Array:
     pillow, operations = require("PIL.Image", "image"), require("PIL.ImageOps", "image")
-    with reading_as("an image"), warnings.catch_warnings(action="ignore"):
+    with reading_as("an image"), without_pillows_warnings():
         try:
             image = pillow.open(io.BytesIO(data), formats=_FORMATS)
         except pillow.UnidentifiedImageError:
@@ -93,4 +103,6 @@ def _scaled(pixels: Array, tensor: Tensor, scaling: str) -> Array:
         black = white = math.nan
     if not math.isfinite(white - black):
         raise InputError(f"{scaling!r} is not a pixel range; use {_CHOICES}")
-    return from_real(black + pixels / 255 * (white - black), tensor, "; use --pixels stored")
+    # Each level is converted once. Levels beyond the image's own must not be reported as saturated.
+    levels = np.arange(256).clip(pixels.min(), pixels.max())
+    return from_real(black + levels / 255 * (white - black), tensor, "; use --pixels stored").take(pixels)

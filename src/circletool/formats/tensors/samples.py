@@ -1,7 +1,10 @@
 """Data sets, read a few samples at a time so that memory does not grow with their count."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import copy_context
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -11,12 +14,13 @@ from circletool.errors import InputError, advice, located, warn
 from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.conversion import Conversion, described, from_array
 from circletool.formats.tensors.folders import require_pairs, sample_names
+from circletool.formats.tensors.images import without_pillows_warnings
 from circletool.formats.tensors.numpy_files import StoredArray
 from circletool.formats.tensors.raw import back_to_back
 from circletool.formats.tensors.reading import read_values, sources_of
 from circletool.formats.tensors.shapes import each_sample, windows
 from circletool.formats.tensors.sound import read_raw_signal, read_signal
-from circletool.formats.tensors.sources import Form, Source
+from circletool.formats.tensors.sources import Form, Source, form_of_file
 from circletool.formats.tensors.texts import text_samples
 from circletool.ir import Array, Tensor
 
@@ -25,6 +29,8 @@ Progress: TypeAlias = Callable[[int, str], AbstractContextManager[Callable[[int]
 
 _CHUNK_BYTES = 2**23
 _CHUNK_SAMPLES = 1024
+_THREADED_BYTES = 2**13
+"""Pillow releases the GIL, but smaller files spend their time in Python."""
 
 
 def no_progress(total: int, unit: str) -> AbstractContextManager[Callable[[int], object]]:
@@ -87,10 +93,11 @@ class Samples:
             raise InputError("--hop cuts one recording, array or table into windows")
         elif form is Form.FOLDER:
             names = self._folders[source.name] = sample_names(Path(source.name))
-            self._parts.append(_one_by_one(source, len(names), lambda index: _read_file(source, names[index])))
+            self._parts.append(_from_files(source, [Path(source.name, name) for name in names]))
         elif form is Form.HDF5:
             data_set = source.data_set()
-            self._parts.append(_one_by_one(source, data_set.count, located(source.name)(data_set.sample)))
+            sample = located(source.name)(data_set.sample)
+            self._parts.append(_stacked(source, data_set.count, lambda start, stop: map(sample, range(start, stop))))
         elif form is Form.SOUND:
             raise InputError("it is one recording" + advice("--hop", "; add --hop N to cut it into windows"))
         else:
@@ -154,9 +161,20 @@ def _from_rows(source: Source, position: int, data: Array | StoredArray, hop: in
     return _Part(source.name, [position], data.shape[0], read)
 
 
-def _one_by_one(source: Source, count: int, sample: Callable[[int], dict[int, Array]]) -> _Part:
+def _from_files(folder: Source, paths: list[Path]) -> _Part:
+    def read(start: int, stop: int) -> list[dict[int, Array]]:
+        chosen, context = paths[start:stop], copy_context()
+        if chosen[0].stat().st_size < _THREADED_BYTES or any(form_of_file(p) is not Form.IMAGE for p in chosen):
+            return [_read_file(folder, path) for path in chosen]
+        with without_pillows_warnings(), ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(lambda path: context.copy().run(_read_file, folder, path), chosen))
+
+    return _stacked(folder, len(paths), read)
+
+
+def _stacked(source: Source, count: int, between: Callable[[int, int], Iterable[dict[int, Array]]]) -> _Part:
     def read(start: int, stop: int) -> dict[int, Array]:
-        samples = [sample(index) for index in range(start, stop)]
+        samples = list(between(start, stop))
         if any(values.shape != samples[0][position].shape for each in samples for position, values in each.items()):
             raise InputError(f"{source.name}: its samples have different shapes, so they cannot be stacked")
         return {position: np.stack([each[position] for each in samples]) for position in source.tensors}
@@ -164,8 +182,8 @@ def _one_by_one(source: Source, count: int, sample: Callable[[int], dict[int, Ar
     return _Part(source.name, [*source.tensors], count, read)
 
 
-def _read_file(folder: Source, name: str) -> dict[int, Array]:
-    with Source(str(Path(folder.name, name)), folder.tensors, folder.conversion) as file, located(file.name):
+def _read_file(folder: Source, path: Path) -> dict[int, Array]:
+    with Source(str(path), folder.tensors, folder.conversion) as file, located(file.name):
         if len(file.tensors) > 1 and file.form is Form.RAW:
             return back_to_back(file.data, file.tensors, file.conversion)
         if len(arrays := read_values(file)) < len(file.tensors):
