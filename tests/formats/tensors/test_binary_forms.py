@@ -159,6 +159,12 @@ def test_raw_bytes_for_a_free_axis_name_it_and_the_shape_to_state():
         read_tensor("x.bin", Tensor("x", DType.FLOAT32, (1, 2), shape_signature=(-1, 2)))
 
 
+def test_a_dynamic_batch_does_not_hide_the_type_of_raw_bytes():
+    np.zeros(6, np.uint8).tofile("x.bin")
+    with pytest.raises(InputError, match="takes 24; this is the size of 8-bit data"):
+        read_tensor("x.bin", Tensor("x", DType.FLOAT32, (1, 6), shape_signature=(-1, 6)))
+
+
 def test_side_files_state_shape_and_type(tmp_path):
     np.concatenate([VALUES, VALUES]).tofile("m.input0")
     (tmp_path / "m.input0.shape").write_text("2,4,2,3\n")

@@ -189,3 +189,21 @@ def test_utf16_numbers_are_text_even_at_the_size_of_the_tensor():
 def test_a_spreadsheets_error_does_not_pass_for_a_comment_in_silence(cell):
     with pytest.warns(CircletoolWarning, match="line 3 of the table is skipped as a comment"):
         assert rows(f"#a,b,c\n1.5,2,3\n{cell},9,9\n4,5,6.25\n") == ROWS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,a,b,c\n10:00,1,2,3\n10:01,4,5,6\nTotal,5,7,9\n",
+        "time,a,b,c\n10:00,1,2,3\n10:01,4,5,6\nSumme,5,7,9\nMittel,2.5,3.5,4.5\n\n",
+        "a,b,c,activity\n1,2,3,walk\n4,5,6,run\n5,7,9,\n",
+    ],
+)
+def test_a_summary_row_is_no_sample_in_silence(text):
+    with pytest.warns(CircletoolWarning, match="from line 4 on, the table looks like a summary"):
+        assert rows(text, columns="a..c")[2] == [5, 7, 9]
+
+
+@pytest.mark.parametrize("notes", [["walk", "run", "sit"], ["", "", "end"], ["1", "", "3", ""], ["t1", *["idle"] * 9]])
+def test_an_unchosen_column_may_change(notes):
+    assert len(rows("note,a,b,c\n" + "".join(f"{note},1,2,3\n" for note in notes), columns="a..c")) == len(notes)

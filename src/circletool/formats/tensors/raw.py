@@ -11,7 +11,7 @@ import numpy as np
 from circletool.errors import InputError, UnsupportedError, advice, located
 from circletool.formats.files import Bytes, read_bytes
 from circletool.formats.tensors.conversion import Conversion, described, from_array, is_quantized
-from circletool.formats.tensors.shapes import one_sample
+from circletool.formats.tensors.shapes import one_sample, pattern
 from circletool.formats.text import decode_text
 from circletool.ir import Array, DType, Shape, Tensor, storage
 
@@ -82,7 +82,7 @@ def _size_hint(got: int, wanted: int, count: int, tensor: Tensor) -> str:
     if got and got == 4 * count and tensor.dtype.is_integer:
         hint = advice("--quantize", ", which --quantize converts") * is_quantized(tensor)
         return f"; this is the size of float32 data{hint}"
-    if tensor.dynamic_axes:
+    if tensor.dynamic_axes and got * wanted and not got * count % (wanted * prod(pattern(tensor))):
         return "; raw bytes cannot size a dynamic dimension, so use .npy, or state the shape in FILE.shape, such as 3,2"
     if width := got and {count: "8-bit", 2 * count: "16-bit", 8 * count: "64-bit"}.get(got):
         return f"; this is the size of {width} data"

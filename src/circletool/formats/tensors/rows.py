@@ -20,6 +20,7 @@ _EMPTY = re.compile(r"""[\s,;"]*+|"?sep=."?\s*+""")
 _MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|ovf|#[a-z/0]++[!?])$")
 _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
 _MOST_LINES_ABOVE_HEADER = 10_000
+_MOST_SUMMARY_ROWS = 6
 COMMA_HINT = "; if commas are decimal commas, write points"
 
 
@@ -69,11 +70,20 @@ class Rows:
 
     def _chosen(self, rows: Iterator[Row], header: Row, columns: Columns) -> Iterator[Row]:
         positions = columns.positions(header.cells)
+        unchosen = [at for at in range(len(header.cells)) if at not in positions][:1]
+        # The lines at which that column changes between digits (2), words (1) and nothing (0).
+        runs: list[tuple[int, int]] = []
         for row in rows:
             if row.cells and (len(row.cells) > header.length or row.length < len(header.cells)):
                 raise self.uneven(row, header)
             cells = row.cells + [""] * row.length
+            for cell in (cells[at] for at in unchosen if row.cells):
+                kind, last = bool(cell) + any(map(str.isdigit, cell)), row.line
+                runs += [(kind, last)] * (not runs or runs[-1][0] != kind)
             yield Row(row.line, row.cells and columns.without_label([cells[at] for at in positions]), row.length)
+        match runs:
+            case [(usual, first), (odd, line)] if odd < usual and first + 1 < line > last - _MOST_SUMMARY_ROWS:
+                warn(f"from line {line} on, the table looks like a summary; it is read as data, so remove it if it is")
 
     def _after_headings(self, rows: Iterator[Row]) -> tuple[Row, Iterator[Row]]:
         """The first row of data, and all rows that follow the last heading."""
