@@ -86,8 +86,10 @@ def test_tosa_where_it_does_not_belong(refused, name):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("verify int8.tflite --resolver float.tflite", "would overwrite this model"),
-        ("log-header -o float.tflite", "would overwrite this model"),
+        ("verify int8.tflite --resolver float.tflite", "would overwrite another file"),
+        ("log-header -o truth.txt", "would overwrite another file"),
+        ("run int8.tflite data.npy", "each -i takes one file or folder"),
+        ("eval int8.tflite data.npy --truth truth.txt --against=", "--against is empty"),
         ("compile int8.tflite -o out --target esp-nn", "--numerics names a runtime's arithmetic and --cpu"),
         ("plan int8.tflite --numerics litert", "here --target names"),
         ("bench int8.tflite --numerics esp-nn", "the closest is --numerics micro-2026.08"),
@@ -160,3 +162,38 @@ def test_a_name_in_prose(cli, refused, name, place):
     assert place in refused("run bad.tflite --seed 0")
     assert place in cli("verify", "bad.tflite").out
     assert name in json.loads(cli("verify", "bad.tflite", "--json").out)["findings"][0]["place"]
+
+
+@pytest.mark.parametrize("command", ["verify int8.tflite --resolver", "log-header -o"])
+def test_a_header_replaces_only_a_generated_one(cli, refused, command):
+    load("int8.tflite").save("model_data.h")
+    assert "would overwrite" in refused(f"{command} model_data.h")
+    Path("out.h").touch()
+    assert [cli(*command.split(), "out.h").status for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize("name", ["extract", "plan", "optimize"])
+def test_the_model_in_a_package_is_an_input_too(cli, refused, name):
+    Path("metadata").mkdir()
+    Path("metadata/MANIFEST").write_text('{"models": ["int8.tflite"]}')
+    assert "reads that file" in refused(call(name, ".").replace("out.tflite", "int8.tflite"))
+    assert cli(*call(name, ".").replace("out.tflite", "float.tflite").split()).status == 0
+
+
+def test_a_narrow_terminal_cuts_the_name_and_not_the_operator(cli):
+    model = load("int8.tflite")
+    for tensor in model.main.tensors:
+        tensor.name = "a;" * 200 + "end"
+    model.save("long.tflite")
+    line = "Memory peaks at operator 1 (DEPTHWISE_CONV_2D -> 'a;a;a;a;a;a;...;a;a;a;a;end'):"
+    assert line in cli("plan", "long.tflite").out.splitlines()
+
+
+def test_options_that_find_nothing_say_so(cli):
+    assert "its kinds are AVERAGE_POOL_2D, CONV_2D, " in cli("dump", "int8.tflite", "--kind", "conv2d").err
+    assert "nothing is checked" in cli("run", "int8.tflite", "--seed", 0, "--int-atol", 1).err
+
+
+@pytest.mark.parametrize("command", [(), ("run",)])
+def test_help_shows_no_value_after_a_flag(cli, command):
+    assert "bool" not in cli(*command, "--help").out.lower()

@@ -67,7 +67,7 @@ def test_the_resolver_is_written_but_never_over_the_model(cli, tmp_path):
     assert cli("verify", EDGES, "--resolver", header).status == 0
     assert "AddConv2D()" in header.read_text()
     cli("convert", EDGES, header)
-    assert "this command reads that file" in cli("verify", header, "--resolver", header).err
+    assert "would overwrite another file" in cli("verify", header, "--resolver", header).err
 
 
 def test_no_command_takes_a_channels_first_graph_for_channels_last(cli, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Annotated, Any, TextIO, cast
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from circletool.cli.groups import flags_of, with_groups_expanded
 from circletool.cli.output import report
@@ -72,7 +72,20 @@ def _options(
         setattr(limits, name, int(number))
 
 
-class _Commands(TyperGroup):
+class _PlainFlags:
+    def get_params(self, ctx: Any) -> Any:
+        """Newer releases of Typer show <bool> after a flag, as if it took a value."""
+        parameters = cast(Any, super()).get_params(ctx)
+        for parameter in parameters:
+            parameter.metavar = "" if getattr(parameter, "is_flag", False) else parameter.metavar
+        return parameters
+
+
+class _Command(_PlainFlags, TyperCommand):
+    pass
+
+
+class _Commands(_PlainFlags, TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         # An output file can be a pipe too, and Typer would turn a broken pipe into exit status 1.
         with suppress(BrokenPipeError):
@@ -118,7 +131,7 @@ def make_app(arguments: list[str]) -> typer.Typer:
     asks_for_list = named and {"-h", "--help"} & set(arguments[: arguments.index(named[0])])
     for name in named if named and not asks_for_list else COMMANDS:
         module = import_module(f"circletool.cli.commands.{name.replace('-', '_')}")
-        app.command(name, rich_help_panel=COMMANDS[name])(with_groups_expanded(module.command))
+        app.command(name, cls=_Command, rich_help_panel=COMMANDS[name])(with_groups_expanded(module.command))
     return app
 
 
@@ -152,4 +165,6 @@ def _usage_fault(error: Any) -> str:
     unknown = getattr(error, "option_name", None)
     if unknown in _WHERE_IT_RUNS.keys() - offered and (ways := [t for f, t in _WHERE_IT_RUNS.items() if f in offered]):
         fault = f"No such option: {unknown}; here {' and '.join(ways)}"
+    if fault.startswith("Got unexpected extra argument") and "-i" in offered:
+        fault += "; each -i takes one file or folder"
     return f"{fault}; see `{context.command_path if context else 'circletool'} --help`"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from circletool.analysis.summary.document import Document
-from circletool.cli.output import counted, element_text, fitted, heading, table_lines, type_text, wrapped
+from circletool.cli.output import counted, element_text, heading, table_lines, type_text, wrapped
 
 _LONGEST_LIST = 10
 _TENSOR_HEADERS = ["type", ">scale", ">zero", "name"]
@@ -130,7 +130,7 @@ def _details(tensor: Document) -> Iterator[str]:
         values = [*map(element_text, data["values"])]
         items = [*values, *["..."] * (0 < len(values) < data["count"])]
         if data["fault"]:
-            yield fitted(f"{indent}no values: {data['fault']}")
+            yield from wrapped(data["fault"].split(), f"{indent}no values: ", separator=" ")
         yield from wrapped(items, f"{indent}= ") or [f"{indent}{counted(data['bytes'], 'byte')}"]
     notes = [*["variable"] * tensor["variable"], *["sparse"] * bool(data and data["sparse"])]
     if tensor["shape_signature"] and tuple(map(abs, tensor["shape_signature"])) != tensor["shape"]:

@@ -120,9 +120,13 @@ def wrapped(items: Iterable[str], first: str = "", rest: str | None = None, sepa
 
 
 def fitted(text: str) -> str:
-    """One line of prose, truncated in the middle if the terminal is too narrow for it."""
+    """One line of prose, whose quoted name is cut in the middle if the terminal is too narrow for it."""
     limit = _columns()
-    return _truncated(prose(text), max(limit, _MIN_TRUNCATED_WIDTH)) if limit else prose(text)
+    if not (limit and (parts := re.fullmatch(r"""(.*?['"])(.+)(['"].*)""", printable(text)))):
+        return prose(text)
+    before, name, after = parts.groups()
+    room = min(limit - _display_width(before + after), _LONGEST_NAME)
+    return before + _truncated(name, max(room, _MIN_TRUNCATED_WIDTH)) + after
 
 
 def element_text(value: object) -> str:

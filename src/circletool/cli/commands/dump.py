@@ -51,7 +51,8 @@ def command(
     if selection.filters and graphs:
         graphs = [graph for graph in graphs if graph.get("operators") or graph.get("tensors")]
         if not graphs:
-            report("warning", "nothing in the model matches the filters")
+            present = f"; its kinds are {', '.join(document['operator_counts'])}" * bool(kinds)
+            report("warning", f"nothing in the model matches the filters{present}")
     has_summary = summary or (everything and subgraph is None and not selection.filters)
     if parts := [*([summary_lines(document)] if has_summary else []), *map(graph_lines, graphs)]:
         print("\n\n".join("\n".join(lines) for lines in parts))

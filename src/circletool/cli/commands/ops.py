@@ -13,7 +13,7 @@ _KIND_WIDTH = 31
 
 def command(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[KIND]...", show_default=False, help="Operators to describe in full.")
+        list[str] | None, typer.Argument(metavar="KIND", show_default=False, help="Operators to describe in full.")
     ] = None,
     format: Annotated[
         Format, typer.Option(metavar="NAME", help="The format to list: circle, tflite or tosa.")

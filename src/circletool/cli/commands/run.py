@@ -13,7 +13,7 @@ from circletool.cli.inputs import DEFAULT_DATA, DEFAULT_TOLERANCE, DataSetOption
 from circletool.cli.output import counted, print_line, progress_bar
 from circletool.cli.results import output_heading, print_outputs, print_samples
 from circletool.cli.runtime_options import DEFAULT_RUNTIME, RuntimeOptions
-from circletool.errors import InputError, located
+from circletool.errors import InputError, located, warn
 from circletool.formats.files import refuse_overwriting
 from circletool.formats.tensors import Destination, Samples, saving, source_files, write_npz
 from circletool.ir import Array
@@ -56,6 +56,8 @@ def command(
     """
     if inputs.is_data_set and (trace or expect):
         raise InputError(f"{'--batch' if inputs.batch else '--stream'} does not go with --trace or --expect")
+    if expect is None and tolerance != DEFAULT_TOLERANCE:
+        warn("nothing is checked, because a tolerance applies only to --expect")
     if trace and trace.suffix.lower() != ".npz":
         raise InputError(f"{trace}: the suffix of a trace must be .npz")
     if plot and not inputs.is_data_set:
