@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from circletool import Builder, Interpreter, Model
+from circletool import Builder, Interpreter, Model, extract, load
 from circletool.ir import DType, Graph, Network, Operator, Signature, Tensor
 from circletool.ir.copying import copy_network
 from circletool.ir.edits import GraphIndex, drop_unused_tensors
@@ -129,3 +129,18 @@ def test_graphs_that_share_a_variable_still_do_in_a_copy():
     branch = b.subgraph(store, x)
     (same,) = b.cond_if(b.constant([True]), x, then_graph=branch, else_graph=branch)
     assert Interpreter(copy_network(b.build(b.add(same, state)))).run([4])[0].tolist() == [8]
+
+
+@pytest.mark.parametrize(
+    ("kind", "option", "wrap"),
+    [("CALL", "subgraph", int), ("STABLEHLO_CUSTOM_CALL", "called_computations", lambda i: (i,))],
+)
+def test_a_piece_keeps_the_graph_that_an_operator_without_a_kernel_calls(kind, option, wrap):
+    b = Builder("tflite")
+    x = b.input("x", (2,))
+    b.subgraph(b.neg, x)
+    called = b.subgraph(b.exp, x)
+    model = b.build(b.abs(x))
+    model.main.operators[0].kind, model.main.operators[0].options = kind, {option: wrap(called)}
+    piece = load(extract(model, [0]).to_bytes())
+    assert (piece.main.operators[0].options[option], piece.graphs[1].operators[0].kind) == (wrap(1), "EXP")

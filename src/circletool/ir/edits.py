@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from circletool.ir.graph import Graph, Network, Operator
+from circletool.ir.graph import LISTS_GRAPHS, NAMES_ONE_GRAPH, Graph, Network, Operator
 from circletool.ir.tensor import Tensor
 
 _LABEL_SPACING = 2**32
@@ -248,7 +248,7 @@ def keep_called_graphs(network: Network, main: Graph) -> None:
     network.graphs = kept
     for operator in (operator for graph in kept for operator in graph.operators):
         for name, value in operator.options.items():
-            if name.endswith("subgraph_index"):
+            if name.endswith(NAMES_ONE_GRAPH) and isinstance(value, int):
                 operator.options[name] = numbers.get(value, -1)
-            elif name == "branch_subgraph_indices" and value:
+            elif name in LISTS_GRAPHS and value:
                 operator.options[name] = tuple(numbers.get(index, -1) for index in value)

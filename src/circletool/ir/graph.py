@@ -11,6 +11,9 @@ from circletool.ir.tensor import Tensor
 Format: TypeAlias = Literal["circle", "tflite", "tosa"]
 UPGRADED_FULLY_CONNECTED = "FULLY_CONNECTED of TOSA 0.80"
 """The location of the RESHAPE that gives such an operator's int48 result its rank, which no valid 1.0 graph can."""
+NAMES_ONE_GRAPH = ("subgraph_index", "subgraph", "_graph")
+"""How the names of such options end."""
+LISTS_GRAPHS = ("branch_subgraph_indices", "called_computations")
 
 
 def operator_title(kind: str, output_name: str) -> str:
@@ -39,8 +42,8 @@ class Operator:
     @property
     def callees(self) -> list[int | str]:
         """The graphs that the options refer to."""
-        single = (key for name, key in self.options.items() if name.endswith(("subgraph_index", "_graph")))
-        return [*(key for key in single if key is not None), *(self.options.get("branch_subgraph_indices") or ())]
+        single = (key for name, key in self.options.items() if name.endswith(NAMES_ONE_GRAPH) and key is not None)
+        return [*single, *(key for name in LISTS_GRAPHS for key in self.options.get(name) or ())]
 
     def __str__(self) -> str:
         return operator_title(self.kind, self.outputs[0].name if self.outputs else "")
