@@ -9,6 +9,8 @@ from flatbuffers import flexbuffers
 import circletool
 from circletool import CircletoolWarning, UnsupportedError
 from circletool.formats.circle import binary
+from circletool.formats.flatbuffer import decode, load_schema
+from circletool.formats.flatbuffer.json_form import tree_to_json
 from tests.support.samples import labels_zip, small_network, tosa_network
 
 FIRST, SECOND = b"first partition" * 9, b"\0second partition\0"
@@ -82,6 +84,14 @@ def test_forms_that_cannot_hold_the_code_are_refused(tmp_path):
         with pytest.raises(UnsupportedError, match="cannot hold the NPU code"):
             write()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_forms_that_have_lost_the_code_are_refused():
+    data = compiled(FIRST)
+    text = tree_to_json(decode(data, schema := load_schema("tflite"))[0], schema)
+    for source in (circletool.schema.tflite.ModelT.InitFromPackedBuf(data, 0), text.encode()):
+        with pytest.raises(UnsupportedError, match="cannot hold the NPU code"):
+            circletool.load(source)
 
 
 def test_verify_finds_code_that_was_cut_off():

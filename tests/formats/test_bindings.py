@@ -119,6 +119,14 @@ def test_a_field_that_the_object_would_lose_is_refused(key, value):
         model.to_object()
 
 
+def test_the_tag_that_early_converters_gave_a_signature_is_left_out():
+    model = small_network()
+    model.signatures = [circletool.Signature("predict", 0, {}, {}, {"deprecated_tag": "serve"})]
+    with pytest.warns(CircletoolWarning, match="deprecated tag 'serve'"):
+        assert model.to_object().signatureDefs[0].signatureKey == b"predict"
+    assert model.signatures[0].extras == {"deprecated_tag": "serve"}
+
+
 def test_data_after_the_flatbuffer_is_not_lost_in_silence(monkeypatch):
     model = small_network()
     model.archive = labels_zip()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from circletool.errors import warn
+from circletool.errors import UnsupportedError, warn
 from circletool.formats.files import Bytes
 from circletool.ir import Array, Network, Operator
 
@@ -43,6 +43,12 @@ def appended_to(network: Network) -> Appended:
 
 def describe_unknown(appended: Appended) -> str:
     return f"{sum(span.size for span in appended.unknown):,} bytes of unknown purpose after the FlatBuffer"
+
+
+def refuse_npu_code(network: Network, form: str) -> None:
+    """A file that is made from such a `form` would have the code's offset, but not the code."""
+    if next(code_spans(network), None):
+        raise UnsupportedError(f"{form} cannot hold the NPU code that follows the FlatBuffer, which DISPATCH_OP needs")
 
 
 def warn_left_out(network: Network, form: str) -> None:

@@ -71,11 +71,10 @@ def write_binary(network: Network, schema: Schema) -> Pieces:
 
 def self_contained_tree(network: Network, schema: Schema, form: str) -> Tree:
     """The tree for a `form` that can hold nothing after the FlatBuffer."""
-    tree, after = to_tree(network, schema), appended.appended_to(network)
+    tree = to_tree(network, schema)
     if not _fits_inline(tree):
         raise UnsupportedError(f"{form} cannot hold the data that this model stores after its FlatBuffer")
-    if any(span in after.npu_code for _, span in appended.code_spans(network)):
-        raise UnsupportedError(f"{form} cannot hold the NPU code that follows the FlatBuffer, which DISPATCH_OP needs")
+    appended.refuse_npu_code(network, form)
     appended.warn_left_out(network, form)
     return tree
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from circletool.errors import InvalidModelError
+from circletool.formats.circle.appended import refuse_npu_code
 from circletool.formats.circle.binary import payloads, self_contained_tree
 from circletool.formats.circle.operators import read_kind
 from circletool.formats.circle.reader import USUAL_VERSION, from_tree
@@ -27,6 +28,7 @@ def from_json(document: dict[str, Any]) -> Network:
         del table[size_key]
     network = from_tree(tree, schema)
     _require_agreeing_codes(document, tree, schema)
+    refuse_npu_code(network, "JSON")
     return network
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from circletool.errors import InputError, InvalidModelError, UnsupportedError
+from circletool.errors import InputError, InvalidModelError, UnsupportedError, warn
+from circletool.formats.circle.appended import refuse_npu_code
 from circletool.formats.circle.binary import payloads, read_binary, self_contained_tree
 from circletool.formats.circle.operators import read_kind
 from circletool.formats.flatbuffer import Schema, decode, encode, load_schema
@@ -23,14 +24,22 @@ def from_object(model: object) -> Network:
         if isinstance(named, str) and named not in ("ADD", kind):
             fault = f"builtinCode is {named}, but deprecatedBuiltinCode says {kind}; set both"
             raise InvalidModelError(f"Model.operator_codes[{index}]: {fault}")
-    return read_binary(encode(tree, schema), schema)
+    network = read_binary(encode(tree, schema), schema)
+    refuse_npu_code(network, "a ModelT")
+    return network
 
 
 def to_object(network: Network) -> Any:
     if network.format == "tosa":
         raise UnsupportedError('TOSA has no ModelT; convert the model first, with load(model.to_bytes("circle"))')
     schema = load_schema(network.format)
-    flatbuffer = encode(self_contained_tree(network, schema, "a ModelT"), schema)
+    tree = self_contained_tree(network, schema, "a ModelT")
+    for signature in tree["signature_defs"] or ():
+        if tag := signature.pop("deprecated_tag", None):
+            warn(
+                f"a ModelT cannot hold a signature's deprecated tag {tag!r}, which no runtime reads, so it is left out"
+            )
+    flatbuffer = encode(tree, schema)
     if lost := next(_without_attribute(decode(flatbuffer, schema)[0], schema.root), None):
         raise UnsupportedError(f"a ModelT cannot hold {lost}, which is deprecated or newer than our schema")
     # The object's arrays are views of this copy, which makes them writable.
@@ -56,6 +65,6 @@ def _without_attribute(value: Any, path: str) -> Iterator[str]:
     elif isinstance(value, dict):
         for key, item in value.items():
             unknown_member = isinstance(item, dict) and isinstance(value.get(f"{key}_type"), int)
-            if unknown_member or key.startswith("#") or key in ("deprecated_data_format", "deprecated_tag"):
+            if unknown_member or key.startswith("#") or key == "deprecated_data_format":
                 yield f"{path}.{key}"
             yield from _without_attribute(item, f"{path}.{key}")

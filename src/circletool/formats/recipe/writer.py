@@ -39,8 +39,7 @@ def to_recipe(network: Network) -> str:
 def _refuse_lost_fields(network: Network) -> None:
     """Without any of these, the recipe would be of a model with other results."""
     refuse_dropping_vela_plan(network)
-    if next(appended.code_spans(network), None):
-        raise UnsupportedError("a recipe cannot hold the NPU code that follows the FlatBuffer, which DISPATCH_OP needs")
+    appended.refuse_npu_code(network, "a recipe")
     for graph in network.graphs:
         if graph.data_format != "CHANNELS_LAST":
             raise UnsupportedError(f"a recipe cannot express the data format {graph.data_format}")
