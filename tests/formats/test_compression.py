@@ -6,6 +6,7 @@ import pytest
 import circletool
 from circletool import CircletoolWarning, Quantization, UnsupportedError
 from circletool.formats.flatbuffer import decode, encode, load_schema
+from tests.differential.verdicts import judge
 
 TFLITE, COMPRESSION = load_schema("tflite"), load_schema("compression")
 X = np.float32([[1, -2, 3, -4]])
@@ -66,14 +67,15 @@ def test_weights_stay_compressed_when_edits_renumber_them():
         np.testing.assert_array_equal(circletool.Interpreter(circletool.load(saved)).run(X)[0], x @ TABLE[INDICES].T)
 
 
-@pytest.mark.parametrize("change", ["values", "consumer"])
+@pytest.mark.parametrize("change", ["values", "consumer", "data input"])
 def test_what_tflite_micro_could_not_decompress_is_stored_plain(change):
     model = circletool.load(dense())
     if change == "values":
         model.main.tensor("w").data = TABLE[INDICES].reshape(-1).view(np.uint8)
     else:
         editor = circletool.Editor(model)
-        model = editor.build(editor.neg(editor.tensor("w")))
+        w = editor.tensor("w")
+        model = editor.build(editor.neg(w) if change == "consumer" else editor.fully_connected(w, editor.tensor("x")))
     with pytest.warns(CircletoolWarning, match="stored uncompressed"):
         saved = circletool.load(model.to_bytes())
     assert (saved.metadata, saved.main.tensor("w").values().tolist()) == ([], TABLE[INDICES].tolist())
@@ -91,6 +93,43 @@ def test_an_entry_that_cannot_be_followed_is_kept_but_refuses_runs_and_edits(opt
             use(model)
 
 
-@pytest.mark.parametrize(("target", "finding"), [("micro", "target-build"), ("litert", "target-wrong")])
-def test_only_tflite_micro_decompresses(target, finding):
-    assert [found.code for found in circletool.verify(circletool.load(dense()), target)] == [finding]
+@pytest.mark.parametrize(
+    ("target", "findings"),
+    [
+        ("micro", ["target-build"]),
+        ("micro-32", ["target-build"]),
+        ("cmsis-nn-mve", ["target-build", "target-wrong"]),
+        ("esp-nn", ["target-build", "target-wrong"]),
+        ("litert", ["target-wrong"]),
+    ],
+)
+def test_only_tflite_micros_reference_kernels_decompress(target, findings):
+    assert [found.code for found in circletool.verify(circletool.load(dense()), target)] == findings
+
+
+USES = {
+    "weights": (lambda b, x, w: b.fully_connected(x, w), "agrees"),
+    "joined": (lambda b, x, w: b.concatenation(x, w), "agrees"),
+    "data": (lambda b, x, w: b.fully_connected(w, x), "differs"),
+    "added": (lambda b, x, w: b.add(x, w), "differs"),
+    "output": (lambda b, x, w: w, "differs"),
+}
+
+
+def using(make):
+    b = circletool.Builder("tflite")
+    y = make(b, b.input("x", (1, 4)), b.constant(np.zeros((3, 4), np.float32), name="w"))
+    return circletool.load(compressed(b.build(y), "w", INDICES, TABLE, 2))
+
+
+@pytest.mark.parametrize(("make", "outcome"), USES.values(), ids=USES)
+def test_verify_finds_an_input_that_is_not_decompressed(make, outcome):
+    assert any(found.code == "target-wrong" for found in circletool.verify(using(make), "micro")) == (
+        outcome == "differs"
+    )
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize(("make", "outcome"), USES.values(), ids=USES)
+def test_the_wheel_decompresses_only_those_inputs(make, outcome):
+    assert judge(using(make), [[X]], "micro") == (outcome, None)

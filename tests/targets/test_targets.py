@@ -55,6 +55,17 @@ def reduced(kind, quantization, x=IMAGE, zero_point=0):
     return single(kind, quantized(x, 0.5, zero_point), [1], quantization=quantization)
 
 
+def blockwise(kind, dtype, scales="float16"):
+    b = circletool.Builder("tflite")
+    fields = {"scales": b.constant(ramp(4, 2).astype(scales)), "zero_points": None, "block_size": 32}
+    details = circletool.QuantizationDetails("BlockwiseQuantization", fields)
+    table = b.constant(np.int8(ramp(4, 64) % 7), dtype, Quantization([], details=details))
+    if kind == "EMBEDDING_LOOKUP":
+        return b.build(b.embedding_lookup(b.input("x", (2,), "int32"), table, dtype="float32")), [np.int32([3, 1])]
+    x = b.input("x", (4, 64))
+    return b.build(x + b.dequantize(table) if kind == "DEQUANTIZE" else b.fully_connected(x, table)), [ramp(4, 64)]
+
+
 def verdicts(model, target):
     return [f"{f.severity} {f.code[7:]}" for f in circletool.verify(model, target) if f.code.startswith("target-")]
 
@@ -114,6 +125,11 @@ CASES = {
         [],
         [],
     ),
+    "blockwise-weights": (lambda: blockwise("FULLY_CONNECTED", "int4"), None, REFUSES),
+    "blockwise-dequantized": (lambda: blockwise("DEQUANTIZE", "int8"), WRONG, REFUSES),
+    "blockwise-table": (lambda: blockwise("EMBEDDING_LOOKUP", "int4"), None, []),
+    "blockwise-int8-table": (lambda: blockwise("EMBEDDING_LOOKUP", "int8"), WRONG, REFUSES),
+    "blockwise-float32-scales": (lambda: blockwise("EMBEDDING_LOOKUP", "int4", "float32"), None, WRONG),
     "fine": (lambda: single("ADD", X, X), [], []),
     "no-kernel": (lambda: single("GELU", X), ["error operator"], []),
     "no-type": (lambda: single("GATHER", X.astype(np.int64), [0]), ["error type"], []),

@@ -58,7 +58,7 @@ def shared_buffers(model: Network, caller: Graph, operator: Operator) -> Iterato
 @_for_each_call
 def variables_reset(model: Network, _: Graph, operator: Operator) -> Iterator[Verdict]:
     """LiteRT releases a subgraph's memory after each call, and allocating it again resets its variable tensors."""
-    for key in dict.fromkeys(operator.callees) if operator.kind != "CALL_ONCE" else ():
+    for key in dict.fromkeys(operator.callees) if operator.kind in ("IF", "WHILE", "STABLEHLO_COMPOSITE") else ():
         if state := next((x for x in model.graphs[int(key)].used_tensors() if x.is_variable), None):
             what = f"resets the variable {state.name!r} of subgraph {key} on each call"
             yield "error", "target-wrong", f"{what}; keep that state in the main graph or in a resource variable"

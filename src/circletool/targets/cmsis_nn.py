@@ -246,6 +246,7 @@ DSP = replace(
     title="TFLite Micro with CMSIS-NN",
     version=f"{micro_32.TARGET.version}, CMSIS-NN 4ab83cc3",
     rules=(*_FAULTS, _identity_transpose(2), _low_scratch_index(builds.CMSIS_NN_DSP)),
+    ignores_compression=("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"),
     memory=(builds.CMSIS_NN_DSP,),
 )
 MVE = replace(

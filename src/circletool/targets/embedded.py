@@ -10,7 +10,7 @@ from circletool.formats.circle.arena import ALIGNMENT
 from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Array, Network
-from circletool.targets.rules import TensorRule, has_negative_size
+from circletool.targets.rules import TensorRule, has_negative_size, is_blockwise
 from circletool.targets.target import Target
 
 _WORD = 4
@@ -27,6 +27,7 @@ TENSOR_RULES = (
     TensorRule(
         "error", "target-wrong", "reads sparse data as if it were dense", lambda t: t.sparsity is not None, "used"
     ),
+    TensorRule("error", "target-wrong", "ignores the scales of blockwise quantization", is_blockwise, "used"),
 )
 
 

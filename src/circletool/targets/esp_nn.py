@@ -83,6 +83,7 @@ TARGET = replace(
     title="TFLite Micro with ESP-NN",
     version=f"{micro_32.TARGET.version}, esp-tflite-micro 99f49e14, ESP-NN d45b843c",
     rules=(*micro_32.TARGET.rules, *_FAULTS),
+    ignores_compression=("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"),
     drives_ethos_u=False,
     memory=builds.ESP_NN,
 )

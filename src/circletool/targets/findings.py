@@ -5,7 +5,7 @@ from contextlib import suppress
 from math import prod
 
 from circletool.errors import CircletoolError
-from circletool.formats.circle.compression import compressed_tensors
+from circletool.formats.circle.compression import compressed_tensors, misread_inputs
 from circletool.formats.circle.offline_plan import ETHOS_U
 from circletool.inference.findings import Finding, Places
 from circletool.ir import Network, Operator, Shape, Tensor
@@ -36,14 +36,27 @@ def target_findings(model: Network, target: Target, inferred: Mapping[Tensor, Sh
 
 
 def _compression_findings(model: Network, target: Target) -> Iterator[Finding]:
-    if not compressed_tensors(model):
+    if not (compressed := compressed_tensors(model)):
         return
-    if target.decompresses:
-        message = f"it has compressed weights, so {target.title} must be built with USE_TFLM_COMPRESSION"
-        yield Finding("warning", "target-build", "the model", message)
-    else:
+    if not target.decompresses:
         message = f"{target.title} cannot decompress weights that are stored as indices into a lookup table"
         yield Finding("error", "target-wrong", "the model", message)
+        return
+    message = f"it has compressed weights, so {target.title} must be built with USE_TFLM_COMPRESSION"
+    yield Finding("warning", "target-build", "the model", message)
+    for graph in model.graphs:
+        places = Places(model, graph)
+        for index, operator in enumerate(graph.operators):
+            is_vendors = operator.kind in target.ignores_compression
+            misread = misread_inputs(operator)
+            for tensor in operator.present_inputs if is_vendors else misread:
+                if tensor in compressed:
+                    remedy = "store it uncompressed" + ", or use the reference kernel" * (tensor not in misread)
+                    message = f"{target.title} does not decompress its input {tensor.name!r}; {remedy}"
+                    yield places.operator("error", "target-wrong", index, message)
+        for tensor in filter(compressed.__contains__, graph.outputs):
+            message = f"{target.title} does not decompress an output; store it uncompressed"
+            yield places.tensor("error", "target-wrong", graph.tensors.index(tensor), message)
 
 
 def _operator_verdicts(

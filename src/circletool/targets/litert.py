@@ -16,6 +16,7 @@ from circletool.targets.rules import (
     Use,
     has_int64_operand,
     has_negative_size,
+    is_blockwise,
     is_power_of_two,
     per_channel,
     scale,
@@ -29,6 +30,12 @@ _WEIGHTED = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED"
 
 def _is_hybrid(use: Use) -> bool:
     return use.x.dtype.is_float and use[1].dtype.is_integer
+
+
+def _misreads_block_scales(use: Use) -> bool:
+    quantization = use[1].quantization
+    scales = quantization.details.fields.get("scales") if quantization and quantization.details else None
+    return is_blockwise(use[1]) and bool(scales and scales.dtype is not DType.FLOAT16)
 
 
 def _has_empty_ellipsis(use: Use) -> bool:
@@ -117,6 +124,19 @@ _RULES = (
         "uint8 weights with a scale for each channel",
         lambda u: u.quantized and u.weights.dtype is DType.UINT8 and per_channel(u.weights),
     ),
+    Rule(
+        "FULLY_CONNECTED DEQUANTIZE",
+        "refuses",
+        "blockwise quantization in its reference kernel",
+        lambda u: any(map(is_blockwise, u.tensors)),
+    ),
+    Rule(
+        "EMBEDDING_LOOKUP",
+        "refuses",
+        "a blockwise table that is not int4 or int2",
+        lambda u: is_blockwise(u[1]) and u[1].dtype not in (DType.INT4, DType.INT2),
+    ),
+    Rule("EMBEDDING_LOOKUP", "wrong results", "block scales that are not float16", _misreads_block_scales),
     Rule(_WEIGHTED, "refuses", "uint4 weights", lambda u: u.weights.dtype is DType.UINT4),
     Rule(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",

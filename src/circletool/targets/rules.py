@@ -153,6 +153,11 @@ def per_channel(tensor: Tensor) -> bool:
     return bool(tensor.quantization and tensor.quantization.per_channel)
 
 
+def is_blockwise(tensor: Tensor) -> bool:
+    details = tensor.quantization and tensor.quantization.details
+    return bool(details and details.kind == "BlockwiseQuantization")
+
+
 def has_negative_size(tensor: Tensor) -> bool:
     return min(tensor.shape, default=0) < 0
 

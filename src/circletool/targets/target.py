@@ -42,6 +42,8 @@ class Target:
     """Its user can register kernels for custom operators."""
     decompresses: bool = False
     """It can be built to read the weights that COMPRESSION_METADATA lists."""
+    ignores_compression: tuple[str, ...] = ()
+    """The kinds whose reference kernels decompress, but not the vendor's that replace them."""
     drives_ethos_u: bool = False
     """It can be built with the kernel that hands Vela's command stream to the NPU."""
     memory: tuple[MemoryModel, ...] = ()

@@ -12,15 +12,14 @@ import numpy as np
 from circletool.errors import CircletoolError, InvalidModelError, UnsupportedError, located, warn
 from circletool.formats.circle.buffers import BufferTable, LoadedBuffers
 from circletool.formats.flatbuffer import Tree, decode, encode, load_schema
-from circletool.ir import Array, Graph, Metadata, Network, Tensor
+from circletool.ir import Array, DType, Graph, Metadata, Network, Operator, Tensor
 from circletool.ir.lookup_tables import channels_of, looked_up
 from circletool.limits import limits
 
 METADATA_NAME = "COMPRESSION_METADATA"
-_DECOMPRESSING_KERNELS = frozenset(
-    {"ASSIGN_VARIABLE", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
-)
-"""TFLite Micro's other kernels would read the indices as values."""
+_WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+_MAY_BE_COMPRESSED = {"ASSIGN_VARIABLE": (1,), "CONCATENATION": range(10), "RESHAPE": (1,), "TRANSPOSE_CONV": (0, 1, 3)}
+"""Input positions. TFLite Micro never reads the two that are shapes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +27,8 @@ class CompressedConstant:
     data: Array
     """The decompressed bytes. A tensor is unchanged as long as its `data` is this object."""
     layout: object
-    consumers: frozenset[str]
-    """The kinds of the operators that read it in the loaded file."""
+    misreaders: frozenset[str]
+    """The kinds of the operators that could not decompress it in the loaded file either."""
     indices: Array
     table: Array
     index_bits: int
@@ -69,10 +68,10 @@ def compressed_tensors(network: Network) -> dict[Tensor, CompressedConstant]:
     found: dict[Tensor, CompressedConstant] = {}
     # TFLite Micro refuses an entry in which a subgraph without compressed tensors precedes one that has some.
     for graph in network.graphs if loaded else ():
-        count, consumers = len(found), _consumer_kinds(graph)
+        count, misreaders = len(found), _misreaders(graph)
         for tensor in graph.tensors:
             constant = loaded.get(id(tensor.data))
-            is_readable = constant and consumers[tensor] <= constant.consumers | _DECOMPRESSING_KERNELS
+            is_readable = constant and misreaders[tensor] <= constant.misreaders
             if constant and is_readable and constant.layout == _layout(tensor):
                 found[tensor] = constant
         if len(found) == count:
@@ -126,7 +125,7 @@ def _read_constants(entry: Metadata, network: Network, buffers: LoadedBuffers) -
         raise InvalidModelError(f"{METADATA_NAME} lists {len(listed)} subgraphs of {len(network.graphs)}")
     stored, unpacked = sum(data.size for data in buffers.contents if data is not None), 0
     for graph, items in zip(network.graphs, listed, strict=False):
-        consumers = _consumer_kinds(graph)
+        misreaders = _misreaders(graph)
         for item in items:
             tensor, number, bits = graph.tensor(item["tensor"]), item["value_buffer"], item["index_bitwidth"]
             with located(f"tensor {tensor.name!r}"):
@@ -138,7 +137,7 @@ def _read_constants(entry: Metadata, network: Network, buffers: LoadedBuffers) -
                 if tensor.sparsity is not None:
                     raise UnsupportedError("a lookup table cannot hold sparse values")
                 data = looked_up(tensor.type, tensor.data, table, bits)
-            kinds = frozenset(consumers[tensor])
+            kinds = frozenset(misreaders[tensor])
             constants[tensor] = CompressedConstant(data, _layout(tensor), kinds, tensor.data, table, bits)
     return constants
 
@@ -147,9 +146,17 @@ def _layout(tensor: Tensor) -> object:
     return tensor.dtype, tensor.shape, channels_of(tensor.type)
 
 
-def _consumer_kinds(graph: Graph) -> defaultdict[Tensor, set[str]]:
+def misread_inputs(operator: Operator) -> list[Tensor]:
+    """The inputs whose indices TFLite Micro's reference kernel would take for values, if they were compressed."""
+    readable = _MAY_BE_COMPRESSED.get(operator.kind, ())
+    if operator.kind in _WEIGHTED and not any(x and x.dtype is DType.INT4 for x in operator.inputs[1:2]):
+        readable = (1, 2)
+    return [x for position, x in enumerate(operator.inputs) if x and position not in readable]
+
+
+def _misreaders(graph: Graph) -> defaultdict[Tensor, set[str]]:
     kinds: defaultdict[Tensor, set[str]] = defaultdict(set, {tensor: {"output"} for tensor in graph.outputs})
     for operator in graph.operators:
-        for tensor in operator.present_inputs:
+        for tensor in misread_inputs(operator):
             kinds[tensor].add(operator.kind)
     return kinds
