@@ -75,3 +75,16 @@ def test_pictures(cli, tmp_path):
     cli("compare", "model.tflite", "--against", "bad.npz", "-i", "x.npy", "--plot", "errors.PNG")
     assert (tmp_path / "errors.PNG").read_bytes().startswith(b"\x89PNG")
     assert "must be .png or .svg" in cli("plan", "model.tflite", "--plot", "plan.gif").err
+
+
+def test_a_dump_without_its_input_may_come_from_another(cli):
+    np.savez("late.npz", **device_layers({1: {"result": spoiled(np.s_[:, 0, :, 2])}}))
+    for dump, source, doubt in (("good", "--seed=1", True), ("odd", "--seed=1", False), ("late", "-ix.npy", False)):
+        done = cli("compare", "model.tflite", "--against", f"{dump}.npz", source)
+        assert (done.status, "may have had another input" in done.out) == (1, doubt)
+
+
+def test_a_dump_that_numbers_the_operators(cli):
+    np.savez("numbered.npz", **{str(index): values for index, values in enumerate(device_layers().values())})
+    done = cli("compare", "model.tflite", "--against", "numbered.npz", "-i", "x.npy")
+    assert (done.status, "for an operator, write op3" in done.err, "--batch" in done.err) == (2, True, False)

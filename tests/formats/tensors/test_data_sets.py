@@ -195,3 +195,10 @@ def test_a_file_without_a_partner_is_named(tmp_path, xs, flags, alone):
     save_folders(tmp_path, xs, flags)
     with pytest.raises(InputError, match=f"{alone}.npy: it has no partner"):
         stacked(*NAMES)
+
+
+def test_a_file_beside_the_class_folders_is_named(tmp_path):
+    (tmp_path / "set/cat").mkdir(parents=True)
+    (tmp_path / "set/LICENSE").touch()
+    with pytest.raises(InputError, match="'LICENSE' is in no class's folder, but beside 'cat'; move one of them out"):
+        stacked("set")

@@ -128,3 +128,9 @@ def test_large_images_keep_their_order_and_their_messages_on_threads(tmp_path):
         Image.new("RGB", (2, 2)).save(tmp_path / name)
     with advising(()), pytest.raises(InputError, match=r"3\.png: it is 2x2, but the model takes 64x64$"):
         read_all()
+
+
+@pytest.mark.parametrize("scaling", ["0...1", "-1...1", "1..1", "0..inf", "0-1"])
+def test_a_doubtful_range_is_refused(read, scaling):
+    with pytest.raises(InputError, match="is not a pixel range"):
+        read(Tensor("x", DType.FLOAT32, (1, 2, 3, 3)), scaling=scaling)

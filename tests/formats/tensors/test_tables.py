@@ -207,3 +207,8 @@ def test_a_summary_row_is_no_sample_in_silence(text):
 @pytest.mark.parametrize("notes", [["walk", "run", "sit"], ["", "", "end"], ["1", "", "3", ""], ["t1", *["idle"] * 9]])
 def test_an_unchosen_column_may_change(notes):
     assert len(rows("note,a,b,c\n" + "".join(f"{note},1,2,3\n" for note in notes), columns="a..c")) == len(notes)
+
+
+def test_time_steps_are_no_samples():
+    with pytest.raises(InputError, match="--hop N cuts them into windows"):
+        rows("3,2,1\n4,5,6\n7,8,9\n", [Tensor("x", DType.FLOAT32, (1, 6))])

@@ -117,6 +117,11 @@ class Comparer:
         dumped = self.reference.inputs() if isinstance(self.reference, Dumped) else {}
         return bool(self.log) or len(dumped) == len(self.graph.inputs)
 
+    @property
+    def may_have_other_inputs(self) -> bool:
+        """Whether nothing shows that the other side ran on our inputs."""
+        return self._is_device and not self.has_inputs
+
     def run_own_inputs(self) -> Comparison:
         """On the inputs that the log or the dump has."""
         if self.log:

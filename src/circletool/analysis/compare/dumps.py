@@ -52,7 +52,8 @@ def read_dump(path: Path, graph: Graph, batch: bool) -> Dump:
             return _layer_dump(data, graph)
         if len(graph.outputs) != 1:
             raise InputError(f"the model has {len(graph.outputs)} outputs; put output0, output1... in a folder or .npz")
-    with located("no line is the logging header's or has a label") if path.suffix == ".log" else nullcontext():
+    place = "no line is the logging header's or starts with a label such as 'output:', so the log is read as the output"
+    with located(place) if path.suffix == ".log" else nullcontext():
         return {graph.tensors.index(graph.outputs[0]): _read_file(path, graph.outputs[0], batch)}
 
 
@@ -69,7 +70,8 @@ def fitted(values: Array, ours: Array, tensor: Tensor) -> tuple[Array, Array | N
     what = f"the dump has {values.dtype}{list(values.shape)} for {tensor.name!r} {tensor.type.with_shape(ours.shape)}"
     is_start = values.ndim == 1 and 0 < values.size < ours.size
     if values.size != ours.size and not is_start:
-        raise InputError(what + "; add --batch or --stream if these are several samples" * (values.size > ours.size))
+        has_rows = 0 < ours.size < values.size and values.size % ours.size == 0
+        raise InputError(what + "; add --batch or --stream if these are several samples" * has_rows)
     if values.dtype.kind == "V" and values.itemsize == ours.itemsize and ours.dtype.isbuiltin == 2:
         values = values.view(ours.dtype)
     if not (values.dtype == ours.dtype or values.dtype.kind in ("biu" if ours.dtype.kind in "biu" else "f")):
@@ -188,6 +190,10 @@ def _indices(keys: Iterable[str], graph: Graph, may_repeat: bool = False) -> dic
         raise InputError(f"it holds {listed}; name each array by its tensor's index or name, or op3, input0, output0")
     if unknown:
         warn(f"the dump's {listed} match no tensor of the model, and are left out")
+    if all(key.isdecimal() and index < len(graph.operators) for index, key in found.items()) and (
+        constants := [index for index in found if graph.tensors[index].is_constant]
+    ):
+        warn(f"the dump's numbers are read as tensors, and {constants[0]} is a constant; for an operator, write op3")
     return {key: index for index, key in found.items()}
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from circletool.analysis.compare import Comparison
-from circletool.analysis.compare.causes import OVERWRITTEN, STOPPED
+from circletool.analysis.compare.causes import OVERWRITTEN, STOPPED, UNKNOWN
 from circletool.analysis.compare.comparing import Comparer, each_sample
 from circletool.analysis.compare.entry_points import matching_entry_point
 from circletool.analysis.compare.errors import Location
@@ -97,6 +97,8 @@ def command(
         print_json(result.to_json())
     else:
         _print(result)
+        if comparer.may_have_other_inputs and result.layers[0].cause == UNKNOWN:
+            _print_text("The other side may have had another input. Dump that too, as input0, to rule this out.")
         _print_wanted(result.first_difference, bool(comparer.log and comparer.log.kernels == COMPILED))
     if result.first_difference:
         raise typer.Exit(1)

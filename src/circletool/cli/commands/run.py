@@ -67,7 +67,7 @@ def command(
     reader = OutputReader(interpreter, top, labels)
     destinations = [
         *([Destination.file(output, interpreter.outputs, reader.labels or ())] if output else []),
-        *([Destination.numbered(output_prefix, interpreter.outputs)] if output_prefix else []),
+        *([Destination.numbered(output_prefix, interpreter.outputs)] if output_prefix is not None else []),
     ]
     written = [trace, plot, *(path for destination in destinations for path in destination.paths)]
     expected_files = source_files([expect] if expect else (), interpreter.output_names)

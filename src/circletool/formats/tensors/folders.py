@@ -22,8 +22,10 @@ def sample_names(folder: Path) -> list[str]:
     stray = next((path for path in _entries(folder) if not path.is_dir()), None)
     paths = [path for inner in ([folder] if stray else _entries(folder)) for path in _entries(inner)]
     if inner := next((path for path in paths if not path.is_file()), None):
-        beside = f", and {stray.name!r} is in no class's folder" if stray else ""
-        raise InputError(f"{inner.relative_to(folder).as_posix()!r} is no file{beside}; a sample is one file")
+        name = inner.relative_to(folder).as_posix()
+        if stray and inner.is_dir():
+            raise InputError(f"{stray.name!r} is in no class's folder, but beside {name!r}; move one of them out")
+        raise InputError(f"{name!r} is no file; a sample is one file, in the folder or in its class's subfolder")
     return [path.relative_to(folder).as_posix() for path in paths]
 
 

@@ -101,7 +101,8 @@ def _scaled(pixels: Array, tensor: Tensor, scaling: str) -> Array:
         black, white = map(float, scaling.split(".."))
     except ValueError:
         black = white = math.nan
-    if not math.isfinite(white - black):
+    # 0...1 would be read as 0 to 0.1.
+    if not 0 < abs(white - black) < math.inf or "..." in scaling:
         raise InputError(f"{scaling!r} is not a pixel range; use {_CHOICES}")
     # Each level is converted once. Levels beyond the image's own must not be reported as saturated.
     levels = np.arange(256).clip(pixels.min(), pixels.max())

@@ -61,6 +61,8 @@ def each_sample(stacked: Shape, tensor: Tensor) -> Shape:
             hint = "; this is one sample" + advice("--batch", ", so leave out --batch")
         elif len(stacked) == 2 and stacked[1] > prod(tensor.shape):
             hint = advice("--columns", "; --columns chooses some of a table's columns")
+        elif len(stacked) == 2 and 0 < stacked[1] < prod(tensor.shape) <= prod(stacked) and not hint:
+            hint = advice("--hop", "; if its rows are time steps, --hop N cuts them into windows")
         raise InputError(f"its samples have shape {list(stacked[1:])}, but the model has {described(tensor)}{hint}")
     return found
 
