@@ -4,7 +4,7 @@ import re
 from itertools import count, takewhile
 
 from circletool.errors import warn
-from circletool.formats.tensors.printed import is_values, without_prefixes, words_in
+from circletool.formats.printed_values import is_values, without_prefixes, words_in
 from circletool.ir import Graph
 
 _LABEL = re.compile(

@@ -14,9 +14,9 @@ from circletool.errors import InputError, InvalidModelError, located, warn
 from circletool.formats.files import Bytes, read_bytes
 from circletool.formats.flatbuffer import decode, load_schema
 from circletool.formats.labelled_log import runs_in
+from circletool.formats.printed_values import are_hex, from_printed
 from circletool.formats.tensors import Archive, Conversion, open_samples, read_tensor
 from circletool.formats.tensors.numpy_files import StoredArray
-from circletool.formats.tensors.printed import are_hex, from_printed
 from circletool.formats.tensors.sources import Form, form_of_file
 from circletool.formats.text import decode_text, is_utf16
 from circletool.ir import Array, DType, Graph, Tensor, storage
