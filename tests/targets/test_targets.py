@@ -10,6 +10,7 @@ import circletool
 from circletool import Quantization
 from scripts.check_targets import disagreements
 from scripts.probe_targets import observe
+from tests.differential.compare import all_cases, draw_case
 from tests.support.device import network
 from tests.support.models import const, one_operator, quantized
 
@@ -64,6 +65,31 @@ def blockwise(kind, dtype, scales="float16"):
         return b.build(b.embedding_lookup(b.input("x", (2,), "int32"), table, dtype="float32")), [np.int32([3, 1])]
     x = b.input("x", (4, 64))
     return b.build(x + b.dequantize(table) if kind == "DEQUANTIZE" else b.fully_connected(x, table)), [ramp(4, 64)]
+
+
+def recurrent_both_ways(**options):
+    b = circletool.Builder("tflite")
+    weights = b.constant(np.int8([[1, 2], [3, -4]]), quantization=Quantization(0.5))
+    cells = [x for side in "fb" for x in (weights, weights, np.float32([0, 1]), b.variable(side, (3, 2)))]
+    options |= {"time_major": True, "merge_outputs": True, "fused_activation_function": "NONE"}
+    y = b.operator("BIDIRECTIONAL_SEQUENCE_RNN", b.input("x", (1, 3, 2)), *cells, None, None, None, **options)
+    return b.build(*y), [ramp(1, 3, 2)]
+
+
+def lstm_with_weights_as_an_input():
+    all_cases()
+    _, model, (arrays, *_) = draw_case("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8", 0)
+    weights = model.main.operators[0].inputs[2]
+    arrays.append(weights.values())
+    weights.data = None
+    model.main.inputs.append(weights)
+    return circletool.load(model.to_bytes("tflite")), arrays
+
+
+def decoded(axis):
+    b = circletool.Builder("tflite")
+    pruned = b.constant(np.uint8([0x80, 0, 0, 0])), b.constant(np.uint8([2, 1, 0, 0, 1, *[0] * 11, 7]))
+    return b.build(*b.tflm_decode(*pruned, dtype="int8", shape=(2, 1), quantization=Quantization([0.5], [0], axis))), []
 
 
 def verdicts(model, target):
@@ -130,6 +156,18 @@ CASES = {
     "blockwise-table": (lambda: blockwise("EMBEDDING_LOOKUP", "int4"), None, []),
     "blockwise-int8-table": (lambda: blockwise("EMBEDDING_LOOKUP", "int8"), WRONG, REFUSES),
     "blockwise-float32-scales": (lambda: blockwise("EMBEDDING_LOOKUP", "int4", "float32"), None, WRONG),
+    "merged-hybrid": (recurrent_both_ways, None, ["error aborts"]),
+    "merged-asymmetric": (lambda: recurrent_both_ways(asymmetric_quantize_inputs=True), None, []),
+    "non-constant-lstm-weights": (lstm_with_weights_as_an_input, [], ["error aborts"]),
+    "non-constant-padding": (
+        lambda: single(
+            "SPACE_TO_BATCH_ND", quantized(IMAGE, 0.1, 9), [2, 2], np.int32([[1, 1], [0, 0]]), shape=(4, 3, 2, 2)
+        ),
+        WRONG,
+        [],
+    ),
+    "decoded": (lambda: decoded(0), [], None),
+    "decoded-along-an-axis": (lambda: decoded(1), REFUSES, None),
     "fine": (lambda: single("ADD", X, X), [], []),
     "no-kernel": (lambda: single("GELU", X), ["error operator"], []),
     "no-type": (lambda: single("GATHER", X.astype(np.int64), [0]), ["error type"], []),

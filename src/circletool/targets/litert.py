@@ -47,6 +47,17 @@ def _has_unusual_cell(use: Use) -> bool:
     return use[19].dtype is DType.INT16 and not (is_power_of_two(use[19]) and 2**-15.5 < scale(use[19]) < 2**-8.5)
 
 
+def _prepares_from_missing_weights(use: Use) -> bool:
+    """With layer normalization, the gates' biases are added only later."""
+    biases = () if use.has(21) else range(12, 16)
+    return use.x.dtype is DType.INT8 and use.computed(*range(1, 9), *biases, 16, 17)
+
+
+def _crashes_on_merged_outputs(use: Use) -> bool:
+    is_merged = use.option("time_major") and use.option("merge_outputs") and use.x.shape[1:2] > (1,)
+    return bool(_is_hybrid(use) and is_merged and not use.option("asymmetric_quantize_inputs"))
+
+
 def _has_unpaired_scales(tensor: Tensor) -> bool:
     quantization = tensor.quantization
     return bool(quantization and quantization.scales.size != quantization.zero_points.size and not quantization.details)
@@ -194,6 +205,12 @@ _RULES = (
         "a cell whose scale is no power of two from 2^-15 to 2^-9",
         _has_unusual_cell,
     ),
+    Rule(
+        "LSTM UNIDIRECTIONAL_SEQUENCE_LSTM",
+        "aborts",
+        "integers with non-constant weights or biases, which it reads in Prepare",
+        _prepares_from_missing_weights,
+    ),
     Rule("SVDF", "wrong results", "an int8 state", lambda u: u[4].dtype is DType.INT8),
     Rule(
         "SVDF",
@@ -206,6 +223,12 @@ _RULES = (
         "wrong results",
         "integer weights with time_major",
         lambda u: _is_hybrid(u) and u.option("time_major") and (u.x.shape[:1] > (1,) or u.has(10)),
+    ),
+    Rule(
+        "BIDIRECTIONAL_SEQUENCE_RNN",
+        "aborts",
+        "integer weights and symmetric inputs with merged outputs of a batch that is time_major",
+        _crashes_on_merged_outputs,
     ),
     Rule(
         "BIDIRECTIONAL_SEQUENCE_RNN",

@@ -49,6 +49,14 @@ def _needs_offset(use: Use) -> bool:
     return without is None or without.result.shape != use.y.shape
 
 
+def _decodes_along_an_axis_without_channels(use: Use) -> bool:
+    """Huffman's method, which is 1 in the ancillary data's first byte, does not look at the quantization."""
+    return any(
+        y.quantization and y.quantization.axis and not per_channel(y) and use.values(2 * index + 1)[:1] != [1]
+        for index, y in enumerate(use.operator.outputs)
+    )
+
+
 def _circle_read_as_tflite(target: Target, model: Network) -> Iterator[Finding]:
     if model.format != "circle":
         return
@@ -102,6 +110,12 @@ _RULES = (
         _DETECTION, "wrong results", "several classes for each detection, without use_regular_nms", _overruns_detections
     ),
     Rule(_DETECTION, "refuses", "quantized inputs", lambda u: not u.x.dtype.is_float),
+    Rule(
+        "CUSTOM:TFLM_DECODE",
+        "refuses",
+        "a result with one scale whose quantized_dimension is not 0",
+        _decodes_along_an_axis_without_channels,
+    ),
     Rule("TRANSPOSE", "refuses", "negative axes", lambda u: min(u.values(1), default=0) < 0),
     Rule(
         "STRIDED_SLICE",
@@ -110,7 +124,12 @@ _RULES = (
         lambda u: u.option("ellipsis_mask") or u.option("new_axis_mask"),
     ),
     Rule("SLICE", "wrong results", "a start and a size of different types", lambda u: u[1].dtype is not u[2].dtype),
-    Rule("SPACE_TO_BATCH_ND", "wrong results", "padding, whose value it never sets", lambda u: any(u.values(2))),
+    Rule(
+        "SPACE_TO_BATCH_ND",
+        "wrong results",
+        "padding, whose value it never sets",
+        lambda u: any(u.values(2)) or (u.computed(2) and u.y.type.size > u.x.type.size),
+    ),
     Rule(
         "RELU6",
         "differs",
