@@ -9,7 +9,7 @@ from flatbuffers import flexbuffers
 import circletool
 from circletool import CircletoolWarning, UnsupportedError
 from circletool.formats.circle import binary
-from circletool.formats.flatbuffer import decode, load_schema
+from circletool.formats.flatbuffer import UnknownField, decode, load_schema
 from circletool.formats.flatbuffer.json_form import tree_to_json
 from tests.support.samples import labels_zip, small_network, tosa_network
 
@@ -148,3 +148,21 @@ def test_a_recipe_does_not_lose_velas_plan(tmp_path):
     model.main.operators[0].kind = "CUSTOM:ethos-u"
     with pytest.raises(UnsupportedError, match="Vela's memory plan"):
         model.save(tmp_path / "model.recipe")
+
+
+def test_a_newer_field_of_the_model_does_not_vanish_in_silence(tmp_path):
+    b = circletool.Builder("tflite")
+    model = b.build(b.abs(b.input("x", (2,))))
+    model.extras["#25"] = UnknownField(b"\7", may_be_offset=False)
+    with pytest.warns(CircletoolWarning, match="newer than our schema"):
+        model.to_tosa()
+    with pytest.raises(UnsupportedError, match="newer than our schema"):
+        model.save(tmp_path / "model.recipe")
+
+
+def test_weights_in_another_file_are_not_called_unwritten():
+    b = circletool.Builder("tflite")
+    model = b.build(b.add(b.input("x", (2,)), weights := b.constant(np.float32([1, 2]))))
+    weights = model.main.tensor(weights.name)
+    weights.data, weights.extras = None, {"external_buffer": 1}
+    assert [finding.code for finding in circletool.verify(model)] == ["unreadable-constant"]

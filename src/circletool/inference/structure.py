@@ -60,6 +60,7 @@ def _data_flow(places: Places, indices: dict[Tensor, int]) -> Iterator[Finding]:
         *empty,
         *(x for operator in graph.operators for x in ethos_u_scratch(operator) if x not in writers),
         *(tensor for tensor in graph.tensors if tensor.data is not None or tensor.is_variable),
+        *(tensor for tensor in graph.tensors if "external_buffer" in tensor.extras),
     }
     written = set(graph.inputs)
     for index, operator in enumerate(graph.operators):

@@ -122,6 +122,8 @@ def drop_whole_model_metadata(piece: Network) -> None:
 def warn_left_out_of_tosa(network: Network) -> None:
     """What only tells a tflite runtime how to read the file needs no warning."""
     appended.warn_left_out(network, "TOSA")
+    if any(key.startswith("#") for key in network.extras):
+        warn("TOSA cannot hold a field of the model that is newer than our schema, so it is left out")
     for_runtime = (*_DESCRIBES_TYPES, *_MEMORY_PLANS, compression.METADATA_NAME, "buffer_location")
     if names := dict.fromkeys(repr(entry.name) for entry in network.metadata if entry.name not in for_runtime):
         warn(f"TOSA cannot hold metadata, so this is left out: {', '.join(names)}")

@@ -47,7 +47,12 @@ def _refuse_lost_fields(network: Network) -> None:
             (x for x in graph.tensors if x.extras.keys() & {"compression_type", "external_buffer"}), None
         ):
             raise UnsupportedError(f"a recipe cannot hold {stored.name!r}, which is compressed or in another file")
-        for extras in (graph.extras, *(x.extras for x in graph.tensors), *(op.extras for op in graph.operators)):
+        for extras in (
+            network.extras,
+            graph.extras,
+            *(x.extras for x in graph.tensors),
+            *(op.extras for op in graph.operators),
+        ):
             if any(key.startswith("#") for key in (*extras, *extras.get("quantization", ()))):
                 raise UnsupportedError("a recipe cannot express a field that is newer than our schema")
     if newer := network.extras.get(NEWER_FIELDS):
