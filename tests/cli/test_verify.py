@@ -64,6 +64,7 @@ def test_every_dangling_index_is_listed(cli, saved):
 
 def test_the_resolver_is_written_but_never_over_the_model(cli, tmp_path):
     header = tmp_path / "resolver.h"
+    header.write_text("// To be generated.\n")
     assert cli("verify", EDGES, "--resolver", header).status == 0
     assert "AddConv2D()" in header.read_text()
     cli("convert", EDGES, header)
