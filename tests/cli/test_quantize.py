@@ -68,3 +68,13 @@ def test_a_refusal_is_one_line_and_writes_nothing(cli, tmp_path, arguments, mess
     done = cli("quantize", "float.tflite", *arguments.split())
     assert (done.status, done.out, done.err.count("\n"), message in done.err) == (2, "", 1, True), done.err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data.npy", "float.tflite"]
+
+
+def test_samples_that_are_all_zero_get_a_warning(cli):
+    np.save("zeros.npy", np.zeros_like(SAMPLES))
+    assert "zero in all the samples" in cli("quantize", "float.tflite", "-i", "zeros.npy", "-o", "out.tflite").err
+
+
+def test_a_model_without_floats_is_not_asked_for_samples(cli):
+    circletool.quantize(MODEL, SAMPLES).save("int8.tflite")
+    assert "has no float32 operator" in cli("quantize", "int8.tflite", "-o", "out.tflite").err

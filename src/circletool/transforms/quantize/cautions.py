@@ -4,11 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from circletool.errors import advice, warn
-from circletool.ir import DType, Format, Operator, Tensor
+from circletool.ir import DType, Format, Graph, Operator, Tensor
 from circletool.ops import CIRCLE
+from circletool.transforms.quantize.calibration import Calibration
 from circletool.transforms.quantize.planner import Build
 from circletool.transforms.quantize.rewriter import Form
 from circletool.transforms.quantize.schemes import FEWEST_LEVELS, FLOAT, SCHEMES, Range, Scheme
+
+
+def warn_of_inputs(graph: Graph, calibration: Calibration) -> None:
+    """The SQNR is measured on the same samples, so it cannot show that they say nothing."""
+    seen = [calibration.statistics[x] for x in graph.inputs if x in calibration.statistics]
+    if seen and all(statistics.is_finite and statistics.whole == (0, 0) for statistics in seen):
+        warn("every float32 input is zero in all the samples, so the scales will not suit real data")
 
 
 def warn_of_layers(build: Build, asked: Mapping[Operator, Scheme]) -> None:

@@ -21,13 +21,14 @@ from circletool.targets.registry import target_named
 from circletool.targets.target import Target
 from circletool.transforms.quantize.bias_correction import BiasCorrection
 from circletool.transforms.quantize.calibration import Calibration, calibrate
-from circletool.transforms.quantize.cautions import kinds_of, warn_of_layers, warn_of_runtimes
+from circletool.transforms.quantize.cautions import kinds_of, warn_of_inputs, warn_of_layers, warn_of_runtimes
 from circletool.transforms.quantize.from_uint8 import computes_in_uint8, uint8_to_int8
 from circletool.transforms.quantize.loss import output_losses, reference_runs
 from circletool.transforms.quantize.planner import Build, Planner
 from circletool.transforms.quantize.promotion import Promotions, fewest_promotions
 from circletool.transforms.quantize.qconf import Configuration, read_qconf
 from circletool.transforms.quantize.request import Request
+from circletool.transforms.quantize.scale_rules import is_float32
 from circletool.transforms.quantize.schemes import FLOAT, SCHEMES, scheme_named
 from circletool.transforms.quantize.settings import Setting, chosen_settings
 from circletool.transforms.quantize.weights import make_weights_real, multiply_by_reciprocal
@@ -83,7 +84,8 @@ class Job:
 
     @property
     def _calibrates(self) -> bool:
-        return not self.from_uint8 and any(each.scheme.is_integer for each in (self.default, *self.chosen.values()))
+        to_integers = any(each.scheme.is_integer for each in (self.default, *self.chosen.values()))
+        return to_integers and not self.from_uint8 and any(map(is_float32, self.source.main.used_tensors()))
 
     def require_readable(self, path: Path) -> None:
         """Refuse an output file whose suffix names a format that the target does not read."""
@@ -136,6 +138,8 @@ class Job:
         layers = [self._layer(operator, build, operator in promoted) for operator in planner.layers]
         self._require_quantized_layer(build, bool(promoted))
         model = self._finished(build.model)
+        if self._calibrates:
+            warn_of_inputs(self.source.main, calibration)
         warn_of_layers(build, {op: settings.get(op, self.default).scheme for op in build.forms})
         if not self.target:
             warn_of_runtimes(build.forms, self.source.format)
