@@ -56,6 +56,13 @@ def test_the_report_does_not_replace_a_test(cli, model):
     assert cli("test", ".").out == "2 passed, 0 failed\n"
 
 
+def test_a_folder_without_cases_is_named_beside_others(cli, model, tmp_path):
+    cli("testgen", model, "-o", "full")
+    (tmp_path / "empty").mkdir()
+    finished = cli("test", "full", "empty", "full")
+    assert (finished.status, finished.err) == (0, "warning: no test case in empty\n")
+
+
 def test_checking_nothing_is_an_error(cli, model, tmp_path):
     assert "no test case in ." in cli("test", ".").err
     assert "gone.h: there is no such file" in cli("test", "gone.h").err

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from circletool.errors import CircletoolError, InputError
+from circletool.errors import CircletoolError, InputError, warn
 from circletool.formats.files import PathLike, read_bytes
 from circletool.formats.recognize import refuse_wrong_file
 from circletool.formats.text import decode_text, is_utf16
@@ -30,19 +30,25 @@ def load_cases(*paths: PathLike) -> list[Case]:
         raise InputError("give the files or folders that hold the cases")
     cases: list[Case] = []
     seen: set[str] = set()
+    empty: list[PathLike] = []
     for path in map(as_path, paths):
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises if the name is too long
             raise InputError(f"{path}: there is no such file or folder")
-        is_folder = path.is_dir()
+        is_folder, before, repeats = path.is_dir(), len(cases), False
         for file in _files_under(path) if is_folder else [path]:
-            if (real := os.path.realpath(file)) not in seen:
+            repeats |= (real := os.path.realpath(file)) in seen
+            if real not in seen:
                 seen.add(real)
                 cases += _cases_in(file, path if is_folder else path.parent, is_named=not is_folder)
+        if is_folder and len(cases) == before and not repeats:
+            empty.append(path)
     if not cases:
         raise InputError(
             f"no test case in {', '.join(map(str, paths))}; a case is an onert-micro header, "
             f"a folder with {DESCRIPTION}, or a model with the files that testgen writes beside it"
         )
+    if empty:
+        warn(f"no test case in {', '.join(map(str, empty))}")
     return cases
 
 
