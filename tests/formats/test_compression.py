@@ -39,7 +39,7 @@ def stored_form(data):
     buffers = [bytes(buffer.get("data", b"")) for buffer in tree["buffers"]]
     (listed,) = decode(buffers[tree["metadata"][0]["buffer"]], COMPRESSION)[0]["subgraphs"][0]["lut_tensors"]
     tensor = tree["subgraphs"][0]["tensors"][listed["tensor"]]
-    return tensor["name"], buffers[tensor["buffer"]], buffers[listed["value_buffer"]], listed["index_bitwidth"]
+    return tensor.get("name"), buffers[tensor["buffer"]], buffers[listed["value_buffer"]], listed["index_bitwidth"]
 
 
 @pytest.mark.parametrize("bits", range(1, 8))
@@ -65,6 +65,12 @@ def test_weights_stay_compressed_when_edits_renumber_them():
         saved = each.to_bytes()
         assert stored_form(saved) == stored_form(data)
         np.testing.assert_array_equal(circletool.Interpreter(circletool.load(saved)).run(X)[0], x @ TABLE[INDICES].T)
+
+
+@pytest.mark.parametrize("target", [None, "micro"])
+def test_stripping_keeps_weights_compressed(target):
+    stripped = circletool.optimize(circletool.load(data := dense()), strip=True, target=target)
+    assert stored_form(stripped.to_bytes())[1:] == stored_form(data)[1:]
 
 
 @pytest.mark.parametrize("change", ["values", "consumer", "data input"])

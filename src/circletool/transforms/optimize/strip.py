@@ -1,6 +1,6 @@
 """Removes from a model what a runtime never reads."""
 
-from circletool.formats.circle import offline_plan
+from circletool.formats.circle import compression, offline_plan
 from circletool.formats.circle.stale import graphs_alone, metadata_to_write, note_loaded
 from circletool.ir import Graph, Network, Operator, Tensor
 from circletool.ir.edits import GraphIndex, keep_called_graphs
@@ -10,11 +10,16 @@ from circletool.targets.rules import per_channel
 from circletool.targets.target import Target
 from circletool.transforms.optimize.layers import LAYERS, weights_of
 
-_READ_METADATA = (offline_plan.METADATA_NAME, "ONE_execution_plan_table", "model_control_dependencies")
+_READ_METADATA = (
+    offline_plan.METADATA_NAME,
+    compression.METADATA_NAME,
+    "ONE_execution_plan_table",
+    "model_control_dependencies",
+)
 
 
 def without_metadata(model: Model) -> Model:
-    """Only the entries that plan memory or order operators stay."""
+    """Only the entries that plan memory, order operators or list compressed weights stay."""
     bare = graphs_alone(model)
     bare.metadata = [entry for entry in model.metadata if entry.name in _READ_METADATA]
     bare.description = ""
@@ -54,9 +59,11 @@ def _strip_tensor(tensor: Tensor, is_embedded: bool) -> None:
 
 def _strip_bias_scales(network: Network, graph: Graph) -> None:
     """TFLite Micro makes per-channel multipliers from the scales of the input and the weights alone."""
-    index = GraphIndex(network, graph)
+    index, compressed = GraphIndex(network, graph), compression.compressed_tensors(network)
     for tensor in graph.tensors:
-        is_candidate = tensor.is_constant and per_channel(tensor) and not index.is_output(tensor)
+        is_candidate = (
+            tensor.is_constant and per_channel(tensor) and not (index.is_output(tensor) or tensor in compressed)
+        )
         if is_candidate and all(_is_per_channel_bias(tensor, reader) for reader in index.consumers(tensor)):
             tensor.quantization = None
 
