@@ -65,6 +65,7 @@ def test_random_graphs_equal_numpy_at_every_layer(dtype, instruction_set, monkey
                 patch.setattr("circletool.backends.native.linker.place", separately)
                 patch.setattr(patches, "_BAND_BYTES", 512)
                 patch.setattr(patches, "_LEAST_BAND_ROWS", 1)
+                patch.setattr("circletool.runtime.segments._LEAST_WEIGHTS_TO_SHARE", 1)
             ours, arbiter = Interpreter(graph.model, numerics), Interpreter(graph.model, numerics, backend="numpy")
             samples = graph.values((3, *graph.model.main.inputs[0].shape))
             trace, wanted = ours.trace(samples[0]), arbiter.trace(samples[0])
@@ -261,3 +262,22 @@ def test_instructions_mirror_the_c_structs():
         declared = re.findall(r"(address|word|double|struct \w+) ([^;]+);", structs[kind.__name__])
         fields = [(name.strip(), ctype == "double") for ctype, names in declared for name in names.split(",")]
         assert fields == [(name, annotation is float) for name, annotation in kind.__annotations__.items()]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "float32"])
+@pytest.mark.parametrize("is_mixed", [False, True])
+def test_layers_with_few_rows_take_many_samples_at_once(dtype, is_mixed):
+    graph = RandomGraph(0, dtype)
+    b = graph.b = Builder()
+    y = x = b.input("x", (1, 2, 3, 9), dtype, graph.quantization())
+    y = b.conv_2d(y, *graph.weights(y, (70, 3, 3, 9), 0), **graph.result())
+    y = b.reshape(b.tanh(y, **graph.result()), (2, 210)) if is_mixed else y
+    y = b.fully_connected(y, *graph.weights(y, (61, 210), 0), **graph.result())
+    y = b.batch_matmul(y, b.constant(graph.values((61, 5)), **graph.result()), **graph.result())
+    ours, arbiter = (Interpreter(b.build(y), backend=name) for name in ("native", "numpy"))
+    assert len(ours._runner.program((x.shape,)).batched_layers) == (2 if dtype == "int16" else 3)
+    samples = graph.values((53, *x.shape))
+    want = np.stack([arbiter.run(sample)[0] for sample in samples])
+    for threads in (1, 2):
+        assert_same(ours.run_batch(samples, threads=threads)[0], want)
+    assert_same(ours.run_stream(samples)[0], want)

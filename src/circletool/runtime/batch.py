@@ -31,10 +31,14 @@ class Worker:
         self.runner = runner
         self._stacked = lru_cache(2)(lambda shapes, size: StackedProgram(runner.program(shapes), size))
 
-    def fill(self, chunk: list[Array], results: list[Array]) -> bool:
+    def fill(self, chunk: list[Array], size: int, results: list[Array]) -> bool:
         """Write the results in place, if one native call does everything and finds no fault."""
-        segment = self.runner.program(sample_shapes(chunk)).whole
-        return bool(segment and segment.fill(len(chunk[0]), chunk, results))
+        count, shapes = len(chunk[0]), sample_shapes(chunk)
+        program = self.runner.program(shapes)
+        segment = program.whole
+        if segment and program.batched_layers and size > 1 and can_stack(program):
+            segment = self._stacked(shapes, size).whole if count == size else None
+        return bool(segment and segment.fill(count, chunk, results))
 
     def run(self, chunk: list[Array], first: int, size: int) -> Iterator[tuple[slice, list[Array]]]:
         """Yield slices of the samples with their results. A short chunk is padded to `size`, to reuse its program."""
@@ -103,7 +107,7 @@ def _chunk_size(program: Program, count: int, threads: int) -> int:
     largest = max((x.size for x in program.inference.operands.values() if not x.is_constant), default=1)
     most = max(1, min(_CHUNK_ELEMENTS // max(largest, 1), _LARGEST_CHUNK))
     if program.whole and threads > 1:
-        most = min(most, -(-count // (threads * _NATIVE_CHUNKS_PER_THREAD)))
+        most = min(most, -(-count // (threads * (1 if program.batched_layers else _NATIVE_CHUNKS_PER_THREAD))))
     return -(-count // -(-count // most))
 
 
@@ -121,7 +125,7 @@ class Job:
             while (first := next(self._starts, None)) is not None:
                 samples = slice(first, first + self.size)
                 chunk = [np.ascontiguousarray(array[samples]) for array in self.arrays]
-                if worker.fill(chunk, [result[samples] for result in self.results]):
+                if worker.fill(chunk, self.size, [result[samples] for result in self.results]):
                     self._report(len(chunk[0]))
                     continue
                 for part, outputs in worker.run(chunk, first, self.size):

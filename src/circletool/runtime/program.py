@@ -92,25 +92,41 @@ class Program:
             self._native = segments.NativeOperators(inference, self.operators, backend.instruction_set, is_callee)
         for index in self._live:
             self._prepare(index)
-        self.fused = list(self._fuse())
+        self.fused = list(self._fuse(self._native))
         """The steps of an ordinary run, in which consecutive native operators are one segment."""
 
     @cached_property
     def steps(self) -> list[Entry]:
         """One step for each operator, so that a trace sees every result."""
-        instructions = self._native.instructions if self._native else {}
         return [
-            self._segment([index], self.operators[index].operator.outputs)
-            if instructions.get(index)
+            self._segment(self._native, [index], self.operators[index].operator.outputs)
+            if self._native and self._native.instructions.get(index)
             else self._on_numpy(index)
             for index in self._live
         ]
 
     @cached_property
     def whole(self) -> "Segment | None":
+        return self.only_segment(self.fused)
+
+    def only_segment(self, entries: list[Entry]) -> "Segment | None":
         """The segment that takes the graph's inputs and gives its outputs, if there is nothing else to run."""
-        segment = self.fused[0].segment if len(self.fused) == 1 and not self.variables else None
+        segment = entries[0].segment if len(entries) == 1 and not self.variables else None
         return segment if segment and (segment.inputs, segment.outputs) == (self.inputs, self.outputs) else None
+
+    @cached_property
+    def batched_layers(self) -> list[int]:
+        """The native operators that take many samples at once, to read their weights only once."""
+        return self._native.batched_layers() if self._native else []
+
+    def fused_for(self, count: int) -> list[Entry]:
+        """Like `fused`, but the batched layers have segments of their own, which take exactly `count` samples."""
+        if not (self._native and self.batched_layers):
+            return self.fused
+        batched = self._native.for_samples(count)
+        for index in self.batched_layers:
+            batched.add(index, self._cache(self.operators[index]))
+        return list(self._fuse(batched, self._native))
 
     def run(self, arrays: Sequence[Array], keep: bool = False) -> Values:
         """Every tensor's array if `keep`, and otherwise at least the outputs'."""
@@ -142,18 +158,18 @@ class Program:
         if not native:
             self._on_numpy(index)
 
-    def _fuse(self) -> Iterator[Entry]:
-        native = self._native
-        for is_native, group in groupby(self._live, lambda index: bool(native and index in native.instructions)):
+    def _fuse(self, *natives: "NativeOperators | None") -> Iterator[Entry]:
+        """Each operator goes to the first of `natives` that has it, or else to NumPy."""
+        owners = {index: native for native in reversed(natives) if native for index in native.instructions}
+        for native, group in groupby(self._live, owners.get):
             indices = list(group)
-            if native and is_native and any(native.instructions[index] for index in indices):
-                yield from (self._segment(part, outputs) for part, outputs in native.split(indices, self._last_use))
+            if native and any(native.instructions[index] for index in indices):
+                yield from (self._segment(native, *part) for part in native.split(indices, self._last_use))
             else:
                 yield from map(self._on_numpy, indices)
 
-    def _segment(self, indices: list[int], outputs: list[Tensor]) -> Entry:
-        assert self._native
-        segment = self._native.segment(
+    def _segment(self, native: "NativeOperators", indices: list[int], outputs: list[Tensor]) -> Entry:
+        segment = native.segment(
             indices, outputs, self.indices, lambda values: self._execute(map(self._on_numpy, indices), values)
         )
         return Entry(indices[0], segment, [slot for index in indices for slot in self._expired[index]], segment)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 
+from circletool.backends.native.batching import for_samples, underused_weights
 from circletool.backends.native.fusion import clamped
 from circletool.backends.native.instruction_sets import InstructionSet
 from circletool.backends.native.instructions import Instruction
@@ -19,12 +21,16 @@ from circletool.ir import Array, Tensor
 from circletool.primitives import Clip
 from circletool.runtime.steps import Step, Values
 
+_LEAST_WEIGHTS_TO_SHARE = 2**14
+
 
 class Segment:
     """A step for several operators. `fallback` runs them on NumPy, whose kernels say which value is at fault."""
 
-    def __init__(self, executable: Executable, inputs: dict[int, Any], outputs: dict[int, Any], fallback: Step) -> None:
-        self.inputs, self.outputs, self._fallback = list(inputs), list(outputs), fallback
+    def __init__(
+        self, executable: Executable, inputs: dict[int, Any], outputs: dict[int, Any], fallback: Step, samples: int
+    ) -> None:
+        self.inputs, self.outputs, self._fallback, self._samples = list(inputs), list(outputs), fallback, samples
         self._executable, self._input_types, self._output_types = executable, [*inputs.values()], [*outputs.values()]
 
     def __call__(self, values: Values) -> None:
@@ -60,7 +66,7 @@ class Segment:
 
     def fill(self, count: int, arrays: Iterable[Array], results: Sequence[Array]) -> bool:
         """Write the results of `count` samples. False if a value is outside an operator's domain."""
-        return self._executable.run(count, *map(np.ascontiguousarray, arrays), *results)
+        return self._executable.run(count // self._samples, *map(np.ascontiguousarray, arrays), *results)
 
     def _compute(self, values: Values, count: int, leading: tuple[int, ...]) -> bool:
         results = self.empty_results(leading)
@@ -74,6 +80,9 @@ class Segment:
 class NativeOperators:
     """The instructions of a program's native operators, by index. A reshape has none: it shares its input's buffer."""
 
+    samples = 1
+    """How many samples the instructions take at once."""
+
     def __init__(self, inference: Inference, operators: Sequence[Bound], target: InstructionSet, is_callee: bool):
         self.inference, self.operators, self.target = inference, operators, target
         self.instructions: dict[int, list[Instruction]] = {}
@@ -86,6 +95,23 @@ class NativeOperators:
         self._must_be_exact = _upstream_of_integers(
             operators, [*self._variables, *(inference.graph.outputs if is_callee else ())]
         )
+
+    def batched_layers(self) -> list[int]:
+        """The operators whose weights should be read once for many samples, if they have enough for it to matter."""
+        weights = {
+            index: underused_weights(self.operators[index].primitive)
+            for index in self.instructions
+            if self._varying[index] == self.operators[index].operator.inputs[:1]
+        }
+        return (
+            [index for index in weights if weights[index]] if sum(weights.values()) >= _LEAST_WEIGHTS_TO_SHARE else []
+        )
+
+    def for_samples(self, count: int) -> "NativeOperators":
+        """An empty one, to which the `batched_layers` can be added."""
+        other = copy(self)
+        other.samples, other.instructions, other._addresses = count, {}, {}
+        return other
 
     def add(self, index: int, cache: dict[Any, Any]) -> bool:
         """Whether the operator, which comes after all that were added before it, has native instructions."""
@@ -112,6 +138,7 @@ class NativeOperators:
         inputs = [
             self._address(tensor) if tensor in varying else self.inference.operand(tensor).value for tensor in data
         ]
+        primitive = for_samples(primitive, self.samples) if self.samples > 1 else primitive
         if instructions := lower(primitive, inputs, self._address(result), self.target, cache):
             self.instructions[index] = instructions
         return bool(instructions)
@@ -139,7 +166,7 @@ class NativeOperators:
         ports = [[self._address(tensor) for tensor in tensors] for tensors in (inputs, outputs)]
         executable = Executable(self.target, instructions, ports[0], ports[1], self.inference.host.workspace.arena)
         types = [{slots[t]: (self.inference.operand(t).shape, t.dtype.numpy) for t in ts} for ts in (inputs, outputs)]
-        return Segment(executable, types[0], types[1], fallback)
+        return Segment(executable, types[0], types[1], fallback, self.samples)
 
     def _joined(self, indices: list[int], outputs: list[Tensor]) -> list[Instruction]:
         readers = Counter([*outputs, *(tensor for index in indices for tensor in self._varying[index])])
@@ -161,7 +188,9 @@ class NativeOperators:
 
     def _address(self, tensor: Tensor) -> Address:
         if tensor not in self._addresses:
-            self._addresses[tensor] = scratch(self.inference.operand(tensor).size * tensor.dtype.numpy.itemsize)
+            self._addresses[tensor] = scratch(
+                self.samples * self.inference.operand(tensor).size * tensor.dtype.numpy.itemsize
+            )
         return self._addresses[tensor]
 
 

@@ -34,10 +34,11 @@ def _rounds_computed_floats(program: Program) -> bool:
 
 class StackedProgram:
     def __init__(self, program: Program, count: int) -> None:
-        self.program, self.count = program, count
+        entries = program.fused_for(count)
+        self.program, self.count, self.whole = program, count, program.only_segment(entries)
         self.steps = [
             (segment.stacked(count) if segment else self._step(program.operators[index], step), expired)
-            for index, step, expired, segment in program.fused
+            for index, step, expired, segment in entries
         ]
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
