@@ -4,7 +4,7 @@
 #include <simde/x86/avx512.h>
 
 #undef _mm512_cvtepi8_epi32
-#undef _mm512_cvtepi32_epi8
+#undef _mm512_cvtepi16_epi32
 #undef _mm512_cvtepi32_ps
 #undef _mm512_cvttps_epi32
 
@@ -21,11 +21,11 @@
   }
 
 CONVERSION(cvtepi8_epi32, __m128i, int8_t, __m512i, int32_t, from[n])
-CONVERSION(cvtepi32_epi8, __m512i, int32_t, __m128i, uint8_t, (uint8_t)from[n])
+CONVERSION(cvtepi16_epi32, __m256i, int16_t, __m512i, int32_t, from[n])
 CONVERSION(cvtepi32_ps, __m512i, int32_t, __m512, float, (float)from[n])
 CONVERSION(cvttps_epi32, __m512, float, __m512i, int32_t, _mm_cvttss_si32(_mm_set_ss(from[n])))
 
 #define _mm512_cvtepi8_epi32 emulated_cvtepi8_epi32
-#define _mm512_cvtepi32_epi8 emulated_cvtepi32_epi8
+#define _mm512_cvtepi16_epi32 emulated_cvtepi16_epi32
 #define _mm512_cvtepi32_ps emulated_cvtepi32_ps
 #define _mm512_cvttps_epi32 emulated_cvttps_epi32

@@ -18,33 +18,39 @@ INLINE void combine_pixel(word element, word operation, address pixel, void *acc
 // The channels of a pixel go in chunks. What the last one writes past the pixel is written again with the next.
 enum { CHUNK = 16 };
 
+INLINE vec vload_elements(word element, address from) {
+  if (element == FLOAT32) return vload(AT(float, from));
+  if (element == INT16) return vload_int16(AT(int16_t, from));
+  return vand(vload_int8(AT(int8_t, from)), vsplat(element == UINT8 ? 255 : -1));
+}
+
+// Only a sum of integers has int32 accumulators. Their maximum is taken in floats, which hold them exactly.
+INLINE vec vcombine(word element, word operation, vec acc, vec x) {
+  if (operation == MAXIMUM) return vas_bits(vmax(vas_floats(acc), element == FLOAT32 ? vas_floats(x) : vto_float(x)));
+  return element == FLOAT32 ? vas_bits(vfma(vas_floats(acc), vas_floats(x), vsplat_float(1))) : vadd(acc, x);
+}
+
 INLINE void pool_chunk(word element, word operation, const struct pool *op, address from, word height, word width,
                        address to) {
-  const word pixel_size = op->channels * size_of(element);
+  const word size = size_of(element), pixel_size = op->channels * size;
   const int32_t count = (int32_t)(height * width), low = element == FLOAT32 ? 0 : (int32_t)op->low,
                 high = element == FLOAT32 ? 0 : (int32_t)op->high;
-  float floats[CHUNK];
-  int32_t integers[CHUNK];
-  for (int c = 0; c < CHUNK; c++) {
-    floats[c] = (float)op->initial;
-    integers[c] = element == FLOAT32 ? 0 : (int32_t)op->initial;
-  }
-  // The compiler would keep these sums in memory.
-  const bool sums_bytes = element == INT8 && operation == AVERAGE;
-  vec sums[CHUNK / LANES];
-  UNROLLED for (int v = 0; v < CHUNK / LANES; v++) sums[v] = vsplat(0);
+  vec combined[CHUNK / LANES];
+  UNROLLED for (int v = 0; v < CHUNK / LANES; v++) combined[v] = vas_bits(vsplat_float((float)op->initial));
   for (word y = 0; y < height; y++) {
     for (word x = 0; x < width; x++) {
       const address pixel = from + (y * op->width + x) * pixel_size;
-      if (sums_bytes) {
-        UNROLLED for (int v = 0; v < CHUNK / LANES; v++) sums[v] =
-            vadd(sums[v], vload_int8(AT(int8_t, pixel) + v * LANES));
-      } else {
-        combine_pixel(element, operation, pixel, element == FLOAT32 ? (void *)floats : integers, CHUNK);
+      UNROLLED for (int v = 0; v < CHUNK / LANES; v++) {
+        combined[v] = vcombine(element, operation, combined[v], vload_elements(element, pixel + v * LANES * size));
       }
     }
   }
-  if (sums_bytes) memcpy(integers, sums, sizeof integers);
+  float floats[CHUNK];
+  int32_t integers[CHUNK];
+  UNROLLED for (int v = 0; v < CHUNK / LANES; v++) {
+    vstore(floats + v * LANES, combined[v]);
+    vstore(integers + v * LANES, operation == MAXIMUM ? vto_int(vas_floats(combined[v])) : combined[v]);
+  }
   for (int c = 0; c < CHUNK; c++) {
     if (element == FLOAT32) {
       float result = operation == AVERAGE ? floats[c] / (float)count : floats[c];

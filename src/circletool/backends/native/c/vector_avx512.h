@@ -13,6 +13,7 @@ INLINE vec vload(const void *from) { return _mm512_loadu_si512(from); }
 INLINE void vstore(void *to, vec a) { _mm512_storeu_si512(to, a); }
 INLINE vec vsplat(int32_t value) { return _mm512_set1_epi32(value); }
 INLINE vec vload_int8(const int8_t *from) { return _mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)from)); }
+INLINE vec vload_int16(const int16_t *from) { return _mm512_cvtepi16_epi32(_mm256_loadu_si256((const __m256i *)from)); }
 INLINE vec vadd(vec a, vec b) { return _mm512_add_epi32(a, b); }
 INLINE vec vand(vec a, vec b) { return _mm512_and_si512(a, b); }
 
@@ -41,6 +42,7 @@ INLINE void vinterleave(padded_t *to, const padded_t *const rows[DOT_DEPTH], wor
 }
 
 INLINE fvec vfma(fvec acc, fvec a, fvec b) { return _mm512_fmadd_ps(a, b, acc); }
+INLINE fvec vmax(fvec a, fvec b) { return _mm512_max_ps(b, a); }
 INLINE fvec vclamp(fvec a, fvec low, fvec high) { return _mm512_min_ps(high, _mm512_max_ps(low, a)); }
 INLINE fvec vto_float(vec a) { return _mm512_cvtepi32_ps(a); }
 INLINE vec vto_int(fvec a) { return _mm512_cvttps_epi32(a); }

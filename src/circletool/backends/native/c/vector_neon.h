@@ -12,6 +12,7 @@ INLINE vec vload(const void *from) { return vreinterpretq_s32_s8(vld1q_s8((const
 INLINE void vstore(void *to, vec a) { vst1q_s8((int8_t *)to, vreinterpretq_s8_s32(a)); }
 INLINE vec vsplat(int32_t value) { return vdupq_n_s32(value); }
 INLINE vec vload_int8(const int8_t *from) { return vmovl_s16(vget_low_s16(vmovl_s8(vld1_s8(from)))); }
+INLINE vec vload_int16(const int16_t *from) { return vmovl_s16(vld1_s16(from)); }
 INLINE vec vadd(vec a, vec b) {
   return vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(a), vreinterpretq_u32_s32(b)));
 }
@@ -27,6 +28,7 @@ INLINE void vinterleave(padded_t *to, const padded_t *const rows[DOT_DEPTH], wor
 }
 
 INLINE fvec vfma(fvec acc, fvec a, fvec b) { return vfmaq_f32(acc, a, b); }
+INLINE fvec vmax(fvec a, fvec b) { return vbslq_f32(vcgtq_f32(b, a), b, a); }
 INLINE fvec vclamp(fvec a, fvec low, fvec high) { return vminq_f32(vmaxq_f32(a, low), high); }
 INLINE fvec vto_float(vec a) { return vcvtq_f32_s32(a); }
 INLINE vec vto_int(fvec a) { return vcvtq_s32_f32(a); }

@@ -27,6 +27,7 @@ INLINE vec vload(const void *from) {
 INLINE void vstore(void *to, vec a) { memcpy(to, &a, sizeof a); }
 INLINE vec vsplat(int32_t value) { EACH_LANE(r.i[n] = value); }
 INLINE vec vload_int8(const int8_t *from) { EACH_LANE(r.i[n] = from[n]); }
+INLINE vec vload_int16(const int16_t *from) { EACH_LANE(r.i[n] = from[n]); }
 INLINE vec vadd(vec a, vec b) { EACH_LANE(r.i[n] = (int32_t)((uint32_t)a.i[n] + (uint32_t)b.i[n])); }
 INLINE vec vand(vec a, vec b) { EACH_LANE(r.i[n] = a.i[n] & b.i[n]); }
 
@@ -44,6 +45,8 @@ INLINE void vinterleave(padded_t *restrict to, const padded_t *const rows[DOT_DE
 
 // acc + a * b in floats, fused or not.
 INLINE fvec vfma(fvec acc, fvec a, fvec b) { EACH_LANE(r.f[n] = acc.f[n] + a.f[n] * b.f[n]); }
+// The result is a unless b is greater, so a NaN in b is ignored.
+INLINE fvec vmax(fvec a, fvec b) { EACH_LANE(r.f[n] = b.f[n] > a.f[n] ? b.f[n] : a.f[n]); }
 // NaN passes through.
 INLINE fvec vclamp(fvec a, fvec low, fvec high) {
   EACH_LANE(r.f[n] = a.f[n] < low.f[n] ? low.f[n] : a.f[n] > high.f[n] ? high.f[n] : a.f[n]);
