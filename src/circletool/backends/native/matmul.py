@@ -26,6 +26,8 @@ from circletool.limits import limits
 from circletool.primitives import Clamp, Filter, FullyConnected, MatMul, Requantization
 
 _MOST_MATRICES = 256
+_FEWEST_ROWS, _MOST_PACKED_FOR_FEW_ROWS = 8, 2**15
+"""With fewer rows, packing a large right operand takes longer than NumPy's whole product."""
 
 
 def as_fully_connected(product: MatMul, b: Array) -> FullyConnected:
@@ -40,6 +42,7 @@ def matmul(product: MatMul, a: Address, b: Address, y: Address, target: Instruct
     depth, stage, dtype = product.depth, product.output_stage, product.a.dtype
     require(dtype is product.b.dtype is product.result.dtype and dtype is not DType.INT16)
     require(prod(batch) <= _MOST_MATRICES and 4 * product.a.size <= LARGEST_BUFFER)
+    require(rows >= _FEWEST_ROWS or product.b.size <= _MOST_PACKED_FOR_FEW_ROWS)
     limits.check_terms(product.result.size, depth)
     element, is_float = ELEMENTS[dtype], dtype.is_float
     size, tap_count = (4, depth) if is_float else (target.padded_size, -(-depth // target.dot_depth))

@@ -31,7 +31,8 @@ def concatenate(primitive: Concatenate, *addresses: Address) -> Iterator[Instruc
     *parts, y = addresses
     corner = [0] * primitive.result.rank
     for part, address in zip(primitive.parts, parts, strict=True):
-        yield _insert(part, address, primitive.result.shape, y, corner)
+        yield (copy := _insert(part, address, primitive.result.shape, y, corner))
+        _require_few_short_runs(copy.row_count, copy.size)
         corner[primitive.axis] += part.shape[primitive.axis]
 
 
@@ -51,6 +52,10 @@ def nearest(primitive: NearestResize, x: Address, y: Address) -> Iterator[Instru
     yield _gather(primitive.x, primitive.x.shape, list(enumerate(picks)), x, y)
 
 
+def _require_few_short_runs(count: int, size: int) -> None:
+    require(size >= _SHORT_RUN_BYTES or count <= _MOST_SHORT_RUNS)
+
+
 def _gather(source: TensorType, shape: Shape, picks: list[tuple[int, Array]], x: Address, y: Address) -> Copy:
     """Each axis of the result is an axis of the source, viewed in `shape`, and the indices that it takes from it."""
     size = run = source.dtype.numpy.itemsize
@@ -59,7 +64,7 @@ def _gather(source: TensorType, shape: Shape, picks: list[tuple[int, Array]], x:
     while axes and (np.diff(axes[-1]) == run).all():
         run *= len(axes.pop())
     count = prod(map(len, axes))
-    require(run >= _SHORT_RUN_BYTES or count <= _MOST_SHORT_RUNS)
+    _require_few_short_runs(count, run)
     starts = reduce(np.add.outer, [along - along[0] for along in axes], np.array(first))
     return Copy(x, offsets(starts), y, grid_offsets((count, run)), count, run)
 

@@ -15,6 +15,8 @@ from circletool.limits import limits
 
 _MOST_VISITS = 64
 """How often a pool may read each input element. Beyond this NumPy wins, as it pools one axis at a time."""
+_FEWEST_CHANNELS, _MOST_NARROW_VISITS = 4, 2**14
+"""With fewer channels, most lanes of a vector are idle, so NumPy wins on all but a small image."""
 
 
 def pool(primitive: primitives.AveragePool | primitives.MaxPool, x: Address, y: Address) -> Iterator[Instruction]:
@@ -23,6 +25,7 @@ def pool(primitive: primitives.AveragePool | primitives.MaxPool, x: Address, y: 
     area = prod(min(axis.kernel, axis.size) for axis in primitive.window)
     require(all((span[:, 0] < span[:, 1]).all() for span in spans))
     require(area * primitive.result.size <= _MOST_VISITS * primitive.x.size and _sum_fits(dtype, area))
+    require(primitive.x.shape[-1] >= _FEWEST_CHANNELS or area * primitive.result.size <= _MOST_NARROW_VISITS)
     limits.check_terms(primitive.result.size, area)
     operation, initial = Operation.AVERAGE, 0.0
     if isinstance(primitive, primitives.MaxPool):
