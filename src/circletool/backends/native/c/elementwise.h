@@ -158,9 +158,26 @@ INLINE void dequantize_from(word element, const struct dequantize op) {
 
 static void dequantize(const struct dequantize *op) { FOR_QUANTIZED_TYPE(op->element, dequantize_from, *op); }
 
+INLINE void copy_rows(word size, const struct copy op) {
+  for (word row = 0; row < op.row_count; row++) {
+    address to = op.output + AT(int32_t, op.output_rows)[row], from = op.input + AT(int32_t, op.input_rows)[row];
+    memcpy(AT(char, to), AT(char, from), (size_t)size);
+  }
+}
+
+// A transpose copies single elements, for which a call of memcpy would take most of the time.
 static void copy(const struct copy *op) {
-  for (word row = 0; row < op->row_count; row++) {
-    address to = op->output + AT(int32_t, op->output_rows)[row], from = op->input + AT(int32_t, op->input_rows)[row];
-    memcpy(AT(char, to), AT(char, from), (size_t)op->size);
+  switch (op->size) {
+    case 1:
+      copy_rows(1, *op);
+      break;
+    case 2:
+      copy_rows(2, *op);
+      break;
+    case 4:
+      copy_rows(4, *op);
+      break;
+    default:
+      copy_rows(op->size, *op);
   }
 }
