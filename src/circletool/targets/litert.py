@@ -32,10 +32,16 @@ def _is_hybrid(use: Use) -> bool:
     return use.x.dtype.is_float and use[1].dtype.is_integer
 
 
+def _lacks_block_shape(tensor: Tensor) -> bool:
+    """Blocks that have only a block_size take older kernels, which cover few cases."""
+    details = tensor.quantization and tensor.quantization.details
+    return is_blockwise(tensor) and not (details and details.fields.get("block_shape"))
+
+
 def _misreads_block_scales(use: Use) -> bool:
     quantization = use[1].quantization
     scales = quantization.details.fields.get("scales") if quantization and quantization.details else None
-    return is_blockwise(use[1]) and bool(scales and scales.dtype is not DType.FLOAT16)
+    return _lacks_block_shape(use[1]) and bool(scales and scales.dtype is not DType.FLOAT16)
 
 
 def _has_empty_ellipsis(use: Use) -> bool:
@@ -138,14 +144,14 @@ _RULES = (
     Rule(
         "FULLY_CONNECTED DEQUANTIZE",
         "refuses",
-        "blockwise quantization in its reference kernel",
-        lambda u: any(map(is_blockwise, u.tensors)),
+        "blockwise quantization without a block_shape, in its reference kernel",
+        lambda u: any(map(_lacks_block_shape, u.tensors)),
     ),
     Rule(
         "EMBEDDING_LOOKUP",
         "refuses",
         "a blockwise table that is not int4 or int2",
-        lambda u: is_blockwise(u[1]) and u[1].dtype not in (DType.INT4, DType.INT2),
+        lambda u: _lacks_block_shape(u[1]) and u[1].dtype not in (DType.INT4, DType.INT2),
     ),
     Rule("EMBEDDING_LOOKUP", "wrong results", "block scales that are not float16", _misreads_block_scales),
     Rule(_WEIGHTED, "refuses", "uint4 weights", lambda u: u.weights.dtype is DType.UINT4),
