@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from circletool import Builder, InputError, Interpreter, Quantization
+from circletool import Builder, InputError, Interpreter, Quantization, limits
 from circletool.backends import native
 from circletool.backends.native import instructions, patches
 from circletool.backends.native.instruction_sets import available
@@ -281,3 +281,11 @@ def test_layers_with_few_rows_take_many_samples_at_once(dtype, is_mixed):
     for threads in (1, 2):
         assert_same(ours.run_batch(samples, threads=threads)[0], want)
     assert_same(ours.run_stream(samples)[0], want)
+
+
+def test_the_limit_on_an_operator_holds_for_one_sample_and_not_for_a_batch(monkeypatch):
+    b = Builder()
+    model = b.build(b.fully_connected(b.input("x", (1, 256)), np.ones((128, 256), np.float32)))
+    monkeypatch.setattr(limits, "operator_terms", 128 * 256)
+    (result,) = Interpreter(model).run_batch(np.ones((8, 1, 256), np.float32), threads=1)
+    assert_array_equal(result, np.full((8, 1, 128), 256))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from contextvars import Context
 from functools import cached_property
 from itertools import groupby
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from circletool.backends.numpy.calls import LONG_LOOP
-from circletool.errors import CircletoolError, located
+from circletool.errors import CircletoolError, UnsupportedError, located
 from circletool.inference.findings import Places
 from circletool.inference.operators import Bound, Inference
 from circletool.ir import Array, DType, Format, Tensor
@@ -125,7 +126,9 @@ class Program:
             return self.fused
         batched = self._native.for_samples(count)
         for index in self.batched_layers:
-            batched.add(index, self._cache(self.operators[index]))
+            # A layer that passes a limit only with so many samples takes them one at a time.
+            with suppress(UnsupportedError):
+                batched.add(index, self._cache(self.operators[index]))
         return list(self._fuse(batched, self._native))
 
     def run(self, arrays: Sequence[Array], keep: bool = False) -> Values:

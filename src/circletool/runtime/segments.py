@@ -103,12 +103,12 @@ class NativeOperators:
             for index in self.instructions
             if self._varying[index] == self.operators[index].operator.inputs[:1]
         }
-        return (
-            [index for index in weights if weights[index]] if sum(weights.values()) >= _LEAST_WEIGHTS_TO_SHARE else []
-        )
+        if sum(weights.values()) < _LEAST_WEIGHTS_TO_SHARE:
+            return []
+        return [index for index, count in weights.items() if count]
 
     def for_samples(self, count: int) -> "NativeOperators":
-        """An empty one, to which the `batched_layers` can be added."""
+        """A copy for `count` samples at once, without instructions. The `batched_layers` can be added to it."""
         other = copy(self)
         other.samples, other.instructions, other._addresses = count, {}, {}
         return other

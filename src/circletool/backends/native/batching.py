@@ -1,4 +1,4 @@
-"""Layers that wait for their weights, and so run faster on the rows of many samples at once."""
+"""Layers whose time goes into loading their weights, and which so run faster on many samples at once."""
 
 from dataclasses import replace
 from math import prod

@@ -31,8 +31,9 @@ def concatenate(primitive: Concatenate, *addresses: Address) -> Iterator[Instruc
     *parts, y = addresses
     corner = [0] * primitive.result.rank
     for part, address in zip(primitive.parts, parts, strict=True):
-        yield (copy := _insert(part, address, primitive.result.shape, y, corner))
+        copy = _insert(part, address, primitive.result.shape, y, corner)
         _require_few_short_runs(copy.row_count, copy.size)
+        yield copy
         corner[primitive.axis] += part.shape[primitive.axis]
 
 

@@ -151,11 +151,8 @@ class InterleavedPatches(Patches):
         return ((rows - 1) * self.vertical.stride + (self.layers - 1) * self._layer_span) // self._spacing + 1
 
     def _preparation(self, source: Source, image: int, images: int, row: int, rows: int) -> list[PadInput | Interleave]:
-        padding, layers, extent = (
-            self._padding(source, image, images, row, rows),
-            self._layers_in(rows),
-            self._extent(rows),
-        )
+        padding = self._padding(source, image, images, row, rows)
+        layers, extent = self._layers_in(rows), self._extent(rows)
         require(images * layers * self._layer_size <= min(limits.tensor_bytes, LARGEST_BUFFER // 2))
         # The rows that fill up a window's last layer have zero weights, so any row will do for them.
         within = np.minimum(grid((layers, self._spacing), (self.target.dot_depth, self.vertical.dilation)), extent - 1)
