@@ -185,6 +185,15 @@ def test_transposes_around_layers_cancel(body, want, batch):
     assert optimized(body, shape=(batch, 4, 5, 5), target="litert") == want
 
 
+def test_a_transpose_stays_before_a_single_value_that_adds_an_axis():
+    b = Builder("tflite")
+    y = b.relu(b.transpose(b.input("x", (2, 3)), [1, 0]))
+    model = b.build(b.reduce_max(y + values(1, 1, 1), [1]), *(b.transpose(f(y), [1, 0]) for f in (b.abs, b.neg)))
+    x = values(2, 3)
+    got = Interpreter(optimize(model, check=False)).run(x)[0]
+    np.testing.assert_array_equal(got, Interpreter(model).run(x)[0], strict=True)
+
+
 def test_transposes_that_write_outputs_do_not_move_for_ever():
     b = Builder("tflite")
     y = b.exp(b.transpose(b.input("x", (2, 3, 4)), [2, 0, 1]))

@@ -112,7 +112,9 @@ class _Region:
             return False
         if any(len(graph.sizes(x) or ()) != len(self.order) for x in self._varying(operator)):
             return False
-        if any(len(x.shape) > len(self.order) or not graph.may_copy(x) for x in self._constants(operator)):
+        if any(len(x.shape) > len(self.order) for x in self._operands(operator)):
+            return False
+        if not all(map(graph.may_copy, self._constants(operator))):
             return False
         if kind not in REDUCTIONS:
             return True
@@ -129,6 +131,7 @@ class _Region:
         return [x for x in self._operands(operator) if not self.graph.is_fixed(x)]
 
     def _constants(self, operator: Operator) -> list[Tensor]:
+        """Those whose axes must move too. A single value is the same in any order."""
         return [x for x in self._operands(operator) if self.graph.is_fixed(x) and x.type.size != 1]
 
     def _results(self, operator: Operator) -> list[Tensor]:
