@@ -142,6 +142,14 @@ def test_the_self_test_allows_for_integers_from_computed_floats(tmp_path):
         run_main(tmp_path, f"return net_self_test() != {status};", compiled)
 
 
+def test_the_self_test_allows_a_bool_no_difference():
+    b = circletool.Builder()
+    y = b.quantize(b.relu(b.input("x", (2,))), dtype="int8", quantization=Quantization(1.0))
+    model = b.build(y, b.reshape(b.input("flags", (2,), "bool"), (1, 2)))
+    compiled = compile_to_c(model, self_test=[np.float32([1, 2]), np.array([True, False])])
+    assert "memcmp(net_output(1)" in compiled.files["net.c"]
+
+
 def test_the_golden_input_must_have_the_compiled_batch():
     b = circletool.Builder()
     with pytest.raises(circletool.InputError, match=r"self-test: input 0 'x' float32\[1,4\] got shape \[5, 4\]"):

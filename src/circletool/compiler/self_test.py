@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from circletool.backends.c.calls import c_type
 from circletool.compiler.constant_source import ConstantSource, number
 from circletool.errors import located
+from circletool.formats.tensors.conversion import is_quantized
 from circletool.ir import Array, Graph
 from circletool.runtime.inputs import as_input, in_order
 from circletool.runtime.interpreter import Interpreter
@@ -64,7 +65,7 @@ def self_test_source(
         for index, (values, tensor) in enumerate(zip(outputs, interpreter.outputs, strict=True)):
             compared = f"{name}_output({index}), {constants.array(values, f'golden_run{run}_output{index}')}"
             differs = f"memcmp({compared}, {values.nbytes})"
-            if tensor.dtype.is_float or (quantizes_floats and tensor.dtype.bits <= 16):
+            if tensor.dtype.is_float or (quantizes_floats and is_quantized(tensor) and tensor.dtype.bits <= 16):
                 inexact_types.add(element := c_type(tensor.dtype))
                 differs = f"{element}_differ({compared}, {values.size}, {number(_tolerance(values))})"
             lines.append(f"if ({differs}) return {index + 1};")
