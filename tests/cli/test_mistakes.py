@@ -175,7 +175,7 @@ def test_a_header_replaces_only_a_generated_one(cli, refused, command):
 @pytest.mark.parametrize("name", ["extract", "plan", "optimize"])
 def test_the_model_in_a_package_is_an_input_too(cli, refused, name):
     Path("metadata").mkdir()
-    Path("metadata/MANIFEST").write_text('{"models": ["int8.tflite"]}')
+    Path("metadata/MANIFEST").write_text(r'{"models": ["int\u0038.tflite"], "note": "from float.tflite"}')
     assert "reads that file" in refused(call(name, ".").replace("out.tflite", "int8.tflite"))
     assert cli(*call(name, ".").replace("out.tflite", "float.tflite").split()).status == 0
 

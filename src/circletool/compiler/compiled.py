@@ -18,7 +18,8 @@ from circletool.compiler.schedule import schedule
 from circletool.compiler.self_test import SELF_TEST_DECLARATION, self_test_source
 from circletool.errors import InputError, UnsupportedError, within_memory
 from circletool.formats.c_source.writer import checked_name
-from circletool.formats.files import PathLike, read_bytes, refuse_overwriting, replacing
+from circletool.formats.files import PathLike, read_bytes, replacing
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.inference.structure import require_sound
 from circletool.ir import Network
 from circletool.ir.graph import require_network

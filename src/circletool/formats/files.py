@@ -26,7 +26,6 @@ Bytes: TypeAlias = bytes | mmap.mmap
 Pieces: TypeAlias = list[bytes | memoryview]
 """The content of a file, in order. Large pieces are views of data that exists anyway."""
 
-PACKAGE_MANIFEST = "metadata/MANIFEST"
 # A memory-mapped file changes if another program rewrites it, so only large files are mapped.
 _MAP_FROM = 2**24
 _MAPPINGS: WeakKeyDictionary[mmap.mmap, os.stat_result] = WeakKeyDictionary()
@@ -149,37 +148,6 @@ def refuse_unwritable_folder(folder: Path | None) -> None:
     if folder is not None:
         with _writing(folder):
             _require_writable_folder(next(path for path in (folder, *folder.absolute().parents) if _status(path)))
-
-
-def refuse_overwriting(
-    outputs: Iterable[Path | None], sources: Iterable[Path | str | None], *, makes_folders: bool = False
-) -> None:
-    """The check that every command makes on its outputs before the work starts.
-
-    It refuses outputs that cannot be written, or are the same file as one another or as a file that the command reads.
-    """
-    sources = list(sources)
-    read = [source for source in sources if source is not None and os.path.isfile(source)]  # noqa: PTH113 - no errors
-    read += [model for source in sources if source is not None for model in _packaged_models(Path(source))]
-    written: set[str] = set()
-    for output in filter(None, outputs):
-        if os.path.isfile(output) and any(map(output.samefile, read)):  # noqa: PTH113
-            raise InputError(f"{output}: this command reads that file; choose another name for its output")
-        if makes_folders and not os.path.lexists(output.parent):
-            refuse_unwritable_folder(output.parent)
-        else:
-            refuse_unwritable([output])
-        if (target := os.path.realpath(output)) in written:
-            raise InputError(f"{output}: two outputs have that name")
-        written.add(target)
-
-
-def _packaged_models(folder: Path) -> list[Path]:
-    """The files that an nnpackage's manifest names, if the folder is one."""
-    if not os.path.isfile(manifest := folder / PACKAGE_MANIFEST):  # noqa: PTH113
-        return []
-    listed = bytes(read_bytes(manifest))
-    return [path for path in folder.rglob("*") if path.is_file() and os.fsencode(path.name) + b'"' in listed]
 
 
 @contextmanager

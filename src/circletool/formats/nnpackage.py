@@ -3,16 +3,20 @@
 import os
 import posixpath
 import zipfile
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from circletool.errors import InputError, InvalidModelError, located, warn
-from circletool.formats.files import PACKAGE_MANIFEST, Bytes, read_bytes, read_zip_member
+from circletool.errors import CircletoolError, InputError, InvalidModelError, located, warn
+from circletool.formats.files import Bytes, read_bytes, read_zip_member
 from circletool.formats.text import parse_json
+
+_MANIFEST = "metadata/MANIFEST"
 
 
 def model_in_folder(folder: Path) -> Bytes:
-    if not (folder / PACKAGE_MANIFEST).is_file():
-        raise InputError(f"it is a folder, and not an nnpackage: it has no {PACKAGE_MANIFEST}")
+    if not (folder / _MANIFEST).is_file():
+        raise InputError(f"it is a folder, and not an nnpackage: it has no {_MANIFEST}")
 
     def read(name: str) -> Bytes:
         path = Path(os.path.realpath(folder / name))
@@ -22,25 +26,27 @@ def model_in_folder(folder: Path) -> Bytes:
             raise InvalidModelError(f"the package has no file {name!r}")
         return read_bytes(path)
 
-    return read(_default_model(read(PACKAGE_MANIFEST)))
+    return read(_default_model(read(_MANIFEST)))
+
+
+def listed_models(folder: Path) -> list[Path]:
+    """Empty if the folder is no sound nnpackage, which loading it reports."""
+    with suppress(CircletoolError):
+        if (manifest := folder / _MANIFEST).is_file():
+            return [folder / name for name in _models(read_bytes(manifest)) if isinstance(name, str)]
+    return []
 
 
 def roots(archive: zipfile.ZipFile) -> list[str]:
     """The folder of each nnpackage in the zip."""
-    return [
-        name.removesuffix(PACKAGE_MANIFEST)
-        for name in archive.namelist()
-        if f"/{name}".endswith(f"/{PACKAGE_MANIFEST}")
-    ]
+    return [name.removesuffix(_MANIFEST) for name in archive.namelist() if f"/{name}".endswith(f"/{_MANIFEST}")]
 
 
 def model_in_archive(archive: zipfile.ZipFile) -> bytes:
     root, *others = roots(archive)
     if others:
-        raise InvalidModelError(
-            f"it is a zip, and not one nnpackage: it has {len(others) + 1} files {PACKAGE_MANIFEST}"
-        )
-    return _member(archive, root + _default_model(_member(archive, root + PACKAGE_MANIFEST)))
+        raise InvalidModelError(f"it is a zip, and not one nnpackage: it has {len(others) + 1} files {_MANIFEST}")
+    return _member(archive, root + _default_model(_member(archive, root + _MANIFEST)))
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -49,12 +55,17 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     return read_zip_member(archive, archive.getinfo(name), InvalidModelError)
 
 
+def _models(manifest: Bytes) -> list[Any]:
+    document = parse_json(manifest)
+    models = document.get("models") if isinstance(document, dict) else None
+    if not (isinstance(models, list) and models and isinstance(models[0], str) and models[0].isprintable()):
+        raise InvalidModelError('"models" must list the paths of the models')
+    return models
+
+
 def _default_model(manifest: Bytes) -> str:
-    with located(PACKAGE_MANIFEST):
-        document = parse_json(manifest)
-        models = document.get("models") if isinstance(document, dict) else None
-        if not (isinstance(models, list) and models and isinstance(models[0], str) and models[0].isprintable()):
-            raise InvalidModelError('"models" must list the paths of the models')
+    with located(_MANIFEST):
+        models = _models(manifest)
         name = posixpath.normpath(models[0])
         if posixpath.isabs(name) or name.split("/")[0] == "..":
             raise InvalidModelError(f"{models[0]!r} leads outside the package")

@@ -36,7 +36,7 @@ from circletool.cli.output import (
 from circletool.cli.ranking_text import print_ranking
 from circletool.errors import advising
 from circletool.formats.board_log import COMPILED
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.ir import Array
 from circletool.ir.graph import operator_title
 from circletool.runtime.interpreter import Interpreter

@@ -7,7 +7,7 @@ from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
 from circletool.cli.output import print_json, print_line, print_table
 from circletool.compiler.compiled import check_arguments, compile_to_c
 from circletool.errors import InputError, located
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.model import load
 from circletool.transforms.entry_point import entry_point_model
 

@@ -19,7 +19,7 @@ from circletool.cli.inputs import DEFAULT_READING, LabelsOption, ReadingOptions,
 from circletool.cli.output import counted, print_heading, print_json, print_line, print_table, progress_bar
 from circletool.cli.runtime_options import DEFAULT_RUNTIME, RuntimeOptions
 from circletool.errors import InputError, advising
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.formats.tensors import source_files
 from circletool.numerics.runtimes import RUNTIMES
 

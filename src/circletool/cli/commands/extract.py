@@ -13,7 +13,7 @@ from circletool.cli.arguments import (
 )
 from circletool.cli.output import counted, print_json, print_line, print_table
 from circletool.errors import InputError, located
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.model import load
 from circletool.transforms.extract import extract
 

@@ -8,7 +8,7 @@ from circletool.cli.arguments import ArrayOption, CircleOutputOption, JsonOption
 from circletool.cli.inputs import tolerance_option
 from circletool.cli.output import counted, print_findings, print_json, print_line, print_table, report
 from circletool.errors import InputError
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.testing.assertions import DEFAULT_ATOL
 from circletool.transforms.optimize.check import ResultsDifferError
 from circletool.transforms.optimize.optimizer import PASSES, Settings, chosen_passes

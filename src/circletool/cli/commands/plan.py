@@ -15,7 +15,7 @@ from circletool.cli.arguments import (
 from circletool.cli.output import counted, fitted, print_json, print_line, print_table, wrapped
 from circletool.errors import located
 from circletool.formats.circle.offline_plan import ETHOS_U
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.targets.arena.budget import Shortfall, byte_count, shortfalls
 from circletool.targets.arena.plan import Plan, plan, plan_file
 

@@ -12,7 +12,7 @@ from circletool.cli.arguments import ArrayOption, CircleOutputOption, JsonOption
 from circletool.cli.inputs import DEFAULT_CALIBRATION, CalibrationOptions
 from circletool.cli.output import counted, print_json, print_line, print_table, progress_bar, wrapped
 from circletool.errors import InputError, located, warn
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.formats.tensors import Samples
 from circletool.ir import Array, Tensor
 from circletool.model import load

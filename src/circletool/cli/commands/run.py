@@ -14,7 +14,7 @@ from circletool.cli.output import counted, print_line, progress_bar
 from circletool.cli.results import output_heading, print_outputs, print_samples
 from circletool.cli.runtime_options import DEFAULT_RUNTIME, RuntimeOptions
 from circletool.errors import InputError, located, warn
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.formats.tensors import Destination, Samples, saving, source_files, write_npz
 from circletool.ir import Array
 from circletool.runtime.data_sets import run_data_set

@@ -9,7 +9,7 @@ from circletool.cli.arguments import JsonOption, LevelOption, NumericsOption
 from circletool.cli.inputs import DEFAULT_TOLERANCE, ToleranceOptions
 from circletool.cli.output import print_json, print_line, progress_bar, prose
 from circletool.errors import InputError, UnsupportedError
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.testing import Result, load_cases
 from circletool.testing.junit import write_junit
 

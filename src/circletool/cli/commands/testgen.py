@@ -12,7 +12,7 @@ from circletool.cli.arguments import (
 from circletool.cli.inputs import DEFAULT_SEEDED, InputOptions
 from circletool.cli.output import print_json, print_line, progress_bar
 from circletool.errors import InputError, located
-from circletool.formats.files import refuse_overwriting
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.model import Model
 from circletool.testing import generate_cases
 from circletool.testing.gtest_writer import gtest_path, save_gtest

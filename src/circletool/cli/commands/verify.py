@@ -14,7 +14,8 @@ from circletool.cli.arguments import (
 )
 from circletool.cli.output import counted, print_findings, print_json, print_line
 from circletool.errors import InputError, located
-from circletool.formats.files import refuse_overwriting, replacing
+from circletool.formats.files import replacing
+from circletool.formats.overwriting import refuse_overwriting
 from circletool.targets.registry import target_named
 from circletool.targets.resolver import op_resolver
 
