@@ -204,6 +204,10 @@ def test_a_summary_row_is_no_sample_in_silence(text):
         assert rows(text, columns="a..c")[2] == [5, 7, 9]
 
 
+def test_a_row_that_is_commented_out_needs_no_warning():
+    assert rows("1.5,2,3\n#-7,9,9\n4,5,6.25\n") == ROWS
+
+
 @pytest.mark.parametrize("notes", [["walk", "run", "sit"], ["", "", "end"], ["1", "", "3", ""], ["t1", *["idle"] * 9]])
 def test_an_unchosen_column_may_change(notes):
     assert len(rows("note,a,b,c\n" + "".join(f"{note},1,2,3\n" for note in notes), columns="a..c")) == len(notes)

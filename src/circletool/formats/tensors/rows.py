@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import IntEnum
 from itertools import chain, islice
 from math import isinf
 from typing import NamedTuple
@@ -13,9 +14,9 @@ from circletool.formats.tensors.columns import Columns
 
 _COMMENT = re.compile(
     r"/\*(?:[^*]++|\*(?!/))*+(?:\*/|\Z(?P<unclosed>))|//.*+"
-    r"|#(?<!\S#)(?![,;\t]|[A-Z/0]{3,}[!?]?(?:[,;\t\n]|\Z)|(?<![^\n]#)[^\s,;]*+[,;\t]).*+"
+    r"|#(?<!\S#)(?![,;\t]|[A-Z/0]{3,}[!?]?(?:[,;\t\n]|\Z)|(?<![^\n]#)(?![-+.\d])[^\s,;]*+[,;\t]).*+"
 )
-"""A # that may start a cell is left to `_is_comment`."""
+"""A # that may start a cell, as in a spreadsheet's #N/A, is left to `_is_comment`. One before a number may not."""
 _EMPTY = re.compile(r"""[\s,;"]*+|"?sep=."?\s*+""")
 _MEANT_AS_NUMBER = re.compile(r"[(\[]?[+-]?\.?\d|(?i:#?n/?a|null|none|ovf|#[a-z/0]++[!?])$")
 _INDEX_HEADINGS = ("", "#", "index", "idx", "id", "row", "unnamed: 0")
@@ -29,6 +30,31 @@ class Row(NamedTuple):
     cells: list[str]
     length: int
     """The number of cells with the empty ones at the end, which `cells` leaves out. A blank line has none."""
+
+
+class _Content(IntEnum):
+    NOTHING, WORDS, DIGITS = range(3)
+
+
+class _Summary:
+    """Notices last rows such as "Total", in which a column that is no data loses its digits or becomes empty."""
+
+    def __init__(self) -> None:
+        self._changes: list[tuple[int, _Content]] = []
+        self._last_line = 0
+
+    def see(self, line: int, cell: str) -> None:
+        content = _Content.DIGITS if any(map(str.isdigit, cell)) else _Content.WORDS if cell else _Content.NOTHING
+        if not self._changes or self._changes[-1][1] is not content:
+            self._changes.append((line, content))
+        self._last_line = line
+
+    def first_line(self) -> int | None:
+        if len(self._changes) != 2:
+            return None
+        (start, usual), (line, final) = self._changes
+        follows_data, is_short = line - start > 1, self._last_line - line < _MOST_SUMMARY_ROWS
+        return line if final < usual and follows_data and is_short else None
 
 
 def number(cell: str) -> int | float | None:
@@ -70,20 +96,16 @@ class Rows:
 
     def _chosen(self, rows: Iterator[Row], header: Row, columns: Columns) -> Iterator[Row]:
         positions = columns.positions(header.cells)
-        unchosen = [at for at in range(len(header.cells)) if at not in positions][:1]
-        # The lines at which that column changes between digits (2), words (1) and nothing (0).
-        runs: list[tuple[int, int]] = []
+        unchosen, summary = next((at for at in range(len(header.cells)) if at not in positions), None), _Summary()
         for row in rows:
             if row.cells and (len(row.cells) > header.length or row.length < len(header.cells)):
                 raise self.uneven(row, header)
             cells = row.cells + [""] * row.length
-            for cell in (cells[at] for at in unchosen if row.cells):
-                kind, last = bool(cell) + any(map(str.isdigit, cell)), row.line
-                runs += [(kind, last)] * (not runs or runs[-1][0] != kind)
+            if row.cells and unchosen is not None:
+                summary.see(row.line, cells[unchosen])
             yield Row(row.line, row.cells and columns.without_label([cells[at] for at in positions]), row.length)
-        match runs:
-            case [(usual, first), (odd, line)] if odd < usual and first + 1 < line > last - _MOST_SUMMARY_ROWS:
-                warn(f"from line {line} on, the table looks like a summary; it is read as data, so remove it if it is")
+        if line := summary.first_line():
+            warn(f"from line {line} on, the table looks like a summary; it is read as data, so remove it if it is")
 
     def _after_headings(self, rows: Iterator[Row]) -> tuple[Row, Iterator[Row]]:
         """The first row of data, and all rows that follow the last heading."""
