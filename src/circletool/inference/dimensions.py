@@ -114,7 +114,7 @@ class _Calls:
         assert graph
         given = tuple(arguments[len(arguments) - len(graph.inputs) :])
         if (graph, given) not in self._outputs:
-            # This is what a graph that calls itself finds.
+            # A recursive call finds this entry, and so takes the shapes as unknown.
             self._outputs[graph, given] = [None] * len(graph.outputs)
             dimensions = Dimensions(self.network, self)
             dimensions.known.update(zip(graph.inputs, map(_with_signature, graph.inputs, given), strict=True))

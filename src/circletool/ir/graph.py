@@ -12,7 +12,7 @@ Format: TypeAlias = Literal["circle", "tflite", "tosa"]
 UPGRADED_FULLY_CONNECTED = "FULLY_CONNECTED of TOSA 0.80"
 """The location of the RESHAPE that gives such an operator's int48 result its rank, which no valid 1.0 graph can."""
 NAMES_ONE_GRAPH = ("subgraph_index", "subgraph", "_graph")
-"""How the names of such options end."""
+"""The suffixes of the options that name one graph."""
 LISTS_GRAPHS = ("branch_subgraph_indices", "called_computations")
 
 

@@ -29,18 +29,19 @@ def load_cases(*paths: PathLike) -> list[Case]:
     if not paths:
         raise InputError("give the files or folders that hold the cases")
     cases: list[Case] = []
-    seen: set[str] = set()
+    counts: dict[str, int] = {}
     empty: list[PathLike] = []
     for path in map(as_path, paths):
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises if the name is too long
             raise InputError(f"{path}: there is no such file or folder")
-        is_folder, before, repeats = path.is_dir(), len(cases), False
+        is_folder, has_cases = path.is_dir(), False
         for file in _files_under(path) if is_folder else [path]:
-            repeats |= (real := os.path.realpath(file)) in seen
-            if real not in seen:
-                seen.add(real)
-                cases += _cases_in(file, path if is_folder else path.parent, is_named=not is_folder)
-        if is_folder and len(cases) == before and not repeats:
+            if (real := os.path.realpath(file)) not in counts:
+                found = list(_cases_in(file, path if is_folder else path.parent, is_named=not is_folder))
+                cases += found
+                counts[real] = len(found)
+            has_cases |= counts[real] > 0
+        if is_folder and not has_cases:
             empty.append(path)
     if not cases:
         raise InputError(

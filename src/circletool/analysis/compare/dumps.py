@@ -190,9 +190,8 @@ def _indices(keys: Iterable[str], graph: Graph, may_repeat: bool = False) -> dic
         raise InputError(f"it holds {listed}; name each array by its tensor's index or name, or op3, input0, output0")
     if unknown:
         warn(f"the dump's {listed} match no tensor of the model, and are left out")
-    if all(key.isdecimal() and index < len(graph.operators) for index, key in found.items()) and (
-        constants := [index for index in found if graph.tensors[index].is_constant]
-    ):
+    may_be_operators = all(key.isdecimal() and index < len(graph.operators) for index, key in found.items())
+    if may_be_operators and (constants := [index for index in found if graph.tensors[index].is_constant]):
         warn(f"the dump's numbers are read as tensors, and {constants[0]} is a constant; for an operator, write op3")
     return {key: index for index, key in found.items()}
 

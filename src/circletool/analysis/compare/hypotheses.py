@@ -173,11 +173,14 @@ def _omissions(trial: Trial) -> Iterator[Hypothesis]:
 
 def _zero_points(trial: Trial, with_inputs: bool) -> Iterator[Hypothesis]:
     """The operator as it runs in a model that has another zero point, which also moves the activation's clamp."""
-    for position, x in _data_inputs(trial) if with_inputs else ():
-        for description, value in wrong_zero_points(f"input {position}", zero_point_of(x)) if is_quantized(x) else ():
+    inputs = [(position, x) for position, x in _data_inputs(trial) if with_inputs and is_quantized(x)]
+    for position, x in inputs:
+        for description, value in wrong_zero_points(f"input {position}", zero_point_of(x)):
             changed = trial.with_inputs({position: replace(x, quantization=with_zero_point(x, value))})
             yield Hypothesis(WRONG_ZERO_POINT, description, _result_of(changed))
-    for description, value in wrong_zero_points("the result", trial.zero_point) if is_quantized(trial.output) else ():
+    if not is_quantized(trial.output):
+        return
+    for description, value in wrong_zero_points("the result", trial.zero_point):
         changed = trial.with_output(quantization=with_zero_point(trial.output, value))
         yield Hypothesis(WRONG_ZERO_POINT, description, _result_of(changed))
 

@@ -40,21 +40,16 @@ def _refuse_lost_fields(network: Network) -> None:
     """Without any of these, the recipe would be of a model with other results."""
     refuse_dropping_vela_plan(network)
     appended.refuse_npu_code(network, "a recipe")
+    extras = [network.extras]
     for graph in network.graphs:
         if graph.data_format != "CHANNELS_LAST":
             raise UnsupportedError(f"a recipe cannot express the data format {graph.data_format}")
-        if stored := next(
-            (x for x in graph.tensors if x.extras.keys() & {"compression_type", "external_buffer"}), None
-        ):
-            raise UnsupportedError(f"a recipe cannot hold {stored.name!r}, which is compressed or in another file")
-        for extras in (
-            network.extras,
-            graph.extras,
-            *(x.extras for x in graph.tensors),
-            *(op.extras for op in graph.operators),
-        ):
-            if any(key.startswith("#") for key in (*extras, *extras.get("quantization", ()))):
-                raise UnsupportedError("a recipe cannot express a field that is newer than our schema")
+        for x in graph.tensors:
+            if "compression_type" in x.extras or "external_buffer" in x.extras:
+                raise UnsupportedError(f"a recipe cannot hold {x.name!r}, which is compressed or in another file")
+        extras += [graph.extras, *(x.extras for x in graph.tensors), *(op.extras for op in graph.operators)]
+    if any(key.startswith("#") for fields in extras for key in (*fields, *fields.get("quantization", ()))):
+        raise UnsupportedError("a recipe cannot express a field that is newer than our schema")
     if newer := network.extras.get(NEWER_FIELDS):
         raise UnsupportedError(f"{newer[0]} is newer than our schema and cannot be copied")
 

@@ -79,12 +79,15 @@ def _side_file(path: Path, suffix: str) -> str:
 
 
 def _size_hint(got: int, wanted: int, count: int, tensor: Tensor) -> str:
-    if got and got == 4 * count and tensor.dtype.is_integer:
+    if not (got and wanted):
+        return ""
+    if got == 4 * count and tensor.dtype.is_integer:
         hint = advice("--quantize", ", which --quantize converts") * is_quantized(tensor)
         return f"; this is the size of float32 data{hint}"
-    if tensor.dynamic_axes and got * wanted and not got * count % (wanted * prod(pattern(tensor))):
+    elements, remainder = divmod(got * count, wanted)
+    if tensor.dynamic_axes and not remainder and elements % abs(prod(pattern(tensor))) == 0:
         return "; raw bytes cannot size a dynamic dimension, so use .npy, or state the shape in FILE.shape, such as 3,2"
-    if width := got and {count: "8-bit", 2 * count: "16-bit", 8 * count: "64-bit"}.get(got):
+    if width := {count: "8-bit", 2 * count: "16-bit", 8 * count: "64-bit"}.get(got):
         return f"; this is the size of {width} data"
     hint = advice("--batch", ", so use .npy or a folder, with --batch")
-    return f"; this is the size of {got // wanted} samples{hint}" if got and wanted and not got % wanted else ""
+    return "" if got % wanted else f"; this is the size of {got // wanted} samples{hint}"

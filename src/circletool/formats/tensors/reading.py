@@ -77,10 +77,10 @@ def sources_of(
 def source_files(arguments: Sequence[str], names: Sequence[str]) -> Iterator[Path]:
     """Every file that reading `arguments` may open."""
     for source, _ in _assigned(arguments, names):
-        if (form := form_of(source)) is not Form.INLINE:
-            yield from (
-                chain(Path(source).glob("*"), Path(source).glob("*/*")) if form is Form.FOLDER else [Path(source)]
-            )
+        if (form := form_of(source)) is Form.FOLDER:
+            yield from chain(Path(source).glob("*"), Path(source).glob("*/*"))
+        elif form is not Form.INLINE:
+            yield Path(source)
 
 
 def _may_be(source: str, wanted: Form) -> bool:

@@ -75,7 +75,7 @@ class _Histogram:
         kept_bins = (np.count_nonzero(counts[::-1].cumsum() > clipped) for counts in sides)
         high, low = (float(_EDGES[count]) if count > 1 else 0.0 for count in kept_bins)
         if not (low or high) and percentile < 100:
-            # Nearly all the values are zero, and the rest are all that the tensor has to say.
+            # Nearly all the values are zero, so clipping the rest would leave no range.
             return self._range(end, 100)
         return max(-low, self.low), min(high, self.high)
 

@@ -13,7 +13,7 @@ from circletool.transforms.quantize.schemes import FEWEST_LEVELS, FLOAT, SCHEMES
 
 
 def warn_of_inputs(graph: Graph, calibration: Calibration) -> None:
-    """The SQNR is measured on the same samples, so it cannot show that they say nothing."""
+    """The SQNR is measured on the same samples, so it cannot show that they are all zero."""
     seen = [calibration.statistics[x] for x in graph.inputs if x in calibration.statistics]
     if seen and all(statistics.is_finite and statistics.whole == (0, 0) for statistics in seen):
         warn("every float32 input is zero in all the samples, so the scales will not suit real data")
@@ -45,7 +45,7 @@ def _warn_of_squeezed_inputs(operator: Operator, scheme: Scheme, ranges: Mapping
 
 
 def warn_of_runtimes(forms: Mapping[Operator, Form], format: Format) -> None:
-    """Of the forms that a runtime refuses or gets wrong, and that a target would have ruled out."""
+    """Warn of the forms that a runtime refuses or gets wrong. A target would have ruled them out."""
     if any(form.scheme.weights is DType.INT16 and CIRCLE.input(op, "weights") for op, form in forms.items()):
         warn("int16 weights are for ONE's runtimes; TFLite Micro and LiteRT need the scheme int16x8")
     per_channel = {form.scheme for form in forms.values() if form.rule.channel_axis is not None and format == "tflite"}

@@ -15,7 +15,7 @@ SchemeName: TypeAlias = Literal[
 ]
 Range: TypeAlias = tuple[float, float]
 LEAST_HUGE = 2.0**9
-"""The least magnitude of a mask or a pad that sets no scale. It takes in -999."""
+"""The least magnitude of a mask or a pad that sets no scale. It is low enough for -999."""
 FEWEST_LEVELS = 8
 """A tensor that a shared scale leaves fewer quantized values counts as ruined."""
 

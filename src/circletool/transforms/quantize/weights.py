@@ -53,9 +53,8 @@ def multiply_by_reciprocal(graph: Graph, operator: Operator) -> None:
     if operator.kind != "DIV" or not is_float32(divisor := operator.present_inputs[1]):
         return
     if divisor.is_constant and divisor.type.size == 1 and 1e-30 < abs(divisor.values().item()) < 1e30:
-        graph.tensors.append(
-            factor := Tensor.constant(f"{divisor.name}/reciprocal", np.asarray(1 / divisor.values(), np.float32))
-        )
+        factor = Tensor.constant(f"{divisor.name}/reciprocal", np.asarray(1 / divisor.values(), np.float32))
+        graph.tensors.append(factor)
         operator.kind, operator.inputs = "MUL", [operator.inputs[0], factor]
         operator.version = operator_version(operator)
 
