@@ -58,6 +58,12 @@ def test_sound_beyond_an_unfinished_header_gets_a_warning(tmp_path):
         assert read_tensor(path, MONO).tolist() == [PCM.tolist()]
 
 
+def test_sound_that_is_read_whole_despite_its_header_gets_no_warning(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", pcm := np.tile(PCM, 200), 16_000)
+    path.write_bytes(b"RIFF" + bytes(4) + path.read_bytes()[8:])
+    assert read_tensor(path, Tensor("x", DType.INT16, pcm.shape)).tolist() == pcm.tolist()
+
+
 def test_channels_are_the_last_axis(read):
     assert read(Tensor("x", DType.INT16, (1, 2, 2)), PCM.reshape(2, 2)).tolist() == [PCM.reshape(2, 2).tolist()]
 

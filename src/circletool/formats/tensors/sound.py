@@ -53,6 +53,9 @@ def read_raw_signal(data: Bytes, tensor: Tensor, conversion: Conversion) -> Arra
 def _read(data: Bytes, tensor: Tensor, conversion: Conversion) -> Array:
     with reading_as("WAV"):
         signal, rate = _decode(data)
+    # libsndfile reads past a stated size of 0, and then gives more samples than that.
+    if signal.size <= (stated := _stated_size(data)) < len(data) - _LONGEST_TAG:
+        warn(f"the sound's header covers {stated:,} of its {len(data):,} bytes, and the rest is left out")
     if conversion.rate not in (None, rate):
         raise InputError(f"its sample rate is {rate} Hz, not {conversion.rate}; resample it first")
     if conversion.rate is None and rate != _USUAL_RATE:
@@ -85,8 +88,6 @@ def _decode(data: Bytes) -> tuple[Array, int]:
     """16-bit PCM as int16, and any other encoding as floats from -1 to 1."""
     if data[:4] not in (b"RIFF", b"RF64"):
         raise InputError("it is not a little-endian WAV file; raw samples go in a .raw file")
-    if len(data) - _LONGEST_TAG > (stated := int.from_bytes(data[4:8], "little")):
-        warn(f"the sound's header covers {stated + 8:,} of its {len(data):,} bytes, and the rest is left out")
     try:
         with suppress(wave.Error), wave.open(io.BytesIO(data)) as sound:
             frames = _frames(sound)
@@ -94,11 +95,16 @@ def _decode(data: Bytes) -> tuple[Array, int]:
                 return np.frombuffer(frames, np.int16).reshape(-1, sound.getnchannels()), sound.getframerate()
     except EOFError:
         raise InputError("cannot read it as WAV: it ends within its header") from None
-    # libsndfile reads a truncated file to its end without a word.
-    if len(data) < stated < _PLACEHOLDER_BYTES:
-        raise InputError(f"it is truncated: it holds {len(data)} of its {stated + 8} bytes")
+    # libsndfile reads a truncated file to its end without a word. Some writers overstate the size by 8.
+    if len(data) + 8 < (stated := _stated_size(data)) < _PLACEHOLDER_BYTES:
+        raise InputError(f"it is truncated: it holds {len(data)} of its {stated} bytes")
     with require("soundfile", "audio").SoundFile(io.BytesIO(data)) as other:
         return other.read(dtype="int16" if other.subtype == "PCM_16" else "float64", always_2d=True), other.samplerate
+
+
+def _stated_size(data: Bytes) -> int:
+    """RIFF's size field leaves out itself and the identifier."""
+    return 8 + int.from_bytes(data[4:8], "little")
 
 
 def _frames(sound: wave.Wave_read) -> bytes:
