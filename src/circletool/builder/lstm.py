@@ -18,7 +18,7 @@ def gate_biases(given: Values | None, units: int, input_type: DType) -> list[Val
     dtype = _BIAS_TYPES.get(input_type, DType.FLOAT32)
     biases = per_gate(np.zeros(GATES * units) if given is None else given, "bias", 1)
     if wrong := [shape for bias in biases if (shape := as_tensor(bias).shape) != (units,)]:
-        raise InputError(f"bias needs {units} values for each gate, not {list(wrong[0])}; add PyTorch's two biases up")
+        raise InputError(f"bias needs {units} values for each gate, not {list(wrong[0])}; sum PyTorch's two biases")
     return [constant("", cast(ArrayLike, bias), dtype) if is_untyped(bias) else bias for bias in biases]
 
 
