@@ -66,7 +66,7 @@ def _models(manifest: Bytes) -> list[Any]:
 def _default_model(manifest: Bytes) -> str:
     with located(_MANIFEST):
         models = _models(manifest)
-        name = posixpath.normpath(models[0])
+        name: str = posixpath.normpath(models[0])
         if posixpath.isabs(name) or name.split("/")[0] == "..":
             raise InvalidModelError(f"{models[0]!r} leads outside the package")
     if models[1:]:
