@@ -32,7 +32,7 @@ def model_in_folder(folder: Path) -> Bytes:
 def listed_models(folder: Path) -> list[Path]:
     """Empty if the folder is no sound nnpackage, which loading it reports."""
     with suppress(CircletoolError):
-        if (manifest := folder / _MANIFEST).is_file():
+        if os.path.isfile(manifest := folder / _MANIFEST):  # noqa: PTH113 - no errors
             return [folder / name for name in _models(read_bytes(manifest)) if isinstance(name, str)]
     return []
 
