@@ -154,6 +154,14 @@ def test_a_last_column_that_may_not_be_the_class_gets_a_warning(cli):
     assert "from the last column, 'fold'" in cli("eval", "m.tflite", *truth_column()[:-2]).err
 
 
+def test_a_class_of_two_words_is_not_taken_for_its_last(cli):
+    names = ["cat", "dog", "hot dog"]
+    Path("labels.txt").write_text("\n".join(names))
+    Path("y.txt").write_text("".join(f"{index} {names[truth]}\n" for index, truth in enumerate(TRUTH)))
+    by_name = cli("eval", "m.tflite", "x.npy", "--truth", "y.txt", "--labels", "labels.txt", "--json")
+    assert json.loads(by_name.out)["confusion"] == CONFUSION
+
+
 def test_top_k_across_chunks_equals_a_sort(cli):
     rng = np.random.default_rng(0)
     x, y = rng.integers(-3, 3, (2500, 20), np.int8), rng.integers(0, 20, 2500)

@@ -13,7 +13,7 @@ from circletool.formats.files import failed_download, read_bytes
 from circletool.formats.tensors import Samples
 from circletool.formats.tensors.columns import Columns
 from circletool.formats.tensors.numpy_files import StoredArray
-from circletool.formats.tensors.rows import number, separator_of, split_rows
+from circletool.formats.tensors.rows import Row, number, separator_of, split_rows
 from circletool.formats.tensors.sources import Form, form_of_start
 from circletool.formats.tensors.texts import cleaned
 from circletool.formats.text import decode_text, parse_json
@@ -105,11 +105,9 @@ def _rows(text: str, samples: Samples, column: str | None, classes: Classes) -> 
     if re.match(r"""\s*+(?:\[\s*+["'\d]|\{)""", text):
         document = parse_json(text)
         return [[str(c) for c in row] for row in (document.items() if isinstance(document, dict) else zip(document))]
-    # A name can hold a separator, and a row's empty cells count, since one may be a missing class.
-    rows = [
-        [line.strip()] if classes.knows(line.strip()) else row.cells + [""] * (max(row.length, 1) - len(row.cells))
-        for line, row in zip(text.split("\n"), split_rows(text, separator_of(text)), strict=False)
-    ]
+    separator = separator_of(text)
+    lines = zip(text.split("\n"), split_rows(text, separator), strict=False)
+    rows = [_cells(line.strip(), row, separator, classes) for line, row in lines]
     if not (filled := list(filter(any, rows))):
         return []
     if column is not None and len(filled[-1]) > 1:
@@ -117,6 +115,15 @@ def _rows(text: str, samples: Samples, column: str | None, classes: Classes) -> 
     # Spreadsheets can end every row with a separator.
     width = max(position + 1 for row in filled for position, cell in enumerate(row) if cell)
     return _without_headings([row[:width] for row in rows], len(samples), classes)
+
+
+def _cells(line: str, row: Row, separator: str, classes: Classes) -> list[str]:
+    """A class's name can hold the separator, as "hot dog" does. Empty cells count, since one may be a missing class."""
+    if classes.knows(line):
+        return [line]
+    if len(row.cells) > 2 and classes.knows(rest := line.partition(separator)[2].strip()):
+        return [row.cells[0], rest]
+    return row.cells + [""] * (max(row.length, 1) - len(row.cells))
 
 
 def _without_headings(rows: list[list[str]], count: int, classes: Classes) -> list[list[str]]:
