@@ -216,3 +216,7 @@ def test_an_unchosen_column_may_change(notes):
 def test_time_steps_are_no_samples():
     with pytest.raises(InputError, match="--hop N cuts them into windows"):
         rows("3,2,1\n4,5,6\n7,8,9\n", [Tensor("x", DType.FLOAT32, (1, 6))])
+
+
+def test_a_title_of_one_word_fewer_than_the_values_is_no_header():
+    assert rows("Test input\n12 5 7\n3 4 5\n") == [[12, 5, 7], [3, 4, 5]]

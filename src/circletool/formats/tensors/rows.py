@@ -125,7 +125,8 @@ class Rows:
         named = max((len(row.cells) for row in self.headings), default=0)
         extra, whole = len(first.cells) - named, [cell.lstrip("+-").isdecimal() for cell in first.cells]
         may_be_split = self.separator == "," and all(whole)
-        is_title = (named == 1 or self.separator == " ") and not whole[0]
+        # Any title splits at its spaces, so there only R's first row number shows a header.
+        is_title = first.cells[0] != "1" if self.separator == " " else named == 1 and not whole[0]
         if 0 < extra <= (named if may_be_split else min(named, 1)) and not is_title:
             raise InputError(
                 f"line {first.line} has {len(first.cells)} values, but the header names {named}"
